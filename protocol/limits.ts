@@ -1,0 +1,73 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** Bounds on what travels. The server states its own in `Welcome`, and the client keeps to them. */
+export interface WireLimits {
+  /** One WebSocket message. Larger frames travel in chunks. */
+  maxMessageBytes: number;
+  /** One value: a call's arguments, a result, a progress update or a conversation message. */
+  maxValueBytes: number;
+  /** Array items and object properties in one value, at all depths. */
+  maxValueItems: number;
+  /** Nesting of one value. */
+  maxDepth: number;
+}
+
+/** Every bound that a server enforces. Set any of them in the `limits` option. */
+export interface Limits extends WireLimits {
+  /** Bytes a socket may send before its `Hello` is accepted. */
+  maxHelloBytes: number;
+  /** How long a new socket has to be welcomed. */
+  helloTimeoutMs: number;
+  /** Open sockets, and separately, clients inside their resume window. */
+  maxConnections: number;
+  maxListenersPerConnection: number;
+  maxToolsPerListener: number;
+  /** One listener's tool definitions together, as JSON. */
+  maxSchemaBytes: number;
+  /** Calls without an outcome, on the whole server. */
+  maxPendingCalls: number;
+  /** Calls without an outcome, in one conversation. */
+  maxPendingCallsPerConversation: number;
+  /** Results that wait for their dispatch, on the whole server. */
+  maxEarlyReplies: number;
+  maxEarlyReplyBytes: number;
+  /** How long a result waits for its dispatch. */
+  earlyReplyTtlMs: number;
+  /** Call ids remembered for a listener that replies without tickets. Beyond that it must send them. */
+  maxUsedCallIds: number;
+  /** Bytes queued for one client that is slow or away. */
+  maxUnsentBytes: number;
+}
+
+/** The limits of a server that sets none. */
+export const defaultLimits: Readonly<Limits> = {
+  maxMessageBytes: 4 * MiB,
+  maxValueBytes: 32 * MiB,
+  maxValueItems: 2_000_000,
+  maxDepth: 128,
+  maxHelloBytes: 8 * KiB,
+  helloTimeoutMs: 10_000,
+  maxConnections: 100_000,
+  maxListenersPerConnection: 1024,
+  maxToolsPerListener: 1024,
+  maxSchemaBytes: 2 * MiB,
+  maxPendingCalls: 1_000_000,
+  maxPendingCallsPerConversation: 200_000,
+  maxEarlyReplies: 10_000,
+  maxEarlyReplyBytes: 128 * MiB,
+  earlyReplyTtlMs: 300_000,
+  maxUsedCallIds: 10_000,
+  maxUnsentBytes: 96 * MiB,
+};
+
+/** Conversation ids, call ids, turn ids, tickets and listener names are held in tables, so they are short. */
+export const MAX_ID_LENGTH = 512;
+
+/** The longest delay that a JavaScript timer keeps; a longer one fires at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** The words of every refusal by a limit, so that each names the option and its value. */
+export function overLimit<Name extends keyof Limits>(what: string, name: Name, limits: Pick<Limits, Name>): string {
+  return `${what} is over the limit (${name} = ${limits[name]})`;
+}

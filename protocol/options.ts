@@ -1,0 +1,39 @@
+import { MAX_ID_LENGTH, MAX_TIMER_MS } from "./limits.js";
+import { nearest } from "./nearest.js";
+
+/** Refuses an option that `owner` does not have, since a misspelt one would silently do nothing. */
+export function checkKeys(owner: string, options: object, known: readonly string[]): void {
+  if (typeof options !== "object" || options === null) throw new TypeError(`${owner} takes an object of options.`);
+  for (const key in options) {
+    if (known.includes(key)) continue;
+    const [near] = nearest(key, known);
+    const hint = near ? `Did you mean "${near}"?` : `Its options are ${known.join(", ")}.`;
+    throw new TypeError(`${owner} has no option "${key}". ${hint}`);
+  }
+}
+
+/** Refuses a number outside `min` to `max`. An option that is not set passes. */
+export function checkRange(
+  option: string,
+  value: number | undefined,
+  min: number,
+  max = Number.MAX_SAFE_INTEGER,
+): void {
+  if (value === undefined || (typeof value === "number" && value >= min && value <= max)) return;
+  const range = max === Number.MAX_SAFE_INTEGER ? `of at least ${min}` : `from ${min} to ${max}`;
+  const given = typeof value === "string" ? JSON.stringify(value) : String(value);
+  throw new RangeError(`${option} must be a number ${range}, not ${given}.`);
+}
+
+/** Refuses milliseconds that a timer cannot keep. */
+export function checkDuration(option: string, value: number | undefined, min = 1): void {
+  checkRange(option, value, min, MAX_TIMER_MS);
+}
+
+export function isId(value: unknown): value is string {
+  return typeof value === "string" && value.length > 0 && value.length <= MAX_ID_LENGTH;
+}
+
+export function checkId(what: string, value: unknown): void {
+  if (!isId(value)) throw new TypeError(`${what} must be a string of 1 to ${MAX_ID_LENGTH} characters.`);
+}

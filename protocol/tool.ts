@@ -1,0 +1,180 @@
+import { type $ZodType, toJSONSchema } from "zod/v4/core";
+import { describeThrown } from "./errors.js";
+import { checkDuration, checkKeys } from "./options.js";
+import { isRecord } from "./values.js";
+
+/** What a call does to the world, from harmless to hard to undo. */
+export type Effect = "read" | "write" | "destructive";
+
+/** A JSON Schema: 2020-12, or draft-07 when its `$schema` says so. */
+export type JsonSchema = Record<string, unknown>;
+
+/** A tool as it is advertised: everything but its code. */
+export interface ToolSpec {
+  /** Matches `^[A-Za-z_][A-Za-z0-9_-]{0,63}$`, which every model provider accepts. */
+  name: string;
+  description: string;
+  inputSchema: JsonSchema;
+  /** The tool's usual effect; `prepare` can give a call's own. */
+  effect: Effect;
+  /** Running it twice does no more than running it once. True by default for `read` tools. */
+  idempotent?: boolean;
+  /** It asks a person: shown on every listener that can answer, and the first valid answer wins. */
+  interactive?: boolean;
+  /** Replaces the server's timeout for this tool. */
+  timeoutMs?: number;
+  /** The arguments that name the files it touches. Batches and policy rules use them. */
+  paths?: string[];
+}
+
+/** What is known of a call before it runs. */
+export interface Preparation {
+  /** This call's effect, where it differs from the tool's. */
+  effect?: Effect;
+  /** One line that tells a person what will happen. */
+  summary?: string;
+  /** The details, such as a unified diff. */
+  preview?: string;
+  /** A fingerprint of what the call would change. If it differs by the time the call runs, the call fails. */
+  digest?: string;
+  /** Why a person should be asked even where the trust mode would run the call. `full` ignores it. */
+  caution?: string;
+}
+
+/** What a handler knows of its call. */
+export interface ToolContext {
+  conversationId: string;
+  callId: string;
+  turnId: string | undefined;
+  /** Fires on timeout, cancellation, or loss of the connection beyond repair. */
+  readonly signal: AbortSignal;
+  /** Fires when the listener closes: the end of anything that outlives its call. */
+  readonly listenerSignal: AbortSignal;
+  /** What `prepare` said when the call was approved. A handler checks its `digest` while it holds its own locks. */
+  prepared: Preparation | undefined;
+  /**
+   * Sends an update to the caller's `onProgress` and to watchers. A slow connection drops updates.
+   * With `partial`, the update is a piece of the output (a string, or an object of strings), and the pieces become
+   * the outcome's `output` should the call be cut short.
+   */
+  progress(update: unknown, options?: { partial?: boolean }): void;
+}
+
+/** The part of Standard Schema that toolferry uses. zod 4 and zod/mini schemas have it. */
+export interface StandardSchema<Output = unknown> {
+  readonly "~standard": {
+    readonly types?: { readonly output: Output } | undefined;
+    readonly validate: (value: unknown) => StandardResult<Output> | Promise<StandardResult<Output>>;
+  };
+}
+
+export type StandardResult<Output> =
+  | { readonly value: Output; readonly issues?: undefined }
+  | {
+      readonly issues: ReadonlyArray<{
+        readonly message: string;
+        readonly path?: ReadonlyArray<PropertyKey | { readonly key: PropertyKey }> | undefined;
+      }>;
+    };
+
+/** What {@link defineTool} takes. */
+export interface ToolDefinition<Args, Context = ToolContext>
+  extends Omit<ToolSpec, "inputSchema" | "effect" | "description"> {
+  description?: string;
+  /** A zod schema, from which the types of the arguments are inferred, or plain JSON Schema. */
+  input?: StandardSchema<Args> | (JsonSchema & { "~standard"?: never });
+  /** `write` by default. */
+  effect?: Effect;
+  /** Treat the tool as under `trust: "ask"` when its listener sets no trust mode. */
+  guarded?: boolean;
+  /** Describes a call without doing anything. It throws if the call is bound to fail, and then nobody is asked. */
+  prepare?(args: Args, context: Context): Preparation | Promise<Preparation>;
+  /** Returns text, JSON data, bytes or `content(...)`. */
+  run(args: Args, context: Context): unknown;
+}
+
+/** A tool with its code. */
+export interface Tool<Args = unknown, Context = ToolContext>
+  extends ToolSpec,
+    Pick<ToolDefinition<Args, Context>, "guarded" | "prepare" | "run"> {
+  /** The zod schema, where there is one. It checks and converts the arguments before `run`. */
+  input?: StandardSchema<Args>;
+}
+
+export const EFFECTS = ["read", "write", "destructive"] as const;
+
+/** The optional fields of a {@link ToolSpec}. */
+const TRAITS = ["idempotent", "interactive", "timeoutMs", "paths"] as const satisfies (keyof ToolSpec)[];
+const DEFINITION_KEYS = ["name", "description", "input", "effect", "guarded", "prepare", "run", ...TRAITS];
+
+/**
+ * Makes a tool, and refuses at once one that could not be offered to a model.
+ * @example
+ * const greet = defineTool({
+ *   name: "greet",
+ *   description: "Greet someone by name.",
+ *   input: z.object({ name: z.string() }),
+ *   effect: "read",
+ *   run: ({ name }) => `Hello, ${name}`,
+ * });
+ */
+export function defineTool<Args = Record<string, unknown>, Context = ToolContext>(
+  definition: ToolDefinition<Args, Context>,
+): Tool<Args, Context> {
+  const { input, name, description = "", effect = "write" } = definition;
+  const problem = toolNameProblem(name);
+  if (problem) throw new TypeError(problem);
+  const owner = `tool "${name}"`;
+  // `inputSchema` is let through so that `defineTool({ ...tool, name })` works.
+  checkKeys(owner, definition, [...DEFINITION_KEYS, "inputSchema"]);
+  if (typeof definition.run !== "function") throw new TypeError(`${owner} needs a run function.`);
+  if (typeof description !== "string") throw new TypeError(`${owner}: description must be a string.`);
+  if (!EFFECTS.includes(effect)) throw new TypeError(`${owner}: effect must be one of ${EFFECTS.join(", ")}.`);
+  checkDuration(`${owner}: timeoutMs`, definition.timeoutMs);
+
+  const standard = input?.["~standard"] ? (input as StandardSchema<Args>) : undefined;
+  const plain = input ?? (definition as Partial<ToolSpec>).inputSchema ?? { type: "object", properties: {} };
+  const inputSchema = standard ? jsonSchemaOf(owner, standard) : plain;
+  if (!isRecord(inputSchema)) throw new TypeError(`${owner}: input must be a zod schema or a JSON Schema object.`);
+  return { ...definition, description, effect, inputSchema, input: standard };
+}
+
+function jsonSchemaOf(owner: string, schema: StandardSchema): unknown {
+  try {
+    // What JSON Schema cannot express, such as bytes, is left for zod to check where the tool runs.
+    if ("_zod" in schema)
+      return { ...toJSONSchema(schema as unknown as $ZodType, { io: "input", unrepresentable: "any" }) };
+    const { jsonSchema } = schema["~standard"] as { jsonSchema?: { input(options: object): unknown } };
+    if (jsonSchema) return jsonSchema.input({ target: "draft-2020-12" });
+  } catch (cause) {
+    throw new TypeError(`${owner}: input cannot be written as JSON Schema: ${describeThrown(cause)}`, { cause });
+  }
+  throw new TypeError(`${owner}: input gives no JSON Schema. Use zod 4, or pass the JSON Schema itself.`);
+}
+
+/** Why some model provider would refuse this tool name, if one would. */
+export function toolNameProblem(name: unknown): string | undefined {
+  if (typeof name !== "string" || name === "") return "A tool needs a name.";
+  const stray = /[^A-Za-z0-9_-]/u.exec(name)?.[0];
+  let reason: string;
+  if (name.length > 64) reason = `it has ${name.length} characters, and 64 is the most`;
+  else if (stray) reason = `it contains ${JSON.stringify(stray)}`;
+  else if (/^[0-9-]/.test(name)) reason = "it must start with a letter or an underscore";
+  else return undefined;
+  const shown = JSON.stringify(name.slice(0, 100));
+  return `Some model providers would refuse the tool name ${shown}: ${reason}. Names match ^[A-Za-z_][A-Za-z0-9_-]{0,63}$.`;
+}
+
+/** A tool as it may be declared: only the name and the schema are required. */
+export type ToolDeclaration = Pick<ToolSpec, "name" | "inputSchema"> & Partial<ToolSpec>;
+
+/** The advertised part of a tool, with its defaults. */
+export function specOf(tool: ToolDeclaration): ToolSpec {
+  const { name, description = "", inputSchema, effect = "write" } = tool;
+  const traits = TRAITS.filter((trait) => tool[trait] !== undefined).map((trait) => [trait, tool[trait]]);
+  return { name, description, inputSchema, effect, ...Object.fromEntries(traits) };
+}
+
+export function isIdempotent(tool: ToolSpec): boolean {
+  return tool.idempotent ?? tool.effect === "read";
+}
