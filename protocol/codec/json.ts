@@ -1,0 +1,23 @@
+import { Budget } from "./budget.js";
+import { type Codec, DecodeError } from "./codec.js";
+import { framesOf } from "./decoded.js";
+import { fromJsonText, scanJson, toJsonText } from "./json-text.js";
+import { fromUtf8 } from "./utf8.js";
+
+/** Frames as JSON text, for other languages and for debugging. docs/codecs.md defines the format. */
+export const jsonCodec: Codec = {
+  name: "json",
+  subprotocol: "toolferry.v1.json",
+  binary: false,
+
+  encode: (frames) => toJsonText(frames.length === 1 ? frames[0] : frames),
+
+  decode(message, limits) {
+    const text = typeof message === "string" ? message : fromUtf8(message);
+    if (text === undefined) throw new DecodeError("the message is not UTF-8");
+    const budget = new Budget(limits);
+    // A level or an item takes two characters at least, so a short message cannot be over the budget.
+    if (text.length > 2 * Math.min(budget.depth, budget.items)) scanJson(text, budget);
+    return framesOf(fromJsonText(text));
+  },
+};

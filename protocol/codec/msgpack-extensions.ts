@@ -1,0 +1,5 @@
+/** A value as the JSON codec's text, for what UTF-8 cannot hold: lone surrogates. */
+export const EXT_JSON = 1;
+
+/** A string as its UTF-8. The runtime converts these, where the library would go character by character. */
+export const EXT_TEXT = 2;

@@ -1,0 +1,29 @@
+import { Budget } from "./budget.js";
+import { type Codec, DecodeError } from "./codec.js";
+import { framesOf } from "./decoded.js";
+import { fromMsgpack } from "./msgpack-read.js";
+import { toMsgpack } from "./msgpack-write.js";
+import { isPacked, pack, unpack } from "./packed.js";
+
+/** Frames as MessagePack, the default. docs/codecs.md defines the format. */
+export const msgpackCodec: Codec = {
+  name: "msgpack",
+  subprotocol: "toolferry.v1.msgpack",
+  binary: true,
+
+  encode(frames) {
+    const packed = frames.map(pack);
+    return toMsgpack(packed.length === 1 ? packed[0] : packed);
+  },
+
+  decode(message, limits) {
+    if (typeof message === "string") throw new DecodeError("the message is text, but msgpack travels as binary");
+    const root = fromMsgpack(message, new Budget(limits));
+    const frames: unknown[] = [];
+    for (const item of isPacked(root) ? [root] : framesOf(root)) {
+      const frame = isPacked(item) ? unpack(item) : item;
+      if (frame !== undefined) frames.push(frame);
+    }
+    return frames;
+  },
+};
