@@ -3,11 +3,9 @@ import { DecodeError } from "./codec.js";
 
 /** Stands for a part of a message that has no value. `toValue` refuses it by name, so only its frame fails. */
 export class Unreadable {
-  readonly [Symbol.toStringTag]: string;
-
   /** @param what Completes "a … is neither JSON data nor bytes". */
   constructor(what: string) {
-    this[Symbol.toStringTag] = what;
+    Object.defineProperty(this, Symbol.toStringTag, { value: what });
   }
 }
 
