@@ -6,7 +6,7 @@ import { substitute } from "./substitute.js";
 import { toUtf8 } from "./utf8.js";
 
 /** From this length on, a string is quicker to write and read as `EXT_TEXT`. */
-const LONG_TEXT = 48;
+const LONG_TEXT = 32;
 /** A larger message gets an encoder of its own, so that the shared one never holds much memory. */
 const MAX_SHARED_BYTES = 32 * 1024;
 /** The most that a number, or the header of anything else, takes. */
@@ -30,7 +30,9 @@ export function toMsgpack(value: unknown): Uint8Array {
   // Sized beforehand and handed over whole, so that large bytes are copied once.
   if (size > MAX_SHARED_BYTES) return new Encoder({ ...options, initialBufferSize: size }).encodeSharedRef(prepared);
   const bytes = shared.encodeSharedRef(prepared);
-  return globalThis.Buffer?.from(bytes) ?? bytes.slice();
+  const copy = globalThis.Buffer?.allocUnsafe(bytes.length) ?? new Uint8Array(bytes.length);
+  copy.set(bytes);
+  return copy;
 }
 
 /** Puts extensions in the place of what the library would write wrongly or slowly. */
