@@ -1,0 +1,171 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { closeSync } from "node:fs";
+import type { Socket } from "node:net";
+import { constants } from "node:os";
+import { StringDecoder } from "node:string_decoder";
+import type { BashOutput, TaskSummary } from "../../../protocol/builtin/shell.js";
+import { BoundedText } from "./bounded-text.js";
+import { openPipes } from "./pipes.js";
+import { ProcessTree } from "./process-tree.js";
+
+// How long the pipes are read after the shell has exited, if a child of it keeps them open.
+const DRAIN_MS = 100;
+
+export type StreamName = "stdout" | "stderr";
+type Watcher = (stream: StreamName, text: string) => void;
+
+/** All that it takes to run a command. */
+export interface Launch {
+  bash: string;
+  command: string;
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  timeoutMs: number | undefined;
+  maxOutputChars: number;
+}
+
+/** One run of bash, with its output. */
+export class Command {
+  readonly tree: ProcessTree;
+  /** Rejects if the system could not start it. */
+  readonly started: Promise<void>;
+  /** Resolves when the status and the output are final. Never rejects. */
+  readonly finished: Promise<void>;
+  /** Resolves when nothing holds its pipes any more, which a child that it left may do for long. */
+  readonly pipesClosed: Promise<unknown>;
+  status: TaskSummary["status"] = "running";
+  /** The signal that ended the shell, if one did. */
+  signal: NodeJS.Signals | null = null;
+
+  #exitCode: number | null = null;
+  #stopping: { status: "timeout" | "cancelled"; done: Promise<void> } | undefined;
+  #giveUp = () => {};
+  readonly #child: ChildProcess;
+  readonly #readers: Socket[];
+  readonly #text: Record<StreamName, BoundedText>;
+  readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
+  readonly #watchers = new Set<Watcher>();
+  readonly #waiters = new Set<() => void>();
+
+  /** @param marker The name of a variable by which the command's processes are known. */
+  constructor(launch: Launch, marker: string) {
+    this.#text = { stdout: new BoundedText(launch.maxOutputChars), stderr: new BoundedText(launch.maxOutputChars) };
+    const { child, readers } = spawnBash(launch, marker);
+    this.#child = child;
+    this.#readers = readers;
+    this.tree = new ProcessTree(`${marker}=`, child.pid);
+    this.started = new Promise((resolve, reject) => child.on("spawn", resolve).on("error", reject));
+    this.pipesClosed = Promise.all(readers.map((reader, fd) => this.#read(reader, fd === 0 ? "stdout" : "stderr")));
+    this.finished = this.#run(launch.timeoutMs);
+  }
+
+  get output(): BashOutput {
+    const { stdout, stderr } = this.#text;
+    return { stdout: stdout.toString(), stderr: stderr.toString(), exit_code: this.exitCode };
+  }
+
+  get exitCode(): number | null {
+    return this.status === "exited" ? this.#exitCode : null;
+  }
+
+  /** Calls `watcher` with each piece of output from now on, until the returned function is called. */
+  watch(watcher: Watcher): () => void {
+    this.#watchers.add(watcher);
+    return () => this.#watchers.delete(watcher);
+  }
+
+  /** Resolves when it has finished, the time has passed or the signal fires, and then leaves nothing behind. */
+  wait(timeoutMs: number, signal: AbortSignal): Promise<void> {
+    if (this.status !== "running" || signal.aborted) return Promise.resolve();
+    return new Promise((resolve) => {
+      const wake = () => {
+        clearTimeout(timer);
+        signal.removeEventListener("abort", wake);
+        this.#waiters.delete(wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, timeoutMs);
+      signal.addEventListener("abort", wake);
+      this.#waiters.add(wake);
+    });
+  }
+
+  /** Ends all its processes. If the shell has already exited, its status stands and only what it left is ended. */
+  async stop(status: "timeout" | "cancelled"): Promise<void> {
+    this.#stopping ??= { status, done: this.tree.end().then(() => this.#giveUp()) };
+    await this.#stopping.done;
+    await this.finished;
+    this.closePipes();
+  }
+
+  closePipes(): void {
+    for (const reader of this.#readers) reader.destroy();
+  }
+
+  async #run(timeoutMs: number | undefined): Promise<void> {
+    const timer = timeoutMs === undefined ? undefined : setTimeout(() => this.stop("timeout"), timeoutMs);
+    await new Promise<void>((resolve) => {
+      this.#giveUp = resolve;
+      this.#child.on("error", () => resolve());
+      this.#child.on("exit", (code, signal) => {
+        this.tree.shellExited();
+        this.signal = signal;
+        this.#exitCode = signal ? 128 + constants.signals[signal] : code;
+        resolve();
+      });
+    });
+    clearTimeout(timer);
+    const stopping = this.#stopping;
+    await stopping?.done;
+    await this.#drain();
+    for (const stream of ["stdout", "stderr"] as const) this.#append(stream, this.#decoders[stream].end());
+    this.status = stopping?.status ?? "exited";
+    this.#child.unref();
+    for (const reader of this.#readers) reader.unref();
+    for (const wake of this.#waiters) wake();
+  }
+
+  #drain(): Promise<unknown> {
+    let timer: NodeJS.Timeout;
+    // The immediate lets the event loop read once more, however late the timer was.
+    const waited = new Promise((resolve) => {
+      timer = setTimeout(() => setImmediate(resolve), DRAIN_MS);
+    });
+    return Promise.race([this.pipesClosed, waited]).then(() => clearTimeout(timer));
+  }
+
+  #read(reader: Socket, stream: StreamName): Promise<unknown> {
+    // What comes later is read and dropped: closing the pipe would kill a server that was left running on purpose.
+    reader.on("data", (bytes: Buffer) => {
+      if (this.status === "running") this.#append(stream, this.#decoders[stream].write(bytes));
+    });
+    return new Promise((resolve) => reader.on("error", resolve).on("close", resolve));
+  }
+
+  #append(stream: StreamName, text: string): void {
+    if (text === "") return;
+    this.#text[stream].append(text);
+    for (const watcher of this.#watchers) watcher(stream, text);
+  }
+}
+
+function spawnBash({ bash, command, cwd, env }: Launch, marker: string): { child: ChildProcess; readers: Socket[] } {
+  const pipes = openPipes();
+  try {
+    // Under sshd bash would read ~/.bashrc, which may bring back the secrets that were withheld.
+    const child = spawn(bash, ["--norc", "-c", "--", command], {
+      argv0: "bash",
+      cwd,
+      env: { ...env, [marker]: "1" },
+      // A session of its own has no terminal to prompt on, and tells its processes from the host's.
+      detached: process.platform !== "win32",
+      windowsHide: true,
+      stdio: ["ignore", pipes?.[0].writeFd ?? "pipe", pipes?.[1].writeFd ?? "pipe"],
+    });
+    // Node leaves the streams out when it has run out of file descriptors.
+    const readers = pipes?.map(({ reader }) => reader) ?? ([child.stdout, child.stderr].filter(Boolean) as Socket[]);
+    return { child, readers };
+  } finally {
+    for (const { writeFd } of pipes ?? []) closeSync(writeFd);
+  }
+}

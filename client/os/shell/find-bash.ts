@@ -1,0 +1,37 @@
+import { accessSync, constants, statSync } from "node:fs";
+import { delimiter, isAbsolute, join } from "node:path";
+import { ToolError } from "../../../protocol/tool-error.js";
+
+/** The bash to run. It is looked up on the host's `PATH`, so that a call's `env` cannot choose another program. */
+export function findBash(bashPath: string | undefined): string {
+  const found = (bashPath ? [bashPath] : usualPlaces()).find(isExecutable);
+  if (found) return found;
+  const remedy = process.platform === "win32" ? "install Git for Windows" : "install it";
+  const message = bashPath
+    ? `No command can run: the host's bashPath option, ${bashPath}, is not an executable file. Tell the user.`
+    : `No command can run: bash was not found. Ask the user to ${remedy}, or to set the bashPath option.`;
+  throw new ToolError(message, { category: "not_found" });
+}
+
+function usualPlaces(): string[] {
+  const { PATH = "", ProgramFiles, LOCALAPPDATA } = process.env;
+  // A relative entry would find a file that the project, or the model, put there.
+  const folders = PATH.split(delimiter).filter((folder) => isAbsolute(folder));
+  if (process.platform !== "win32") return [...folders, "/bin", "/usr/bin"].map((folder) => join(folder, "bash"));
+  // The bash.exe on Windows' own PATH starts WSL, which has other paths and programs.
+  const installs = [
+    ...folders.filter((folder) => isExecutable(join(folder, "git.exe"))).map((folder) => join(folder, "..")),
+    ...(ProgramFiles ? [join(ProgramFiles, "Git")] : []),
+    ...(LOCALAPPDATA ? [join(LOCALAPPDATA, "Programs", "Git")] : []),
+  ];
+  return installs.map((install) => join(install, "bin", "bash.exe"));
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,46 @@
+import { execFileSync } from "node:child_process";
+import { closeSync, constants, mkdtempSync, openSync, rmSync } from "node:fs";
+import { Socket } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+/** A pipe from a child to this process. Close `writeFd` once the child has it. */
+export interface Pipe {
+  reader: Socket;
+  writeFd: number;
+}
+
+/**
+ * Real pipes for stdout and stderr. Node's own "pipes" are sockets, which Linux cannot open by name, so that
+ * `echo x > /dev/stderr` would fail. Gives `undefined` where Node's will do, or must.
+ */
+export function openPipes(): [Pipe, Pipe] | undefined {
+  if (process.platform !== "linux") return undefined;
+  const opened: number[] = [];
+  const open = (path: string, flags: number) => {
+    const fd = openSync(path, flags);
+    opened.push(fd);
+    return fd;
+  };
+  const ends = (path: string) => ({
+    readFd: open(path, constants.O_RDONLY | constants.O_NONBLOCK),
+    writeFd: open(path, constants.O_WRONLY),
+  });
+  let folder: string | undefined;
+  try {
+    folder = mkdtempSync(join(tmpdir(), "toolferry-pipes-"));
+    const paths = [join(folder, "stdout"), join(folder, "stderr")] as const;
+    execFileSync("mkfifo", paths, { stdio: "ignore", env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" } });
+    const [stdout, stderr] = [ends(paths[0]), ends(paths[1])];
+    return [toPipe(stdout), toPipe(stderr)];
+  } catch {
+    for (const fd of opened) closeSync(fd);
+    return undefined;
+  } finally {
+    if (folder) rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+function toPipe({ readFd, writeFd }: { readFd: number; writeFd: number }): Pipe {
+  return { reader: new Socket({ fd: readFd, readable: true, writable: false }), writeFd };
+}

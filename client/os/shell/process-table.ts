@@ -1,0 +1,69 @@
+import { spawnSync } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
+
+/** A living process. */
+export interface ProcessEntry {
+  pid: number;
+  parent: number;
+  /** The leader of its session, or of its process group where the system does not tell the session. */
+  leader: number;
+  /** When it began. Ids are reused, so it takes both to name a process. */
+  started: string;
+  /** Whether this text is in the environment that it began with. */
+  inherits(text: string): boolean;
+}
+
+/** The arguments with which `ps` lists every process, with the environment after the command. */
+export const PS_ALL = process.platform === "darwin" ? "-axEww" : "axeww";
+
+/** The living processes that this one may have started. Empty where the system does not tell. */
+export function listProcesses(): ProcessEntry[] {
+  if (process.platform === "win32") return [];
+  return process.platform === "linux" ? listFromProc() : listFromPs();
+}
+
+export function listFromProc(): ProcessEntry[] {
+  const host = readEntry(process.pid);
+  if (!host) return [];
+  return readdirSync("/proc").flatMap((name) => {
+    const entry = /^\d+$/.test(name) ? readEntry(Number(name)) : undefined;
+    return entry && Number(entry.started) >= Number(host.started) ? [entry] : [];
+  });
+}
+
+function readEntry(pid: number): ProcessEntry | undefined {
+  const stat = readProcFile(pid, "stat");
+  // The program's name comes before these fields, and may hold spaces and brackets.
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  const { 0: state, 1: parent, 3: session, 17: threads, 19: started } = fields;
+  if (started === undefined || (state === "Z" && Number(threads) <= 1)) return undefined;
+  const inherits = (text: string) => readProcFile(pid, "environ").includes(text);
+  return { pid, parent: Number(parent), leader: Number(session), started, inherits };
+}
+
+function readProcFile(pid: number, name: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${name}`, "utf8");
+  } catch {
+    // It has just ended, or is another user's.
+    return "";
+  }
+}
+
+export function listFromPs(): ProcessEntry[] {
+  const columns = ["pid", "ppid", "pgid", "state", "lstart", "command"].flatMap((column) => ["-o", `${column}=`]);
+  const { stdout } = spawnSync("/bin/ps", [PS_ALL, ...columns], {
+    encoding: "utf8",
+    env: { LC_ALL: "C" },
+    maxBuffer: 64 * 1024 * 1024,
+    timeout: 5000,
+  });
+  const rows = (stdout ?? "").matchAll(/^ *(\d+) +(\d+) +(\d+) +[^Z\s]\S* +(\w+ \w+ +\d+ [\d:]+ \d+) (.*)$/gm);
+  return Array.from(rows, ([, pid, parent, group, started = "", rest = ""]) => ({
+    pid: Number(pid),
+    parent: Number(parent),
+    leader: Number(group),
+    started,
+    inherits: (text: string) => rest.includes(text),
+  }));
+}

@@ -1,0 +1,65 @@
+import {
+  DEFAULT_TASK_WAIT_MS,
+  shellToolSpecs,
+  type TaskCancelArgs,
+  type TaskListOutput,
+  type TaskOutput,
+  type TaskWaitArgs,
+} from "../../../protocol/builtin/shell.js";
+import { type Content, content } from "../../../protocol/content.js";
+import { defineTool, type Tool } from "../../../protocol/tool.js";
+import { ToolError } from "../../../protocol/tool-error.js";
+import { describeOutput, describeStatus, oneLine, summarizeTask } from "./describe.js";
+import type { ShellSettings } from "./options.js";
+import { streamOutput } from "./progress.js";
+import type { Task, Tasks } from "./tasks.js";
+
+/** `task_list`, `task_wait` and `task_cancel`. */
+export function taskTools({ maxOutputChars }: ShellSettings, tasks: Tasks): Tool[] {
+  const list = defineTool({
+    ...shellToolSpecs.task_list,
+    guarded: true,
+    run(_args, { conversationId }) {
+      const all = tasks.list(conversationId);
+      const lines = all.map(({ id, source, command }) => `${id} (${describeStatus(command)}): ${oneLine(source)}`);
+      const output: TaskListOutput = { tasks: all.map(summarizeTask) };
+      return content(lines.join("\n") || "There are no background tasks.").withOutput(output);
+    },
+  });
+
+  const wait = defineTool<TaskWaitArgs>({
+    ...shellToolSpecs.task_wait,
+    guarded: true,
+    async run({ task_id, timeout_ms = DEFAULT_TASK_WAIT_MS }, context) {
+      const task = tasks.get(context.conversationId, task_id);
+      // Not `partial`: these pieces lack what was printed before the wait.
+      const endStream = streamOutput(task.command, maxOutputChars, (piece) => context.progress(piece));
+      await task.command.wait(timeout_ms, context.signal);
+      endStream();
+      if (!context.signal.aborted) return report(task);
+      const message = "The wait was cancelled. The task was left as it is.";
+      throw new ToolError(message, { code: "cancelled", ran: "yes", output: report(task) });
+    },
+  });
+
+  const cancel = defineTool<TaskCancelArgs>({
+    ...shellToolSpecs.task_cancel,
+    guarded: true,
+    prepare({ task_id }, { conversationId }) {
+      const { source } = tasks.get(conversationId, task_id);
+      return { summary: `End ${task_id}: ${oneLine(source)}`, preview: source };
+    },
+    async run({ task_id }, { conversationId }) {
+      const task = tasks.get(conversationId, task_id);
+      await task.command.stop("cancelled");
+      return report(task);
+    },
+  });
+
+  return [list, wait, cancel];
+}
+
+function report(task: Task): Content {
+  const output: TaskOutput = { ...summarizeTask(task), ...task.command.output };
+  return content(describeOutput(output, `${task.id}: ${describeStatus(task.command)}`)).withOutput(output);
+}

@@ -1,0 +1,74 @@
+import { randomBytes } from "node:crypto";
+import type { ToolContext } from "../../../protocol/tool.js";
+import { ToolError } from "../../../protocol/tool-error.js";
+import type { Command } from "./command.js";
+
+// Each holds its output.
+const MAX_FINISHED = 32;
+
+/** A command that runs in the background. */
+export interface Task {
+  id: string;
+  /** The command as it was given. */
+  source: string;
+  command: Command;
+  listenerSignal: AbortSignal;
+}
+
+/** The background commands of each conversation. A task is forgotten when the listener that started it closes. */
+export class Tasks {
+  readonly #byConversation = new Map<string, Task[]>();
+  readonly #watchedListeners = new WeakSet<AbortSignal>();
+
+  constructor(private readonly maxRunning: number) {}
+
+  /** Oldest first. */
+  list(conversationId: string): readonly Task[] {
+    return this.#byConversation.get(conversationId) ?? [];
+  }
+
+  get(conversationId: string, id: string): Task {
+    const tasks = this.list(conversationId);
+    const task = tasks.find((task) => task.id === id);
+    if (task) return task;
+    const known = tasks.length > 0 ? `Its tasks are ${tasks.map((task) => task.id).join(", ")}.` : "It has no tasks.";
+    throw new ToolError(`This conversation has no task ${JSON.stringify(id)}. ${known}`, { category: "not_found" });
+  }
+
+  /** Refuses if the conversation may not start another. */
+  checkRoom(conversationId: string): void {
+    if (this.list(conversationId).filter(isRunning).length < this.maxRunning) return;
+    const remedy = "End one with task_cancel, or run this command in the foreground.";
+    throw new ToolError(`Not run: no more background tasks are allowed (maxTasks = ${this.maxRunning}). ${remedy}`, {
+      code: "denied",
+      category: "limit_reached",
+    });
+  }
+
+  add({ conversationId, listenerSignal }: ToolContext, source: string, command: Command): Task {
+    // Not a counter: after the host restarts, an id that the model remembers must not name another task.
+    const task = { id: `task_${randomBytes(4).toString("hex")}`, source, command, listenerSignal };
+    this.#byConversation.set(conversationId, [...this.list(conversationId), task]);
+    void command.finished.then(() => {
+      // The one that has just finished is spared, however old: nobody has seen its result yet.
+      const finished = this.list(conversationId).filter((other) => other !== task && !isRunning(other));
+      if (finished.length >= MAX_FINISHED) this.#forget(conversationId, (other) => other === finished[0]);
+    });
+    if (!this.#watchedListeners.has(listenerSignal)) {
+      this.#watchedListeners.add(listenerSignal);
+      const forget = () => this.#forget(conversationId, (other) => other.listenerSignal === listenerSignal);
+      listenerSignal.addEventListener("abort", forget, { once: true });
+    }
+    return task;
+  }
+
+  #forget(conversationId: string, which: (task: Task) => boolean): void {
+    const rest = this.list(conversationId).filter((task) => !which(task));
+    if (rest.length > 0) this.#byConversation.set(conversationId, rest);
+    else this.#byConversation.delete(conversationId);
+  }
+}
+
+function isRunning(task: Task): boolean {
+  return task.command.status === "running";
+}
