@@ -1,0 +1,60 @@
+import { isUtf8 } from "node:buffer";
+
+// UTF-8 with stray bytes, as when a Latin-1 line was pasted in. Each stray byte is decoded to a lone surrogate, which
+// no valid UTF-8 yields, and so it can be written back as it was.
+const STRAY_BASE = 0xdc00;
+const STRAY = /([\udc80-\udcff])/u;
+
+/** Each is costly to decode. A file with more is read as legacy text, which keeps its bytes just as well. */
+const MAX_STRAYS = 10_000;
+
+/** Legacy text is valid UTF-8 only by accident, so far more of its non-ASCII characters fail to decode than not. */
+export function isMostlyUtf8(bytes: Buffer): boolean {
+  const text = bytes.toString();
+  let sound = 0;
+  let strays = 0;
+  for (let index = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    if (code === 0xfffd) strays++;
+    else if (code >= 0x80) sound++;
+  }
+  return strays <= Math.min(sound, MAX_STRAYS);
+}
+
+export function decodeDamagedUtf8(bytes: Buffer): string {
+  let text = "";
+  let start = 0;
+  // Only a span that fails as a whole is walked character by character.
+  for (let at = 0, slowUntil = 0; at < bytes.length; ) {
+    if (at >= slowUntil) {
+      slowUntil = spanEnd(bytes, at);
+      if (isUtf8(bytes.subarray(at, slowUntil))) at = slowUntil;
+      continue;
+    }
+    const byte = bytes.readUInt8(at);
+    const length = byte < 0x80 ? 1 : byte < 0xe0 ? 2 : byte < 0xf0 ? 3 : 4;
+    if (length === 1 || isUtf8(bytes.subarray(at, at + length))) at += length;
+    else {
+      text += bytes.toString("utf8", start, at) + String.fromCharCode(STRAY_BASE + byte);
+      start = ++at;
+    }
+  }
+  return text + bytes.toString("utf8", start);
+}
+
+/** A little way on from `start`, and not in the middle of a character. */
+function spanEnd(bytes: Buffer, start: number): number {
+  let end = Math.min(start + 1024, bytes.length);
+  while (((bytes[end] ?? 0) & 0xc0) === 0x80) end++;
+  return end;
+}
+
+export function encodeDamagedUtf8(text: string): Buffer {
+  const bytes = Buffer.alloc(Buffer.byteLength(text));
+  let at = 0;
+  for (const [index, part] of text.split(STRAY).entries()) {
+    if (index % 2 === 0) at += bytes.write(part, at);
+    else at = bytes.writeUInt8(part.charCodeAt(0) - STRAY_BASE, at);
+  }
+  return bytes.subarray(0, at);
+}

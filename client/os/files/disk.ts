@@ -1,0 +1,109 @@
+import { randomUUID } from "node:crypto";
+import { constants, type Stats } from "node:fs";
+import { access, lstat, open, rename, rm, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { type FileSystem, MAX_FILE_BYTES } from "./file-system.js";
+import { changedSince, errorCode, isMissing, refusal, tooLarge } from "./refusals.js";
+
+/** The files on disk: the default {@link FileSystem}, and what an editor's own falls back on. */
+export const diskFileSystem: Readonly<FileSystem> = { readFile, checkWritable, writeFile };
+
+// If the file is swapped for a pipe or a link after it was looked at, opening it neither waits nor follows.
+const READ_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW | constants.O_NOCTTY;
+
+async function readFile(path: string): Promise<Uint8Array> {
+  // Looked at before it is opened, since opening a pipe or a device is itself an effect.
+  checkOrdinary(path, await lstat(path));
+  const handle = await open(path, READ_FLAGS);
+  try {
+    checkOrdinary(path, await handle.stat());
+    // The stated size is no bound: a log grows, and files under /proc all claim to be empty.
+    const stream = handle.createReadStream({ end: MAX_FILE_BYTES, highWaterMark: 256 * 1024, autoClose: false });
+    return Buffer.concat(await stream.toArray());
+  } finally {
+    await handle.close();
+  }
+}
+
+function checkOrdinary(path: string, stats: Stats): void {
+  if (stats.isDirectory()) throw refusal("not_a_file", path, "is a folder. List it, and name a file inside it.");
+  if (!stats.isFile()) throw refusal("not_a_file", path, `is a ${specialKind(stats)}, not an ordinary file.`);
+  if (stats.size > MAX_FILE_BYTES) throw tooLarge(path, "is", stats.size);
+}
+
+function specialKind(stats: Stats): string {
+  if (stats.isFIFO()) return "named pipe";
+  if (stats.isSocket()) return "socket";
+  return stats.isSymbolicLink() ? "symbolic link" : "device";
+}
+
+async function checkWritable(path: string): Promise<void> {
+  try {
+    await checkReplaceable(path);
+  } catch (thrown) {
+    // An editor's buffer need not be on disk yet.
+    if (!isMissing(thrown)) throw thrown;
+  }
+}
+
+/** A write puts a new file in the old one's place. This refuses where the new one could not be the same in all else. */
+async function checkReplaceable(path: string): Promise<Stats> {
+  const stats = await lstat(path);
+  checkOrdinary(path, stats);
+  // A rename would go through whatever the mode, and root passes `access`.
+  if ((stats.mode & 0o200) === 0) {
+    throw refusal("permission", path, "is read-only. Ask the user before making it writable.");
+  }
+  await access(path, constants.W_OK);
+  await access(dirname(path), constants.W_OK).catch((thrown) => {
+    if (errorCode(thrown) !== "EACCES") throw thrown;
+    throw refusal("permission", path, "is in a folder that is not writable, so it cannot be replaced safely.");
+  });
+  // Writing in place is no way out: it is not atomic, and the other names may lie outside the roots.
+  if (stats.nlink > 1) {
+    const problem = `has ${stats.nlink} hard links, which replacing it would break apart.`;
+    throw refusal("unsupported", path, `${problem} Ask the user whether all of them should change.`);
+  }
+  if (!(await canKeepOwner(path, stats))) {
+    throw refusal("permission", path, "belongs to another user or group, and replacing it would change its owner.");
+  }
+  return stats;
+}
+
+async function canKeepOwner(path: string, { uid, gid }: Stats): Promise<boolean> {
+  const user = process.geteuid?.();
+  if (user === undefined || user === 0) return true;
+  if (user !== uid) return false;
+  if (process.getgroups?.().includes(gid)) return true;
+  const folder = await stat(dirname(path));
+  const inheritsGroup = process.platform !== "linux" || (folder.mode & 0o2000) !== 0;
+  return inheritsGroup && folder.gid === gid;
+}
+
+async function writeFile(path: string, bytes: Uint8Array, previous: Uint8Array): Promise<void> {
+  const original = await checkReplaceable(path);
+  const temporary = join(dirname(path), `.toolferry-${randomUUID()}.tmp`);
+  try {
+    await writeTwin(temporary, bytes, original);
+    // Flushing can take long enough for the person to save, and their editor knows nothing of our lock.
+    if (Buffer.compare(await readFile(path), previous) !== 0) throw changedSince(path, "this change began");
+    await rename(temporary, path);
+  } catch (thrown) {
+    await rm(temporary, { force: true });
+    throw thrown;
+  }
+}
+
+async function writeTwin(path: string, bytes: Uint8Array, { uid, gid, mode }: Stats): Promise<void> {
+  const handle = await open(path, "wx", 0o600);
+  try {
+    await handle.writeFile(bytes);
+    const made = await handle.stat();
+    if (made.uid !== uid || made.gid !== gid) await handle.chown(uid, gid);
+    // After the write and the chown, because both clear the set-id bits.
+    if (made.mode !== mode) await handle.chmod(mode & 0o7777);
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}

@@ -1,0 +1,118 @@
+import { type EditArgs, fileToolSpecs } from "../../../protocol/builtin/files.js";
+import { defineTool, type Tool, type ToolContext } from "../../../protocol/tool.js";
+import { ToolError } from "../../../protocol/tool-error.js";
+import { dotfileCaution } from "./caution.js";
+import { replacementPreview, unifiedDiff } from "./diff-preview.js";
+import type { FileAccess, HeldFile } from "./file-access.js";
+import { MAX_FILE_BYTES } from "./file-system.js";
+import { nameLines, withPlainEnds } from "./lines.js";
+import { describeMiss } from "./nearest-text.js";
+import { findOccurrences } from "./occurrences.js";
+import { refusal, showPath, tooLarge } from "./refusals.js";
+import { type Replacement, splice } from "./splice.js";
+import { decodeText, encodeText } from "./text-encoding.js";
+
+/** Each replacement takes memory, and time during which no other call runs. */
+const MAX_REPLACEMENTS = 100_000;
+
+/** An edit that is worked out in full, but not written. */
+interface Plan {
+  replacement: Replacement;
+  /** The file's text now, with `\n` line ends. */
+  text: string;
+  /** Its text afterwards, with its own line ends. */
+  edited: string;
+  bytes: Uint8Array;
+  /** Such as "2 replacements at lines 3, 9". */
+  extent: string;
+}
+
+export function editTool(files: FileAccess): Tool<EditArgs> {
+  return defineTool<EditArgs>({
+    ...fileToolSpecs.edit,
+    guarded: true,
+    prepare: (args, context) =>
+      files.hold(args.path, context, async (file) => {
+        const { replacement, text, edited, extent } = await plan(files, file, args, context);
+        const through = file.alias === file.name ? "" : ` (through ${showPath(file.alias)})`;
+        const caution = dotfileCaution(files.roots, file);
+        return {
+          summary: `Edit ${showPath(file.name)}${through}: ${extent}`,
+          preview:
+            unifiedDiff(file.name, text, withPlainEnds(edited)) ??
+            replacementPreview(`${showPath(file.name)}: ${extent}`, replacement.before, replacement.after),
+          digest: file.digest,
+          ...(caution && { caution }),
+        };
+      }),
+    run: (args, context) =>
+      files.hold(args.path, context, async (file) => {
+        const { bytes, extent } = await plan(files, file, args, context);
+        await files.save(file, bytes, context);
+        return `Edited ${showPath(file.name)}: ${extent}.`;
+      }),
+  });
+}
+
+async function plan(files: FileAccess, file: HeldFile, args: EditArgs, context: ToolContext): Promise<Plan> {
+  const [before, after] = plainStrings(args);
+  const decoded = decodeText(file.name, file.bytes);
+  await files.checkChangeable(file, context);
+
+  const text = withPlainEnds(decoded.text);
+  const starts = findStarts(file.name, text, before, args.replace_all === true);
+  const unstorable = decoded.encoding.unstorable?.(after);
+  if (unstorable) {
+    const problem = `is in a legacy encoding (read as Windows-1252) that cannot hold ${JSON.stringify(unstorable)}.`;
+    throw refusal(
+      "unsupported",
+      file.name,
+      `${problem} Use an ASCII escape, or ask the user about converting the file.`,
+    );
+  }
+  // No character takes less than a byte, so the worst is refused before it is built.
+  const length = text.length + starts.length * (after.length - before.length);
+  if (length > MAX_FILE_BYTES) throw tooLarge(file.name, "would be", length);
+
+  const replacement = { before, after, starts };
+  const edited = splice(decoded.text, replacement);
+  const bytes = encodeText(decoded, edited);
+  if (bytes.length > MAX_FILE_BYTES) throw tooLarge(file.name, "would be", bytes.length);
+  const extent = `${starts.length} replacement${starts.length === 1 ? "" : "s"} at ${nameLines(text, starts)}`;
+  return { replacement, text, edited, bytes, extent };
+}
+
+function plainStrings({ old_string, new_string }: EditArgs): [before: string, after: string] {
+  if (!old_string.isWellFormed() || !new_string.isWellFormed()) {
+    throw invalid("old_string or new_string has half of a surrogate pair. Send whole characters.");
+  }
+  if (old_string === new_string)
+    throw invalid("old_string and new_string are the same, so there is nothing to change.");
+  const [before, after] = [withPlainEnds(old_string), withPlainEnds(new_string)];
+  if (before === after) {
+    throw invalid("old_string and new_string differ only in line ends, which edit keeps. Convert them in a shell.");
+  }
+  return [before, after];
+}
+
+function findStarts(name: string, text: string, wanted: string, all: boolean): number[] {
+  if (wanted === "") {
+    if (text === "") return [0];
+    throw invalid("old_string is empty. To insert, give the neighbouring text and repeat it in new_string.");
+  }
+  const { starts, count } = findOccurrences(text, wanted, MAX_REPLACEMENTS + 1);
+  if (count === 0) throw refusal("no_match", name, `does not contain old_string. ${describeMiss(text, wanted)}`);
+  if (count > 1 && !all) {
+    const advice = "Add neighbouring lines to make it unique, or set replace_all to change every one.";
+    throw refusal("ambiguous", name, `contains old_string ${count} times, at ${nameLines(text, starts)}. ${advice}`);
+  }
+  if (starts.length > MAX_REPLACEMENTS) {
+    const limit = `One edit makes at most ${MAX_REPLACEMENTS} replacements. Use a shell command such as sed.`;
+    throw refusal("too_large", name, `contains old_string ${count} times. ${limit}`);
+  }
+  return starts;
+}
+
+function invalid(message: string): ToolError {
+  return new ToolError(message, { code: "invalid_arguments" });
+}

@@ -1,0 +1,91 @@
+import { realpathSync, statSync } from "node:fs";
+import { readlink, realpath } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { describeThrown } from "../../../protocol/errors.js";
+import { ToolError } from "../../../protocol/tool-error.js";
+import { refusal, showPath } from "./refusals.js";
+
+/** A path that lies inside the roots. Nothing need exist there. */
+export interface Location {
+  /** Absolute, with every symlink resolved: the one name under which a file is locked, remembered and opened. */
+  real: string;
+  /** The real path for a reader: relative to the main root, if it is inside that. */
+  name: string;
+  /** The path that was given, in the same form. It differs from `name` where it leads through a symlink. */
+  alias: string;
+}
+
+/** As many as Linux follows in one path. */
+const MAX_LINKS = 40;
+
+/** The folders that the file tools may touch. */
+export class Roots {
+  readonly #main: string;
+  readonly #real: string[];
+  /** The roots as they were given, which is how a model may know them. */
+  readonly #given: string[];
+
+  constructor(root: string, extraRoots: readonly string[] = []) {
+    if (!Array.isArray(extraRoots)) throw new TypeError("osTools: extraRoots must be an array of folders.");
+    this.#main = realFolder("root", root);
+    this.#real = [this.#main, ...extraRoots.map((extra, index) => realFolder(`extraRoots[${index}]`, extra))];
+    this.#given = [resolve(root), ...extraRoots.map((extra) => resolve(extra))];
+  }
+
+  /** Where a model's path really leads. Outside the roots the refusal is the same whether or not anything is there. */
+  async locate(path: string): Promise<Location> {
+    if (path.includes("\0"))
+      throw new ToolError("A path cannot contain a NUL character.", { code: "invalid_arguments" });
+    const links = { left: MAX_LINKS };
+    const real = await follow(from(this.#main, path), links);
+    if (below(this.#real, real) === undefined) {
+      const allowed = `Only files under ${this.#real.map(showPath).join(" or ")} can be used, once symlinks are followed.`;
+      throw new ToolError(`${showPath(path)} is outside the workspace. ${allowed}`, { code: "denied" });
+    }
+    if (links.left < 0) throw refusal("not_found", path, "leads into a loop of symbolic links.");
+    const alias = resolve(this.#main, path);
+    const main = [this.#main, ...this.#given.slice(0, 1)];
+    return { real, name: below(main, real) ?? real, alias: below(main, alias) ?? alias };
+  }
+
+  /** The names that lead from a root to `path`, or all its names if it is under none. */
+  segments(path: string): string[] {
+    const absolute = resolve(this.#main, path);
+    return (below([...this.#real, ...this.#given], absolute) ?? absolute).split(sep);
+  }
+}
+
+function realFolder(option: string, path: string): string {
+  if (typeof path !== "string" || path === "") throw new TypeError(`osTools: ${option} must be the path of a folder.`);
+  try {
+    if (statSync(path).isDirectory()) return realpathSync.native(path);
+  } catch (cause) {
+    throw new TypeError(`osTools: ${option} cannot be used: ${describeThrown(cause)}`, { cause });
+  }
+  throw new TypeError(`osTools: ${option} must be a folder, and ${path} is not one.`);
+}
+
+/** `path` relative to the first of `folders` that holds it. */
+function below(folders: string[], path: string): string | undefined {
+  for (const folder of folders) {
+    const rest = relative(folder, path);
+    if (rest.split(sep)[0] !== ".." && !isAbsolute(rest)) return rest || ".";
+  }
+  return undefined;
+}
+
+/** Unlike `resolve`, leaves `..` alone: after a symlink it means the target's parent, as it does to a shell. */
+function from(folder: string, path: string): string {
+  return isAbsolute(path) ? path : `${folder}${sep}${path}`;
+}
+
+/** `realpath` for a path that may not exist. A dangling link leads to where its target would be. */
+async function follow(path: string, links: { left: number }): Promise<string> {
+  const real = await realpath(path).catch(() => undefined);
+  if (real !== undefined) return real;
+  if (dirname(path) === path) return path;
+  const folder = await follow(dirname(path), links);
+  const entry = join(folder, basename(path));
+  const target = await readlink(entry).catch(() => undefined);
+  return target === undefined || --links.left < 0 ? entry : follow(from(folder, target), links);
+}

@@ -1,0 +1,104 @@
+import { isUtf8 } from "node:buffer";
+import { decodeDamagedUtf8, encodeDamagedUtf8, isMostlyUtf8 } from "./damaged-utf8.js";
+import { refusal } from "./refusals.js";
+import { decodeWindows1252, encodeWindows1252, outsideWindows1252 } from "./windows-1252.js";
+
+/** A way to store text. `encode(decode(bytes))` gives back the same bytes, which is what keeps an edit exact. */
+interface Encoding {
+  decode(bytes: Buffer): string;
+  encode(text: string): Buffer;
+  /** The first character of `text` that cannot be stored. */
+  unstorable?(text: string): string | undefined;
+  /** What a reader should know, where the text shown may not be the text meant. */
+  note?: string;
+}
+
+/** A file's text, with its own line ends and without its byte-order mark. */
+export interface DecodedText {
+  text: string;
+  encoding: Encoding;
+  bom: Buffer;
+}
+
+const utf8: Encoding = { decode: (bytes) => bytes.toString(), encode: (text) => Buffer.from(text) };
+const utf16le: Encoding = {
+  decode: (bytes) => bytes.toString("utf16le"),
+  encode: (text) => Buffer.from(text, "utf16le"),
+};
+const utf16be: Encoding = {
+  decode: (bytes) => utf16le.decode(Buffer.from(bytes).swap16()),
+  encode: (text) => utf16le.encode(text).swap16(),
+};
+const damagedUtf8: Encoding = {
+  decode: decodeDamagedUtf8,
+  encode: encodeDamagedUtf8,
+  note: "Some bytes are not valid UTF-8 and show as \ufffd. An edit keeps them, but old_string cannot include them.",
+};
+const legacy: Encoding = {
+  decode: decodeWindows1252,
+  encode: encodeWindows1252,
+  unstorable: outsideWindows1252,
+  note: "Not UTF-8: shown as Windows-1252. If letters look wrong it is in another encoding, so add only ASCII.",
+};
+
+/** As much as git looks at to tell text from binary. */
+const SAMPLE_BYTES = 8000;
+
+/** The text in `contents`. Throws if they are not text. */
+export function decodeText(name: string, contents: Uint8Array): DecodedText {
+  const bytes = Buffer.from(contents.buffer, contents.byteOffset, contents.byteLength);
+  const [encoding, bomLength] = detect(name, bytes);
+  if ((encoding === utf16le || encoding === utf16be) && bytes.length % 2 === 1) {
+    throw refusal("unsupported", name, "starts as UTF-16 but has an odd number of bytes. Convert it with iconv -c.");
+  }
+  const text = encoding.decode(bytes.subarray(bomLength));
+  const sample = text.slice(0, SAMPLE_BYTES);
+  if (sample.includes("\0") || (encoding !== utf8 && countControls(sample) > 1 + sample.length / 50)) {
+    const sign = sample.includes("\0") ? "a NUL character" : "many control characters";
+    const problem = `is a binary file of ${bytes.length.toLocaleString("en")} bytes: it holds ${sign}.`;
+    throw refusal("binary", name, `${problem} Inspect it with a shell command, such as file or xxd.`);
+  }
+  return { text, encoding, bom: bytes.subarray(0, bomLength) };
+}
+
+/** `text` stored as the file was. */
+export function encodeText({ encoding, bom }: DecodedText, text: string): Buffer {
+  return Buffer.concat([bom, encoding.encode(text)]);
+}
+
+function detect(name: string, bytes: Buffer): [Encoding, bomLength: number] {
+  const start = bytes.toString("latin1", 0, 8);
+  if (/^%PDF-\d/.test(start))
+    throw refusal("binary", name, "is a PDF. Extract its text with a command like pdftotext.");
+  if (start.startsWith("\xff\xfe\0\0") || start.startsWith("\0\0\xfe\xff")) {
+    throw refusal("unsupported", name, "is in UTF-32, which is not supported. Convert it with iconv.");
+  }
+  if (start.startsWith("\xff\xfe")) return [utf16le, 2];
+  if (start.startsWith("\xfe\xff")) return [utf16be, 2];
+  const wide = unmarkedUtf16(bytes);
+  if (wide) return [wide, 0];
+  const bomLength = start.startsWith("\xef\xbb\xbf") ? 3 : 0;
+  if (isUtf8(bytes)) return [utf8, bomLength];
+  return [isMostlyUtf8(bytes) ? damagedUtf8 : legacy, bomLength];
+}
+
+/** Without a byte-order mark, UTF-16 shows in its ASCII characters: every other byte is zero. */
+function unmarkedUtf16(bytes: Buffer): Encoding | undefined {
+  if (bytes.length < 4 || bytes.length % 2 === 1) return undefined;
+  const sample = bytes.subarray(0, SAMPLE_BYTES);
+  if (!sample.includes(0)) return undefined;
+  return [utf16le, utf16be].find((encoding) => {
+    const text = encoding.decode(sample);
+    return countControls(text) === 0 && text.replace(/[^\t\n\r -~]/g, "").length > text.length / 2;
+  });
+}
+
+/** Control characters that text has no use for. Logs have bells, backspaces and escapes, and DOS files a Ctrl-Z. */
+function countControls(text: string): number {
+  let count = 0;
+  for (let index = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    if (code < 0x07 || (code > 0x0d && code < 0x20 && code !== 0x1a && code !== 0x1b)) count++;
+  }
+  return count;
+}

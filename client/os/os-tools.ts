@@ -1,0 +1,32 @@
+import { checkKeys } from "../../protocol/options.js";
+import type { Tool } from "../../protocol/tool.js";
+import { editTool } from "./files/edit.js";
+import { FileAccess } from "./files/file-access.js";
+import type { FileSystem } from "./files/file-system.js";
+import { readTool } from "./files/read.js";
+import { Roots } from "./files/roots.js";
+import { SHELL_OPTION_KEYS, type ShellOptions, shellTools } from "./shell/index.js";
+
+/** What {@link osTools} takes. */
+export interface OsToolsOptions extends ShellOptions {
+  /** The folder that relative paths and commands start from. The file tools are confined to it, by real path. */
+  root: string;
+  /** More folders that the file tools may use. */
+  extraRoots?: readonly string[];
+  /** Replaces some of the access to files on disk, so that an editor can supply its unsaved buffers. */
+  fileSystem?: Partial<FileSystem>;
+}
+
+const OPTION_KEYS = ["root", "extraRoots", "fileSystem", ...SHELL_OPTION_KEYS] satisfies (keyof OsToolsOptions)[];
+
+/**
+ * The file and shell tools. Unless their listener sets `trust`, a person is asked before they change anything.
+ * @example
+ * await client.listen("c1", { tools: osTools({ root: process.cwd() }), approve });
+ */
+export function osTools(options: OsToolsOptions): Tool[] {
+  checkKeys("osTools", options, OPTION_KEYS);
+  const { root, extraRoots, fileSystem, ...shellOptions } = options;
+  const files = new FileAccess(new Roots(root, extraRoots), fileSystem);
+  return [readTool(files), editTool(files), ...shellTools({ root, ...shellOptions })];
+}
