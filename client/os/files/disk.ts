@@ -3,7 +3,7 @@ import { constants, type Stats } from "node:fs";
 import { access, lstat, open, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type FileSystem, MAX_FILE_BYTES } from "./file-system.js";
-import { changedSince, errorCode, isMissing, refusal, tooLarge } from "./refusals.js";
+import { changedSince, isMissing, refusal, tooLarge } from "./refusals.js";
 
 /** The files on disk: the default {@link FileSystem}, and what an editor's own falls back on. */
 export const diskFileSystem: Readonly<FileSystem> = { readFile, checkWritable, writeFile };
@@ -55,27 +55,27 @@ async function checkReplaceable(path: string): Promise<Stats> {
     throw refusal("permission", path, "is read-only. Ask the user before making it writable.");
   }
   await access(path, constants.W_OK);
-  await access(dirname(path), constants.W_OK).catch((thrown) => {
-    if (errorCode(thrown) !== "EACCES") throw thrown;
-    throw refusal("permission", path, "is in a folder that is not writable, so it cannot be replaced safely.");
-  });
+  const folder = await stat(dirname(path));
+  if ((folder.mode & 0o222) === 0) {
+    throw refusal("permission", path, "is in a read-only folder, so it cannot be replaced safely.");
+  }
+  await access(dirname(path), constants.W_OK);
   // Writing in place is no way out: it is not atomic, and the other names may lie outside the roots.
   if (stats.nlink > 1) {
     const problem = `has ${stats.nlink} hard links, which replacing it would break apart.`;
     throw refusal("unsupported", path, `${problem} Ask the user whether all of them should change.`);
   }
-  if (!(await canKeepOwner(path, stats))) {
+  if (!canKeepOwner(stats, folder)) {
     throw refusal("permission", path, "belongs to another user or group, and replacing it would change its owner.");
   }
   return stats;
 }
 
-async function canKeepOwner(path: string, { uid, gid }: Stats): Promise<boolean> {
+function canKeepOwner({ uid, gid }: Stats, folder: Stats): boolean {
   const user = process.geteuid?.();
   if (user === undefined || user === 0) return true;
   if (user !== uid) return false;
   if (process.getgroups?.().includes(gid)) return true;
-  const folder = await stat(dirname(path));
   const inheritsGroup = process.platform !== "linux" || (folder.mode & 0o2000) !== 0;
   return inheritsGroup && folder.gid === gid;
 }

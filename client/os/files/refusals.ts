@@ -21,7 +21,7 @@ export function tooLarge(path: string, verb: "is" | "would be", bytes: number): 
   return refusal("too_large", path, `${verb} ${sizes}. Work on it with a shell command, such as grep or sed.`);
 }
 
-export function errorCode(thrown: unknown): unknown {
+function errorCode(thrown: unknown): unknown {
   return (thrown as NodeJS.ErrnoException | undefined)?.code;
 }
 
