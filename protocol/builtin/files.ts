@@ -24,9 +24,6 @@ const path = {
   description: "The file's path: absolute, or relative to the workspace root. ~ and variables are not expanded.",
 };
 
-/** Far more than a model writes in one call, and little enough to take apart line by line. */
-const passage = { type: "string", maxLength: 5_000_000 };
-
 const read: ToolSpec = {
   name: "read",
   description: [
@@ -73,8 +70,8 @@ const edit: ToolSpec = {
     type: "object",
     properties: {
       path,
-      old_string: { ...passage, description: "The exact text to replace. Empty only if the file is empty." },
-      new_string: { ...passage, description: "The text to put in its place. It must differ from old_string." },
+      old_string: { type: "string", description: "The exact text to replace. Empty only if the file is empty." },
+      new_string: { type: "string", description: "The text to put in its place. It must differ from old_string." },
       replace_all: { type: "boolean", description: "Replace every occurrence. Default: false." },
     },
     required: ["path", "old_string", "new_string"],

@@ -15,6 +15,9 @@ import { decodeText, encodeText } from "./text-encoding.js";
 /** Each replacement takes memory, and time during which no other call runs. */
 const MAX_REPLACEMENTS = 100_000;
 
+/** Far more than a model writes in one call, and little enough to take apart line by line. */
+const MAX_STRING_CHARS = 5_000_000;
+
 /** An edit that is worked out in full, but not written. */
 interface Plan {
   replacement: Replacement;
@@ -83,6 +86,9 @@ async function plan(files: FileAccess, file: HeldFile, args: EditArgs, context: 
 }
 
 function plainStrings({ old_string, new_string }: EditArgs): [before: string, after: string] {
+  if (Math.max(old_string.length, new_string.length) > MAX_STRING_CHARS) {
+    throw invalid(`old_string and new_string hold at most ${MAX_STRING_CHARS} characters each. Make several edits.`);
+  }
   if (!old_string.isWellFormed() || !new_string.isWellFormed()) {
     throw invalid("old_string or new_string has half of a surrogate pair. Send whole characters.");
   }
