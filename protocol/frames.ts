@@ -85,6 +85,7 @@ export const clientFrames = {
     token: optional(text),
     features: optional(z.array(text)),
     resume: optional(object({ clientId: id, secret: id })),
+    replaces: optional(id),
   }),
   Listen: frame("Listen", {
     ...listener,
@@ -140,7 +141,7 @@ export const serverFrames = {
     childId: optional(text),
   }),
   ToolCallCancel: frame("ToolCallCancel", { ...call, reason: text }),
-  CallUpdate: frame("CallUpdate", { ...listener, call: callState }),
+  CallUpdate: frame("CallUpdate", { ...listener, seq: optional(count), call: callState }),
   Refreshed: frame("Refreshed", { requestId: optional(count), expiresInMs: optional(count) }),
   Error: frame("Error", {
     code: text,

@@ -91,6 +91,8 @@ function copyObject(input: object, depth: number, walk: Walk): Value {
     const keys = Object.keys(input);
     countItems(keys.length, walk);
     const object: Record<string, Value> = {};
+    // Index keys come first. For a key such as "1023" V8 would reserve room for every lower one.
+    if ((keys[0]?.charCodeAt(0) ?? 255) <= 57) makeSparse(object);
     for (key of keys) {
       const item = (input as Record<string, unknown>)[key];
       if (item === undefined) continue;
@@ -103,6 +105,11 @@ function copyObject(input: object, depth: number, walk: Walk): Value {
     if (error instanceof ValueError && depth < MAX_PATH_SHOWN) error.path.unshift(key);
     throw error;
   }
+}
+
+function makeSparse(object: Record<number, Value>): void {
+  object[2 ** 29] = 0;
+  delete object[2 ** 29];
 }
 
 function count(bytes: number, walk: Walk): void {
@@ -157,10 +164,10 @@ export function sizeOf(value: unknown): number {
 }
 
 /** Text that is equal for equal values, whatever the order of their keys. */
-export function canonical(value: unknown): string {
-  if (isBytes(value)) return `<${value.join()}>`;
-  if (Array.isArray(value)) return `[${value.map(canonical).join()}]`;
+export function canonical(value: unknown, bytesAsText: (bytes: Uint8Array) => string = String): string {
+  if (isBytes(value)) return `<${bytesAsText(value)}>`;
+  if (Array.isArray(value)) return `[${value.map((item) => canonical(item, bytesAsText)).join()}]`;
   if (!isRecord(value)) return JSON.stringify(value) ?? "null";
   const keys = Object.keys(value).sort();
-  return `{${keys.map((key) => `${JSON.stringify(key)}:${canonical(value[key])}`).join()}}`;
+  return `{${keys.map((key) => `${JSON.stringify(key)}:${canonical(value[key], bytesAsText)}`).join()}}`;
 }

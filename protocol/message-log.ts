@@ -1,0 +1,58 @@
+import { sizeOf } from "./values.js";
+
+interface Numbered {
+  seq?: number | undefined;
+}
+
+interface Entry<F> {
+  frame: F;
+  size: number;
+  /** Its place among everything sent to this peer, so that a resume can keep messages in order with calls. */
+  order: number;
+}
+
+/** Both ends of the numbering that lets messages arrive once and in order across a resume. */
+export class MessageLog<F extends Numbered> {
+  /** The highest number that has come from the peer. */
+  received = 0;
+  #sent = 0;
+  #bytes = 0;
+  readonly #unacknowledged = new Map<number, Entry<F>>();
+  #oldest = 1;
+
+  constructor(private readonly maxBytes: number) {}
+
+  get size(): number {
+    return this.#unacknowledged.size;
+  }
+
+  /** Numbers a frame and keeps it. The oldest make room, and the peer will then see a gap. */
+  append(frame: F, order: number): void {
+    frame.seq = ++this.#sent;
+    const size = sizeOf(frame) + 200;
+    this.#unacknowledged.set(frame.seq, { frame, size, order });
+    this.#bytes += size;
+    while (this.#bytes > this.maxBytes && this.#oldest < this.#sent) this.acknowledge(this.#oldest);
+  }
+
+  acknowledge(upTo: number): void {
+    for (; this.#oldest <= Math.min(upTo, this.#sent); this.#oldest++) {
+      this.#bytes -= this.#unacknowledged.get(this.#oldest)?.size ?? 0;
+      this.#unacknowledged.delete(this.#oldest);
+    }
+  }
+
+  /** What a peer that has everything up to `received` still needs. */
+  after(received: number): Entry<F>[] {
+    this.acknowledge(received);
+    return [...this.#unacknowledged.values()];
+  }
+
+  /** Notes an arrival. Returns how many were missed before it, or -1 for one that has come before. */
+  arrive(seq: number): number {
+    if (seq <= this.received) return -1;
+    const missed = seq - this.received - 1;
+    this.received = seq;
+    return missed;
+  }
+}
