@@ -1,0 +1,69 @@
+import { Emitter } from "../protocol/emitter.js";
+import type { ToolHookEvents } from "./hook/hub.js";
+import type { ListenerInfo } from "./hook/listener.js";
+import { errorFields, type Logger } from "./log.js";
+
+/** What a server, and each of its conversations, can be listened to for. */
+export interface ServerEvents extends ToolHookEvents {
+  /** A client called `listener.send`. */
+  message: { conversationId: string; listener: ListenerInfo; data: unknown };
+  /** Messages from a listener's client were lost while it was away. */
+  messageGap: { conversationId: string; listener: ListenerInfo; missed: number };
+}
+
+class LoggingEmitter extends Emitter<ServerEvents> {
+  subscriptions = 0;
+
+  constructor(private readonly log: Logger) {
+    super();
+  }
+
+  protected override handlerFailed(event: string, error: unknown): void {
+    this.log.error({ event, ...errorFields(error) }, "an event handler failed");
+  }
+}
+
+/** Gives each event to those who listen to the whole server and to those who listen to its conversation. */
+export class EventBus {
+  readonly #all: LoggingEmitter;
+  readonly #byConversation = new Map<string, LoggingEmitter>();
+
+  constructor(private readonly log: Logger) {
+    this.#all = new LoggingEmitter(log);
+  }
+
+  /** Subscribes to one conversation or, with no id, to all. Returns the function that unsubscribes. */
+  on<Name extends keyof ServerEvents>(
+    conversationId: string | undefined,
+    name: Name,
+    handler: (event: ServerEvents[Name]) => unknown,
+  ): () => void {
+    if (conversationId === undefined) return this.#all.on(name, handler);
+    const emitter = this.#byConversation.get(conversationId) ?? new LoggingEmitter(this.log);
+    this.#byConversation.set(conversationId, emitter);
+    emitter.subscriptions++;
+    let off: (() => void) | undefined = emitter.on(name, handler);
+    return () => {
+      if (!off) return;
+      off();
+      off = undefined;
+      if (--emitter.subscriptions === 0) this.#byConversation.delete(conversationId);
+    };
+  }
+
+  /** Whether anyone would get this event, for events that cost something to make. */
+  wants(conversationId: string, name: keyof ServerEvents): boolean {
+    return (
+      this.#all.has(name) || (this.#byConversation.size > 0 && !!this.#byConversation.get(conversationId)?.has(name))
+    );
+  }
+
+  emit<Name extends keyof ServerEvents>(name: Name, event: ServerEvents[Name]): void {
+    this.#all.emit(name, event);
+    this.#byConversation.get(event.conversationId)?.emit(name, event);
+  }
+
+  clear(): void {
+    this.#byConversation.clear();
+  }
+}

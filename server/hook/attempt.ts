@@ -1,0 +1,202 @@
+import type { ServerFrame, ToolResult } from "../../protocol/frames.js";
+import type { Outcome, Ran } from "../../protocol/outcome.js";
+import { isIdempotent } from "../../protocol/tool.js";
+import type { Value } from "../../protocol/values.js";
+import type { Call, Interruption } from "./call.js";
+import type { Listener } from "./listener.js";
+import { fail, outcomeOf, type Subject, strongest } from "./outcomes.js";
+import { PartialOutput } from "./partial-output.js";
+import type { Replies } from "./replies.js";
+import type { Router } from "./router.js";
+import type { Watchers } from "./watchers.js";
+
+/** What is forwarded on a call's behalf. */
+export interface Errand {
+  /** Whose outcome the reply becomes. */
+  subject: Subject;
+  name: string;
+  args: Value;
+  timeoutMs: number;
+  /** For a question to a person: who is shown it, and what counts as an answer. */
+  question?: {
+    shownTo(listener: Listener): boolean;
+    problemWith(output: unknown): string | undefined;
+  };
+}
+
+export interface AttemptContext {
+  router: Router;
+  replies: Replies;
+  watchers: Watchers;
+  progress(call: Call, update: unknown): void;
+}
+
+let order = 0;
+
+/** Orders everything sent to clients, so that a resume can repeat calls and messages in their first order. */
+export const nextOrder = (): number => ++order;
+
+/** One ticket: an attempt as forwarded to one listener. */
+export class Delivery {
+  readonly ticket: string;
+  readonly order = nextOrder();
+  /** `unsent` is certain: the client cannot have started it. */
+  state: "unsent" | "sent" | "answered" = "unsent";
+  /** The link's handle on the frame. */
+  sent: unknown;
+  /** The call's previous reply that is still to be acknowledged. */
+  earlier: Delivery | undefined;
+
+  constructor(
+    readonly attempt: Attempt,
+    readonly listener: Listener,
+  ) {
+    this.ticket = listener.link.tickets.next();
+  }
+}
+
+/** A parked call: forwarded, or about to be, and awaiting a reply until its deadline. */
+export class Attempt {
+  /** One, except for a question. */
+  #deliveries: Delivery[] = [];
+  readonly #deadline: number;
+  readonly #timer: NodeJS.Timeout;
+  #partial: PartialOutput | undefined;
+
+  constructor(
+    readonly call: Call,
+    readonly errand: Errand,
+    private readonly context: AttemptContext,
+    private readonly resolve: (outcome: Outcome) => void,
+  ) {
+    this.#deadline = performance.now() + errand.timeoutMs;
+    this.#timer = setTimeout(expire, errand.timeoutMs, this);
+    call.waiter = this;
+    if (errand.question) {
+      call.conversation.questions ??= new Set();
+      call.conversation.questions.add(this);
+    }
+  }
+
+  deliverTo(listener: Listener): void {
+    const delivery = new Delivery(this, listener);
+    this.#deliveries = [...this.#deliveries, delivery];
+    listener.deliveries.set(delivery.ticket, delivery);
+    this.context.replies.noteUse(listener, this.call.id, delivery.ticket);
+    if (listener.link.connected) this.send(delivery);
+  }
+
+  /** Shows a question to a listener that can answer it and has not been shown it. */
+  offerTo(listener: Listener): void {
+    const shown = this.#deliveries.some((delivery) => delivery.listener === listener);
+    if (!shown && this.errand.question?.shownTo(listener)) this.deliverTo(listener);
+  }
+
+  send(delivery: Delivery): void {
+    const { call, errand } = this;
+    const now = performance.now();
+    const frame: ServerFrame<"ToolCallForward"> = {
+      type: "ToolCallForward",
+      conversationId: call.conversation.id,
+      listenerId: delivery.listener.listenerId,
+      callId: call.id,
+      ticket: delivery.ticket,
+      name: errand.name,
+      args: errand.args,
+      timeoutMs: Math.max(0, Math.round(this.#deadline - now)),
+      sentAt: Math.floor(now),
+      turnId: call.options.turnId,
+      childId: call.scope?.childId,
+    };
+    delivery.state = "sent";
+    call.acted = true;
+    delivery.sent = delivery.listener.link.send(frame);
+  }
+
+  progress(update: unknown, partial: boolean | undefined): void {
+    if (partial) {
+      this.#partial ??= new PartialOutput();
+      this.#partial.add(update);
+    }
+    this.context.progress(this.call, update);
+  }
+
+  /** Takes a reply. One listener's failure to show a question does not close it on the others. */
+  answer(delivery: Delivery, result: ToolResult): void {
+    delivery.state = "answered";
+    delivery.earlier = this.call.answered;
+    this.call.answered = delivery;
+    this.#deliveries = this.#deliveries.filter((other) => other !== delivery);
+    if (result.isError && this.#deliveries.length > 0) return;
+    for (const other of this.#deliveries) this.#recall(other, "answered");
+    this.call.executor = this.errand.subject === this.call ? delivery.listener : this.call.executor;
+    this.#end(outcomeOf(this.errand.subject, result));
+  }
+
+  interrupt({ code, message }: Interruption): void {
+    let ran: Ran = "no";
+    for (const delivery of this.#deliveries) {
+      ran = strongest(ran, this.#recall(delivery, code));
+      this.context.replies.noteAbandoned(delivery);
+    }
+    this.#end(fail(this.errand.subject, code, message, { ran, output: this.#partial?.output }));
+  }
+
+  /** The delivery's listener is gone. With `mayMove`, the call goes elsewhere if that is safe. */
+  lose(delivery: Delivery, cause: string, mayMove: boolean): void {
+    if (mayMove && this.move(delivery)) return;
+    const ran = this.#drop(delivery, "disconnected");
+    this.errand.subject.ran = strongest(this.errand.subject.ran, ran);
+    if (this.#deliveries.length > 0) return;
+    const message = `${cause} before "${this.call.name}" ${ran === "no" ? "started" : "gave a result"}.`;
+    this.#end(fail(this.errand.subject, "disconnected", message, { output: this.#partial?.output }));
+  }
+
+  /** Forwards afresh to another listener with the very same tool, but only a call that is idempotent or unsent. */
+  move(delivery: Delivery): boolean {
+    const { call, errand } = this;
+    if (errand.question || (delivery.state !== "unsent" && !isIdempotent(call.tool.spec))) return false;
+    const next = this.context.router.executor(call.conversation, errand.name, call.options.listener);
+    if (!next || next === delivery.listener || next.tools.get(errand.name) !== call.tool) return false;
+    if (next.link.subject !== delivery.listener.link.subject) return false;
+    errand.subject.ran = strongest(errand.subject.ran, this.#drop(delivery, "moved"));
+    this.#partial = undefined;
+    call.executor = next;
+    this.context.router.settle(next);
+    this.deliverTo(next);
+    this.context.watchers.show(call, call.phase);
+    return true;
+  }
+
+  #drop(delivery: Delivery, reason: string): Ran {
+    this.#deliveries = this.#deliveries.filter((other) => other !== delivery);
+    this.context.replies.noteAbandoned(delivery);
+    return this.#recall(delivery, reason);
+  }
+
+  /** Takes a ticket back, and says whether its tool may have started. */
+  #recall({ listener, ticket, state, sent }: Delivery, reason: string): Ran {
+    listener.deliveries.delete(ticket);
+    if (state === "unsent" || listener.link.withdraw?.(sent)) return "no";
+    const { listenerId, conversation } = listener;
+    if (listener.link.connected) {
+      listener.link.send({ type: "ToolCallCancel", conversationId: conversation.id, listenerId, ticket, reason });
+    }
+    return "maybe";
+  }
+
+  #end(outcome: Outcome): void {
+    clearTimeout(this.#timer);
+    if (this.call.waiter === this) this.call.waiter = undefined;
+    this.call.conversation.questions?.delete(this);
+    this.resolve(outcome);
+  }
+}
+
+function expire(attempt: Attempt): void {
+  const { name, timeoutMs, question } = attempt.errand;
+  const message = question ? `Nobody answered within ${timeoutMs} ms.` : timedOut(name, timeoutMs);
+  attempt.interrupt({ code: "timeout", message });
+}
+
+export const timedOut = (name: string, timeoutMs: number): string => `"${name}" gave no result within ${timeoutMs} ms.`;

@@ -1,0 +1,157 @@
+import { createHash } from "node:crypto";
+import type { WireLimits } from "../../protocol/limits.js";
+import type { Failure, Outcome, Ran } from "../../protocol/outcome.js";
+import { canonical, type Value } from "../../protocol/values.js";
+import { type ArgumentProblem, readArguments } from "./arguments.js";
+import type { Delivery } from "./attempt.js";
+import type { OfferedTool } from "./catalog.js";
+import type { ConversationState } from "./conversation-state.js";
+import type { Listener } from "./listener.js";
+import { fail } from "./outcomes.js";
+
+/** A model's tool call. */
+export interface ToolCall {
+  /** The model's id for the call. It need not be unique over time. */
+  id: string;
+  name: string;
+  /** An object, or the model's JSON text. Nothing, or empty text, means `{}`. */
+  args?: unknown;
+}
+
+/** How to dispatch one call. */
+export interface DispatchOptions {
+  /** Runs from forwarding. It replaces the tool's and the server's timeout. */
+  timeoutMs?: number;
+  /** Cancels the call. The client is told, and the handler's `signal` fires. */
+  signal?: AbortSignal;
+  /** Names the model response that made the call. With it, dispatching the same call again does not run it again. */
+  turnId?: string;
+  /** Gets each update that the handler gives to `progress`. */
+  onProgress?(update: unknown): void;
+  /** The `id` or `name` of the listener that must run the call. */
+  listener?: string;
+}
+
+/** Why a call is being ended from outside. */
+export interface Interruption {
+  code: "cancelled" | "timeout" | "unavailable";
+  message: string;
+}
+
+/** Where a call is in its life, as watchers see it. `waiting` means waiting for a person. */
+export type CallPhase = "pending" | "waiting" | "running" | "finished";
+
+/** The conversation or sub-agent that a call belongs to. */
+export interface Scope {
+  /** Undefined for the conversation itself. */
+  readonly childId: string | undefined;
+  readonly parent: Scope | undefined;
+  /** Whether calls made here may use the tool. */
+  allows(tool: OfferedTool): boolean;
+}
+
+/** What the pipeline adds to a dispatch. */
+export interface CallOrigin {
+  scope?: Scope | undefined;
+}
+
+/** An entry of the pending map: one dispatch, from its arrival to its outcome. */
+export class Call {
+  /** The model's id and name, which the outcome repeats. */
+  readonly id: string;
+  readonly name: string;
+  /** Its key in the conversation's map. Sub-agents have ids of their own. */
+  readonly key: string;
+  readonly scope: Scope | undefined;
+  readonly startedAt = performance.now();
+  /** Our own copy, or `{}` with a `problem`. */
+  args: Value;
+  readonly problem: ArgumentProblem | undefined;
+  /** Set by the first stage. */
+  tool!: OfferedTool;
+  executor: Listener | undefined;
+  phase: CallPhase = "pending";
+  /** The strongest word so far, across attempts. */
+  ran: Ran = "no";
+  /** Whether anything was done for it that a repeated dispatch must not do again. */
+  acted = false;
+  /** Started by `forward()`, and not collected so far. */
+  uncollected = false;
+  interruption: Interruption | undefined;
+  /** Whatever the call is waiting on at the moment. */
+  waiter: { interrupt(interruption: Interruption): void } | undefined;
+  /** The last reply that is still to be acknowledged; it leads to any earlier ones. */
+  answered: Delivery | undefined;
+  /** The `onProgress` of dispatches that joined this one. */
+  followers: Set<(update: unknown) => void> | undefined;
+  /** How watchers know it, and the arguments they last saw. */
+  shown: { key: string; args: Value | undefined } | undefined;
+  outcome!: Promise<Outcome>;
+  #fingerprint: string | undefined;
+
+  constructor(
+    readonly conversation: ConversationState,
+    request: ToolCall,
+    readonly options: DispatchOptions,
+    origin: CallOrigin | undefined,
+    limits: WireLimits,
+  ) {
+    this.id = typeof request?.id === "string" ? request.id : "";
+    this.name = typeof request?.name === "string" ? request.name : "";
+    this.scope = origin?.scope;
+    this.key = keyOf(this.scope?.childId, this.id);
+    const read = readArguments(request?.args, limits);
+    this.args = read.args;
+    this.problem = read.problem;
+  }
+
+  /** Equal for calls of one name with equal arguments. It must first be read before any stage changes them. */
+  get fingerprint(): string {
+    this.#fingerprint ??= fingerprintOf([this.name, this.args, this.problem?.message ?? null]);
+    return this.#fingerprint;
+  }
+
+  /** Ends the call early. The stage that holds it makes the outcome, since only it knows whether the tool ran. */
+  interrupt(interruption: Interruption): void {
+    if (this.interruption) return;
+    this.interruption = interruption;
+    this.waiter?.interrupt(interruption);
+  }
+
+  /** Waits for `work`, unless the call is interrupted or `limit` runs out first: then this is the call's failure. */
+  wait<T>(work: T | Promise<T>, limit?: { ms: number; expired: () => Failure }): Promise<{ value: T } | Failure> {
+    return new Promise((resolve, reject) => {
+      const waiter = { interrupt: ({ code, message }: Interruption) => end(() => resolve(fail(this, code, message))) };
+      const timer = limit && setTimeout(() => end(() => resolve(limit.expired())), limit.ms);
+      const end = (settle: () => void): void => {
+        if (this.waiter !== waiter) return;
+        this.waiter = undefined;
+        clearTimeout(timer);
+        settle();
+      };
+      this.waiter = waiter;
+      Promise.resolve(work).then(
+        (value) => end(() => resolve({ value })),
+        (error) => end(() => reject(error)),
+      );
+      if (this.interruption) waiter.interrupt(this.interruption);
+    });
+  }
+
+  isWithin(childId: string | undefined): boolean {
+    if (childId === undefined) return true;
+    for (let scope = this.scope; scope; scope = scope.parent) if (scope.childId === childId) return true;
+    return false;
+  }
+}
+
+/** A plain id is its own key. The rest start with NUL, so the two kinds never meet. */
+export function keyOf(childId: string | undefined, callId: string): string {
+  return childId === undefined && callId.charCodeAt(0) !== 0 ? callId : `\0${JSON.stringify([childId, callId])}`;
+}
+
+const sha256 = (data: string | Uint8Array): string => createHash("sha256").update(data).digest("base64url");
+
+export function fingerprintOf(value: unknown): string {
+  return sha256(canonical(value, sha256));
+}

@@ -1,0 +1,146 @@
+import { createHash } from "node:crypto";
+import { describeThrown, ToolferryError } from "../../protocol/errors.js";
+import { toolSchema } from "../../protocol/frames.js";
+import { dropNulls, problemWith } from "../../protocol/inbox.js";
+import { type Limits, overLimit } from "../../protocol/limits.js";
+import { specOf, type Tool, type ToolDeclaration, type ToolSpec, toolNameProblem } from "../../protocol/tool.js";
+import { isRecord, toValue } from "../../protocol/values.js";
+import type { Logger } from "../log.js";
+import { SchemaChecker } from "../schema/index.js";
+import type { Permission } from "./listener.js";
+
+/** A tool that a listener declared and the server will not offer. */
+export interface RefusedTool {
+  name: string;
+  reason: string;
+}
+
+/** A definition, shared by every listener that declares the same. */
+export class OfferedTool {
+  #checker: SchemaChecker | undefined;
+
+  constructor(
+    readonly spec: ToolSpec,
+    private readonly log: Logger,
+    /** Its code, if it runs on the server. */
+    readonly local?: Tool<unknown, never>,
+  ) {}
+
+  get checker(): SchemaChecker {
+    this.#checker ??= new SchemaChecker(this.spec.inputSchema, (reason) =>
+      this.log.warn({ tool: this.spec.name, reason }, "a tool's schema cannot be used; the server skips its check"),
+    );
+    return this.#checker;
+  }
+}
+
+export type ToolSet = ReadonlyMap<string, OfferedTool>;
+
+interface Declared {
+  tools: ToolSet;
+  refused: RefusedTool[];
+}
+
+/** Tool definitions: those the application fixed, and the rules for those that clients declare. */
+export class Catalog {
+  /** Server tools and pinned client tools. */
+  readonly fixed = new Map<string, OfferedTool>();
+  // Thousands of clients declare the same few tools, so definitions and whole sets are shared by content.
+  readonly #tools = new WeakTable<OfferedTool>();
+  readonly #sets = new WeakTable<ToolSet>();
+
+  constructor(
+    private readonly limits: Limits,
+    private readonly log: Logger,
+    private readonly onlyPinned: boolean,
+  ) {}
+
+  /** Adds a pinned client tool or, with `local`, a tool that runs here. */
+  fix(declaration: ToolDeclaration, local?: Tool<unknown, never>): void {
+    const spec = this.#read(isRecord(declaration) ? specOf(declaration) : declaration);
+    if (typeof spec === "string") throw new TypeError(spec);
+    if (this.fixed.has(spec.name)) throw new TypeError(`The server already has a tool named "${spec.name}".`);
+    this.fixed.set(spec.name, new OfferedTool(spec, this.log, local));
+  }
+
+  /**
+   * Sorts a listener's declarations into those it may offer and those refused.
+   * @throws ToolferryError when they are over a limit as a whole.
+   */
+  declare(declarations: readonly unknown[], can: readonly Permission[]): Declared {
+    const { limits } = this;
+    if (declarations.length > limits.maxToolsPerListener) {
+      const message = overLimit(`A listener with ${declarations.length} tools`, "maxToolsPerListener", limits);
+      throw new ToolferryError("limit_reached", message);
+    }
+    const tools = new Map<string, OfferedTool>();
+    const refused: RefusedTool[] = [];
+    const setHash = createHash("sha256");
+    let bytes = 0;
+    for (const declaration of declarations) {
+      const spec = this.#read(declaration);
+      const reason = typeof spec === "string" ? spec : this.#objection(spec, tools, can);
+      if (typeof spec === "string" || reason) {
+        const name = isRecord(declaration) && typeof declaration.name === "string" ? declaration.name : "";
+        refused.push({ name: name.slice(0, 100), reason: reason ?? "" });
+        continue;
+      }
+      const json = JSON.stringify(spec);
+      bytes += Buffer.byteLength(json);
+      if (bytes > limits.maxSchemaBytes) {
+        throw new ToolferryError("limit_reached", overLimit("The size of these tools", "maxSchemaBytes", limits));
+      }
+      const hash = createHash("sha256").update(json).digest("base64");
+      setHash.update(hash);
+      tools.set(spec.name, this.fixed.get(spec.name) ?? this.#tools.share(hash, () => new OfferedTool(spec, this.log)));
+    }
+    return { tools: this.#sets.share(setHash.digest("base64"), () => tools), refused };
+  }
+
+  #read(declaration: unknown): ToolSpec | string {
+    if (!isRecord(declaration)) return "A tool must be an object.";
+    const nameProblem = toolNameProblem(declaration.name);
+    if (nameProblem) return nameProblem;
+    const fields = dropNulls({ ...declaration });
+    const problem = problemWith(toolSchema, fields);
+    if (problem) return `Tool "${declaration.name}": ${problem}.`;
+    try {
+      return deepFreeze(toValue(specOf(fields as ToolDeclaration), this.limits)) as unknown as ToolSpec;
+    } catch (error) {
+      return `Tool "${declaration.name}" cannot be advertised: ${describeThrown(error)}.`;
+    }
+  }
+
+  #objection(spec: ToolSpec, accepted: ToolSet, can: readonly Permission[]): string | undefined {
+    const fixed = this.fixed.get(spec.name);
+    if (accepted.has(spec.name)) return "It is declared twice; the first stands.";
+    if (fixed?.local) return "The server has a tool of that name, and a client cannot shadow it.";
+    if (!fixed && this.onlyPinned) return "The server accepts only the tools that it has pinned in clientTools.";
+    const needed = permissionFor((fixed?.spec ?? spec).interactive);
+    return can.includes(needed) ? undefined : `The token lacks the "${needed}" permission.`;
+  }
+}
+
+export const permissionFor = (interactive: boolean | undefined): Permission => (interactive ? "answer" : "host");
+
+/** Values by key, for as long as something else holds them. */
+class WeakTable<T extends object> {
+  readonly #refs = new Map<string, WeakRef<T>>();
+  readonly #reaper = new FinalizationRegistry<string>((key) => {
+    if (!this.#refs.get(key)?.deref()) this.#refs.delete(key);
+  });
+
+  share(key: string, make: () => T): T {
+    const known = this.#refs.get(key)?.deref();
+    if (known) return known;
+    const made = make();
+    this.#refs.set(key, new WeakRef(made));
+    this.#reaper.register(made, key);
+    return made;
+  }
+}
+
+function deepFreeze<T>(value: T): T {
+  if (isRecord(value) || Array.isArray(value)) for (const item of Object.values(Object.freeze(value))) deepFreeze(item);
+  return value;
+}

@@ -1,0 +1,82 @@
+import { answerProblem } from "../../protocol/builtin/ask-user.js";
+import type { Failure, Outcome } from "../../protocol/outcome.js";
+import { Attempt, type AttemptContext, type Errand } from "./attempt.js";
+import type { Call } from "./call.js";
+import type { Listener } from "./listener.js";
+import { fail, outcomeOf } from "./outcomes.js";
+
+export interface Timeouts {
+  timeoutMs: number;
+  approvalTimeoutMs: number;
+}
+
+/** The last step of a call that a client runs: choose the listener, park, and forward. */
+export class Forwarder {
+  constructor(
+    private readonly context: AttemptContext,
+    private readonly timeouts: Timeouts,
+  ) {}
+
+  /** The dispatch's timeout, else the tool's, else the server's. */
+  timeoutOf({ options, tool: { spec } }: Call): number {
+    const { timeoutMs, approvalTimeoutMs } = this.timeouts;
+    return options.timeoutMs ?? spec.timeoutMs ?? (spec.interactive ? approvalTimeoutMs : timeoutMs);
+  }
+
+  /** Who would run the call now, or why nobody would. */
+  route(call: Call): Listener | Failure {
+    const { router } = this.context;
+    const { name } = call.tool.spec;
+    const wanted = call.options.listener;
+    const listener = router.executor(call.conversation, name, wanted);
+    if (listener?.tools.get(name) === call.tool) return listener;
+    const home = router.home(call.conversation.id, name);
+    let message = `No connected client can run "${name}" at the moment.`;
+    if (listener) message = `The client that runs "${name}" has changed it since this call was checked.`;
+    else if (wanted !== undefined) message = `No listener "${wanted}" that offers "${name}" is connected.`;
+    else if (home) message = `"${name}" runs on "${home.name}" in this conversation, which is not connected.`;
+    return fail(call, "no_listener", message);
+  }
+
+  forward(call: Call): Outcome | Promise<Outcome> {
+    if (call.interruption) return fail(call, call.interruption.code, call.interruption.message);
+    const { router, replies, watchers } = this.context;
+    const listener = this.route(call);
+    if ("ok" in listener) return listener;
+    const { name, interactive } = call.tool.spec;
+    const errand: Errand = { subject: call, name, args: call.args, timeoutMs: this.timeoutOf(call) };
+    if (interactive) errand.question = questionOf(call);
+    else router.settle(listener);
+
+    const early = listener.early && call.scope?.childId === undefined && replies.takeEarly(listener, call.id);
+    if (early && (early.isError || !errand.question?.problemWith(early.output))) {
+      call.executor = listener;
+      call.acted = true;
+      return outcomeOf(call, early);
+    }
+    const backlog = interactive ? undefined : listener.link.backlogProblem?.(call.args);
+    if (backlog) return fail(call, "limit_reached", backlog, { retryable: true });
+    call.executor = interactive ? undefined : listener;
+    watchers.show(call, interactive ? "waiting" : "running");
+    return this.park(call, errand, listener);
+  }
+
+  /** Parks an errand, and forwards it to `listener` or, if it is a question, to all who can answer. */
+  park(call: Call, errand: Errand, listener?: Listener): Promise<Outcome> {
+    return new Promise((resolve) => {
+      const attempt = new Attempt(call, errand, this.context, resolve);
+      if (errand.question) for (const each of call.conversation.listeners) attempt.offerTo(each);
+      else if (listener) attempt.deliverTo(listener);
+    });
+  }
+}
+
+function questionOf(call: Call): Errand["question"] {
+  const { name } = call.tool.spec;
+  const wanted = call.options.listener;
+  return {
+    shownTo: (listener) =>
+      listener.tools.get(name)?.spec.interactive === true && (wanted === undefined || listener.is(wanted)),
+    problemWith: (output) => (name === "ask_user" ? answerProblem(call.args, output) : undefined),
+  };
+}

@@ -1,0 +1,119 @@
+import { nanoid } from "nanoid";
+import type { ServerFrame, ToolResult } from "../../protocol/frames.js";
+import type { ToolDeclaration } from "../../protocol/tool.js";
+import type { Delivery } from "./attempt.js";
+import type { RefusedTool, ToolSet } from "./catalog.js";
+import type { ConversationState } from "./conversation-state.js";
+
+/** What a client may do in a conversation: run tools, answer questions and approvals, see calls, send messages. */
+export type Permission = "host" | "answer" | "watch" | "send";
+
+export const PERMISSIONS: readonly Permission[] = ["host", "answer", "watch", "send"];
+
+/** A listener, as the application sees it. */
+export interface ListenerInfo {
+  /** Unique, and new each time a client listens. */
+  readonly id: string;
+  readonly conversationId: string;
+  /** Who it authenticated as. */
+  readonly subject: string;
+  /** The stable name that it chose, if any. */
+  readonly name: string | undefined;
+  /** The names of the tools that it offers. */
+  readonly tools: string[];
+  /** The tools that it declared and the server refused. */
+  readonly refused: RefusedTool[];
+  /** False while its client is inside the resume window. */
+  readonly connected: boolean;
+}
+
+/** The frames that the hook sends to a listener. */
+export type ListenerFrame = ServerFrame<"ToolCallForward" | "ToolCallCancel" | "CallUpdate" | "Message">;
+
+/** What `registerListener` takes. */
+export interface ListenerOptions {
+  tools?: readonly ToolDeclaration[];
+  /** Carries a frame to the client. */
+  send(frame: ListenerFrame): void;
+  subject?: string;
+  name?: string;
+  /** Everything by default. */
+  can?: readonly Permission[];
+  /** Whether it is sent each call's life. */
+  watch?: boolean;
+}
+
+/** A client, as its listeners see it. A transport with queues and resuming implements the optional parts. */
+export interface Link {
+  readonly subject: string;
+  readonly can: readonly Permission[];
+  readonly tickets: Tickets;
+  /** It always replies with tickets, so its call ids need no remembering. */
+  readonly usesTickets: boolean;
+  /** False while the client is inside its resume window. */
+  readonly connected: boolean;
+  /** Returns whatever `withdraw` needs. */
+  send(frame: ListenerFrame): unknown;
+  /** Takes back a frame. True means that the client will never see it. */
+  withdraw?(sent: unknown): boolean;
+  /** Why a value cannot be queued for the client now, if it cannot. */
+  backlogProblem?(value: unknown): string | undefined;
+  /** The server is done with this ticket's reply, so the client may forget it. */
+  acknowledge?(ticket: string): void;
+  /** Resolves when the client has caught up; nothing if it has. */
+  drained?(): Promise<void> | undefined;
+  /** The hook removed this listener by itself. */
+  closed?(listener: Listener, code: string, message: string): void;
+}
+
+/** One client's tickets: `<series>.<number>`. The number is how a client knows a forward that it has finished with. */
+export class Tickets {
+  readonly #series = `${nanoid(10)}.`;
+  #issued = 0;
+
+  next(): string {
+    return this.#series + ++this.#issued;
+  }
+}
+
+export interface EarlyReply {
+  result: ToolResult;
+  release(): void;
+}
+
+/** One client's presence in one conversation. */
+export class Listener {
+  readonly id = nanoid(12);
+  /** Its forwards by ticket, until they are acknowledged. Leaving touches only these. */
+  readonly deliveries = new Map<string, Delivery>();
+  /** For replies without a ticket: each call id that it has used, with the ticket of the first use. */
+  usedIds: Map<string, string> | undefined;
+  /** Replies that came before their calls, by call id. */
+  early: Map<string, EarlyReply> | undefined;
+  refused: RefusedTool[] = [];
+  /** It is away, and a listener that may be the same client in a new process has come since. */
+  superseded = false;
+  left = false;
+
+  constructor(
+    readonly conversation: ConversationState,
+    readonly link: Link,
+    public tools: ToolSet,
+    readonly name: string | undefined,
+    readonly watch: boolean,
+    /** The client's own number for it, which frames carry. */
+    readonly listenerId: number | undefined,
+  ) {}
+
+  get info(): ListenerInfo {
+    const { id, name, link } = this;
+    const [tools, refused] = [[...this.tools.keys()], [...this.refused]];
+    const connected = link.connected && !this.left;
+    return { id, conversationId: this.conversation.id, subject: link.subject, name, tools, refused, connected };
+  }
+
+  /** Whether `reference` is its id or its name. */
+  is(reference: string): boolean {
+    return this.id === reference || this.name === reference;
+  }
+}

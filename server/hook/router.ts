@@ -1,0 +1,89 @@
+import { BoundedMap } from "../bounded-map.js";
+import type { Catalog, OfferedTool } from "./catalog.js";
+import type { ConversationState } from "./conversation-state.js";
+import type { Listener } from "./listener.js";
+
+/** A named listener, which outlives any one connection. */
+export interface Home {
+  subject: string;
+  name: string;
+}
+
+/** Homes outlive their listeners, so they are bounded by themselves. */
+const HOMES = { maxEntries: 1_000_000, maxAgeMs: 30 * 24 * 3_600_000 };
+
+/** Decides what is on offer in a conversation, and who runs it. */
+export class Router {
+  /** By conversation, then by tool: where its writes go. */
+  readonly #homes = new BoundedMap<string, Map<string, Home>>(HOMES);
+
+  constructor(private readonly catalog: Catalog) {}
+
+  /** The definition under which `name` is advertised and called: the server's, or else its executor's. */
+  offered(conversation: ConversationState, name: string, wanted?: string): OfferedTool | undefined {
+    const fixed = this.catalog.fixed.get(name);
+    if (fixed) return fixed;
+    const listener = this.executor(conversation, name, wanted) ?? first(conversation, name, () => true);
+    return listener?.tools.get(name);
+  }
+
+  /** Everything that `offered` answers for, sorted by name. */
+  allOffered(conversation: ConversationState): OfferedTool[] {
+    const names = new Set(this.catalog.fixed.keys());
+    for (const listener of conversation.listeners) for (const name of listener.tools.keys()) names.add(name);
+    return [...names].sort().flatMap((name) => this.offered(conversation, name) ?? []);
+  }
+
+  /** The listener named by the dispatch, else the tool's home, else the one that has listened longest. */
+  executor(conversation: ConversationState, name: string, wanted?: string): Listener | undefined {
+    const home = this.home(conversation.id, name);
+    const isHome = (listener: Listener) => listener.name === home?.name && listener.link.subject === home?.subject;
+    if (wanted === undefined) return first(conversation, name, home ? isHome : anyone);
+    // Names are scoped to subjects, so another subject's listener of the same name is not the home.
+    return first(conversation, name, wanted === home?.name ? isHome : (listener) => listener.is(wanted));
+  }
+
+  home(conversationId: string, tool: string): Home | undefined {
+    return this.#homes.size === 0 ? undefined : this.#homes.get(conversationId)?.get(tool);
+  }
+
+  /**
+   * Makes a named listener the home of those of its writing tools that have none, all at once: a model that has
+   * read files on one machine expects its first edit to land there too.
+   */
+  settle(listener: Listener, replace = false): void {
+    if (listener.name === undefined) return;
+    const home = { subject: listener.link.subject, name: listener.name };
+    const homes = this.#homes.get(listener.conversation.id) ?? new Map<string, Home>();
+    for (const [name, { spec }] of listener.tools) {
+      if (spec.effect === "read" || spec.interactive) continue;
+      if (replace || (!homes.has(name) && this.executor(listener.conversation, name) === listener))
+        homes.set(name, home);
+    }
+    if (homes.size > 0) this.#homes.set(listener.conversation.id, homes);
+  }
+
+  forget(conversationId: string): void {
+    this.#homes.delete(conversationId);
+  }
+
+  clear(): void {
+    this.#homes.clear();
+  }
+}
+
+const anyone = (): boolean => true;
+
+/** Ranks only where it must: a stand-in beats a superseded listener, and a tool that acts beats one that asks. */
+function first(conversation: ConversationState, name: string, fits: (l: Listener) => boolean): Listener | undefined {
+  let best: Listener | undefined;
+  let bestRank = Infinity;
+  for (const listener of conversation.listeners) {
+    const tool = listener.tools.get(name);
+    if (!tool || !fits(listener)) continue;
+    const rank = (tool.spec.interactive ? 2 : 0) + (listener.superseded ? 1 : 0);
+    if (rank === 0) return listener;
+    if (rank < bestRank) [best, bestRank] = [listener, rank];
+  }
+  return best;
+}

@@ -1,0 +1,123 @@
+import { callSafely, Emitter } from "../../protocol/emitter.js";
+import { checkId, checkKeys } from "../../protocol/options.js";
+import type { Failure, Outcome } from "../../protocol/outcome.js";
+import type { ToolDeclaration, ToolSpec } from "../../protocol/tool.js";
+import { errorFields } from "../log.js";
+import { offeredSpecs } from "../pipeline/offer.js";
+import { Pipeline } from "../pipeline/pipeline.js";
+import type { DispatchOptions, ToolCall } from "./call.js";
+import { HOOK_OPTION_KEYS, Hub, type ToolHookEvents, type ToolHookOptions } from "./hub.js";
+import { type Link, type Listener, type ListenerInfo, type ListenerOptions, PERMISSIONS, Tickets } from "./listener.js";
+import type { Reply, Resolution } from "./replies.js";
+
+/**
+ * The pending map and its listeners with no transport: for carrying calls over a channel of your own.
+ * @example
+ * const hook = new ToolHook();
+ * const listener = hook.registerListener("c1", { tools, send: (frame) => port.postMessage(frame) });
+ * port.on("message", (reply) => hook.tryResolve(listener, reply));
+ * const outcome = await hook.dispatch("c1", { id: "call_1", name: "read", args: { path: "a.txt" } });
+ */
+export class ToolHook extends Emitter<ToolHookEvents> {
+  readonly #hub: Hub;
+  readonly #pipeline: Pipeline;
+  readonly #listeners = new WeakMap<ListenerInfo, Listener>();
+
+  constructor(options: ToolHookOptions = {}) {
+    super();
+    checkKeys("ToolHook", options, HOOK_OPTION_KEYS);
+    this.#hub = new Hub(options, {
+      emit: (name, event) => this.emit(name, event),
+      run: (call) => this.#pipeline.run(call),
+    });
+    this.#pipeline = new Pipeline(this.#hub);
+  }
+
+  /** The tools advertised to a conversation, sorted by name. Exactly these can be dispatched. */
+  tools(conversationId: string): ToolSpec[] {
+    return offeredSpecs(this.#hub, conversationId, undefined);
+  }
+
+  /** Whether a call of this name is for a client to run. */
+  isClientTool(conversationId: string, name: string): boolean {
+    return this.#hub.router.offered(this.#hub.roster.find(conversationId), name) !== undefined;
+  }
+
+  /** Adds a listener. What this returns stands for it in the other methods. */
+  registerListener(conversationId: string, options: ListenerOptions): ListenerInfo {
+    checkId("A conversation id", conversationId);
+    checkKeys("registerListener", options, ["tools", "send", "subject", "name", "can", "watch"]);
+    if (typeof options.send !== "function") throw new TypeError("registerListener needs a send function.");
+    if (this.#hub.pending.closing) throw new Error("The hook is closed.");
+    const { tools = [], subject = "anonymous", can = PERMISSIONS, name, watch } = options;
+    const link: Link = {
+      subject,
+      can,
+      tickets: new Tickets(),
+      usesTickets: false,
+      connected: true,
+      // Deferred, so that a `send` that replies at once, or throws, never runs in the middle of the hook's work.
+      send: (frame) => queueMicrotask(() => callSafely(options.send, frame, lost)),
+    };
+    const lost = (error: unknown): void => {
+      this.#hub.log.warn({ conversationId, ...errorFields(error) }, "a listener's send failed");
+      this.#hub.roster.leave(listener, "disconnected");
+    };
+    const listener = this.#hub.roster.join(conversationId, link, { tools, name, watch });
+    return this.#handle(listener);
+  }
+
+  /** Replaces a listener's tools. */
+  setTools(listener: ListenerInfo, tools: readonly ToolDeclaration[]): ListenerInfo {
+    const found = this.#find(listener);
+    this.#hub.roster.setTools(found, tools);
+    return this.#handle(found);
+  }
+
+  /** Removes a listener. Its calls fail at once; other listeners are not touched. */
+  unregisterListener(listener: ListenerInfo): void {
+    this.#hub.roster.leave(this.#find(listener), "closed");
+  }
+
+  /** Checks a call, parks it, forwards it, and resolves with its one outcome. */
+  dispatch(conversationId: string, call: ToolCall, options: DispatchOptions = {}): Promise<Outcome> {
+    return this.#hub.pending.dispatch(conversationId, call, options);
+  }
+
+  /** Starts a call now, for a later `dispatch` of the same call to collect. Returns a failure if it is not taken. */
+  forward(conversationId: string, call: ToolCall, options: DispatchOptions = {}): Failure | undefined {
+    return this.#hub.pending.forward(conversationId, call, options);
+  }
+
+  /** Takes a reply from `listener`, which can settle only a call that was routed to it. */
+  tryResolve(listener: ListenerInfo, reply: Reply): Resolution {
+    return this.#hub.replies.resolve(this.#find(listener), reply);
+  }
+
+  /** Passes a progress update from `listener` to the `onProgress` of the call with that ticket. */
+  progress(listener: ListenerInfo, ticket: string, update: unknown): void {
+    this.#hub.replies.progress(this.#find(listener), { ticket, update });
+  }
+
+  stats(): { listeners: number; pendingCalls: number; earlyReplies: number } {
+    return this.#hub.stats();
+  }
+
+  /** Fails what is pending, and leaves no timer or entry behind. */
+  async close(): Promise<void> {
+    await this.#hub.close();
+    this.#pipeline.close();
+  }
+
+  #handle(listener: Listener): ListenerInfo {
+    const { info } = listener;
+    this.#listeners.set(info, listener);
+    return info;
+  }
+
+  #find(handle: ListenerInfo): Listener {
+    const listener = this.#listeners.get(handle);
+    if (!listener) throw new TypeError("The listener must be what this hook's registerListener returned.");
+    return listener;
+  }
+}

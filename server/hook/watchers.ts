@@ -1,0 +1,58 @@
+import { nanoid } from "nanoid";
+import type { ServerFrame } from "../../protocol/frames.js";
+import type { Outcome } from "../../protocol/outcome.js";
+import type { Call, CallPhase } from "./call.js";
+import type { Listener } from "./listener.js";
+
+type CallState = ServerFrame<"CallUpdate">["call"];
+
+/** Tells the listeners that watch a conversation of each call's life. */
+export class Watchers {
+  /** Moves a call to a phase. */
+  show(call: Call, phase: CallPhase, outcome?: Outcome): void {
+    call.phase = phase;
+    if (call.conversation.watchers === 0) return;
+    const state = describe(call);
+    // Arguments can be large, so they are sent only when they are news.
+    if (call.shown?.args === call.args) state.args = undefined;
+    call.shown = { key: state.key, args: call.args };
+    if (outcome) {
+      const { ok, error, content, durationMs } = outcome;
+      state.outcome = { ok, error: error && { ...error }, content: content.map((block) => ({ ...block })), durationMs };
+    }
+    broadcast(call, state);
+  }
+
+  progress(call: Call, progress: unknown): void {
+    if (call.conversation.watchers > 0) broadcast(call, { ...describe(call), args: undefined, progress });
+  }
+
+  /** Shows a listener what is open. */
+  catchUp(listener: Listener): void {
+    if (!listener.watch) return;
+    for (const call of listener.conversation.calls.values()) send(listener, describe(call));
+  }
+}
+
+function describe(call: Call): CallState {
+  const { executor } = call;
+  call.shown ??= { key: nanoid(12), args: undefined };
+  return {
+    key: call.shown.key,
+    callId: call.id,
+    name: call.name.slice(0, 100),
+    state: call.phase,
+    turnId: call.options.turnId,
+    childId: call.scope?.childId,
+    args: call.args,
+    executor: executor && { id: executor.id, name: executor.name },
+  };
+}
+
+function broadcast(call: Call, state: CallState): void {
+  for (const listener of call.conversation.listeners) if (listener.watch) send(listener, state);
+}
+
+function send({ link, conversation, listenerId }: Listener, call: CallState): void {
+  link.send({ type: "CallUpdate", conversationId: conversation.id, listenerId, call });
+}

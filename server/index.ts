@@ -1,0 +1,30 @@
+export { type Block, type Content, content, type ImageBlock, type TextBlock } from "../protocol/content.js";
+export { ToolferryError } from "../protocol/errors.js";
+export type { Limits } from "../protocol/limits.js";
+export type { CallError, ErrorCode, Failure, Outcome, Ran, Success } from "../protocol/outcome.js";
+export {
+  defineTool,
+  type Effect,
+  type Preparation,
+  type Tool,
+  type ToolContext,
+  type ToolDeclaration,
+  type ToolDefinition,
+  type ToolSpec,
+} from "../protocol/tool.js";
+export { ToolError, type ToolErrorOptions } from "../protocol/tool-error.js";
+export type { ToolFilter } from "./child-scope.js";
+export type { ChildOptions, Conversation, WaitOptions } from "./conversation.js";
+export type { ServerEvents } from "./events.js";
+export type { DispatchOptions, ToolCall } from "./hook/call.js";
+export type { RefusedTool } from "./hook/catalog.js";
+export type { ToolHookEvents, ToolHookOptions } from "./hook/hub.js";
+export type { ListenerFrame, ListenerInfo, ListenerOptions, Permission } from "./hook/listener.js";
+export type { LateReply, Reply, Resolution } from "./hook/replies.js";
+export type { LeaveReason } from "./hook/roster.js";
+export { ToolHook } from "./hook/tool-hook.js";
+export type { Logger } from "./log.js";
+export { createToolServer, type ServerStats, type ToolServer, type ToolServerOptions } from "./tool-server.js";
+export type { Revocation } from "./transport/authenticator.js";
+export type { Authenticate, Credentials, Grant } from "./transport/grant.js";
+export type { TokenOptions } from "./transport/tokens.js";

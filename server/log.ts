@@ -1,0 +1,24 @@
+import { pino } from "pino";
+
+type LogMethod = (fields: object, message: string) => void;
+
+/** A pino logger, or anything with its four methods. */
+export interface Logger {
+  debug: LogMethod;
+  info: LogMethod;
+  warn: LogMethod;
+  error: LogMethod;
+}
+
+/** With its own destination, pino does not open standard output. */
+export const silentLogger: Logger = pino({ level: "silent" }, { write() {} });
+
+/**
+ * What may be logged of an error from the application's code: its kind and where it was thrown.
+ * Its message may quote tokens, arguments or results.
+ */
+export function errorFields(error: unknown): object {
+  if (!(error instanceof Error)) return { errorType: typeof error };
+  const frames = error.stack?.replace(error.message, "").split("\n");
+  return { errorType: error.name, stack: frames?.filter((line) => /^\s+at /.test(line)).join("\n") };
+}

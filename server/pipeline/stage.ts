@@ -1,0 +1,23 @@
+import type { Outcome } from "../../protocol/outcome.js";
+import type { Call } from "../hook/call.js";
+import type { Run } from "../hook/pending.js";
+
+/**
+ * One step of a call's way. It returns an outcome to stop the call, or `next(call)` to let it go on. A stage that
+ * need not wait returns without a promise of its own; one that waits does so through `call.wait`, so that
+ * cancelling works.
+ */
+export type Stage = (call: Call, next: Run) => Outcome | Promise<Outcome>;
+
+/** Joins stages, leaving out those that are not configured. */
+export function chain(stages: readonly (Stage | undefined)[], last: Run): Run {
+  return stages.reduceRight<Run>((next, stage) => (stage ? (call) => stage(call, next) : next), last);
+}
+
+/** Applies `change` to an outcome that may or may not be there yet. */
+export function after(
+  outcome: Outcome | Promise<Outcome>,
+  change: (outcome: Outcome) => Outcome | Promise<Outcome>,
+): Outcome | Promise<Outcome> {
+  return outcome instanceof Promise ? outcome.then(change) : change(outcome);
+}

@@ -1,0 +1,174 @@
+import type { Server as HttpServer } from "node:http";
+import type { Server as HttpsServer } from "node:https";
+import { ToolferryError } from "../protocol/errors.js";
+import { checkDuration, checkKeys, checkRange } from "../protocol/options.js";
+import type { Tool } from "../protocol/tool.js";
+import { Conversation, type ServerParts } from "./conversation.js";
+import { EventBus, type ServerEvents } from "./events.js";
+import { HOOK_OPTION_KEYS, Hub, type HubOwner, type ToolHookOptions } from "./hook/hub.js";
+import { silentLogger } from "./log.js";
+import { Pipeline } from "./pipeline/pipeline.js";
+import { Authenticator, type Revocation } from "./transport/authenticator.js";
+import { Endpoint } from "./transport/endpoint.js";
+import { Exposure, type ExposureOptions } from "./transport/exposure.js";
+import type { Authenticate } from "./transport/grant.js";
+import { Switchboard, type SwitchboardOwner } from "./transport/switchboard.js";
+import type { TokenOptions } from "./transport/tokens.js";
+
+/** What {@link createToolServer} takes. Everything is optional. */
+export interface ToolServerOptions extends ToolHookOptions, ExposureOptions {
+  /** Signs and verifies tokens. Use 32 random bytes or more. */
+  secret?: string | Uint8Array;
+  /** Decides who gets in, in place of `secret`. */
+  authenticate?: Authenticate;
+  /** How long a client whose socket drops may come back and carry on. 0, the default, fails its calls at once. */
+  resumeWindowMs?: number;
+  /** How often a socket is pinged: 15 s by default. It is dead after three times that. */
+  heartbeatMs?: number;
+  /** Tools that run on the server. No client can shadow them. */
+  tools?: readonly Tool[];
+}
+
+/** What a server holds at this moment. */
+export interface ServerStats {
+  connections: number;
+  listeners: number;
+  pendingCalls: number;
+  earlyReplies: number;
+}
+
+const OPTION_KEYS = [
+  ...HOOK_OPTION_KEYS,
+  ...["secret", "authenticate", "allowedOrigins", "allowUnauthenticatedRemote"],
+  ...["resumeWindowMs", "heartbeatMs", "tools"],
+];
+
+/** Carries an agent's tool calls to its clients. Make one with {@link createToolServer}. */
+export class ToolServer {
+  /** @internal */
+  readonly board: Switchboard;
+  readonly #parts: ServerParts;
+  readonly #pipeline: Pipeline;
+  readonly #endpoint: Endpoint;
+  readonly #closed = new AbortController();
+  #closing: Promise<void> | undefined;
+
+  /** @internal */
+  constructor(options: ToolServerOptions) {
+    checkKeys("createToolServer", options, OPTION_KEYS);
+    const { resumeWindowMs = 0, heartbeatMs = 15_000, logger = silentLogger } = options;
+    checkDuration("resumeWindowMs", resumeWindowMs, 0);
+    checkDuration("heartbeatMs", heartbeatMs);
+    const events = new EventBus(logger);
+    const emit = events.emit.bind(events) as HubOwner["emit"];
+    const hub = new Hub(options, { emit, run: (call) => this.#pipeline.run(call) });
+    const authenticator = new Authenticator(options.secret, options.authenticate, logger);
+    const messages: SwitchboardOwner = {
+      message: ({ conversation, info }, data) =>
+        events.emit("message", { conversationId: conversation.id, listener: info, data }),
+      messageGap: ({ conversation, info }, missed) =>
+        events.emit("messageGap", { conversationId: conversation.id, listener: info, missed }),
+    };
+    this.#parts = { hub, events, closed: this.#closed.signal };
+    this.#pipeline = new Pipeline(hub);
+    this.board = new Switchboard(hub, authenticator, messages, heartbeatMs, resumeWindowMs);
+    this.#endpoint = new Endpoint(this.board, new Exposure(options, authenticator.open));
+    for (const tool of options.tools ?? []) this.registerTool(tool);
+  }
+
+  /** Opens a port of its own: any free one, on 127.0.0.1, unless told otherwise. */
+  async listen(options: { port?: number; host?: string } = {}): Promise<{ url: string; port: number }> {
+    checkKeys("listen", options, ["port", "host"]);
+    checkRange("port", options.port, 0, 65_535);
+    this.#checkOpen();
+    return this.#endpoint.listen(options.port ?? 0, options.host ?? "127.0.0.1");
+  }
+
+  /**
+   * Takes WebSocket upgrades at one path (`/` by default) of the application's HTTP or HTTPS server, and leaves the
+   * others alone. Returns a function that stops taking them.
+   */
+  attach(server: HttpServer | HttpsServer, options: { path?: string } = {}): () => void {
+    checkKeys("attach", options, ["path"]);
+    const { path = "/" } = options;
+    if (!path.startsWith("/")) throw new TypeError(`attach: path must start with "/", not "${path}".`);
+    this.#checkOpen();
+    return this.#endpoint.attach(server, path);
+  }
+
+  /** Signs a short-lived token for a client. Needs the `secret` option. */
+  issueToken(options: TokenOptions): Promise<string> {
+    return this.board.authenticator.issue(options);
+  }
+
+  /** Refuses a token, or every token issued to a subject so far, and closes the connections that use them. */
+  async revoke(revocation: Revocation): Promise<void> {
+    this.board.authenticator.revoke(revocation);
+    this.board.enforceRevocations();
+  }
+
+  /** A handle on a conversation. Nothing is created until someone listens or a call is made. */
+  conversation(id: string): Conversation {
+    return new Conversation(id, this.#parts);
+  }
+
+  /** Adds a tool that runs on the server, in every conversation. */
+  registerTool(tool: Tool): void {
+    if (typeof tool?.run !== "function") throw new TypeError("A server tool must be made with defineTool.");
+    this.#parts.hub.catalog.fix(tool, tool);
+  }
+
+  /** Calls `handler` on each such event of any conversation, until the function that this returns is called. */
+  on<Name extends keyof ServerEvents>(name: Name, handler: (event: ServerEvents[Name]) => unknown): () => void {
+    return this.#parts.events.on(undefined, name, handler);
+  }
+
+  stats(): ServerStats {
+    return { connections: this.board.connections.size, ...this.#parts.hub.stats() };
+  }
+
+  /**
+   * Stops taking calls, gives the running ones up to `drainMs` (0 by default), fails the rest, and tells clients
+   * to reconnect. Afterwards no timer, socket or entry remains.
+   */
+  async close(options: { drainMs?: number } = {}): Promise<void> {
+    checkKeys("close", options, ["drainMs"]);
+    checkDuration("drainMs", options.drainMs, 0);
+    const { hub } = this.#parts;
+    hub.pending.closing = true;
+    // Sockets stay open meanwhile, and new ones are taken, because a running call's client may need to resume.
+    if (options.drainMs && !this.#closing) await within(options.drainMs, hub.pending.idle());
+    this.#closing ??= this.#shutDown();
+    return this.#closing;
+  }
+
+  async #shutDown(): Promise<void> {
+    const { hub, events } = this.#parts;
+    this.#closed.abort();
+    this.board.close();
+    await Promise.all([hub.close(), this.#endpoint.close()]);
+    this.#pipeline.close();
+    events.clear();
+  }
+
+  #checkOpen(): void {
+    if (this.#parts.hub.pending.closing) throw new ToolferryError("closed", "The server has closed.");
+  }
+}
+
+async function within(ms: number, work: Promise<void>): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  await Promise.race([work, new Promise((resolve) => (timer = setTimeout(resolve, ms)))]);
+  clearTimeout(timer);
+}
+
+/**
+ * Makes a server. With no options it takes anyone on loopback, and nobody else.
+ * @example
+ * const server = createToolServer({ secret });
+ * const { url } = await server.listen({ port: 8787 });
+ * const token = await server.issueToken({ subject: "user-42", conversations: ["c1"] });
+ */
+export function createToolServer(options: ToolServerOptions = {}): ToolServer {
+  return new ToolServer(options);
+}

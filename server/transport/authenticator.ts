@@ -1,0 +1,96 @@
+import { ToolferryError } from "../../protocol/errors.js";
+import { checkId, checkKeys } from "../../protocol/options.js";
+import { PERMISSIONS } from "../hook/listener.js";
+import { errorFields, type Logger } from "../log.js";
+import { type Admitted, ANONYMOUS, type Authenticate, type Credentials, checkGrant } from "./grant.js";
+import { MAX_TOKEN_TTL_MS, type TokenOptions, Tokens, tokenIdOf } from "./tokens.js";
+
+/** What to revoke: every token issued to a subject so far, or one token. */
+export type Revocation = { subject: string } | { token: string };
+
+/** Revocations are never dropped early, since that would let their tokens back in. */
+const MAX_REVOCATIONS = 1_000_000;
+
+/** Decides who gets in: by signed token, by the application's function, or anyone. */
+export class Authenticator {
+  readonly #tokens: Tokens | undefined;
+  /** When each subject or token id was revoked, oldest first. */
+  readonly #revoked = new Map<string, number>();
+
+  constructor(
+    secret: string | Uint8Array | undefined,
+    private readonly authenticate: Authenticate | undefined,
+    private readonly log: Logger,
+  ) {
+    if (secret !== undefined && authenticate) throw new TypeError("Give either secret or authenticate, not both.");
+    this.#tokens = secret === undefined ? undefined : new Tokens(secret);
+    if (this.#tokens?.weak) log.warn({}, "the secret is under 32 bytes, so it could be guessed from a token");
+  }
+
+  /** True when anyone who reaches the server is let in. */
+  get open(): boolean {
+    return !this.#tokens && !this.authenticate;
+  }
+
+  /** Whether `admit` looks at more than the token. */
+  get needsRequest(): boolean {
+    return this.authenticate !== undefined;
+  }
+
+  async issue(options: TokenOptions): Promise<string> {
+    if (!this.#tokens) throw new TypeError("issueToken needs the server's secret option.");
+    const revokedAt = this.#revoked.get(subjectKey(options?.subject)) ?? 0;
+    return this.#tokens.issue(options, Math.max(Date.now(), revokedAt + 1));
+  }
+
+  /** @throws ToolferryError whose code is a close cause. */
+  async admit(credentials: Credentials): Promise<Admitted> {
+    if (this.open) return ANONYMOUS;
+    const grant = await (this.#tokens?.verify(credentials.token) ?? this.#ask(credentials));
+    if ((grant.expiresAt ?? Infinity) <= Date.now())
+      throw new ToolferryError("token_expired", "The token has expired.");
+    if (this.isRevoked(grant)) throw new ToolferryError("revoked", "The token has been revoked.");
+    return grant;
+  }
+
+  revoke(revocation: Revocation): void {
+    checkKeys("revoke", revocation, ["subject", "token"]);
+    if ("subject" in revocation) checkId("revoke: subject", revocation.subject);
+    else if (!this.#tokens) throw new TypeError("revoke: without the secret option, revoke by subject.");
+    const key = "subject" in revocation ? subjectKey(revocation.subject) : tokenKey(tokenIdOf(revocation.token));
+    const now = Date.now();
+    for (const [old, at] of this.#revoked) {
+      if (at + MAX_TOKEN_TTL_MS > now) break;
+      this.#revoked.delete(old);
+    }
+    const earlier = this.#revoked.get(key) ?? 0;
+    if (!this.#revoked.delete(key) && this.#revoked.size >= MAX_REVOCATIONS) {
+      throw new ToolferryError("limit_reached", `${MAX_REVOCATIONS} revocations are in force. Change the secret.`);
+    }
+    this.#revoked.set(key, Math.max(now, earlier + 1));
+  }
+
+  isRevoked({ subject, tokenId, issuedAt = 0 }: Admitted): boolean {
+    if (tokenId !== undefined && this.#revoked.has(tokenKey(tokenId))) return true;
+    return issuedAt <= (this.#revoked.get(subjectKey(subject)) ?? -1);
+  }
+
+  async #ask(credentials: Credentials): Promise<Admitted> {
+    // A grant counts from when it was asked for, so that a revocation meanwhile catches it.
+    const askedAt = Date.now();
+    let grant: Awaited<ReturnType<Authenticate>>;
+    try {
+      grant = await this.authenticate?.(credentials);
+      if (grant) checkGrant("authenticate", grant);
+    } catch (error) {
+      this.log.error(errorFields(error), "authenticate threw, or returned something that is not a grant");
+      throw new ToolferryError("internal_error", "The server could not check the credentials.");
+    }
+    if (!grant) throw new ToolferryError("unauthorized", "The server refused these credentials.");
+    const { subject, conversations, can = PERMISSIONS, expiresAt } = grant;
+    return { subject, conversations, can, expiresAt, issuedAt: askedAt };
+  }
+}
+
+const subjectKey = (subject: string): string => `subject ${subject}`;
+const tokenKey = (tokenId: string): string => `token ${tokenId}`;

@@ -1,0 +1,197 @@
+import { compile } from "zod/mini";
+import { type CloseCause, closeCause, closeCodes, closeReason } from "../../protocol/close-codes.js";
+import { DecodeError } from "../../protocol/codec/codec.js";
+import { codecs } from "../../protocol/codec/index.js";
+import { ToolferryError } from "../../protocol/errors.js";
+import { type ClientFrame, clientFrames, type Frame, type ServerFrame } from "../../protocol/frames.js";
+import { startHeartbeat } from "../../protocol/heartbeat.js";
+import { Inbox } from "../../protocol/inbox.js";
+import { overLimit } from "../../protocol/limits.js";
+import { Outbox, type Queued } from "../../protocol/outbox.js";
+import type { Socket } from "../../protocol/socket.js";
+import { errorFields } from "../log.js";
+import type { Credentials } from "./grant.js";
+import type { Session } from "./session.js";
+import type { Switchboard } from "./switchboard.js";
+
+/** A socket that the server has accepted. */
+export interface ServerSocket extends Socket {
+  /** A WebSocket ping, which every client answers unasked. */
+  ping(): void;
+  pause(): void;
+  resume(): void;
+}
+
+export type Origin = Omit<Credentials, "token">;
+
+const SCHEMAS = new Map(Object.entries(clientFrames).map(([type, schema]) => [type, compileIfAllowed(schema)]));
+
+/** After these the client's state cannot be trusted or used again, so it is not kept for a resume. */
+const FINAL: readonly (CloseCause | undefined)[] = ["bad_message", "message_too_large", "revoked"];
+
+/** One socket: its greeting, its heartbeat, and its read and write paths. What outlives it is in `Session`. */
+export class Connection {
+  readonly outbox: Outbox;
+  session: Session | undefined;
+  open = true;
+  /** Whether its `Hello` has come. */
+  greeted = false;
+  /** Whether the client wants beats that a browser can see. */
+  visibleBeats = false;
+  readonly #inbox: Inbox<ClientFrame>;
+  /** First the wait for `Hello`, then the heartbeat. */
+  #timer: NodeJS.Timeout;
+  /** What arrived in the same read as a `Hello` that is still being checked. */
+  #held: (() => void)[] | undefined;
+  #messagesRead = 0;
+  /** Bytes queued, other than calls, since the socket last kept up. */
+  #backlog = 0;
+
+  constructor(
+    private readonly socket: ServerSocket,
+    readonly origin: Origin,
+    private readonly board: Switchboard,
+  ) {
+    const { limits } = board.hub;
+    const codec = socket.protocol === codecs.msgpack.subprotocol ? codecs.msgpack : codecs.json;
+    this.outbox = new Outbox(socket, codec, limits, this);
+    this.#inbox = new Inbox(codec, SCHEMAS, limits, this);
+    const late = (): void => this.close("silent", `No Hello in time (helloTimeoutMs = ${limits.helloTimeoutMs})`);
+    this.#timer = setTimeout(late, limits.helloTimeoutMs);
+    socket.start(this);
+  }
+
+  get busy(): boolean {
+    return this.session?.busy ?? false;
+  }
+
+  get signsOfLife(): number {
+    return this.socket.bytesRead + this.#messagesRead + this.outbox.drains;
+  }
+
+  rider(): Frame | undefined {
+    return this.session?.rider();
+  }
+
+  /** Queues a frame. A client that lets other frames than calls pile up without bound is dropped. */
+  send(frame: ServerFrame): Queued {
+    const { limits } = this.board.hub;
+    const { congested } = this.outbox;
+    const queued = this.outbox.send(frame);
+    if (frame.type === "ToolCallForward") return queued;
+    this.#backlog = congested ? this.#backlog + queued.size : 0;
+    if (this.#backlog > limits.maxUnsentBytes && this.outbox.unsentBytes > limits.maxUnsentBytes) {
+      // Not at once, because the hook may be in the middle of a call.
+      queueMicrotask(() => this.close("limit_reached", overLimit("The backlog", "maxUnsentBytes", limits)));
+    }
+    return queued;
+  }
+
+  message(data: Uint8Array | string, binary: boolean): void {
+    if (!this.open) return;
+    if (!this.greeted && data.length > this.board.hub.limits.maxHelloBytes) return this.refuseLongHello();
+    this.#messagesRead++;
+    this.#guard(() => this.#inbox.receive(data, binary));
+  }
+
+  frame(frame: ClientFrame): void {
+    if (this.#held) this.#held.push(() => this.frame(frame));
+    else if (frame.type === "Ping") this.#pong(frame);
+    else if (this.session) this.session.receive(frame);
+    else if (frame.type === "Hello") void this.#greet(frame);
+    else this.close("bad_message", "The first frame must be Hello");
+  }
+
+  invalid(frame: Record<string, unknown>, problem: string, tooLarge: boolean): void {
+    if (this.#held) this.#held.push(() => this.invalid(frame, problem, tooLarge));
+    else if (this.session) this.session.receiveInvalid(frame, problem, tooLarge);
+    else this.close("bad_message", problem);
+  }
+
+  refuseLongHello(): void {
+    this.close("message_too_large", overLimit("What came before Hello", "maxHelloBytes", this.board.hub.limits));
+  }
+
+  beat(): void {
+    this.socket.ping();
+    if (this.visibleBeats) this.outbox.sendAhead({ type: "Ping" });
+  }
+
+  dead(): void {
+    this.close("silent", "No sign of life for three heartbeats");
+    this.socket.terminate();
+  }
+
+  close(cause: CloseCause, message: string): void {
+    if (!this.open) return;
+    this.outbox.flush();
+    this.socket.resume();
+    this.socket.close(closeCodes[cause], closeReason(message));
+    this.#end(closeCodes[cause], FINAL.includes(cause));
+  }
+
+  closed(code: number): void {
+    this.#end(code, FINAL.includes(closeCause(code)));
+  }
+
+  #end(code: number, final: boolean): void {
+    if (!this.open) return;
+    this.open = false;
+    clearTimeout(this.#timer);
+    this.outbox.close();
+    this.board.connections.delete(this);
+    this.board.hub.log.info({ clientId: this.session?.id, code }, "connection closed");
+    this.session?.lost(this, final);
+  }
+
+  #pong({ id }: ClientFrame<"Ping">): void {
+    // In order, so that a Pong also says that everything sent before it has arrived.
+    this.send({ type: "Pong", id, now: Math.floor(performance.now()) });
+  }
+
+  async #greet(hello: ClientFrame<"Hello">): Promise<void> {
+    this.greeted = true;
+    const held: (() => void)[] = [];
+    this.#held = held;
+    this.socket.pause();
+    try {
+      const grant = await this.board.authenticator.admit({ ...this.origin, token: hello.token });
+      if (!this.open) return;
+      this.board.welcome(this, hello, grant);
+    } catch (error) {
+      return this.#fail(error);
+    }
+    clearTimeout(this.#timer);
+    this.#timer = startHeartbeat(this.board.heartbeatMs, this);
+    this.#held = undefined;
+    this.socket.resume();
+    for (const receive of held) if (this.open) this.#guard(receive);
+  }
+
+  #guard(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  #fail(error: unknown): void {
+    if (error instanceof DecodeError) this.close(error.tooLarge ? "message_too_large" : "bad_message", error.message);
+    else if (error instanceof ToolferryError && error.code in closeCodes)
+      this.close(error.code as CloseCause, error.message);
+    else {
+      this.board.hub.log.error({ clientId: this.session?.id, ...errorFields(error) }, "a frame could not be handled");
+      this.close("internal_error", "The server failed to handle a frame");
+    }
+  }
+}
+
+/** Generated checks are several times faster, but a process may forbid generating code. */
+function compileIfAllowed<Schema extends Parameters<typeof compile>[0]>(schema: Schema): Schema {
+  try {
+    return compile(schema);
+  } catch {
+    return schema;
+  }
+}

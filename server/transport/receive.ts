@@ -1,0 +1,161 @@
+import { describeThrown, ToolferryError } from "../../protocol/errors.js";
+import type { ClientFrame, ServerFrame } from "../../protocol/frames.js";
+import { overLimit } from "../../protocol/limits.js";
+import { isId } from "../../protocol/options.js";
+import { unsendableResult } from "../../protocol/result.js";
+import { toValue, ValueError } from "../../protocol/values.js";
+import type { Listener } from "../hook/listener.js";
+import { mayJoin } from "./grant.js";
+import { listenerKey, type Session } from "./session.js";
+
+/** What the server does with each frame from a client that it has welcomed. */
+export function receiveFrame(session: Session, frame: ClientFrame): void {
+  const { hub } = session.board;
+  try {
+    switch (frame.type) {
+      case "ReplyToTool":
+        return reply(session, frame);
+      case "ToolProgress": {
+        const listener = session.find(frame);
+        return listener && hub.replies.progress(listener, frame);
+      }
+      case "Message":
+        return message(session, frame);
+      case "Listen":
+        return listen(session, frame);
+      case "Unlisten": {
+        const listener = session.find(frame);
+        if (listener) session.listeners.delete(listenerKey(frame));
+        return listener && hub.roster.leave(listener, "closed");
+      }
+      case "Ack":
+        return session.resumption?.log.acknowledge(frame.messages ?? 0);
+      case "Reconcile":
+        return session.resumption?.reconcile(frame);
+      case "Refresh":
+        return void refresh(session, frame);
+      case "Goodbye":
+        session.end("closed");
+        return session.connection?.close("normal", "Goodbye");
+      case "Hello":
+        throw new ToolferryError("invalid_frame", "Hello has been said already.");
+    }
+  } catch (error) {
+    if (!(error instanceof ToolferryError)) throw error;
+    refuse(session, frame, error.code, error.message);
+  }
+}
+
+/** An invalid reply fails its call; any other invalid frame is only refused. */
+export function receiveInvalidFrame(
+  session: Session,
+  frame: Record<string, unknown>,
+  problem: string,
+  tooLarge: boolean,
+): void {
+  refuse(session, frame, tooLarge ? "too_large" : "invalid_frame", problem);
+  if (frame.type !== "ReplyToTool") return;
+  const result = unsendableResult(new ValueError(tooLarge, problem));
+  const ticket = isId(frame.ticket) ? frame.ticket : undefined;
+  for (const listener of session.listeners.values()) {
+    const byId = listener.conversation.id === frame.conversationId && frame.ticket === undefined;
+    const known = ticket ?? (byId ? listener.usedIds?.get(frame.callId as string) : undefined);
+    const delivery = listener.deliveries.get(known ?? "");
+    if (!delivery) continue;
+    // A malformed answer leaves a question open; one that is too large would only be sent again.
+    if (delivery.attempt.errand.question && !tooLarge) return;
+    session.board.hub.replies.resolve(listener, { ...result, callId: delivery.attempt.call.id, ticket });
+    return;
+  }
+  if (ticket) session.acknowledge(ticket);
+}
+
+function refuse(session: Session, frame: Record<string, unknown>, code: string, message: string): void {
+  const { requestId, conversationId, ticket } = frame;
+  const error: ServerFrame<"Error"> = { type: "Error", code, message };
+  if (typeof requestId === "number" && Number.isFinite(requestId) && requestId >= 0) error.requestId = requestId;
+  if (isId(conversationId)) error.conversationId = conversationId;
+  if (isId(ticket)) error.ticket = ticket;
+  const fields = { clientId: session.id, conversationId: error.conversationId, frame: frame.type, code };
+  session.board.hub.log.warn(fields, "frame refused");
+  session.respond(error);
+}
+
+function reply(session: Session, frame: ClientFrame<"ReplyToTool">): void {
+  const { replies } = session.board.hub;
+  const { ticket } = frame;
+  const listener = session.find(frame);
+  const resolution = listener && replies.resolve(listener, frame);
+  if (resolution?.status === "settled") return;
+  // A ticket that is still open is acknowledged when its call ends, and not before the outcome is recorded.
+  if (ticket !== undefined && !listener?.deliveries.has(ticket)) session.acknowledge(ticket);
+  if (resolution?.status === "refused") throw new ToolferryError(resolution.code, resolution.message);
+  if (!listener && !replies.late(session.subject, frame.conversationId, frame)) throw notListening();
+}
+
+function message(session: Session, frame: ClientFrame<"Message">): void {
+  const { board, resumption } = session;
+  if (resumption && frame.seq !== undefined) {
+    const missed = resumption.log.arrive(frame.seq);
+    resumption.acks.messages(resumption.log.received);
+    if (missed < 0) return;
+    if (missed > 0) for (const listener of session.listeners.values()) board.owner.messageGap(listener, missed);
+  }
+  const listener = session.find(frame);
+  if (!listener) throw notListening();
+  if (!session.can.includes("send")) throw new ToolferryError("forbidden", 'The token lacks the "send" permission.');
+  let data: unknown;
+  try {
+    data = toValue(frame.data, board.hub.limits);
+  } catch (error) {
+    throw new ToolferryError("invalid_frame", `The message was refused: ${describeThrown(error)}.`);
+  }
+  board.owner.message(listener, data);
+}
+
+function listen(session: Session, frame: ClientFrame<"Listen">): void {
+  const { roster, limits } = session.board.hub;
+  const { conversationId, listenerId, requestId, tools = [], name, watch } = frame;
+  const accepted = (listener: Listener): void => {
+    session.listeners.set(listenerKey(frame), listener);
+    const { id, refused } = listener;
+    session.respond({ type: "Listening", conversationId, listenerId, requestId, id, refused });
+  };
+  const existing = session.find(frame);
+  if (existing) return roster.setTools(existing, tools, accepted);
+
+  if (!mayJoin(session.grant, conversationId)) {
+    throw new ToolferryError("forbidden", "The token does not cover this conversation.");
+  }
+  if (watch && !session.can.includes("watch"))
+    throw new ToolferryError("forbidden", 'The token lacks the "watch" permission.');
+  if (session.listeners.has(listenerKey(frame))) {
+    throw new ToolferryError("invalid_frame", "That listenerId is in use in another conversation.");
+  }
+  if (session.listeners.size >= limits.maxListenersPerConnection) {
+    throw new ToolferryError("limit_reached", overLimit("One more listener", "maxListenersPerConnection", limits));
+  }
+  roster.join(conversationId, session, { tools, name, watch, listenerId }, accepted);
+}
+
+const refreshing = new WeakSet<Session>();
+
+async function refresh(session: Session, frame: ClientFrame<"Refresh">): Promise<void> {
+  const { connection } = session;
+  if (!connection) return;
+  if (refreshing.has(session)) return refuse(session, frame, "limit_reached", "One refresh at a time.");
+  refreshing.add(session);
+  try {
+    const grant = await session.board.authenticator.admit({ ...connection.origin, token: frame.token });
+    if (session.connection !== connection) return;
+    session.regrant(grant);
+    session.respond({ type: "Refreshed", requestId: frame.requestId, expiresInMs: session.expiresInMs });
+  } catch (error) {
+    refuse(session, frame, error instanceof ToolferryError ? error.code : "internal_error", describeThrown(error));
+  } finally {
+    refreshing.delete(session);
+  }
+}
+
+const notListening = (): ToolferryError =>
+  new ToolferryError("not_listening", "This client does not listen to that conversation.");

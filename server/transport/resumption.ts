@@ -1,0 +1,115 @@
+import { timingSafeEqual } from "node:crypto";
+import { nanoid } from "nanoid";
+import { Acknowledger } from "../../protocol/acknowledger.js";
+import type { ClientFrame, ServerFrame } from "../../protocol/frames.js";
+import { MessageLog } from "../../protocol/message-log.js";
+import { nextOrder } from "../hook/attempt.js";
+import type { Listener } from "../hook/listener.js";
+import { listenerKey, type Session } from "./session.js";
+
+type Logged = ServerFrame<"Message" | "CallUpdate">;
+
+/** What lets a session ride out the loss of its socket. */
+export class Resumption {
+  readonly secret = nanoid(32);
+  readonly acks: Acknowledger;
+  readonly log: MessageLog<Logged>;
+  /** Listeners that the server closed, in case the client never heard. */
+  #closed: Map<string | number, ServerFrame<"ListenerClosed">> | undefined;
+  #window: NodeJS.Timeout | undefined;
+
+  constructor(private readonly session: Session) {
+    this.acks = new Acknowledger((ack) => session.connection?.outbox.sendAhead(ack));
+    this.log = new MessageLog(session.board.hub.limits.maxUnsentBytes);
+  }
+
+  accepts(secret: string): boolean {
+    const [given, own] = [Buffer.from(secret), Buffer.from(this.secret)];
+    return given.length === own.length && timingSafeEqual(given, own);
+  }
+
+  keep(frame: Logged): void {
+    this.log.append(frame, nextOrder());
+  }
+
+  noteClosed(frame: ServerFrame<"ListenerClosed">): void {
+    this.#closed ??= new Map();
+    this.#closed.set(listenerKey(frame), frame);
+    const [oldest] = this.#closed.keys();
+    const most = this.session.board.hub.limits.maxListenersPerConnection;
+    if (oldest !== undefined && this.#closed.size > most) this.#closed.delete(oldest);
+  }
+
+  /** Opens the window. A socket that comes and goes without reconciling does not extend it. */
+  wait(): void {
+    const { session } = this;
+    this.acks.take();
+    this.#window ??= setTimeout(() => {
+      session.end("expired");
+      session.connection?.close("silent", "No Reconcile within the resume window");
+    }, session.board.resumeWindowMs);
+    session.board.noteAway(session);
+  }
+
+  /** Repairs whatever was lost, from the client's account of what it holds. */
+  reconcile(frame: ClientFrame<"Reconcile">): void {
+    const { session } = this;
+    if (session.connected) return;
+    this.#matchListeners(frame);
+    clearTimeout(this.#window);
+    this.#window = undefined;
+    session.board.noteBack(session);
+    session.connected = true;
+
+    const open = new Set<string>();
+    for (const { ticket, ...address } of frame.open) {
+      open.add(ticket);
+      if (session.find(address)?.deliveries.has(ticket)) continue;
+      const { conversationId, listenerId } = address;
+      session.send({ type: "ToolCallCancel", conversationId, listenerId, ticket, reason: "cancelled" });
+    }
+    const missed = this.log.after(frame.messages);
+    const resend = missed.map(({ frame: logged, order }) => ({ order, send: () => session.respond(logged) }));
+    for (const listener of session.listeners.values()) {
+      listener.superseded = false;
+      for (const lost of lostForwards(listener, open)) resend.push(lost);
+    }
+    for (const { send } of resend.sort((a, b) => a.order - b.order)) send();
+    // Watchers that have missed updates for good start again from what is open.
+    if ((missed[0]?.frame.seq ?? 0) > frame.messages + 1) {
+      for (const listener of session.listeners.values()) session.board.hub.watchers.catchUp(listener);
+    }
+  }
+
+  stop(): void {
+    clearTimeout(this.#window);
+    this.acks.stop();
+    this.session.board.noteBack(this.session);
+  }
+
+  #matchListeners(frame: ClientFrame<"Reconcile">): void {
+    const { session } = this;
+    const kept = new Set(frame.listeners.map(listenerKey));
+    for (const [key, listener] of session.listeners) {
+      if (kept.has(key)) continue;
+      session.listeners.delete(key);
+      session.board.hub.roster.leave(listener, "closed");
+    }
+    for (const [key, closed] of this.#closed ?? []) {
+      if (kept.has(key) && !session.listeners.has(key)) session.respond(closed);
+      else this.#closed?.delete(key);
+    }
+  }
+}
+
+/** A client forgets a ticket only once it is acknowledged, so an open one that it does not list never arrived. */
+function lostForwards(listener: Listener, open: ReadonlySet<string>): { order: number; send(): void }[] {
+  const lost = [];
+  for (const delivery of listener.deliveries.values()) {
+    // The handle is into the old socket's outbox.
+    delivery.sent = undefined;
+    if (delivery.state === "answered" || open.has(delivery.ticket)) continue;
+    lost.push({ order: delivery.order, send: () => delivery.attempt.send(delivery) });
+  }
+  return lost;
+}

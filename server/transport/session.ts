@@ -1,0 +1,179 @@
+import { nanoid } from "nanoid";
+import { ToolferryError } from "../../protocol/errors.js";
+import type { ClientFrame, Feature, Frame, ServerFrame } from "../../protocol/frames.js";
+import { MAX_TIMER_MS, overLimit } from "../../protocol/limits.js";
+import type { Queued } from "../../protocol/outbox.js";
+import { sizeOf } from "../../protocol/values.js";
+import { type Link, type Listener, type ListenerFrame, type Permission, Tickets } from "../hook/listener.js";
+import type { LeaveReason } from "../hook/roster.js";
+import type { Connection } from "./connection.js";
+import { type Admitted, mayJoin } from "./grant.js";
+import { receiveFrame, receiveInvalidFrame } from "./receive.js";
+import { Resumption } from "./resumption.js";
+import type { Switchboard } from "./switchboard.js";
+
+/** How a frame names one of the client's listeners. */
+export interface Address {
+  conversationId: string;
+  listenerId?: number | undefined;
+}
+
+export const listenerKey = ({ conversationId, listenerId }: Address): string | number => listenerId ?? conversationId;
+
+/** One client, across however many sockets it takes. */
+export class Session implements Link {
+  readonly id = nanoid();
+  readonly tickets = new Tickets();
+  readonly usesTickets: boolean;
+  readonly listeners = new Map<string | number, Listener>();
+  /** Only with a resume window, for a client that asked for it. */
+  readonly resumption: Resumption | undefined;
+  connection: Connection | undefined;
+  /** True while frames can flow: from the welcome or, on a resume, from the reconciliation. */
+  connected = true;
+  ended = false;
+  #expiry: NodeJS.Timeout | undefined;
+
+  constructor(
+    readonly board: Switchboard,
+    public grant: Admitted,
+    features: readonly Feature[],
+  ) {
+    const resumes = features.includes("resume");
+    this.usesTickets = resumes || features.includes("tickets");
+    this.resumption = resumes && board.resumeWindowMs > 0 ? new Resumption(this) : undefined;
+  }
+
+  get subject(): string {
+    return this.grant.subject;
+  }
+
+  get can(): readonly Permission[] {
+    return this.grant.can;
+  }
+
+  get expiresInMs(): number | undefined {
+    return this.grant.expiresAt === undefined ? undefined : Math.max(0, this.grant.expiresAt - Date.now());
+  }
+
+  get busy(): boolean {
+    if (this.listeners.size > 1) return true;
+    for (const listener of this.listeners.values()) return listener.deliveries.size > 1;
+    return false;
+  }
+
+  find(address: Address): Listener | undefined {
+    const listener = this.listeners.get(listenerKey(address));
+    return listener?.conversation.id === address.conversationId ? listener : undefined;
+  }
+
+  send(frame: ListenerFrame): Queued | undefined {
+    const connection = this.connected ? this.connection : undefined;
+    if (frame.type === "ToolCallCancel") return void connection?.outbox.sendAhead(frame);
+    if (frame.type === "CallUpdate" && frame.call.progress !== undefined) {
+      if (connection?.outbox.congested) return undefined;
+    } else if (frame.type !== "ToolCallForward") this.resumption?.keep(frame);
+    return connection?.send(frame);
+  }
+
+  /** Sends a frame that answers one of the client's own. */
+  respond(frame: ServerFrame): void {
+    this.connection?.send(frame);
+  }
+
+  withdraw(sent: unknown): boolean {
+    return (this.connected && sent !== undefined && this.connection?.outbox.withdraw(sent as Queued)) || false;
+  }
+
+  backlogProblem(value: unknown): string | undefined {
+    const { limits } = this.board.hub;
+    const outbox = this.connection?.outbox;
+    if (!outbox?.congested || outbox.unsentBytes + sizeOf(value) <= limits.maxUnsentBytes) return undefined;
+    return `The client is not keeping up. ${overLimit("Its backlog", "maxUnsentBytes", limits)}.`;
+  }
+
+  drained(): Promise<void> | undefined {
+    return this.connection?.outbox.drained();
+  }
+
+  acknowledge(ticket: string): void {
+    if (this.connection) this.resumption?.acks.ticket(ticket);
+  }
+
+  rider(): Frame | undefined {
+    return this.resumption?.acks.take();
+  }
+
+  closed(listener: Listener, code: string, message: string): void {
+    const address = { conversationId: listener.conversation.id, listenerId: listener.listenerId };
+    const frame = { type: "ListenerClosed", ...address, code, message } as const;
+    this.listeners.delete(listenerKey(address));
+    this.resumption?.noteClosed(frame);
+    if (this.connected) this.respond(frame);
+  }
+
+  receive(frame: ClientFrame): void {
+    receiveFrame(this, frame);
+  }
+
+  receiveInvalid(frame: Record<string, unknown>, problem: string, tooLarge: boolean): void {
+    receiveInvalidFrame(this, frame, problem, tooLarge);
+  }
+
+  /** Takes a socket, and fences out the one before. */
+  attach(connection: Connection): void {
+    const previous = this.connection;
+    previous?.close("replaced", "The client resumed on another socket");
+    this.connection = connection;
+    connection.session = this;
+  }
+
+  /** Puts a grant in force, and closes the listeners that it does not cover. */
+  regrant(grant: Admitted): void {
+    if (grant.subject !== this.subject) throw new ToolferryError("forbidden", "The new token is for another subject.");
+    const lost = this.can.filter((permission) => !grant.can.includes(permission));
+    this.grant = grant;
+    this.#watchExpiry();
+    for (const listener of [...this.listeners.values()]) {
+      const needs = (permission: Permission): boolean =>
+        permission === "watch"
+          ? listener.watch
+          : [...listener.tools.values()].some(({ spec }) => permission === (spec.interactive ? "answer" : "host"));
+      if (mayJoin(grant, listener.conversation.id) && !lost.some(needs)) continue;
+      this.board.hub.roster.leave(listener, "forbidden");
+      this.closed(listener, "forbidden", "The new token does not cover this listener.");
+    }
+  }
+
+  /** Its socket is gone. */
+  lost(connection: Connection, final: boolean): void {
+    if (this.connection !== connection) return;
+    this.connection = undefined;
+    this.connected = false;
+    clearTimeout(this.#expiry);
+    if (this.ended) return;
+    if (this.resumption && !final) this.resumption.wait();
+    else this.end("disconnected");
+  }
+
+  /** The client is gone for good. */
+  end(reason: LeaveReason): void {
+    if (this.ended) return;
+    this.ended = true;
+    this.board.sessions.delete(this.id);
+    // Mark all first, so that no call moves from one of its listeners to another.
+    for (const listener of this.listeners.values()) listener.superseded = true;
+    for (const listener of this.listeners.values()) this.board.hub.roster.leave(listener, reason);
+    this.listeners.clear();
+    this.resumption?.stop();
+    clearTimeout(this.#expiry);
+  }
+
+  #watchExpiry(): void {
+    clearTimeout(this.#expiry);
+    const left = this.expiresInMs;
+    if (left === undefined || !this.connection) return;
+    const expire = (): void => this.connection?.close("token_expired", "The token has expired");
+    this.#expiry = left > MAX_TIMER_MS ? setTimeout(() => this.#watchExpiry(), MAX_TIMER_MS) : setTimeout(expire, left);
+  }
+}
