@@ -1,0 +1,130 @@
+import type { CodecName } from "../protocol/codec/codec.js";
+import { codecs } from "../protocol/codec/index.js";
+import { Emitter } from "../protocol/emitter.js";
+import { ToolferryError } from "../protocol/errors.js";
+import { checkDuration, checkKeys, checkRange } from "../protocol/options.js";
+import { Core } from "./core.js";
+import type { TokenSource } from "./dial.js";
+import type { Listener, ListenOptions } from "./listener.js";
+import { type NodeSocketOptions, type OpenSocket, socketOpener } from "./open-socket.js";
+import { Backoff, type ReconnectOptions } from "./reconnect.js";
+
+/** What {@link connect} takes. */
+export interface ConnectOptions {
+  /** The server's `ws://` or `wss://` address. */
+  url: string;
+  token?: TokenSource;
+  /** `msgpack` by default. `json` is slower, and readable in a browser's network panel. */
+  codec?: CodecName;
+  /** `false` closes the client when its socket drops. */
+  reconnect?: boolean | ReconnectOptions;
+  /** For each attempt, from asking for the token to being welcomed. 15 s by default. */
+  connectTimeoutMs?: number;
+  /** Calls that this client holds at once, running or awaiting acknowledgement. 200,000 by default. */
+  maxOpenCalls?: number;
+  socketOptions?: NodeSocketOptions;
+}
+
+/** Whether a client has a socket, is getting one, or has stopped. */
+export type ClientState = "connected" | "reconnecting" | "closed";
+
+/** What a client can be listened to for. */
+export interface ClientEvents {
+  /** `reconnecting` comes again after each attempt that fails. */
+  state:
+    | { state: "connected"; resumed: boolean }
+    | { state: "reconnecting"; error: ToolferryError; retryInMs: number }
+    | { state: "closed"; error: ToolferryError | undefined };
+  /** Something failed that no caller is waiting on: the server refused a message, or a token refresh failed. */
+  error: ToolferryError;
+}
+
+const OPTION_KEYS = ["url", "token", "codec", "reconnect", "connectTimeoutMs", "maxOpenCalls", "socketOptions"];
+
+/** A connection to a server that mends itself. Make one with {@link connect}. */
+export class Client extends Emitter<ClientEvents> {
+  readonly #core: Core;
+
+  /** @internal */
+  constructor(options: ConnectOptions, openSocket?: OpenSocket) {
+    super();
+    checkKeys("connect", options, OPTION_KEYS);
+    const {
+      url,
+      token,
+      codec = "msgpack",
+      reconnect = true,
+      connectTimeoutMs = 15_000,
+      maxOpenCalls = 200_000,
+    } = options;
+    if (!/^(ws|http)s?:\/\/./i.test(url)) throw new TypeError("connect: url must start with ws:// or wss://.");
+    if (!Object.hasOwn(codecs, codec)) throw new TypeError('connect: codec must be "msgpack" or "json".');
+    checkDuration("connectTimeoutMs", connectTimeoutMs);
+    checkRange("maxOpenCalls", maxOpenCalls, 1);
+    const delays = typeof reconnect === "object" ? reconnect : {};
+    checkKeys("reconnect", delays, ["minDelayMs", "maxDelayMs"]);
+    for (const [name, delay] of Object.entries(delays)) checkDuration(`reconnect.${name}`, delay);
+
+    const dial = {
+      url: url.replace(/^http/i, "ws"),
+      token,
+      codec: codecs[codec],
+      connectTimeoutMs,
+      openSocket: openSocket ?? socketOpener(options.socketOptions),
+    };
+    const backoff = reconnect ? new Backoff(delays, typeof token === "function") : undefined;
+    this.#core = new Core(dial, backoff, maxOpenCalls, this);
+  }
+
+  get state(): ClientState {
+    return this.#core.state;
+  }
+
+  /**
+   * Joins a conversation. One client can listen to many. While it is reconnecting, this waits.
+   * @throws ToolferryError with the code `forbidden`, `limit_reached` or `closed`.
+   */
+  listen(conversationId: string, options: ListenOptions = {}): Promise<Listener> {
+    return this.#core.listen(conversationId, options);
+  }
+
+  /**
+   * Presents a new token without dropping any call. A client whose `token` is a function does this by itself.
+   * @throws ToolferryError if the server refuses it; the old token then stays in force.
+   */
+  refreshToken(token?: string): Promise<void> {
+    return this.#core.refresher.refresh(token);
+  }
+
+  /** What it holds at this moment. `openCalls` counts those running and those whose result is not acknowledged. */
+  stats(): { listeners: number; openCalls: number; unacknowledgedMessages: number } {
+    return this.#core.stats();
+  }
+
+  /** Closes every listener and the socket. Running handlers are aborted. */
+  close(): Promise<void> {
+    return this.#core.close(undefined);
+  }
+
+  /** @internal */
+  opened(): Promise<this> {
+    return new Promise((resolve, reject) => {
+      this.once("state", (event) => {
+        if (event.state === "connected") resolve(this);
+        else reject(event.error ?? new ToolferryError("closed", "The client has closed."));
+      });
+      this.#core.link.dial();
+    });
+  }
+}
+
+/**
+ * Connects to a server. The first attempt must succeed; after that the client reconnects by itself.
+ * @throws ToolferryError with the cause as its code, such as `unreachable` or `unauthorized`.
+ * @example
+ * const client = await connect({ url, token });
+ * await client.listen("c1", { tools: [greet] });
+ */
+export async function connect(options: ConnectOptions): Promise<Client> {
+  return new Client(options).opened();
+}

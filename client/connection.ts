@@ -1,0 +1,160 @@
+import { type CloseCause, closeCause, closeCodes, closeReason } from "../protocol/close-codes.js";
+import { type Codec, DecodeError } from "../protocol/codec/codec.js";
+import { describeThrown, ToolferryError } from "../protocol/errors.js";
+import { type ClientFrame, type Frame, type ServerFrame, serverFrames } from "../protocol/frames.js";
+import { startHeartbeat } from "../protocol/heartbeat.js";
+import { Inbox } from "../protocol/inbox.js";
+import { defaultLimits, type WireLimits } from "../protocol/limits.js";
+import { Outbox } from "../protocol/outbox.js";
+import type { Socket } from "../protocol/socket.js";
+import { type Moment, moment, ServerClock } from "./server-clock.js";
+
+const SCHEMAS = new Map(Object.entries(serverFrames));
+/** How long the server has to answer our close frame. */
+const CLOSE_WAIT_MS = 1000;
+
+export interface ConnectionOwner {
+  readonly busy: boolean;
+  rider(): Frame | undefined;
+  welcomed(connection: Connection, welcome: ServerFrame<"Welcome">): void;
+  frame(frame: ServerFrame): void;
+  invalid(frame: Record<string, unknown>, problem: string): void;
+  lost(connection: Connection, error: ToolferryError): void;
+}
+
+/** One socket to the server: its greeting, its heartbeat, and its read and write paths. */
+export class Connection {
+  readonly outbox: Outbox;
+  readonly clock = new ServerClock();
+  limits: WireLimits = defaultLimits;
+  open = true;
+  readonly #inbox: Inbox<ServerFrame>;
+  readonly #greetedAt = moment();
+  #welcomed = false;
+  #heartbeat: ReturnType<typeof setInterval> | undefined;
+  #messagesRead = 0;
+  #pings = 0;
+  #pinged = false;
+  readonly #awaitingPong = new Map<number, { at: Moment; answered?: () => void; lost?: () => void }>();
+  #socketClosed: (() => void) | undefined;
+
+  constructor(
+    private readonly socket: Socket,
+    codec: Codec,
+    hello: ClientFrame<"Hello">,
+    private readonly owner: ConnectionOwner,
+  ) {
+    this.outbox = new Outbox(socket, codec, this.limits, owner);
+    this.#inbox = new Inbox(codec, SCHEMAS, this.limits, this);
+    socket.start(this);
+    socket.send(codec.encode([hello]), codec.binary);
+  }
+
+  get signsOfLife(): number {
+    return this.socket.bytesRead + this.#messagesRead;
+  }
+
+  /** Calls back once everything that the server had sent by now has been read, and the clock is fresh. */
+  roundTrip(answered?: () => void): void {
+    const id = ++this.#pings;
+    this.#awaitingPong.set(id, { at: moment(), answered });
+    this.outbox.sendAhead({ type: "Ping", id });
+  }
+
+  /** Resolves once the server has read everything queued so far, or the socket is gone. */
+  caughtUp(): Promise<void> {
+    return new Promise((resolve) => {
+      const id = ++this.#pings;
+      this.#awaitingPong.set(id, { at: moment(), answered: resolve, lost: resolve });
+      this.outbox.send({ type: "Ping", id });
+    });
+  }
+
+  message(data: Uint8Array | string, binary: boolean): void {
+    if (!this.open) return;
+    this.#messagesRead++;
+    try {
+      this.#inbox.receive(data, binary);
+    } catch (error) {
+      const cause = error instanceof DecodeError ? "bad_message" : "internal_error";
+      void this.close(cause, `The server's message cannot be used: ${describeThrown(error)}`);
+    }
+  }
+
+  frame(frame: ServerFrame): void {
+    if (frame.type === "Welcome") this.#welcome(frame);
+    else if (!this.#welcomed) throw new DecodeError("the first frame must be Welcome");
+    else if (frame.type === "Ping") {
+      this.#pinged = true;
+      this.outbox.sendAhead({ type: "Pong", id: frame.id });
+    } else if (frame.type === "Pong") this.#pong(frame);
+    else this.owner.frame(frame);
+  }
+
+  invalid(frame: Record<string, unknown>, problem: string): void {
+    if (!this.#welcomed) throw new DecodeError(problem);
+    this.owner.invalid(frame, problem);
+  }
+
+  beat(): void {
+    // During a long download the server's pings wait behind the data, so it hears from us unasked.
+    if (this.clock.stale && this.#awaitingPong.size === 0) this.roundTrip();
+    else if (!this.#pinged) this.outbox.sendAhead({ type: "Pong" });
+    this.#pinged = false;
+  }
+
+  dead(): void {
+    this.#end(new ToolferryError("silent", "The server has been silent for three heartbeats."));
+    this.socket.terminate();
+  }
+
+  /** Resolves when the socket has closed. */
+  close(cause: CloseCause, message: string): Promise<void> {
+    if (!this.open) return Promise.resolve();
+    this.outbox.flush();
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => this.closed(closeCodes[cause], ""), CLOSE_WAIT_MS);
+      this.#socketClosed = () => {
+        clearTimeout(timer);
+        this.socket.terminate();
+        resolve();
+      };
+      this.socket.close(closeCodes[cause], closeReason(message));
+      this.#end(new ToolferryError(cause, message));
+    });
+  }
+
+  closed(code: number, reason: string): void {
+    this.#socketClosed?.();
+    const message = reason ? `${reason.replace(/\.$/, "")}.` : `The connection was lost (close code ${code}).`;
+    this.#end(new ToolferryError(closeCause(code) ?? "disconnected", message));
+  }
+
+  #end(error: ToolferryError): void {
+    if (!this.open) return;
+    this.open = false;
+    clearInterval(this.#heartbeat);
+    this.outbox.close();
+    this.owner.lost(this, error);
+    for (const { lost } of this.#awaitingPong.values()) lost?.();
+  }
+
+  #welcome(welcome: ServerFrame<"Welcome">): void {
+    if (this.#welcomed) return;
+    this.#welcomed = true;
+    this.limits = welcome.limits ?? this.limits;
+    this.outbox.limits = this.#inbox.limits = this.limits;
+    this.outbox.chunks = welcome.features?.includes("chunks") ?? false;
+    this.clock.set(welcome.now ?? 0, this.#greetedAt);
+    if (welcome.heartbeatMs) this.#heartbeat = startHeartbeat(welcome.heartbeatMs, this);
+    this.owner.welcomed(this, welcome);
+  }
+
+  #pong({ id = 0, now }: ServerFrame<"Pong">): void {
+    const asked = this.#awaitingPong.get(id);
+    if (!asked) return;
+    this.#awaitingPong.delete(id);
+    if (now !== undefined) this.clock.set(now, asked.at);
+    asked.answered?.();
+  }
+}

@@ -1,0 +1,218 @@
+import type { Emitter } from "../protocol/emitter.js";
+import { ToolferryError } from "../protocol/errors.js";
+import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
+import { defaultLimits, type WireLimits } from "../protocol/limits.js";
+import { isId } from "../protocol/options.js";
+import type { ClientEvents, ClientState } from "./client.js";
+import type { Connection } from "./connection.js";
+import type { DialOptions } from "./dial.js";
+import { Link, type LinkOwner } from "./link.js";
+import { Listener, type ListenerOwner, type ListenOptions } from "./listener.js";
+import type { Forward } from "./open-call.js";
+import type { Backoff } from "./reconnect.js";
+import { type Request, Requests, type Response } from "./requests.js";
+import type { Session } from "./session.js";
+import { TokenRefresher } from "./token-refresher.js";
+
+/** A client's listeners: keeps them registered on whatever socket there is, and gives each its frames. */
+export class Core implements LinkOwner, ListenerOwner {
+  state: ClientState = "reconnecting";
+  limits: WireLimits = defaultLimits;
+  readonly link: Link;
+  readonly refresher: TokenRefresher;
+  readonly #listeners = new Map<number, Listener>();
+  readonly #requests = new Requests();
+  #listenersMade = 0;
+  #closing: Promise<void> | undefined;
+
+  constructor(
+    options: DialOptions,
+    backoff: Backoff | undefined,
+    readonly maxOpenCalls: number,
+    private readonly events: Emitter<ClientEvents>,
+  ) {
+    this.link = new Link(options, backoff, this);
+    const report = (error: ToolferryError): void => events.emit("error", error);
+    this.refresher = new TokenRefresher(options, (frame) => this.request(frame), report);
+  }
+
+  async listen(conversationId: string, options: ListenOptions): Promise<Listener> {
+    const listener = new Listener(conversationId, this.#listenersMade++, options, this);
+    const frame = listener.listenFrame();
+    this.#listeners.set(listener.listenerId, listener);
+    try {
+      await this.request(frame);
+    } catch (error) {
+      this.#remove(listener, error as ToolferryError);
+      throw error;
+    }
+    return listener;
+  }
+
+  request(frame: Request): Promise<Response> {
+    if (this.state === "closed") return Promise.reject(closed("client"));
+    const response = this.#requests.add(frame);
+    this.link.connection?.outbox.send(frame);
+    return response;
+  }
+
+  send(frame: ClientFrame<"Message">): Promise<void> | undefined {
+    if (!this.link.session)
+      throw new ToolferryError("disconnected", "The message was not sent: there is no connection.");
+    return this.link.session.send(frame);
+  }
+
+  async unlisten(listener: Listener): Promise<void> {
+    const { conversationId, listenerId } = listener;
+    const { connection } = this.link;
+    // Ahead of the aborts, so that the server hears of a listener that left and not of tools that failed.
+    connection?.outbox.send({ type: "Unlisten", conversationId, listenerId });
+    this.#remove(listener, undefined);
+    await connection?.caughtUp();
+  }
+
+  host({ listenerId, conversationId }: Pick<Forward, "listenerId" | "conversationId">): Listener | undefined {
+    const listener =
+      listenerId === undefined
+        ? [...this.#listeners.values()].find((each) => each.conversationId === conversationId)
+        : this.#listeners.get(listenerId);
+    return listener?.conversationId === conversationId ? listener : undefined;
+  }
+
+  frame(frame: ServerFrame): void {
+    const { session } = this.link;
+    if (!session) return;
+    switch (frame.type) {
+      case "ToolCallForward":
+        return session.forwarded(frame);
+      case "ToolCallCancel":
+        return session.cancelled(frame);
+      case "Ack":
+        return session.acknowledged(frame);
+      case "Message":
+      case "CallUpdate":
+        return this.#numbered(session, frame);
+      case "Listening": {
+        const listener = this.host(frame);
+        if (listener) Object.assign(listener, { id: frame.id ?? "", refused: frame.refused ?? [] });
+        const answered = this.#requests.frames.find(
+          (f) => f.type === "Listen" && f.listenerId === listener?.listenerId,
+        );
+        return this.#requests.take(frame.requestId ?? answered?.requestId)?.resolve(frame);
+      }
+      case "Refreshed":
+        this.refresher.schedule(frame.expiresInMs);
+        return this.#requests.take(frame.requestId)?.resolve(frame);
+      case "ListenerClosed": {
+        const listener = this.host(frame);
+        return listener && this.#remove(listener, new ToolferryError(frame.code, frame.message));
+      }
+      case "Error":
+        return this.#refused(frame);
+    }
+  }
+
+  invalid(frame: Record<string, unknown>, problem: string): void {
+    const { type, conversationId, callId, ticket } = frame;
+    const listenerId = typeof frame.listenerId === "number" && frame.listenerId >= 0 ? frame.listenerId : undefined;
+    if (type === "ToolCallForward" && isId(conversationId) && isId(ticket)) {
+      const forward = {
+        type,
+        conversationId,
+        listenerId,
+        ticket,
+        callId: isId(callId) ? callId : ticket,
+        name: "",
+      } as const;
+      this.link.session?.refuse(forward, problem);
+    }
+    this.events.emit("error", new ToolferryError("invalid_frame", `The server sent an ${problem}.`));
+  }
+
+  up(session: Session, connection: Connection, welcome: ServerFrame<"Welcome">, resumed: boolean): void {
+    this.limits = connection.limits;
+    const listeners = [...this.#listeners.values()];
+    const unanswered = this.#requests.frames;
+    if (resumed) {
+      const addresses = listeners.map(({ conversationId, listenerId }) => ({ conversationId, listenerId }));
+      session.reconcile(connection, welcome.resume?.messages ?? 0, addresses, unanswered);
+    } else {
+      for (const listener of listeners) if (listener.id !== "") this.#listenAgain(listener);
+      for (const frame of unanswered) connection.outbox.send(frame);
+    }
+    this.refresher.schedule(welcome.expiresInMs);
+    this.state = "connected";
+    const announce = (): void => {
+      if (this.link.connection === connection) this.events.emit("state", { state: "connected", resumed });
+    };
+    // Whoever waits for this event expects that calls can now reach the listeners.
+    if (listeners.length > 0) void connection.caughtUp().then(announce);
+    else announce();
+  }
+
+  down(error: ToolferryError, retryInMs: number): void {
+    this.refresher.stop();
+    this.state = "reconnecting";
+    this.events.emit("state", { state: "reconnecting", error, retryInMs });
+  }
+
+  forgot(unacknowledged: number): void {
+    for (const listener of this.#listeners.values()) {
+      listener.missed("incoming");
+      if (unacknowledged > 0) listener.missed("outgoing");
+    }
+  }
+
+  gaveUp(error: ToolferryError): void {
+    void this.close(error);
+  }
+
+  stats(): { listeners: number; openCalls: number; unacknowledgedMessages: number } {
+    const { ledger, log } = this.link.session ?? {};
+    return { listeners: this.#listeners.size, openCalls: ledger?.size ?? 0, unacknowledgedMessages: log?.size ?? 0 };
+  }
+
+  close(error: ToolferryError | undefined): Promise<void> {
+    if (this.state === "closed") return this.#closing ?? Promise.resolve();
+    this.state = "closed";
+    this.refresher.stop();
+    this.#closing = this.link.stop();
+    this.#requests.rejectAll(error ?? closed("client"));
+    for (const listener of this.#listeners.values()) this.#remove(listener, error);
+    this.events.emit("state", { state: "closed", error });
+    return this.#closing;
+  }
+
+  #listenAgain(listener: Listener): void {
+    const again = async (): Promise<unknown> => this.request(listener.listenFrame());
+    again().catch((error) => this.#remove(listener, error));
+  }
+
+  #numbered(session: Session, frame: ServerFrame<"Message" | "CallUpdate">): void {
+    if (frame.seq !== undefined) {
+      const missed = session.log.arrive(frame.seq);
+      session.acks.messages(session.log.received);
+      if (missed < 0) return;
+      if (missed > 0) for (const listener of this.#listeners.values()) listener.missed("incoming");
+    }
+    this.host(frame)?.received(frame);
+  }
+
+  #refused({ code, message, requestId, ticket }: ServerFrame<"Error">): void {
+    const error = new ToolferryError(code, message);
+    const request = this.#requests.take(requestId);
+    if (request) return request.reject(error);
+    // A reply for a listener that has just closed is no news.
+    if (code !== "not_listening" || !ticket) this.events.emit("error", error);
+  }
+
+  #remove(listener: Listener, error: ToolferryError | undefined): void {
+    const { listenerId } = listener;
+    if (!this.#listeners.delete(listenerId)) return;
+    this.#requests.rejectAll(error ?? closed("listener"), (f) => f.type === "Listen" && f.listenerId === listenerId);
+    this.link.session?.abortListener(listenerId, "its listener closed");
+    listener.ended(error);
+  }
+}
+
+const closed = (what: string): ToolferryError => new ToolferryError("closed", `The ${what} has closed.`);

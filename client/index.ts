@@ -1,0 +1,17 @@
+export { type Block, type Content, content, type ImageBlock, type TextBlock } from "../protocol/content.js";
+export { ToolferryError } from "../protocol/errors.js";
+export {
+  defineTool,
+  type Effect,
+  type Preparation,
+  type Tool,
+  type ToolContext,
+  type ToolDefinition,
+} from "../protocol/tool.js";
+export { ToolError, type ToolErrorOptions } from "../protocol/tool-error.js";
+export { type AskUserReply, type AskUserRequest, askUserTool } from "./ask-user.js";
+export { type Client, type ClientEvents, type ClientState, type ConnectOptions, connect } from "./client.js";
+export type { TokenSource } from "./dial.js";
+export type { Listener, ListenerEvents, ListenOptions } from "./listener.js";
+export type { ReconnectOptions } from "./reconnect.js";
+export type { WatchedCall } from "./watched-call.js";

@@ -1,0 +1,121 @@
+import { ToolferryError } from "../protocol/errors.js";
+import type { Frame, ServerFrame } from "../protocol/frames.js";
+import type { Connection, ConnectionOwner } from "./connection.js";
+import { Dial, type DialOptions } from "./dial.js";
+import type { Backoff } from "./reconnect.js";
+import { Session, type SessionOwner } from "./session.js";
+
+export interface LinkOwner extends SessionOwner, Pick<ConnectionOwner, "frame" | "invalid"> {
+  /** A socket is ready. The session is the one from before only if `resumed`. */
+  up(session: Session, connection: Connection, welcome: ServerFrame<"Welcome">, resumed: boolean): void;
+  /** The socket is gone, or an attempt failed, and another will follow. */
+  down(error: ToolferryError, retryInMs: number): void;
+  /** The ledger was dropped, with these many messages not known to have arrived. */
+  forgot(unacknowledged: number): void;
+  /** There will be no more attempts. */
+  gaveUp(error: ToolferryError): void;
+}
+
+/** Keeps a socket to the server: connects, resumes or starts afresh, and knows when to stop trying. */
+export class Link implements ConnectionOwner {
+  session: Session | undefined;
+  #dial: Dial | undefined;
+  #everConnected = false;
+  #stopped = false;
+  /** The id of a session that we dropped, which the server may still believe in. */
+  #dropped: string | undefined;
+  #retry: ReturnType<typeof setTimeout> | undefined;
+  #window: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(
+    private readonly options: DialOptions,
+    private readonly backoff: Backoff | undefined,
+    private readonly owner: LinkOwner,
+  ) {}
+
+  get connection(): Connection | undefined {
+    return this.session?.connection;
+  }
+
+  get busy(): boolean {
+    return (this.session?.running ?? 0) > 0;
+  }
+
+  dial(): void {
+    const identity = () => {
+      const { id, resume } = this.session ?? {};
+      return id && resume ? { resume: { clientId: id, secret: resume.secret } } : { replaces: this.#dropped };
+    };
+    this.#dial = new Dial(this.options, identity, this, (error) => this.#failed(error));
+  }
+
+  rider(): Frame | undefined {
+    return this.session?.acks.take();
+  }
+
+  frame(frame: ServerFrame): void {
+    this.owner.frame(frame);
+  }
+
+  invalid(frame: Record<string, unknown>, problem: string): void {
+    this.owner.invalid(frame, problem);
+  }
+
+  welcomed(connection: Connection, welcome: ServerFrame<"Welcome">): void {
+    const resumed = welcome.resume?.resumed === true;
+    if (resumed && this.session?.id !== welcome.clientId) {
+      // The window closed on our side while the answer was on its way, and without the ledger there is no resuming.
+      return this.#dial?.fail(new ToolferryError("disconnected", "The resume came too late."));
+    }
+    this.#dial?.succeed();
+    this.#dial = undefined;
+    this.#everConnected = true;
+    this.backoff?.welcomed();
+    clearTimeout(this.#window);
+    if (!resumed) this.#forget("the server did not resume this client");
+    if (this.#stopped) return connection.dead();
+    this.session ??= new Session(connection, welcome, this.owner);
+    this.owner.up(this.session, connection, welcome, resumed);
+  }
+
+  lost(connection: Connection, error: ToolferryError): void {
+    if (this.#dial?.owns(connection)) return this.#dial.fail(error);
+    const { session } = this;
+    if (!session || connection !== session.connection) return;
+    session.detach();
+    const forget = (): void => this.#forget("the connection was lost");
+    if (session.resume) this.#window = setTimeout(forget, session.resume.windowMs);
+    else forget();
+    this.#failed(error);
+  }
+
+  /** Says goodbye, so that the server does not wait for a resume. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    clearTimeout(this.#retry);
+    this.#dial?.abandon();
+    const { connection } = this;
+    this.#forget("the client closed");
+    connection?.outbox.sendAhead({ type: "Goodbye" });
+    await connection?.close("normal", "Goodbye");
+  }
+
+  #failed(error: ToolferryError): void {
+    this.#dial = undefined;
+    if (this.#stopped) return;
+    const delay = this.#everConnected ? this.backoff?.delayAfter(error, this.session?.resume?.windowMs) : undefined;
+    if (delay === undefined) return this.owner.gaveUp(error);
+    this.#retry = setTimeout(() => this.dial(), delay);
+    this.owner.down(error, delay);
+  }
+
+  #forget(reason: string): void {
+    const { session } = this;
+    clearTimeout(this.#window);
+    if (!session) return;
+    this.session = undefined;
+    this.#dropped = session.id;
+    session.end(reason);
+    if (!this.#stopped) this.owner.forgot(session.log.size);
+  }
+}

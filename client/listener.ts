@@ -1,0 +1,192 @@
+import { Emitter } from "../protocol/emitter.js";
+import { describeThrown, ToolferryError } from "../protocol/errors.js";
+import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
+import type { WireLimits } from "../protocol/limits.js";
+import { checkId, checkKeys } from "../protocol/options.js";
+import { specOf, type Tool } from "../protocol/tool.js";
+import { toValue, ValueError } from "../protocol/values.js";
+import { mergeCall, type WatchedCall } from "./watched-call.js";
+
+/** What `client.listen` takes. */
+export interface ListenOptions {
+  /** The tools that this listener lends to the conversation. */
+  tools?: readonly Tool[];
+  /**
+   * A stable name, such as the machine's. A conversation's writes stay with it, and a later listener of the same
+   * name and subject takes its place.
+   */
+  name?: string;
+  /** Be told of every call in the conversation, through `calls` and the `call` event. */
+  watch?: boolean;
+}
+
+/** What a listener can be listened to for. */
+export interface ListenerEvents {
+  /** What the server gave to `conversation.send`. Messages wait for the first handler, up to 1,000 of them. */
+  message: unknown;
+  /** Messages may have been lost, from the server (`incoming`) or to it (`outgoing`). */
+  gap: { direction: "incoming" | "outgoing" };
+  /** With `watch`: a call has changed state or reported progress. */
+  call: WatchedCall;
+  /** It has stopped listening; `error` says why if it was not asked to. */
+  close: { error: ToolferryError | undefined };
+}
+
+/** What a listener needs of its client. */
+export interface ListenerOwner {
+  readonly limits: WireLimits;
+  request(frame: ClientFrame<"Listen">): Promise<unknown>;
+  send(frame: ClientFrame<"Message">): Promise<void> | undefined;
+  unlisten(listener: Listener): Promise<void>;
+}
+
+const MAX_UNREAD = 1000;
+
+/** This client's presence in one conversation. It lasts across reconnections, until it is closed. */
+export class Listener extends Emitter<ListenerEvents> {
+  /** The server's id for it, by which a dispatch can name it. It changes when a reconnection is not a resume. */
+  id = "";
+  /** The tools that the server would not take, and why. */
+  refused: { name: string; reason: string }[] = [];
+  readonly #calls = new Map<string, WatchedCall>();
+  readonly #closed = new AbortController();
+  readonly #owner: ListenerOwner;
+  readonly #options: ListenOptions;
+  #tools: Map<string, Tool>;
+  #unread: unknown[] | undefined = [];
+  #overflowed = false;
+
+  /** @internal */
+  constructor(
+    readonly conversationId: string,
+    /** @internal */
+    readonly listenerId: number,
+    options: ListenOptions,
+    owner: ListenerOwner,
+  ) {
+    super();
+    checkId("A conversation id", conversationId);
+    checkKeys("listen", options, ["tools", "name", "watch"]);
+    if (options.name !== undefined) checkId("listen: name", options.name);
+    this.#owner = owner;
+    this.#options = { ...options };
+    this.#tools = byName(options.tools ?? []);
+  }
+
+  /** With `watch`: the calls that are open in the conversation, oldest first. */
+  get calls(): WatchedCall[] {
+    return [...this.#calls.values()];
+  }
+
+  /** Fires when the listener closes. */
+  get signal(): AbortSignal {
+    return this.#closed.signal;
+  }
+
+  override on<Name extends keyof ListenerEvents>(
+    name: Name,
+    handler: (event: ListenerEvents[Name]) => unknown,
+  ): () => void {
+    if (name === "message" && this.#unread) queueMicrotask(() => this.#readUnread());
+    return super.on(name, handler);
+  }
+
+  /** Replaces the tools. Running calls go on. Resolves once the server advertises the new ones. */
+  async setTools(tools: readonly Tool[]): Promise<void> {
+    this.#checkOpen();
+    const [before, after] = [this.#tools, byName(tools)];
+    this.#tools = after;
+    try {
+      await this.#owner.request(this.listenFrame());
+    } catch (error) {
+      if (this.#tools === after) this.#tools = before;
+      throw error;
+    }
+  }
+
+  /**
+   * Sends the application's own message to the server, in order with tool results. Awaiting it paces a fast sender.
+   * @throws ToolferryError with the code `invalid_message`, `too_large`, `limit_reached`, `disconnected` or `closed`.
+   */
+  async send(data: unknown): Promise<void> {
+    this.#checkOpen();
+    const { conversationId, listenerId } = this;
+    await this.#owner.send({ type: "Message", conversationId, listenerId, data: this.#sendable("message", data) });
+  }
+
+  /** Stops listening. Its running calls are aborted, and fail on the server at once. */
+  async close(): Promise<void> {
+    if (!this.signal.aborted) await this.#owner.unlisten(this);
+  }
+
+  /** @internal */
+  tool(name: string): Tool | undefined {
+    return this.#tools.get(name);
+  }
+
+  /** @internal */
+  listenFrame(): ClientFrame<"Listen"> {
+    const { conversationId, listenerId } = this;
+    const { name, watch } = this.#options;
+    const tools = this.#sendable("tools", [...this.#tools.values()].map(specOf)) as unknown[];
+    return { type: "Listen", conversationId, listenerId, tools, name, watch };
+  }
+
+  /** @internal */
+  received(frame: ServerFrame<"Message" | "CallUpdate">): void {
+    if (frame.type === "CallUpdate") {
+      const call = mergeCall(this.#calls.get(frame.call.key), frame.call);
+      if (call.state === "finished") this.#calls.delete(call.key);
+      else this.#calls.set(call.key, call);
+      this.emit("call", call);
+    } else if (!this.#unread) this.emit("message", frame.data);
+    else if (this.#unread.push(frame.data) > MAX_UNREAD) {
+      this.#unread.shift();
+      this.#overflowed = true;
+    }
+  }
+
+  /** @internal What was open may have finished unseen; the server will show what still is. */
+  missed(direction: "incoming" | "outgoing"): void {
+    if (direction === "incoming") this.#calls.clear();
+    this.emit("gap", { direction });
+  }
+
+  /** @internal */
+  ended(error: ToolferryError | undefined): void {
+    this.#closed.abort(error);
+    this.#calls.clear();
+    this.emit("close", { error });
+  }
+
+  #readUnread(): void {
+    const unread = this.#unread ?? [];
+    this.#unread = undefined;
+    if (this.#overflowed) this.emit("gap", { direction: "incoming" });
+    this.#overflowed = false;
+    for (const data of unread) this.emit("message", data);
+  }
+
+  #sendable(what: string, data: unknown): unknown {
+    try {
+      return toValue(data, this.#owner.limits);
+    } catch (error) {
+      const code = error instanceof ValueError && error.tooLarge ? "too_large" : "invalid_message";
+      throw new ToolferryError(code, `The ${what} cannot be sent: ${describeThrown(error)}.`);
+    }
+  }
+
+  #checkOpen(): void {
+    if (this.signal.aborted) throw new ToolferryError("closed", "The listener has closed.");
+  }
+}
+
+function byName(tools: readonly Tool[]): Map<string, Tool> {
+  const named = new Map<string, Tool>();
+  for (const tool of tools) {
+    if (typeof tool?.run !== "function" || !tool.inputSchema) throw new TypeError("Make each tool with defineTool.");
+    if (named.has(tool.name)) throw new TypeError(`Two tools are named "${tool.name}".`);
+    named.set(tool.name, tool);
+  }
+  return named;
+}

@@ -1,0 +1,68 @@
+import type { ClientFrame, ServerFrame, ToolResult } from "../protocol/frames.js";
+import type { WireLimits } from "../protocol/limits.js";
+import { returnedResult } from "../protocol/result.js";
+import type { ToolContext } from "../protocol/tool.js";
+
+export type Forward = ServerFrame<"ToolCallForward">;
+
+/** Where an open call's frames go. */
+export interface CallChannel {
+  readonly limits: WireLimits;
+  /** Whether an update could leave now. Otherwise it is dropped. */
+  readonly takesProgress: boolean;
+  progress(frame: ClientFrame<"ToolProgress">): void;
+  finish(call: OpenCall, result: ToolResult): void;
+}
+
+/** An entry of the ledger: a call that this client has been sent. */
+export class OpenCall {
+  /** Once it has finished, and until the server acknowledges it. */
+  reply: ClientFrame<"ReplyToTool"> | undefined;
+  /** Why it should stop, once it should. */
+  stopped: DOMException | undefined;
+  /** The reply's place among all that this client has sent. */
+  order = 0;
+  // Made on first use: an AbortSignal costs more than all the rest of a small call.
+  #controller: AbortController | undefined;
+
+  constructor(
+    readonly forward: Forward,
+    readonly channel: CallChannel,
+  ) {}
+
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.stopped) this.#controller.abort(this.stopped);
+    return this.#controller.signal;
+  }
+
+  abort(reason: string): void {
+    if (this.stopped || this.reply) return;
+    this.stopped = new DOMException(`The call ended: ${reason}.`, reason === "timeout" ? "TimeoutError" : "AbortError");
+    this.#controller?.abort(this.stopped);
+  }
+
+  context(listenerSignal: AbortSignal): ToolContext {
+    const call = this;
+    const { conversationId, callId, turnId } = this.forward;
+    return {
+      conversationId,
+      callId,
+      turnId,
+      listenerSignal,
+      prepared: undefined,
+      progress: (update, options) => this.#progress(update, options?.partial),
+      get signal() {
+        return call.signal;
+      },
+    };
+  }
+
+  #progress(update: unknown, partial: boolean | undefined): void {
+    if (this.reply || this.stopped || !this.channel.takesProgress) return;
+    const { conversationId, listenerId, ticket } = this.forward;
+    const { output, isError } = returnedResult(update, this.channel.limits);
+    if (!isError)
+      this.channel.progress({ type: "ToolProgress", conversationId, listenerId, ticket, update: output, partial });
+  }
+}

@@ -1,0 +1,99 @@
+import NodeWebSocket from "ws";
+import { ToolferryError } from "../protocol/errors.js";
+import { NodeSocket, type Socket, type SocketEvents } from "../protocol/socket.js";
+
+/** Opens a WebSocket, or gives up when `signal` fires. */
+export type OpenSocket = (url: string, protocol: string, signal: AbortSignal) => Promise<Socket>;
+
+/** Settings for the `ws` package, in Node only: `ca`, `cert`, `key`, `agent`, `headers` and the like. */
+export type NodeSocketOptions = Record<string, unknown>;
+
+/** In a browser bundle `ws` is a stub with none of the class's constants. */
+const inNode = "OPEN" in NodeWebSocket;
+
+export function socketOpener(nodeOptions: NodeSocketOptions | undefined): OpenSocket {
+  return (url, protocol, signal) =>
+    inNode ? openInNode(url, protocol, signal, nodeOptions) : openInBrowser(url, protocol, signal);
+}
+
+function openInNode(url: string, protocol: string, signal: AbortSignal, options?: NodeSocketOptions): Promise<Socket> {
+  return new Promise((resolve, reject) => {
+    const ws = new NodeWebSocket(url, protocol, { perMessageDeflate: false, closeTimeout: 1000, ...options } as object);
+    signal.addEventListener("abort", () => ws.terminate());
+    ws.on("error", (cause) => reject(new ToolferryError("unreachable", `Cannot connect: ${cause.message}`, { cause })));
+    ws.once("upgrade", ({ socket }) => ws.once("open", () => resolve(new NodeSocket(ws, socket))));
+    ws.once("unexpected-response", (_request, response) => {
+      const status = response.statusCode ?? 0;
+      let body = "";
+      const refuse = (): void => {
+        // A 404 is what many proxies say while the server behind them restarts.
+        const code = status === 400 || status === 401 || status === 403 ? "forbidden" : "unreachable";
+        reject(new ToolferryError(code, `The server answered HTTP ${status}. ${body.slice(0, 200)}`.trim()));
+        ws.terminate();
+      };
+      response.on("close", refuse).once("data", (data) => {
+        body = String(data);
+        refuse();
+      });
+    });
+  });
+}
+
+function openInBrowser(url: string, protocol: string, signal: AbortSignal): Promise<Socket> {
+  return new Promise((resolve, reject) => {
+    const ws = new WebSocket(url, protocol);
+    ws.binaryType = "arraybuffer";
+    signal.addEventListener("abort", () => ws.close());
+    ws.onopen = () => resolve(new BrowserSocket(ws));
+    ws.onclose = () => {
+      const message = "Cannot connect. Check the URL, and that the server's allowedOrigins has this page's origin.";
+      reject(new ToolferryError("unreachable", message));
+    };
+  });
+}
+
+/** A browser has no event for a drained socket. */
+const DRAIN_POLL_MS = 10;
+
+class BrowserSocket implements Socket {
+  /** A browser shows only whole messages, and the connection counts those. */
+  readonly bytesRead = 0;
+
+  constructor(private readonly ws: WebSocket) {}
+
+  get protocol(): string {
+    return this.ws.protocol;
+  }
+
+  get unsentBytes(): number {
+    return this.ws.bufferedAmount;
+  }
+
+  start(events: SocketEvents): void {
+    this.ws.onmessage = ({ data }) =>
+      typeof data === "string" ? events.message(data, false) : events.message(new Uint8Array(data), true);
+    this.ws.onclose = ({ code, reason }) => events.closed(code, reason);
+  }
+
+  send(data: Uint8Array | string, binary: boolean): void {
+    const message = binary || typeof data === "string" ? data : new TextDecoder().decode(data);
+    if (this.ws.readyState === WebSocket.OPEN) this.ws.send(message as string | Uint8Array<ArrayBuffer>);
+  }
+
+  whenDrained(callback: () => void): void {
+    const before = this.unsentBytes;
+    setTimeout(() => {
+      if (this.unsentBytes < before) callback();
+      else if (this.ws.readyState === WebSocket.OPEN) this.whenDrained(callback);
+    }, DRAIN_POLL_MS);
+  }
+
+  close(code: number, reason: string): void {
+    // A page may send only 1000 and the application's range.
+    this.ws.close(code >= 3000 ? code : 1000, reason);
+  }
+
+  terminate(): void {
+    this.ws.close();
+  }
+}

@@ -1,0 +1,188 @@
+import { Acknowledger } from "../protocol/acknowledger.js";
+import { ToolferryError } from "../protocol/errors.js";
+import type { ClientFrame, ServerFrame, ToolResult } from "../protocol/frames.js";
+import { defaultLimits, overLimit, type WireLimits } from "../protocol/limits.js";
+import { MessageLog } from "../protocol/message-log.js";
+import { failedResult } from "../protocol/result.js";
+import type { Connection } from "./connection.js";
+import { type CallChannel, type Forward, OpenCall } from "./open-call.js";
+import { type Host, runCall } from "./run-call.js";
+import { TicketMarks } from "./ticket-marks.js";
+
+/** A forward that seems older than this may have lain in a buffer while we slept, with its cancellation behind it. */
+const SUSPECT_AGE_MS = 5000;
+const BACKLOG = { maxUnsentBytes: defaultLimits.maxUnsentBytes };
+
+export interface SessionOwner {
+  readonly maxOpenCalls: number;
+  host(forward: Forward): Host | undefined;
+}
+
+/**
+ * This client as the server knows it, across however many sockets: the ledger of calls, and the messages still to be
+ * acknowledged. When it cannot be resumed it is dropped whole, with its secret.
+ */
+export class Session implements CallChannel {
+  /** By ticket, from arrival until the server has the result. */
+  readonly ledger = new Map<string, OpenCall>();
+  readonly log = new MessageLog<ClientFrame<"Message">>(BACKLOG.maxUnsentBytes);
+  readonly acks = new Acknowledger((ack) => this.connection?.outbox.sendAhead(ack));
+  readonly id: string | undefined;
+  readonly resume: ServerFrame<"Welcome">["resume"];
+  /** Calls that have no result yet. */
+  running = 0;
+  limits: WireLimits;
+  connection: Connection | undefined;
+  readonly #marks = new TicketMarks();
+  /** Forwards that wait for a round trip to show whether they are still wanted. They are not in the ledger yet. */
+  readonly #suspects = new Map<string, Forward>();
+  /** Numbers results and messages together, so that a resume repeats them in their first order. */
+  #order = 0;
+
+  constructor(
+    connection: Connection,
+    welcome: ServerFrame<"Welcome">,
+    private readonly owner: SessionOwner,
+  ) {
+    this.connection = connection;
+    this.limits = connection.limits;
+    this.id = welcome.clientId;
+    this.resume = welcome.resume;
+  }
+
+  get takesProgress(): boolean {
+    return this.connection?.outbox.congested === false;
+  }
+
+  forwarded(forward: Forward): void {
+    const { connection } = this;
+    if (!connection) return;
+    const { sentAt, timeoutMs = Infinity } = forward;
+    const suspect = sentAt !== undefined && connection.clock.now - sentAt >= Math.min(timeoutMs, SUSPECT_AGE_MS);
+    if (!suspect && this.#suspects.size === 0) return this.#start(forward);
+    if (this.#suspects.size >= this.owner.maxOpenCalls) return this.#start(forward, this.#tooMany());
+    this.#suspects.set(forward.ticket, forward);
+    if (this.#suspects.size === 1) this.#verify(connection);
+  }
+
+  cancelled({ ticket, reason }: ServerFrame<"ToolCallCancel">): void {
+    this.#suspects.delete(ticket);
+    const call = this.ledger.get(ticket);
+    // The server has finished with the ticket, so a result that has been sent need not wait for acknowledgement.
+    if (call?.reply) this.ledger.delete(ticket);
+    else call?.abort(reason);
+  }
+
+  acknowledged({ tickets = [], messages = 0 }: ServerFrame<"Ack">): void {
+    for (const ticket of tickets) if (this.ledger.get(ticket)?.reply) this.ledger.delete(ticket);
+    this.log.acknowledge(messages);
+  }
+
+  /** Replies to a forward that is not valid, so that only its own call fails. */
+  refuse(forward: Forward, problem: string): void {
+    this.#start(forward, failedResult("invalid_arguments", problem));
+  }
+
+  progress(frame: ClientFrame<"ToolProgress">): void {
+    this.connection?.outbox.send(frame);
+  }
+
+  finish(call: OpenCall, { output, content, isError, error }: ToolResult): void {
+    const { conversationId, listenerId, callId, ticket } = call.forward;
+    call.reply = { type: "ReplyToTool", conversationId, listenerId, callId, ticket, output, content, isError, error };
+    call.order = ++this.#order;
+    this.running--;
+    if (!this.resume) this.ledger.delete(ticket);
+    this.connection?.outbox.send(call.reply);
+  }
+
+  /** @throws ToolferryError when the server is too far behind. */
+  send(message: ClientFrame<"Message">): Promise<void> | undefined {
+    const outbox = this.connection?.outbox;
+    if (outbox && outbox.unsentBytes > BACKLOG.maxUnsentBytes) {
+      throw new ToolferryError("limit_reached", overLimit("The backlog to the server", "maxUnsentBytes", BACKLOG));
+    }
+    if (this.resume) this.log.append(message, ++this.#order);
+    outbox?.send(message);
+    return outbox?.drained();
+  }
+
+  detach(): void {
+    this.connection = undefined;
+    // The server will send these again, with times that fit the new socket.
+    this.#suspects.clear();
+    this.acks.take();
+  }
+
+  /** Tells the server what this client holds, and sends again whatever it has not acknowledged. */
+  reconcile(
+    connection: Connection,
+    received: number,
+    listeners: ClientFrame<"Reconcile">["listeners"],
+    requests: ClientFrame[],
+  ): void {
+    this.connection = connection;
+    this.limits = connection.limits;
+    const calls = [...this.ledger.values()];
+    const open = calls.map(({ forward: { conversationId, listenerId, ticket } }) => ({
+      conversationId,
+      listenerId,
+      ticket,
+    }));
+    connection.outbox.send({ type: "Reconcile", listeners, open, messages: this.log.received });
+    // Before the messages, which may be for a listener that the server has not heard of.
+    for (const request of requests) connection.outbox.send(request);
+    const replies = calls.flatMap((call) => (call.reply ? { frame: call.reply, order: call.order } : []));
+    const unacknowledged = [...replies, ...this.log.after(received)].sort((a, b) => a.order - b.order);
+    for (const { frame } of unacknowledged) connection.outbox.send(frame);
+  }
+
+  abortListener(listenerId: number, reason: string): void {
+    for (const call of this.ledger.values()) if (call.forward.listenerId === listenerId) call.abort(reason);
+  }
+
+  end(reason: string): void {
+    this.detach();
+    this.acks.stop();
+    for (const call of this.ledger.values()) call.abort(reason);
+    this.ledger.clear();
+  }
+
+  #verify(connection: Connection): void {
+    const asked = [...this.#suspects.values()];
+    connection.roundTrip(() => {
+      for (const forward of asked) {
+        if (!this.#suspects.delete(forward.ticket)) continue;
+        const { sentAt = Infinity, timeoutMs = Infinity } = forward;
+        const late = connection.clock.now >= sentAt + timeoutMs;
+        this.#start(
+          forward,
+          late ? failedResult("timeout", "The call reached the client after its deadline.", "no") : undefined,
+        );
+      }
+      if (this.#suspects.size > 0) this.#verify(connection);
+    });
+  }
+
+  /** Enters a forward in the ledger and runs it, unless it has been seen before or comes with its refusal. */
+  #start(forward: Forward, refusal?: ToolResult): void {
+    const known = this.ledger.get(forward.ticket);
+    if (known) return void (known.reply && this.connection?.outbox.send(known.reply));
+    const call = new OpenCall(forward, this);
+    const isNew = this.#marks.admit(forward.ticket);
+    const full = this.ledger.size >= this.owner.maxOpenCalls;
+    this.ledger.set(forward.ticket, call);
+    this.running++;
+    if (!isNew)
+      this.finish(call, failedResult("unavailable", "The client has had this call before, and its result is gone."));
+    else if (refusal || full) this.finish(call, refusal ?? this.#tooMany());
+    else runCall(call, this.owner.host(forward));
+  }
+
+  #tooMany(): ToolResult {
+    return failedResult(
+      "limit_reached",
+      `The client has too many open calls (maxOpenCalls = ${this.owner.maxOpenCalls}).`,
+    );
+  }
+}

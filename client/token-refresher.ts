@@ -1,0 +1,53 @@
+import { ToolferryError } from "../protocol/errors.js";
+import { MAX_TIMER_MS } from "../protocol/limits.js";
+import { type DialOptions, fetchToken } from "./dial.js";
+import type { Request, Response } from "./requests.js";
+
+/** A token function that keeps giving the same token is not asked faster than this. */
+const MIN_DELAY_MS = 50;
+
+/** Renews the token before it expires. */
+export class TokenRefresher {
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  /** The server takes one refresh at a time. */
+  #last: Promise<unknown> = Promise.resolve();
+  #epoch = 0;
+
+  constructor(
+    private readonly options: DialOptions,
+    private readonly request: (frame: Request) => Promise<Response>,
+    private readonly report: (error: ToolferryError) => void,
+  ) {}
+
+  refresh(given?: string): Promise<void> {
+    const run = async (): Promise<void> => {
+      const token = given ?? (await fetchToken(this.options.token));
+      if (token === undefined) throw new TypeError("refreshToken needs a token.");
+      await this.request({ type: "Refresh", token });
+      if (typeof this.options.token !== "function") this.options.token = token;
+    };
+    const done = this.#last.then(run);
+    this.#last = done.catch(() => {});
+    return done;
+  }
+
+  /** Halfway through a token's life there is still time for several more tries. */
+  schedule(expiresInMs: number | undefined): void {
+    this.stop();
+    if (expiresInMs === undefined || typeof this.options.token !== "function") return;
+    const epoch = this.#epoch;
+    const delay = Math.min(Math.max(expiresInMs / 2, MIN_DELAY_MS), MAX_TIMER_MS);
+    this.#timer = setTimeout(() => {
+      this.refresh().catch((error) => {
+        if (epoch !== this.#epoch) return;
+        this.schedule(expiresInMs - delay);
+        if (error instanceof ToolferryError) this.report(error);
+      });
+    }, delay);
+  }
+
+  stop(): void {
+    this.#epoch++;
+    clearTimeout(this.#timer);
+  }
+}

@@ -1,0 +1,27 @@
+import type { Block } from "../protocol/content.js";
+import type { ServerFrame } from "../protocol/frames.js";
+import type { CallError } from "../protocol/outcome.js";
+
+/** A call as a watcher sees it. */
+export interface WatchedCall {
+  /** Unique, unlike the model's `callId`. */
+  key: string;
+  callId: string;
+  name: string;
+  args: unknown;
+  /** `waiting` means waiting for a person. */
+  state: "pending" | "waiting" | "running" | "finished";
+  turnId?: string;
+  /** The sub-agent that made it, if one did. */
+  childId?: string;
+  /** The listener that runs it. */
+  executor?: { id: string; name?: string };
+  /** Set when this event is a progress update. */
+  progress?: unknown;
+  outcome?: { ok: boolean; error?: CallError; content: Block[]; durationMs: number };
+}
+
+/** An update leaves out arguments that the watcher has seen. */
+export function mergeCall(known: WatchedCall | undefined, update: ServerFrame<"CallUpdate">["call"]): WatchedCall {
+  return { ...update, args: update.args ?? known?.args } as WatchedCall;
+}
