@@ -133,9 +133,5 @@ const taskCancel: ToolSpec = {
   idempotent: true,
 };
 
-/**
- * The shell tools as they are advertised, by name.
- * @example
- * createToolServer({ clientTools: Object.values(shellToolSpecs) });
- */
+/** The shell tools as they are advertised, by name. */
 export const shellToolSpecs = { bash, task_list: taskList, task_wait: taskWait, task_cancel: taskCancel };

@@ -150,7 +150,7 @@ export class Command {
 }
 
 function spawnBash({ bash, command, cwd, env }: Launch, marker: string): { child: ChildProcess; readers: Socket[] } {
-  const pipes = openPipes();
+  const pipes = openPipes(marker);
   try {
     // Under sshd bash would read ~/.bashrc, which may bring back the secrets that were withheld.
     const child = spawn(bash, ["--norc", "-c", "--", command], {

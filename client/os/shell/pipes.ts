@@ -13,8 +13,9 @@ export interface Pipe {
 /**
  * Real pipes for stdout and stderr. Node's own "pipes" are sockets, which Linux cannot open by name, so that
  * `echo x > /dev/stderr` would fail. Gives `undefined` where Node's will do, or must.
+ * @param marker Goes in their names, so that a process which writes to them can be recognized.
  */
-export function openPipes(): [Pipe, Pipe] | undefined {
+export function openPipes(marker: string): [Pipe, Pipe] | undefined {
   if (process.platform !== "linux") return undefined;
   const opened: number[] = [];
   const open = (path: string, flags: number) => {
@@ -29,7 +30,7 @@ export function openPipes(): [Pipe, Pipe] | undefined {
   let folder: string | undefined;
   try {
     folder = mkdtempSync(join(tmpdir(), "toolferry-pipes-"));
-    const paths = [join(folder, "stdout"), join(folder, "stderr")] as const;
+    const paths = [join(folder, `${marker}=stdout`), join(folder, `${marker}=stderr`)] as const;
     execFileSync("mkfifo", paths, { stdio: "ignore", env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" } });
     const [stdout, stderr] = [ends(paths[0]), ends(paths[1])];
     return [toPipe(stdout), toPipe(stderr)];

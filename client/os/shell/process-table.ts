@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 
 /** A living process. */
 export interface ProcessEntry {
@@ -9,7 +9,7 @@ export interface ProcessEntry {
   leader: number;
   /** When it began. Ids are reused, so it takes both to name a process. */
   started: string;
-  /** Whether this text is in the environment that it began with. */
+  /** Whether this text is in the environment that it began with or, on Linux, in the name of its stdout or stderr. */
   inherits(text: string): boolean;
 }
 
@@ -37,13 +37,15 @@ function readEntry(pid: number): ProcessEntry | undefined {
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
   const { 0: state, 1: parent, 3: session, 17: threads, 19: started } = fields;
   if (started === undefined || (state === "Z" && Number(threads) <= 1)) return undefined;
-  const inherits = (text: string) => readProcFile(pid, "environ").includes(text);
+  const inherits = (text: string) => ["environ", "fd/1", "fd/2"].some((name) => readProcFile(pid, name).includes(text));
   return { pid, parent: Number(parent), leader: Number(session), started, inherits };
 }
 
+/** For a file descriptor, the name of what it has open. */
 function readProcFile(pid: number, name: string): string {
   try {
-    return readFileSync(`/proc/${pid}/${name}`, "utf8");
+    const path = `/proc/${pid}/${name}`;
+    return name.startsWith("fd/") ? readlinkSync(path) : readFileSync(path, "utf8");
   } catch {
     // It has just ended, or is another user's.
     return "";

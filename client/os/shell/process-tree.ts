@@ -11,7 +11,7 @@ const MAX_FREEZE_ROUNDS = 10;
 
 /**
  * The processes that came from a command, wherever they went. One belongs if it is in the shell's session, inherited
- * the marker variable, was seen to belong before, or is the child or in the session of one that belongs.
+ * the marker, was seen to belong before, or is the child or in the session of one that belongs.
  */
 export class ProcessTree {
   /** When each process that was last seen to belong began, by its id. */
@@ -19,7 +19,7 @@ export class ProcessTree {
   #shell: number | undefined;
 
   /**
-   * @param marker Text that is in the environment of these processes and no others.
+   * @param marker Text that these processes inherit, and no others have.
    * @param shell The id of a child of this process that leads its own session.
    */
   constructor(

@@ -13,12 +13,15 @@ export interface Task {
   source: string;
   command: Command;
   listenerSignal: AbortSignal;
+  /** Its place in the order of finishing. */
+  finishedAs?: number;
 }
 
 /** The background commands of each conversation. A task is forgotten when the listener that started it closes. */
 export class Tasks {
   readonly #byConversation = new Map<string, Task[]>();
   readonly #watchedListeners = new WeakSet<AbortSignal>();
+  #finishedCount = 0;
 
   constructor(private readonly maxRunning: number) {}
 
@@ -47,12 +50,14 @@ export class Tasks {
 
   add({ conversationId, listenerSignal }: ToolContext, source: string, command: Command): Task {
     // Not a counter: after the host restarts, an id that the model remembers must not name another task.
-    const task = { id: `task_${randomBytes(4).toString("hex")}`, source, command, listenerSignal };
+    const task: Task = { id: `task_${randomBytes(4).toString("hex")}`, source, command, listenerSignal };
     this.#byConversation.set(conversationId, [...this.list(conversationId), task]);
     void command.finished.then(() => {
-      // The one that has just finished is spared, however old: nobody has seen its result yet.
-      const finished = this.list(conversationId).filter((other) => other !== task && !isRunning(other));
-      if (finished.length >= MAX_FINISHED) this.#forget(conversationId, (other) => other === finished[0]);
+      task.finishedAs = ++this.#finishedCount;
+      // By when they finished, not began: the result of a long job is the one most wanted.
+      const order = this.list(conversationId).flatMap((other) => other.finishedAs ?? []);
+      const earliest = Math.min(...order);
+      if (order.length > MAX_FINISHED) this.#forget(conversationId, (other) => other.finishedAs === earliest);
     });
     if (!this.#watchedListeners.has(listenerSignal)) {
       this.#watchedListeners.add(listenerSignal);

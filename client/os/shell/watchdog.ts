@@ -18,7 +18,8 @@ for target; do
 done
 for round in 1 2 3; do
   if [ -r /proc/self/environ ]; then
-    grep -lF "$marker" /proc/[0-9]*/environ | while IFS=/ read -r _ _ pid _; do kill -s KILL "$pid"; done
+    { grep -lF "$marker" /proc/[0-9]*/environ; find /proc/[0-9]*/fd/[12] -prune -lname "*$marker*"; } |
+      while IFS=/ read -r _ _ pid _; do kill -s KILL "$pid"; done
   else
     ps ${PS_ALL} -o pid= -o command= | while read -r pid rest; do
       case $rest in *"$marker"*) kill -s KILL "$pid" ;; esac
