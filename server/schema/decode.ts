@@ -14,7 +14,7 @@ export function kindInText(text: string, budget: Budget): number {
 
 /** The value of JSON text that lies `depth` levels down in the arguments, or why it has none. */
 export function parseText(text: string, depth: number, budget: Budget): Value | Error {
-  budget.spend(20 + (text.length >> 2));
+  budget.spend(20 + (text.length >> 1));
   try {
     // JSON.parse alone would let through 1e999 and any depth.
     return toValue(JSON.parse(text), { ...defaultLimits, maxDepth: defaultLimits.maxDepth - depth });
@@ -57,6 +57,7 @@ export class Decoder {
   }
 
   private container(rule: Rule, original: Value, depth: number): Value {
+    this.run.spend(8);
     let value = this.parts(this.outline.parts(rule, original), original, depth);
     for (const [sub] of this.outline.alongside(rule, value)) value = this.decode(sub, value, depth);
     for (const branches of [rule.anyOf, rule.oneOf])

@@ -15,6 +15,8 @@ export type Seen = Set<string | number>;
 export class Evaluation extends Budget {
   private doubts = 0;
   private matchWork = MAX_MATCH_WORK;
+  /** Explaining a failure asks for the same match several times, and can afford a costly one only once. */
+  private costly: { pattern: Pattern; text: string; matched: boolean | undefined }[] | undefined;
 
   /** @throws OverBudget */
   passes(rule: Rule, value: Value, seen?: Seen): boolean {
@@ -40,11 +42,16 @@ export class Evaluation extends Budget {
 
   /** Undefined when it cannot be known. */
   matches(pattern: Pattern, text: string): boolean | undefined {
-    this.spend(4);
+    this.spend(8 + (this.costly?.length ?? 0) + (text.length >> 8));
     const work = pattern.workFor(text);
+    const isCostly = work > MAX_MATCH_WORK / 100;
+    const known = isCostly && this.costly?.find((match) => match.pattern === pattern && match.text === text);
+    if (known) return known.matched;
     if (work <= this.matchWork) {
       this.matchWork -= work;
-      return pattern.test(text);
+      const matched = pattern.test(text);
+      if (isCostly) this.costly = [...(this.costly ?? []), { pattern, text, matched }];
+      return matched;
     }
     pattern.skip();
     this.doubts++;

@@ -18,6 +18,9 @@ interface Mismatch {
 
 type Problem = Mismatch | { path: Path; text: string };
 
+/** Many subschemas can find the same problem. */
+const MAX_REPEATS = 100;
+const MAX_HINT_WORK = 1_000_000;
 const MAX_BRANCHES_SHOWN = 5;
 const MAX_BRANCH_LENGTH = 240;
 
@@ -26,10 +29,12 @@ export function explain(rule: Rule, args: Value, run: Evaluation): string {
   const lines: string[] = [];
   try {
     const explainer = new Explainer(run);
+    let repeats = 0;
     for (const problem of explainer.problems(rule, args, [])) {
       const line = `${placeOf(problem.path)}: ${explainer.word(problem)}`;
-      if (!lines.includes(line)) lines.push(line);
-      if (lines.length > MAX_PROBLEMS) break;
+      if (lines.includes(line)) repeats++;
+      else lines.push(line);
+      if (lines.length > MAX_PROBLEMS || repeats > MAX_REPEATS) break;
     }
   } catch (error) {
     if (!(error instanceof OverBudget)) throw error;
@@ -39,6 +44,7 @@ export function explain(rule: Rule, args: Value, run: Evaluation): string {
 
 class Explainer {
   private readonly outline: Outline;
+  private hintWork = MAX_HINT_WORK;
 
   constructor(private readonly run: Evaluation) {
     this.outline = new Outline(run);
@@ -111,9 +117,10 @@ class Explainer {
 
   private *nameProblems(rule: Rule, object: Fields, path: Path): Generator<Problem> {
     const keys = this.run.keysOf(object);
-    const strays = keys.filter((key) => !rule.properties?.has(key));
-    for (const key of rule.required) {
-      this.run.spend(1);
+    this.run.spend(4 * rule.required.length);
+    const required = new Set(rule.required);
+    const strays = keys.filter((key) => !rule.properties?.has(key) && !required.has(key));
+    for (const key of required) {
       if (Object.hasOwn(object, key)) continue;
       const sub = rule.properties?.get(key);
       const shape = sub && this.shape(sub);
@@ -169,7 +176,7 @@ class Explainer {
     const closest = failures.sort((a, b) => a.length - b.length).slice(0, MAX_BRANCHES_SHOWN);
     const options = [...new Set(closest.map((problems) => this.option(problems, path)))];
     const numbered = options.map((option, i) => `(${i + 1}) ${option}`).join("; or ");
-    yield { path, text: `fits none of the ${branches.length} alternatives. Mend one: ${numbered}` };
+    yield { path, text: `fits none of the ${branches.length} alternatives. Correct one: ${numbered}` };
   }
 
   private *ambiguity(branches: readonly Rule[], value: Value, path: Path): Generator<Problem> {
@@ -206,7 +213,11 @@ class Explainer {
     const pattern = rule.pattern ? [`a match for ${showPattern(rule.pattern.source)}`] : [];
     const bounds = rule.constraints.flatMap(({ expected }) => expected || []);
     const shape = required.length > 0 ? undefined : this.shape(rule);
-    return [shape ?? [], required, pattern, bounds].flat().join(", ") || "what the schema describes there";
+    this.run.spend(100 + rule.tags.length);
+    const tags = rule.tags
+      .slice(0, 3)
+      .map(([key, tag]) => `with ${show(key)} being ${this.expectation(0, tag.choices ?? [])}`);
+    return [shape ?? [], required, tags, pattern, bounds].flat().join(", ") || "a match for that subschema";
   }
 
   private shape(rule: Rule): string | undefined {
@@ -237,15 +248,13 @@ class Explainer {
     return near.length > 0 ? `; did you mean ${near.map(show).join(" or ")}?` : "";
   }
 
-  /** Comparing names is quadratic in their length, and a hint is not worth the whole budget. */
+  /** Comparing names is quadratic in their length, so hints have their own allowance and stop when it is used up. */
   private near(wanted: string, names: readonly unknown[]): string[] {
-    if (wanted.length > 64) return [];
-    const short = names.slice(0, 20_000 / (wanted.length + 4) ** 1.5).filter((name) => typeof name === "string");
-    this.run.spend((short.length * (wanted.length + 4) ** 2) >> 1);
-    return nearest(
-      wanted,
-      short.filter((name) => name.length <= 64),
-    );
+    const work = names.length * (wanted.length + 8) ** 2;
+    if (work > this.hintWork) return [];
+    this.hintWork -= work;
+    const short = names.filter((name): name is string => typeof name === "string" && name.length <= 128);
+    return nearest(wanted, short);
   }
 }
 

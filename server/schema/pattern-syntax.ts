@@ -53,6 +53,7 @@ export function translate(source: string): Translation {
       text += "(?:";
       size++;
     } else if (token === ")") {
+      if (outer.length === 0) throw new SyntaxError("its parentheses are not balanced");
       last = size - (outer.pop() ?? 0);
       text += token;
     } else if (/^(?:[*+?]|\{\d)/.test(token)) {
@@ -68,6 +69,16 @@ export function translate(source: string): Translation {
     }
   }
   return { text, size };
+}
+
+/**
+ * True for the likes of `^[a-z][a-z0-9_]*$`: anchored, with no group or alternative and at most one repetition of
+ * varying length. Backtracking has one choice to revisit there, so its worst case is no worse than RE2's.
+ */
+export function isLinear(source: string): boolean {
+  const tokens = source.match(TOKEN) ?? [];
+  const repetitions = tokens.filter((token) => /^(?:[*+?]|\{\d+,)/.test(token));
+  return source.startsWith("^") && repetitions.length <= 1 && !tokens.some((token) => /^[(|]|\\p/i.test(token));
 }
 
 function atomOf(token: string): string {

@@ -1,7 +1,7 @@
 import { RE2JS } from "re2js";
 import { show } from "../../protocol/check-input.js";
 import { describeThrown } from "../../protocol/errors.js";
-import { translate } from "./pattern-syntax.js";
+import { isLinear, translate } from "./pattern-syntax.js";
 
 /** RE2's worst case is the size of its program times the length of the text. This bounds the sum in one pass. */
 export const MAX_MATCH_WORK = 2_000_000;
@@ -15,6 +15,8 @@ const SIZE_OF_EACH = 20;
 /** One `pattern`, matched in linear time or not at all. */
 export class Pattern {
   private readonly size: number;
+  /** Many times faster than RE2, where it is as safe. */
+  private readonly native: RegExp | undefined;
 
   constructor(
     readonly source: string,
@@ -22,6 +24,7 @@ export class Pattern {
     private readonly onSkipped: (reason: string) => void,
   ) {
     this.size = program ? program.programSize() : Infinity;
+    this.native = program && isLinear(source) ? nativeOf(source) : undefined;
   }
 
   workFor(text: string): number {
@@ -29,6 +32,7 @@ export class Pattern {
   }
 
   test(text: string): boolean | undefined {
+    if (this.native) return this.native.test(text);
     // Unlike `test`, a matcher builds no automaton, whose states would keep up to 8 MiB for each pattern.
     return this.program?.matcher(text).find();
   }
@@ -67,10 +71,20 @@ export class Patterns {
       const { text, size } = translate(source);
       if (!(size <= this.room)) return tooLarge;
       this.room -= size;
-      return RE2JS.compile(text);
+      // The prefix always matches. It hides a leading `^`, for which re2js runs an optimiser that takes cubic time.
+      return RE2JS.compile(`(?:\\b|\\B)(?:${text})`);
     } catch (error) {
       return describeThrown(error).slice(0, 200);
     }
+  }
+}
+
+function nativeOf(source: string): RegExp | undefined {
+  try {
+    return new RegExp(source, "u");
+  } catch {
+    // The `u` flag forbids harmless spellings such as `\_`, which the translation allows.
+    return undefined;
   }
 }
 

@@ -1,0 +1,142 @@
+import { describe, expect, test } from "vitest";
+import { checkInput } from "../../protocol/check-input.js";
+import { checkerOf, DRAFT_7 } from "./checker.js";
+
+const bytes = new Uint8Array([1, 2]);
+const string = { type: "string" };
+const json = JSON.parse;
+
+const cases: [name: string, schema: any, good: any, bad: any][] = [
+  ["format is an annotation", { type: "string", format: "email" }, "x", 1],
+  [
+    "a property may be called format",
+    { properties: { format: { const: { format: "a" } } } },
+    { format: { format: "a" } },
+    { format: {} },
+  ],
+  ["unknown keywords are ignored", { type: "string", id: "x", "x-ui": { type: "slider" }, nullable: true }, "x", null],
+  ["$async changes nothing", { $async: true, type: "string" }, "x", 1],
+  ["defaults are not applied", { properties: { a: { type: "number", default: 1 } } }, {}, { a: "1" }],
+  ["lengths count characters", { minLength: 2, maxLength: 2 }, "😀😀", "😀"],
+  ["multiples are decimal", { multipleOf: 0.1 }, 0.3, 0.35],
+  [
+    "key order does not matter to equality",
+    { uniqueItems: true },
+    [1, "1", [1]],
+    [
+      { a: 1, b: 2 },
+      { b: 2, a: 1 },
+    ],
+  ],
+  ["inherited names are not present", { required: ["constructor", "toString"] }, { constructor: 1, toString: 1 }, {}],
+  ["inherited names are not checked", { properties: { toString: string } }, {}, { toString: 1 }],
+  ["inherited names are not declared", { properties: {}, additionalProperties: false }, {}, { constructor: 1 }],
+  [
+    "__proto__ is a name",
+    json('{"properties":{"__proto__":{"type":"string"}},"additionalProperties":false}'),
+    json('{"__proto__":"x"}'),
+    json('{"__proto__":1}'),
+  ],
+  ["half a character in a key hides nothing", { additionalProperties: string }, { "\ud800": "x" }, { "\ud800": 1 }],
+  [
+    "bytes fit a schema without a type",
+    { properties: { a: { required: ["x"] }, b: string } },
+    { a: bytes },
+    { a: bytes, b: 1 },
+  ],
+  ["bytes are not an object", { type: "object" }, {}, bytes],
+  ["2020-12 tuples", { prefixItems: [string], items: false }, ["a"], ["a", 1]],
+  ["draft-07 tuples", { $schema: DRAFT_7, items: [string], additionalItems: false }, ["a"], ["a", 1]],
+  ["draft-07 has no prefixItems", { $schema: DRAFT_7, prefixItems: [string], maxItems: 1 }, [1], [1, 2]],
+  [
+    "draft-07 dependencies",
+    { $schema: DRAFT_7, dependencies: { a: ["b"], c: { required: ["d"] } } },
+    { a: 1, b: 1 },
+    { c: 1 },
+  ],
+  ["2020-12 has no dependencies", { dependencies: { a: ["b"] }, type: "object" }, { a: 1 }, 1],
+  [
+    "draft-07 ignores what is beside $ref",
+    { $schema: DRAFT_7, definitions: { s: string }, items: { $ref: "#/definitions/s", maxLength: 1 } },
+    ["long"],
+    [1],
+  ],
+  ["2020-12 applies what is beside $ref", { $defs: { s: string }, $ref: "#/$defs/s", maxLength: 1 }, "a", "long"],
+  ["escaped pointers", { $defs: { "a/b c": string }, $ref: "#/$defs/a~1b%20c" }, "a", 1],
+  [
+    "pointers into unknown keywords",
+    { components: { s: { ...string, format: "uri" } }, $ref: "#/components/s" },
+    "a",
+    1,
+  ],
+  [
+    "$id and $anchor",
+    { $id: "urn:a", $ref: "urn:b#s", $defs: { b: { $id: "urn:b", $defs: { s: { $anchor: "s", ...string } } } } },
+    "a",
+    1,
+  ],
+  ["recursion", { type: "array", items: { $ref: "#" } }, [[[]]], [[[1]]]],
+  ["unevaluatedProperties", { allOf: [{ properties: { a: true } }], unevaluatedProperties: false }, { a: 1 }, { b: 1 }],
+];
+
+describe.each(cases)("%s", (_, inputSchema, good, bad) => {
+  const { check, warnings } = checkerOf(inputSchema);
+
+  test("on the server", () => {
+    expect(check(good).args).toBe(good);
+    expect(check(bad).ok).toBe(false);
+    expect(warnings).toEqual([]);
+  });
+
+  test("where the tool runs", () => {
+    expect((checkInput({ inputSchema }, good) as any).args).toBe(good);
+    expect(checkInput({ inputSchema }, bad)).toMatchObject({ ok: false });
+  });
+});
+
+test("a nested unevaluatedItems does not see what its cousins evaluated", () => {
+  const inputSchema = {
+    allOf: [{ items: true }],
+    $ref: "#/$defs/any",
+    oneOf: [{ unevaluatedItems: false }, true],
+    $defs: { any: { items: true } },
+  };
+  expect(checkerOf(inputSchema).check([1]).ok).toBe(true);
+  expect(checkInput({ inputSchema }, [1])).toMatchObject({ ok: true });
+});
+
+test("$dynamicRef finds the outermost anchor", () => {
+  const list = { $id: "urn:list", items: { $dynamicRef: "#item" }, $defs: { any: { $dynamicAnchor: "item" } } };
+  const { check } = checkerOf({ $ref: "urn:list", $defs: { list, item: { $dynamicAnchor: "item", ...string } } });
+  expect([check(["a"]).ok, check([1]).ok]).toEqual([true, false]);
+});
+
+test.each([
+  [{ type: "text" }, '"type" must be a JSON type, not "text"'],
+  [{ required: "ab" }, '"required" must be an array of names'],
+  [{ properties: { a: "string" } }, '"properties" has "string" where a schema belongs'],
+  [{ properties: { a: { required: true } } }, '"required" must be'],
+  [{ minimum: "3" }, '"minimum" must be a number'],
+  [{ multipleOf: 0 }, "above zero"],
+  [{ anyOf: [] }, '"anyOf" is empty'],
+  [{ items: { $ref: "#/$defs/gone" } }, "leads to nothing"],
+  [{ items: { $ref: "#/constructor" } }, "leads to nothing"],
+  [{ items: { $ref: "https://example.invalid/schema.json" } }, "nothing is fetched"],
+  [{ $schema: "urn:another" }, "neither 2020-12 nor draft-07"],
+])("%j cannot be used: one warning, and everything passes", (broken, reason) => {
+  const inputSchema = { const: "never sent", ...broken };
+  const { check, warnings } = checkerOf(inputSchema);
+  expect(warnings).toEqual([]);
+  for (const args of [{ a: 1 }, 1]) {
+    expect(check(args)).toEqual({ ok: true, args });
+    expect(checkInput({ inputSchema }, args)).toEqual({ ok: true, args });
+  }
+  expect(warnings).toEqual([expect.stringContaining(reason)]);
+});
+
+test("schemas share no identifiers", () => {
+  const [strings, numbers] = ["string", "number"].map((type) => checkerOf({ $id: "urn:same", type }));
+  const outsider = checkerOf({ $ref: "urn:same" });
+  expect([strings, numbers, outsider].map(({ check }) => check(1).ok)).toEqual([false, true, true]);
+  expect([strings, numbers, outsider].map(({ warnings }) => warnings.length)).toEqual([0, 0, 1]);
+});
