@@ -84,6 +84,7 @@ export class Core implements LinkOwner, ListenerOwner {
     if (!session) return;
     switch (frame.type) {
       case "ToolCallForward":
+      case "ToolCallProceed":
         return session.forwarded(frame);
       case "ToolCallCancel":
         return session.cancelled(frame);

@@ -1,3 +1,5 @@
+export type { ApprovalAnswer, ApprovalRequest, Approve } from "../protocol/approval.js";
+export type { Answer, AskUserOutput, Question, QuestionOption } from "../protocol/builtin/ask-user.js";
 export { type Block, type Content, content, type ImageBlock, type TextBlock } from "../protocol/content.js";
 export { ToolferryError } from "../protocol/errors.js";
 export {
@@ -9,6 +11,7 @@ export {
   type ToolDefinition,
 } from "../protocol/tool.js";
 export { ToolError, type ToolErrorOptions } from "../protocol/tool-error.js";
+export type { TrustMode } from "../protocol/trust.js";
 export { type AskUserReply, type AskUserRequest, askUserTool } from "./ask-user.js";
 export { type Client, type ClientEvents, type ClientState, type ConnectOptions, connect } from "./client.js";
 export type { TokenSource } from "./dial.js";

@@ -4,11 +4,13 @@ import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
 import type { WireLimits } from "../protocol/limits.js";
 import { checkId, checkKeys } from "../protocol/options.js";
 import { specOf, type Tool } from "../protocol/tool.js";
+import type { TrustMode } from "../protocol/trust.js";
 import { toValue, ValueError } from "../protocol/values.js";
+import { HostRules, type TrustOptions } from "./host-rules.js";
 import { mergeCall, type WatchedCall } from "./watched-call.js";
 
 /** What `client.listen` takes. */
-export interface ListenOptions {
+export interface ListenOptions extends TrustOptions {
   /** The tools that this listener lends to the conversation. */
   tools?: readonly Tool[];
   /**
@@ -48,6 +50,8 @@ export class Listener extends Emitter<ListenerEvents> {
   id = "";
   /** The tools that the server would not take, and why. */
   refused: { name: string; reason: string }[] = [];
+  /** @internal */
+  readonly rules: HostRules;
   readonly #calls = new Map<string, WatchedCall>();
   readonly #closed = new AbortController();
   readonly #owner: ListenerOwner;
@@ -66,8 +70,9 @@ export class Listener extends Emitter<ListenerEvents> {
   ) {
     super();
     checkId("A conversation id", conversationId);
-    checkKeys("listen", options, ["tools", "name", "watch"]);
+    checkKeys("listen", options, ["tools", "name", "watch", "trust", "approve", "acceptRemoteApprovals"]);
     if (options.name !== undefined) checkId("listen: name", options.name);
+    this.rules = new HostRules(options);
     this.#owner = owner;
     this.#options = { ...options };
     this.#tools = byName(options.tools ?? []);
@@ -89,6 +94,16 @@ export class Listener extends Emitter<ListenerEvents> {
   ): () => void {
     if (name === "message" && this.#unread) queueMicrotask(() => this.#readUnread());
     return super.on(name, handler);
+  }
+
+  /** The trust mode in force, if one is set. */
+  get trust(): TrustMode | undefined {
+    return this.rules.trust;
+  }
+
+  /** Changes the trust mode, also for calls that are waiting for a person, and drops the standing grants. */
+  setTrust(trust: TrustMode | undefined): void {
+    this.rules.setTrust(trust);
   }
 
   /** Replaces the tools. Running calls go on. Resolves once the server advertises the new ones. */
@@ -129,7 +144,9 @@ export class Listener extends Emitter<ListenerEvents> {
     const { conversationId, listenerId } = this;
     const { name, watch } = this.#options;
     const tools = this.#sendable("tools", [...this.#tools.values()].map(specOf)) as unknown[];
-    return { type: "Listen", conversationId, listenerId, tools, name, watch };
+    const approves = this.rules.approve && true;
+    const acceptsRemoteApprovals = this.rules.acceptsRemote || undefined;
+    return { type: "Listen", conversationId, listenerId, tools, name, watch, approves, acceptsRemoteApprovals };
   }
 
   /** @internal */

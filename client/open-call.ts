@@ -1,7 +1,7 @@
 import type { ClientFrame, ServerFrame, ToolResult } from "../protocol/frames.js";
 import type { WireLimits } from "../protocol/limits.js";
 import { returnedResult } from "../protocol/result.js";
-import type { ToolContext } from "../protocol/tool.js";
+import type { Preparation, ToolContext } from "../protocol/tool.js";
 
 export type Forward = ServerFrame<"ToolCallForward">;
 
@@ -11,6 +11,11 @@ export interface CallChannel {
   /** Whether an update could leave now. Otherwise it is dropped. */
   readonly takesProgress: boolean;
   progress(frame: ClientFrame<"ToolProgress">): void;
+  /**
+   * Tells the server of a call's `status`. It resolves once the server knows or, for `approved`, says to go on;
+   * and also if the call is stopped first.
+   */
+  report(call: OpenCall): Promise<void>;
   finish(call: OpenCall, result: ToolResult): void;
 }
 
@@ -22,6 +27,10 @@ export class OpenCall {
   stopped: DOMException | undefined;
   /** The reply's place among all that this client has sent. */
   order = 0;
+  /** Where it stands with a person, until the server says to go on. */
+  status: ClientFrame<"ToolStatus"> | undefined;
+  /** Ends the wait for the server's word. */
+  proceed: (() => void) | undefined;
   // Made on first use: an AbortSignal costs more than all the rest of a small call.
   #controller: AbortController | undefined;
 
@@ -40,9 +49,17 @@ export class OpenCall {
     if (this.stopped || this.reply) return;
     this.stopped = new DOMException(`The call ended: ${reason}.`, reason === "timeout" ? "TimeoutError" : "AbortError");
     this.#controller?.abort(this.stopped);
+    this.proceed?.();
   }
 
-  context(listenerSignal: AbortSignal): ToolContext {
+  /** Saying `waiting` is a promise not to start before the server has answered `approved`. */
+  report(status: Pick<ClientFrame<"ToolStatus">, "state" | "args" | "scope">): Promise<void> {
+    const { conversationId, listenerId, ticket } = this.forward;
+    this.status = { type: "ToolStatus", conversationId, listenerId, ticket, ...status };
+    return this.stopped ? Promise.resolve() : this.channel.report(this);
+  }
+
+  context(listenerSignal: AbortSignal, prepared?: Preparation): ToolContext {
     const call = this;
     const { conversationId, callId, turnId } = this.forward;
     return {
@@ -50,7 +67,7 @@ export class OpenCall {
       callId,
       turnId,
       listenerSignal,
-      prepared: undefined,
+      prepared,
       progress: (update, options) => this.#progress(update, options?.partial),
       get signal() {
         return call.signal;

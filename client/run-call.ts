@@ -1,52 +1,77 @@
+import { type ApprovalRequest, DENIALS } from "../protocol/approval.js";
 import { checkInput, type InputResult } from "../protocol/check-input.js";
 import { describeThrown } from "../protocol/errors.js";
 import type { ToolResult } from "../protocol/frames.js";
-import { failedResult, returnedResult, thrownResult } from "../protocol/result.js";
+import { deniedResult, failedResult, returnedResult, thrownResult } from "../protocol/result.js";
 import type { Tool } from "../protocol/tool.js";
-import { toValue } from "../protocol/values.js";
+import { isRecord, toValue } from "../protocol/values.js";
+import { askPerson, type Cleared, checkWanted, Gate } from "./gate.js";
+import type { HostRules } from "./host-rules.js";
 import type { OpenCall } from "./open-call.js";
 
 /** A listener, as a call that it runs sees it. */
 export interface Host {
   readonly signal: AbortSignal;
+  readonly rules: HostRules;
   tool(name: string): Tool | undefined;
 }
 
 type MaybePromise<T> = T | Promise<T>;
 
-/** Takes a call through the client's stages (validate, run) and hands in its one result. */
+/** Takes a call through the client's stages (validate, local approval, run) and hands in its one result. */
 export function runCall(call: OpenCall, host: Host | undefined): void {
   const finish = (result: ToolResult): void => call.channel.finish(call, result);
   const fail = (thrown: unknown): void => finish(thrownResult(thrown, call.channel.limits));
+  let result: MaybePromise<ToolResult>;
   try {
-    const result = validate(call, host);
-    if (result instanceof Promise) result.then(finish, fail);
-    else finish(result);
+    result = call.forward.purpose === "approve" ? answerApproval(call, host) : validate(call, host);
   } catch (thrown) {
-    fail(thrown);
+    return fail(thrown);
   }
+  if (result instanceof Promise) result.then(finish, fail);
+  else finish(result);
 }
 
 function validate(call: OpenCall, host: Host | undefined): MaybePromise<ToolResult> {
-  const { name } = call.forward;
+  const { name, args } = call.forward;
   const tool = host?.tool(name);
   if (!host || !tool) return failedResult("unknown_tool", `The client no longer offers "${name}".`);
   let input: MaybePromise<InputResult>;
   try {
-    input = checkInput(tool, toValue(call.forward.args ?? {}, call.channel.limits));
+    input = checkInput(tool, toValue(args ?? {}, call.channel.limits));
   } catch (error) {
     return failedResult("invalid_arguments", `The arguments cannot be used: ${describeThrown(error)}.`);
   }
   const next = (checked: InputResult): MaybePromise<ToolResult> =>
-    checked.ok ? run(call, host, tool, checked.args) : failedResult("invalid_arguments", checked.message);
+    checked.ok ? approve(call, host, tool, checked.args) : failedResult("invalid_arguments", checked.message);
   return input instanceof Promise ? input.then(next) : next(input);
 }
 
-function run(call: OpenCall, host: Host, tool: Tool, args: unknown): MaybePromise<ToolResult> {
-  if (call.stopped) return failedResult("cancelled", "The call was cancelled before it started.", "no");
+function approve(call: OpenCall, host: Host, tool: Tool, args: unknown): MaybePromise<ToolResult> {
+  const { purpose, terms } = call.forward;
+  const free = host.rules.modeFor(tool) === "full" || (tool.effect === "read" && !tool.prepare);
+  if (free && !purpose && !terms) return run(call, host, tool, { args });
+  const gate = new Gate(call, host, tool);
+  const input = { raw: call.forward.args ?? {}, args };
+  if (purpose) return gate.describe(input).then((prepared) => returnedResult(prepared, call.channel.limits));
+  return gate.clear(input).then((cleared) => run(call, host, tool, cleared));
+}
+
+function run(call: OpenCall, host: Host, tool: Tool, { args, prepared }: Cleared): MaybePromise<ToolResult> {
+  checkWanted(call);
   const { limits } = call.channel;
-  const returned = tool.run(args, call.context(host.signal));
+  const returned = tool.run(args, call.context(host.signal, prepared));
   if (typeof (returned as PromiseLike<unknown> | undefined)?.then !== "function")
     return returnedResult(returned, limits);
   return Promise.resolve(returned).then((value) => returnedResult(value, limits));
+}
+
+/** The server wants a person's word on a call, which may run anywhere. The answer loosens nothing here. */
+async function answerApproval(call: OpenCall, host: Host | undefined): Promise<ToolResult> {
+  const request = toValue(call.forward.args, call.channel.limits);
+  const shown =
+    isRecord(request) && ["name", "summary", "effect", "covers"].every((key) => typeof request[key] === "string");
+  if (!shown) return failedResult("invalid_arguments", "The approval request is malformed.");
+  if (!host?.rules.approve) return deniedResult("no_approver", DENIALS.no_approver());
+  return { output: await askPerson(call, host.rules.approve, request as unknown as ApprovalRequest) };
 }

@@ -7,10 +7,9 @@ import { failedResult } from "../protocol/result.js";
 import type { Connection } from "./connection.js";
 import { type CallChannel, type Forward, OpenCall } from "./open-call.js";
 import { type Host, runCall } from "./run-call.js";
+import { type Order, Suspects } from "./suspects.js";
 import { TicketMarks } from "./ticket-marks.js";
 
-/** A forward that seems older than this may have lain in a buffer while we slept, with its cancellation behind it. */
-const SUSPECT_AGE_MS = 5000;
 const BACKLOG = { maxUnsentBytes: defaultLimits.maxUnsentBytes };
 
 export interface SessionOwner {
@@ -34,10 +33,11 @@ export class Session implements CallChannel {
   limits: WireLimits;
   connection: Connection | undefined;
   readonly #marks = new TicketMarks();
-  /** Forwards that wait for a round trip to show whether they are still wanted. They are not in the ledger yet. */
-  readonly #suspects = new Map<string, Forward>();
+  /** A forward held here is not in the ledger yet. */
+  readonly #suspects = new Suspects((order, late) => this.#obey(order, late));
   /** Numbers results and messages together, so that a resume repeats them in their first order. */
   #order = 0;
+  readonly #pausesCalls: boolean;
 
   constructor(
     connection: Connection,
@@ -46,6 +46,7 @@ export class Session implements CallChannel {
   ) {
     this.connection = connection;
     this.limits = connection.limits;
+    this.#pausesCalls = welcome.features?.includes("approvals") ?? false;
     this.id = welcome.clientId;
     this.resume = welcome.resume;
   }
@@ -54,19 +55,24 @@ export class Session implements CallChannel {
     return this.connection?.outbox.congested === false;
   }
 
-  forwarded(forward: Forward): void {
+  forwarded(order: Order): void {
+    if (this.#suspects.size >= this.owner.maxOpenCalls && order.type === "ToolCallForward")
+      this.#start(order, this.#tooMany());
+    else if (this.connection) this.#suspects.check(order, this.connection);
+  }
+
+  report(call: OpenCall): Promise<void> {
     const { connection } = this;
-    if (!connection) return;
-    const { sentAt, timeoutMs = Infinity } = forward;
-    const suspect = sentAt !== undefined && connection.clock.now - sentAt >= Math.min(timeoutMs, SUSPECT_AGE_MS);
-    if (!suspect && this.#suspects.size === 0) return this.#start(forward);
-    if (this.#suspects.size >= this.owner.maxOpenCalls) return this.#start(forward, this.#tooMany());
-    this.#suspects.set(forward.ticket, forward);
-    if (this.#suspects.size === 1) this.#verify(connection);
+    if (!this.#pausesCalls || !call.status) return Promise.resolve();
+    connection?.outbox.send(call.status);
+    if (call.status.state === "waiting") return connection?.caughtUp() ?? Promise.resolve();
+    return new Promise((resolve) => {
+      call.proceed = resolve;
+    });
   }
 
   cancelled({ ticket, reason }: ServerFrame<"ToolCallCancel">): void {
-    this.#suspects.delete(ticket);
+    this.#suspects.drop(ticket);
     const call = this.ledger.get(ticket);
     // The server has finished with the ticket, so a result that has been sent need not wait for acknowledgement.
     if (call?.reply) this.ledger.delete(ticket);
@@ -132,6 +138,7 @@ export class Session implements CallChannel {
     connection.outbox.send({ type: "Reconcile", listeners, open, messages: this.log.received });
     // Before the messages, which may be for a listener that the server has not heard of.
     for (const request of requests) connection.outbox.send(request);
+    for (const { status, reply } of calls) if (status && !reply) connection.outbox.send(status);
     const replies = calls.flatMap((call) => (call.reply ? { frame: call.reply, order: call.order } : []));
     const unacknowledged = [...replies, ...this.log.after(received)].sort((a, b) => a.order - b.order);
     for (const { frame } of unacknowledged) connection.outbox.send(frame);
@@ -148,20 +155,19 @@ export class Session implements CallChannel {
     this.ledger.clear();
   }
 
-  #verify(connection: Connection): void {
-    const asked = [...this.#suspects.values()];
-    connection.roundTrip(() => {
-      for (const forward of asked) {
-        if (!this.#suspects.delete(forward.ticket)) continue;
-        const { sentAt = Infinity, timeoutMs = Infinity } = forward;
-        const late = connection.clock.now >= sentAt + timeoutMs;
-        this.#start(
-          forward,
-          late ? failedResult("timeout", "The call reached the client after its deadline.", "no") : undefined,
-        );
-      }
-      if (this.#suspects.size > 0) this.#verify(connection);
-    });
+  #obey(order: Order, late: boolean): void {
+    if (order.type === "ToolCallForward") {
+      return this.#start(
+        order,
+        late ? failedResult("timeout", "The call reached the client after its deadline.", "no") : undefined,
+      );
+    }
+    const call = this.ledger.get(order.ticket);
+    // Only a call that a person here has approved is waiting for this.
+    if (!call?.proceed || !call.status) return;
+    call.status = undefined;
+    if (late) call.abort("timeout");
+    else call.proceed();
   }
 
   /** Enters a forward in the ledger and runs it, unless it has been seen before or comes with its refusal. */

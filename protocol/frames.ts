@@ -1,80 +1,67 @@
 import * as z from "zod/mini";
 import { MAX_ID_LENGTH, MAX_TIMER_MS } from "./limits.js";
-import { EFFECTS } from "./tool.js";
+import { EFFECTS } from "./tool-schema.js";
 import { isBytes, isRecord } from "./values.js";
 
 /** What a client can opt into through `Hello.features`. docs/protocol.md says what each asks of it. */
-export const FEATURES = ["tickets", "chunks", "heartbeat", "resume"] as const;
+export const FEATURES = ["tickets", "chunks", "heartbeat", "resume", "approvals"] as const;
 export type Feature = (typeof FEATURES)[number];
 
-const { optional, object } = z;
 const text = z.string();
-const flag = optional(z.boolean());
+const flag = z.optional(z.boolean());
 const id = z.string().check(z.minLength(1), z.maxLength(MAX_ID_LENGTH));
 const count = z.number().check(z.gte(0));
 const duration = z.number().check(z.gte(0), z.lte(MAX_TIMER_MS));
-const value = optional(z.unknown());
+const value = z.optional(z.unknown());
 const bytes = z.custom<Uint8Array>(isBytes, "expected bytes");
 const record = z.custom<Record<string, unknown>>(isRecord, "expected an object");
-const effect = z.enum(EFFECTS);
 const ran = z.enum(["no", "yes", "maybe"]);
 
 const frame = <Type extends string, Shape extends z.core.$ZodShape>(type: Type, shape: Shape) =>
-  object({ type: z.literal(type), ...shape });
+  z.object({ type: z.literal(type), ...shape });
 
 /** A client with one listener per conversation needs no `listenerId`. */
-const listener = { conversationId: id, listenerId: optional(count) };
+const listener = { conversationId: id, listenerId: z.optional(count) };
 const call = { ...listener, ticket: id };
 
-export const toolSchema = object({
-  name: text,
-  description: optional(text),
-  inputSchema: record,
-  effect: optional(effect),
-  idempotent: flag,
-  interactive: flag,
-  timeoutMs: optional(duration.check(z.gte(1))),
-  paths: optional(z.array(text)),
-});
-
 const block = z.union([
-  object({ type: z.literal("text"), text }),
-  object({ type: z.literal("image"), mimeType: text, data: bytes }),
+  z.object({ type: z.literal("text"), text }),
+  z.object({ type: z.literal("image"), mimeType: text, data: bytes }),
 ]);
 
-const reportedError = object({
-  code: optional(text),
-  message: optional(text),
-  ran: optional(ran),
+const reportedError = z.object({
+  code: z.optional(text),
+  message: z.optional(text),
+  ran: z.optional(ran),
   retryable: flag,
-  category: optional(id),
-  retryAfterMs: optional(duration),
+  category: z.optional(id),
+  retryAfterMs: z.optional(duration),
 });
 
-const callState = object({
+const callState = z.object({
   /** Unique, unlike the model's `callId`. */
   key: id,
   callId: id,
   name: text,
   state: text,
-  turnId: optional(id),
-  childId: optional(text),
+  turnId: z.optional(id),
+  childId: z.optional(text),
   args: value,
-  executor: optional(object({ id: text, name: optional(text) })),
+  executor: z.optional(z.object({ id: text, name: z.optional(text) })),
   progress: value,
-  outcome: optional(record),
+  outcome: z.optional(record),
 });
 
 const bothWays = {
-  Message: frame("Message", { ...listener, seq: optional(count), data: value }),
-  Ack: frame("Ack", { tickets: optional(z.array(id)), messages: optional(count) }),
-  Ping: frame("Ping", { id: optional(count) }),
-  Pong: frame("Pong", { id: optional(count), now: optional(count) }),
+  Message: frame("Message", { ...listener, seq: z.optional(count), data: value }),
+  Ack: frame("Ack", { tickets: z.optional(z.array(id)), messages: z.optional(count) }),
+  Ping: frame("Ping", { id: z.optional(count) }),
+  Pong: frame("Pong", { id: z.optional(count), now: z.optional(count) }),
   Chunk: frame("Chunk", {
     offset: count,
     total: count,
     data: bytes,
-    reply: optional(object({ ...call, callId: id })),
+    reply: z.optional(z.object({ ...call, callId: id })),
   }),
 };
 
@@ -82,32 +69,44 @@ const bothWays = {
 export const clientFrames = {
   ...bothWays,
   Hello: frame("Hello", {
-    token: optional(text),
-    features: optional(z.array(text)),
-    resume: optional(object({ clientId: id, secret: id })),
-    replaces: optional(id),
+    token: z.optional(text),
+    features: z.optional(z.array(text)),
+    resume: z.optional(z.object({ clientId: id, secret: id })),
+    replaces: z.optional(id),
   }),
   Listen: frame("Listen", {
     ...listener,
-    requestId: optional(count),
+    requestId: z.optional(count),
     // Checked one by one, so that a bad tool does not take its neighbours with it.
-    tools: optional(z.array(z.unknown())),
-    name: optional(id),
+    tools: z.optional(z.array(z.unknown())),
+    name: z.optional(id),
     watch: flag,
+    approves: flag,
+    acceptsRemoteApprovals: flag,
   }),
   Unlisten: frame("Unlisten", listener),
   ReplyToTool: frame("ReplyToTool", {
     ...listener,
     callId: id,
-    ticket: optional(id),
+    ticket: z.optional(id),
     output: value,
-    content: optional(z.array(block)),
+    content: z.optional(z.array(block)),
     isError: flag,
-    error: optional(reportedError),
+    error: z.optional(reportedError),
   }),
   ToolProgress: frame("ToolProgress", { ...call, update: value, partial: flag }),
-  Reconcile: frame("Reconcile", { listeners: z.array(object(listener)), open: z.array(object(call)), messages: count }),
-  Refresh: frame("Refresh", { requestId: optional(count), token: text }),
+  ToolStatus: frame("ToolStatus", {
+    ...call,
+    state: z.enum(["waiting", "approved"]),
+    args: value,
+    scope: z.optional(text),
+  }),
+  Reconcile: frame("Reconcile", {
+    listeners: z.array(z.object(listener)),
+    open: z.array(z.object(call)),
+    messages: count,
+  }),
+  Refresh: frame("Refresh", { requestId: z.optional(count), token: text }),
   Goodbye: frame("Goodbye", {}),
 };
 
@@ -115,19 +114,21 @@ export const clientFrames = {
 export const serverFrames = {
   ...bothWays,
   Welcome: frame("Welcome", {
-    clientId: optional(id),
-    features: optional(z.array(text)),
-    limits: optional(object({ maxMessageBytes: count, maxValueBytes: count, maxValueItems: count, maxDepth: count })),
-    now: optional(count),
-    heartbeatMs: optional(duration),
-    expiresInMs: optional(count),
-    resume: optional(object({ secret: id, windowMs: duration, resumed: z.boolean(), messages: count })),
+    clientId: z.optional(id),
+    features: z.optional(z.array(text)),
+    limits: z.optional(
+      z.object({ maxMessageBytes: count, maxValueBytes: count, maxValueItems: count, maxDepth: count }),
+    ),
+    now: z.optional(count),
+    heartbeatMs: z.optional(duration),
+    expiresInMs: z.optional(count),
+    resume: z.optional(z.object({ secret: id, windowMs: duration, resumed: z.boolean(), messages: count })),
   }),
   Listening: frame("Listening", {
     ...listener,
-    requestId: optional(count),
-    id: optional(text),
-    refused: optional(z.array(object({ name: text, reason: text }))),
+    requestId: z.optional(count),
+    id: z.optional(text),
+    refused: z.optional(z.array(z.object({ name: text, reason: text }))),
   }),
   ListenerClosed: frame("ListenerClosed", { ...listener, code: text, message: text }),
   ToolCallForward: frame("ToolCallForward", {
@@ -135,20 +136,30 @@ export const serverFrames = {
     callId: id,
     name: text,
     args: value,
-    timeoutMs: optional(count),
-    sentAt: optional(count),
-    turnId: optional(id),
-    childId: optional(text),
+    timeoutMs: z.optional(count),
+    sentAt: z.optional(count),
+    turnId: z.optional(id),
+    childId: z.optional(text),
+    purpose: z.optional(z.enum(["prepare", "approve"])),
+    terms: z.optional(
+      z.object({
+        digest: z.optional(text),
+        approved: flag,
+        mustAsk: z.optional(text),
+        effect: z.optional(z.enum(EFFECTS)),
+      }),
+    ),
   }),
+  ToolCallProceed: frame("ToolCallProceed", { ...call, timeoutMs: z.optional(count), sentAt: z.optional(count) }),
   ToolCallCancel: frame("ToolCallCancel", { ...call, reason: text }),
-  CallUpdate: frame("CallUpdate", { ...listener, seq: optional(count), call: callState }),
-  Refreshed: frame("Refreshed", { requestId: optional(count), expiresInMs: optional(count) }),
+  CallUpdate: frame("CallUpdate", { ...listener, seq: z.optional(count), call: callState }),
+  Refreshed: frame("Refreshed", { requestId: z.optional(count), expiresInMs: z.optional(count) }),
   Error: frame("Error", {
     code: text,
     message: text,
-    requestId: optional(count),
-    conversationId: optional(id),
-    ticket: optional(id),
+    requestId: z.optional(count),
+    conversationId: z.optional(id),
+    ticket: z.optional(id),
   }),
 };
 

@@ -2,12 +2,10 @@ import * as z from "zod/mini";
 import { type Codec, DecodeError } from "./codec/codec.js";
 import type { ClientFrame, Frame } from "./frames.js";
 import { overLimit, type WireLimits } from "./limits.js";
+import { dropNulls, problemWith } from "./problem.js";
 import { isRecord } from "./values.js";
 
 type Chunk = ClientFrame<"Chunk">;
-
-/** The fields in which `null` is data. Anywhere else it means "absent", as many languages write it. */
-const VALUE_FIELDS = ["args", "output", "data", "update"];
 
 /** A message is handled in one go, so this bounds how long it can hold the event loop. */
 const MAX_FRAMES = 16_384;
@@ -101,23 +99,4 @@ export class Inbox<F extends Frame> {
     if (!first.reply) throw error;
     this.owner.invalid({ ...first.reply, type: "ReplyToTool" }, error.message, error.tooLarge);
   }
-}
-
-/** Treats `null` as absent in the fields of a frame or of a part of one. */
-export function dropNulls(fields: Record<string, unknown>): Record<string, unknown> {
-  for (const key in fields) {
-    const field = fields[key];
-    if (VALUE_FIELDS.includes(key)) continue;
-    if (field === null) delete fields[key];
-    else if (key === "error" && isRecord(field)) for (const name in field) field[name] ??= undefined;
-  }
-  return fields;
-}
-
-/** What is wrong with `data`, in a few words, or nothing if it is valid. */
-export function problemWith(schema: z.core.$ZodType, data: unknown): string | undefined {
-  if (z.validate(schema, data)) return undefined;
-  const issue = z.safeParse(schema, data).error?.issues[0];
-  const fault = issue && "expected" in issue ? `should be of type ${issue.expected}` : `is not valid (${issue?.code})`;
-  return `${issue?.path.join(".") || "it"} ${fault}`;
 }

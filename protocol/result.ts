@@ -14,6 +14,10 @@ export function failedResult(code: ReportedCode, message: string, ran?: Ran): To
   return { isError: true, error: { code, message: message.slice(0, MAX_MESSAGE_CHARS), ran } };
 }
 
+export function deniedResult(category: string, message: string): ToolResult {
+  return { isError: true, error: { ...failedResult("denied", message).error, category } };
+}
+
 /** The result of a handler that returned. What cannot be sent becomes this call's failure. */
 export function returnedResult(returned: unknown, limits: WireLimits): ToolResult {
   try {

@@ -1,6 +1,8 @@
 import { type $ZodType, toJSONSchema } from "zod/v4/core";
 import { describeThrown } from "./errors.js";
 import { checkDuration, checkKeys } from "./options.js";
+import { problemWith } from "./problem.js";
+import { EFFECTS, toolSchema } from "./tool-schema.js";
 import { isRecord } from "./values.js";
 
 /** What a call does to the world, from harmless to hard to undo. */
@@ -25,6 +27,10 @@ export interface ToolSpec {
   timeoutMs?: number;
   /** The arguments that name the files it touches. Batches and policy rules use them. */
   paths?: string[];
+  /** It has a `prepare`, which may give a call another effect. `defineTool` sets this. */
+  prepares?: boolean;
+  /** Some of its calls only read, as `prepare` will say, so it stays on offer in plan mode. */
+  sometimesReads?: boolean;
 }
 
 /** What is known of a call before it runs. */
@@ -39,6 +45,8 @@ export interface Preparation {
   digest?: string;
   /** Why a person should be asked even where the trust mode would run the call. `full` ignores it. */
   caution?: string;
+  /** Narrows "allow for this conversation" to calls of the same kind. It is shown to the person, as in `runs npm`. */
+  kind?: string;
 }
 
 /** What a handler knows of its call. */
@@ -101,10 +109,9 @@ export interface Tool<Args = unknown, Context = ToolContext>
   input?: StandardSchema<Args>;
 }
 
-export const EFFECTS = ["read", "write", "destructive"] as const;
-
+const REQUIRED = ["name", "description", "inputSchema", "effect"];
 /** The optional fields of a {@link ToolSpec}. */
-const TRAITS = ["idempotent", "interactive", "timeoutMs", "paths"] as const satisfies (keyof ToolSpec)[];
+const TRAITS = Object.keys(toolSchema.shape).filter((key) => !REQUIRED.includes(key)) as (keyof ToolSpec)[];
 const DEFINITION_KEYS = ["name", "description", "input", "effect", "guarded", "prepare", "run", ...TRAITS];
 
 /**
@@ -136,7 +143,11 @@ export function defineTool<Args = Record<string, unknown>, Context = ToolContext
   const plain = input ?? (definition as Partial<ToolSpec>).inputSchema ?? { type: "object", properties: {} };
   const inputSchema = standard ? jsonSchemaOf(owner, standard) : plain;
   if (!isRecord(inputSchema)) throw new TypeError(`${owner}: input must be a zod schema or a JSON Schema object.`);
-  return { ...definition, description, effect, inputSchema, input: standard };
+  const prepares = definition.prepare ? true : undefined;
+  const tool = { ...definition, description, effect, inputSchema, input: standard, prepares };
+  const fault = problemWith(toolSchema, tool);
+  if (fault) throw new TypeError(`${owner}: ${fault}.`);
+  return tool;
 }
 
 function jsonSchemaOf(owner: string, schema: StandardSchema): unknown {

@@ -1,3 +1,4 @@
+export type { ApprovalAnswer, ApprovalRequest, Approve } from "../protocol/approval.js";
 export { type Block, type Content, content, type ImageBlock, type TextBlock } from "../protocol/content.js";
 export { ToolferryError } from "../protocol/errors.js";
 export type { Limits } from "../protocol/limits.js";
@@ -13,6 +14,7 @@ export {
   type ToolSpec,
 } from "../protocol/tool.js";
 export { ToolError, type ToolErrorOptions } from "../protocol/tool-error.js";
+export type { TrustMode } from "../protocol/trust.js";
 export type { ToolFilter } from "./child-scope.js";
 export type { ChildOptions, Conversation, WaitOptions } from "./conversation.js";
 export type { ServerEvents } from "./events.js";

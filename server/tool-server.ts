@@ -61,7 +61,7 @@ export class ToolServer {
     checkDuration("heartbeatMs", heartbeatMs);
     const events = new EventBus(logger);
     const emit = events.emit.bind(events) as HubOwner["emit"];
-    const hub = new Hub(options, { emit, run: (call) => this.#pipeline.run(call) });
+    const hub = new Hub(options, { emit, pipeline: () => this.#pipeline });
     const authenticator = new Authenticator(options.secret, options.authenticate, logger);
     const messages: SwitchboardOwner = {
       message: ({ conversation, info }, data) =>

@@ -1,8 +1,9 @@
-import type { ServerFrame, ToolResult } from "../../protocol/frames.js";
-import type { Outcome, Ran } from "../../protocol/outcome.js";
+import type { ClientFrame, ServerFrame, ToolResult } from "../../protocol/frames.js";
+import type { Failure, Outcome, Ran } from "../../protocol/outcome.js";
 import { isIdempotent } from "../../protocol/tool.js";
 import type { Value } from "../../protocol/values.js";
 import type { Call, Interruption } from "./call.js";
+import { Countdown } from "./countdown.js";
 import type { Listener } from "./listener.js";
 import { fail, outcomeOf, type Subject, strongest } from "./outcomes.js";
 import { PartialOutput } from "./partial-output.js";
@@ -17,6 +18,8 @@ export interface Errand {
   name: string;
   args: Value;
   timeoutMs: number;
+  /** What it is, where it is not the call itself. */
+  purpose?: "prepare" | "approve";
   /** For a question to a person: who is shown it, and what counts as an answer. */
   question?: {
     shownTo(listener: Listener): boolean;
@@ -28,7 +31,12 @@ export interface AttemptContext {
   router: Router;
   replies: Replies;
   watchers: Watchers;
+  approvalTimeoutMs: number;
   progress(call: Call, update: unknown): void;
+  /** A person on the executor is being asked about the call. */
+  waiting(call: Call): void;
+  /** They allowed it, perhaps with other arguments. Resolves when it may go on, or with why it may not. */
+  approved(call: Call, by: Listener, status: ClientFrame<"ToolStatus">): Promise<Failure | undefined>;
 }
 
 let order = 0;
@@ -40,8 +48,10 @@ export const nextOrder = (): number => ++order;
 export class Delivery {
   readonly ticket: string;
   readonly order = nextOrder();
-  /** `unsent` is certain: the client cannot have started it. */
-  state: "unsent" | "sent" | "answered" = "unsent";
+  /** It cannot have started while it is `unsent`, or while it is `held`: the client waits for our word. */
+  state: "unsent" | "sent" | "held" | "answered" = "unsent";
+  /** How far a person's approval on the client has got. */
+  approval: "asked" | "given" | "passed" | undefined;
   /** The link's handle on the frame. */
   sent: unknown;
   /** The call's previous reply that is still to be acknowledged. */
@@ -59,8 +69,9 @@ export class Delivery {
 export class Attempt {
   /** One, except for a question. */
   #deliveries: Delivery[] = [];
-  readonly #deadline: number;
-  readonly #timer: NodeJS.Timeout;
+  readonly #clock: Countdown<Attempt>;
+  /** Runs in place of the clock while a person on the executor is asked. */
+  #asking: Countdown<Attempt> | undefined;
   #partial: PartialOutput | undefined;
 
   constructor(
@@ -69,8 +80,7 @@ export class Attempt {
     private readonly context: AttemptContext,
     private readonly resolve: (outcome: Outcome) => void,
   ) {
-    this.#deadline = performance.now() + errand.timeoutMs;
-    this.#timer = setTimeout(expire, errand.timeoutMs, this);
+    this.#clock = new Countdown<Attempt>(errand.timeoutMs, expire, this);
     call.waiter = this;
     if (errand.question) {
       call.conversation.questions ??= new Set();
@@ -103,13 +113,15 @@ export class Attempt {
       ticket: delivery.ticket,
       name: errand.name,
       args: errand.args,
-      timeoutMs: Math.max(0, Math.round(this.#deadline - now)),
+      timeoutMs: this.#clock.left(now),
       sentAt: Math.floor(now),
       turnId: call.options.turnId,
       childId: call.scope?.childId,
+      purpose: errand.purpose,
+      terms: errand.purpose ? undefined : call.terms,
     };
     delivery.state = "sent";
-    call.acted = true;
+    call.acted ||= errand.purpose === undefined;
     delivery.sent = delivery.listener.link.send(frame);
   }
 
@@ -119,6 +131,50 @@ export class Attempt {
       this.#partial.add(update);
     }
     this.context.progress(this.call, update);
+  }
+
+  /** The executor is asking a person, or has their approval. Both may be repeated after a resume. */
+  status(delivery: Delivery, status: ClientFrame<"ToolStatus">): void {
+    if (this.errand.purpose || this.errand.question || delivery.state === "answered") return;
+    if (delivery.approval === "passed") return this.#proceed(delivery);
+    if (delivery.approval === undefined) this.#hold(delivery);
+    if (status.state !== "approved" || delivery.approval !== "asked") return;
+    delivery.approval = "given";
+    this.#stopAsking();
+    void this.context.approved(this.call, delivery.listener, status).then((refusal) => {
+      if (!this.#deliveries.includes(delivery)) return;
+      if (refusal) {
+        this.#recall(delivery, refusal.error.code);
+        return this.#end(refusal);
+      }
+      delivery.approval = "passed";
+      delivery.state = "sent";
+      this.#clock.resume();
+      this.context.watchers.show(this.call, "running");
+      this.#proceed(delivery);
+    });
+  }
+
+  #hold(delivery: Delivery): void {
+    const { call, context } = this;
+    delivery.approval = "asked";
+    delivery.state = "held";
+    this.#clock.pause();
+    this.#asking = new Countdown<Attempt>(context.approvalTimeoutMs - call.askedMs, expireApproval, this);
+    context.watchers.show(call, "waiting");
+    context.waiting(call);
+  }
+
+  #stopAsking(): void {
+    this.#asking?.pause();
+    if (this.#asking) this.call.askedMs = this.context.approvalTimeoutMs - this.#asking.left();
+    this.#asking = undefined;
+  }
+
+  #proceed({ listener, ticket }: Delivery): void {
+    const { conversation, listenerId, link } = listener;
+    const times = { timeoutMs: this.#clock.left(), sentAt: Math.floor(performance.now()) };
+    link.send({ type: "ToolCallProceed", conversationId: conversation.id, listenerId, ticket, ...times });
   }
 
   /** Takes a reply. One listener's failure to show a question does not close it on the others. */
@@ -155,7 +211,8 @@ export class Attempt {
   /** Forwards afresh to another listener with the very same tool, but only a call that is idempotent or unsent. */
   move(delivery: Delivery): boolean {
     const { call, errand } = this;
-    if (errand.question || (delivery.state !== "unsent" && !isIdempotent(call.tool.spec))) return false;
+    if (errand.question || errand.purpose || delivery.approval) return false;
+    if (delivery.state !== "unsent" && !isIdempotent(call.tool.spec)) return false;
     const next = this.context.router.executor(call.conversation, errand.name, call.options.listener);
     if (!next || next === delivery.listener || next.tools.get(errand.name) !== call.tool) return false;
     if (next.link.subject !== delivery.listener.link.subject) return false;
@@ -182,19 +239,31 @@ export class Attempt {
     if (listener.link.connected) {
       listener.link.send({ type: "ToolCallCancel", conversationId: conversation.id, listenerId, ticket, reason });
     }
-    return "maybe";
+    return state === "held" ? "no" : "maybe";
   }
 
   #end(outcome: Outcome): void {
-    clearTimeout(this.#timer);
+    this.#clock.stop();
+    this.#stopAsking();
+    this.#deliveries = [];
     if (this.call.waiter === this) this.call.waiter = undefined;
     this.call.conversation.questions?.delete(this);
     this.resolve(outcome);
   }
 }
 
+export const UNANSWERED: Interruption = {
+  code: "approval_timeout",
+  message: "This call needs a person's approval, and nobody answered in time. Nobody has refused it.",
+};
+
+function expireApproval(attempt: Attempt): void {
+  attempt.interrupt(UNANSWERED);
+}
+
 function expire(attempt: Attempt): void {
-  const { name, timeoutMs, question } = attempt.errand;
+  const { name, timeoutMs, question, purpose } = attempt.errand;
+  if (purpose === "approve") return expireApproval(attempt);
   const message = question ? `Nobody answered within ${timeoutMs} ms.` : timedOut(name, timeoutMs);
   attempt.interrupt({ code: "timeout", message });
 }

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import type { ServerFrame } from "../../protocol/frames.js";
 import type { WireLimits } from "../../protocol/limits.js";
 import type { Failure, Outcome, Ran } from "../../protocol/outcome.js";
 import { canonical, type Value } from "../../protocol/values.js";
@@ -34,7 +35,7 @@ export interface DispatchOptions {
 
 /** Why a call is being ended from outside. */
 export interface Interruption {
-  code: "cancelled" | "timeout" | "unavailable";
+  code: "cancelled" | "timeout" | "approval_timeout" | "unavailable";
   message: string;
 }
 
@@ -77,6 +78,12 @@ export class Call {
   acted = false;
   /** Started by `forward()`, and not collected so far. */
   uncollected = false;
+  /** What the executor must hold the call to, once a policy or a person has decided on it. */
+  terms: ServerFrame<"ToolCallForward">["terms"];
+  /** How long people have been waited for so far. */
+  askedMs = 0;
+  /** What the model should know besides the result. */
+  notes: string[] | undefined;
   interruption: Interruption | undefined;
   /** Whatever the call is waiting on at the moment. */
   waiter: { interrupt(interruption: Interruption): void } | undefined;

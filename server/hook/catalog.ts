@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { describeThrown, ToolferryError } from "../../protocol/errors.js";
-import { toolSchema } from "../../protocol/frames.js";
-import { dropNulls, problemWith } from "../../protocol/inbox.js";
 import { type Limits, overLimit } from "../../protocol/limits.js";
+import { dropNulls, problemWith } from "../../protocol/problem.js";
 import { specOf, type Tool, type ToolDeclaration, type ToolSpec, toolNameProblem } from "../../protocol/tool.js";
+import { toolSchema } from "../../protocol/tool-schema.js";
 import { isRecord, toValue } from "../../protocol/values.js";
 import type { Logger } from "../log.js";
 import { SchemaChecker } from "../schema/index.js";
@@ -28,7 +28,10 @@ export class OfferedTool {
 
   get checker(): SchemaChecker {
     this.#checker ??= new SchemaChecker(this.spec.inputSchema, (reason) =>
-      this.log.warn({ tool: this.spec.name, reason }, "a tool's schema cannot be used; the server skips its check"),
+      this.log.warn(
+        { tool: this.spec.name, reason },
+        "a tool's schema cannot be used in full; the server skips that check",
+      ),
     );
     return this.#checker;
   }

@@ -3,6 +3,7 @@ import { checkDuration, checkKeys, checkRange } from "../../protocol/options.js"
 import type { Outcome } from "../../protocol/outcome.js";
 import type { ToolDeclaration } from "../../protocol/tool.js";
 import { type Logger, silentLogger } from "../log.js";
+import type { AttemptContext } from "./attempt.js";
 import type { Call, Interruption } from "./call.js";
 import { Catalog } from "./catalog.js";
 import { EarlyBudget } from "./early-budget.js";
@@ -45,7 +46,8 @@ export interface ToolHookEvents extends RosterEvents {
 
 export interface HubOwner {
   emit<Name extends keyof ToolHookEvents>(name: Name, event: ToolHookEvents[Name]): void;
-  run: Run;
+  /** Asked for on first use, since the pipeline is built on the hub. */
+  pipeline(): { run: Run } & Pick<AttemptContext, "waiting" | "approved">;
 }
 
 /** Below these the protocol's own frames would not fit. */
@@ -87,7 +89,7 @@ export class Hub {
     const emit = owner.emit.bind(owner) as ConstructorParameters<typeof Roster>[0]["emit"];
     const roster = new Roster({ catalog, router, replies, watchers, emit });
     const finished = options.logger ? (call: Call, outcome: Outcome) => logOutcome(log, call, outcome) : () => {};
-    const run: Run = (call) => owner.run(call);
+    const run: Run = (call) => owner.pipeline().run(call);
     const pending = new Pending({ limits, log, roster, replies, watchers, budget, uncollected, run, finished });
     const progress = (call: Call, update: unknown): void => pending.progress(call, update);
 
@@ -99,7 +101,14 @@ export class Hub {
     this.replies = replies;
     this.roster = roster;
     this.pending = pending;
-    this.forwarder = new Forwarder({ router, replies, watchers, progress }, { timeoutMs, approvalTimeoutMs });
+    this.forwarder = new Forwarder(
+      {
+        ...{ router, replies, watchers, progress, approvalTimeoutMs },
+        waiting: (call) => owner.pipeline().waiting(call),
+        approved: (call, by, status) => owner.pipeline().approved(call, by, status),
+      },
+      { timeoutMs, approvalTimeoutMs },
+    );
     this.#uncollected = uncollected;
   }
 

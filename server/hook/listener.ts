@@ -28,7 +28,9 @@ export interface ListenerInfo {
 }
 
 /** The frames that the hook sends to a listener. */
-export type ListenerFrame = ServerFrame<"ToolCallForward" | "ToolCallCancel" | "CallUpdate" | "Message">;
+export type ListenerFrame = ServerFrame<
+  "ToolCallForward" | "ToolCallProceed" | "ToolCallCancel" | "CallUpdate" | "Message"
+>;
 
 /** What `registerListener` takes. */
 export interface ListenerOptions {

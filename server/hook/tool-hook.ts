@@ -28,7 +28,7 @@ export class ToolHook extends Emitter<ToolHookEvents> {
     checkKeys("ToolHook", options, HOOK_OPTION_KEYS);
     this.#hub = new Hub(options, {
       emit: (name, event) => this.emit(name, event),
-      run: (call) => this.#pipeline.run(call),
+      pipeline: () => this.#pipeline,
     });
     this.#pipeline = new Pipeline(this.#hub);
   }

@@ -1,19 +1,26 @@
+import type { WireLimits } from "../../protocol/limits.js";
 import type { Failure } from "../../protocol/outcome.js";
 import { isRecord } from "../../protocol/values.js";
+import { readArguments } from "../hook/arguments.js";
 import type { Call } from "../hook/call.js";
 import { fail } from "../hook/outcomes.js";
 import type { Stage } from "./stage.js";
 
 /** Checks the arguments against the advertised schema. */
-export const validate: Stage = (call, next) => {
-  if (call.problem) return fail(call, call.problem.code, call.problem.message);
-  return checkArguments(call) ?? next(call);
-};
+export function validate(limits: WireLimits): Stage {
+  return (call, next) => {
+    if (call.problem) return fail(call, call.problem.code, call.problem.message);
+    return checkArguments(call, limits) ?? next(call);
+  };
+}
 
-export function checkArguments(call: Call): Failure | undefined {
+export function checkArguments(call: Call, limits: WireLimits): Failure | undefined {
   const checked = call.tool.checker.check(call.args);
   if (!checked.ok) return fail(call, "invalid_arguments", checked.message);
   if (!isRecord(checked.args)) return fail(call, "invalid_arguments", "The arguments must be a JSON object.");
-  call.args = checked.args;
-  return undefined;
+  if (checked.args === call.args) return undefined;
+  // JSON text inside the arguments has been decoded, and may be over the limits that the text was within.
+  const { args, problem } = readArguments(checked.args, limits);
+  call.args = args;
+  return problem && fail(call, problem.code, problem.message);
 }

@@ -19,6 +19,10 @@ export function receiveFrame(session: Session, frame: ClientFrame): void {
         const listener = session.find(frame);
         return listener && hub.replies.progress(listener, frame);
       }
+      case "ToolStatus": {
+        const delivery = session.find(frame)?.deliveries.get(frame.ticket);
+        return delivery?.attempt.status(delivery, frame);
+      }
       case "Message":
         return message(session, frame);
       case "Listen":

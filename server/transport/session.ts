@@ -72,7 +72,7 @@ export class Session implements Link {
     if (frame.type === "ToolCallCancel") return void connection?.outbox.sendAhead(frame);
     if (frame.type === "CallUpdate" && frame.call.progress !== undefined) {
       if (connection?.outbox.congested) return undefined;
-    } else if (frame.type !== "ToolCallForward") this.resumption?.keep(frame);
+    } else if (frame.type === "Message" || frame.type === "CallUpdate") this.resumption?.keep(frame);
     return connection?.send(frame);
   }
 

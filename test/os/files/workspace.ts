@@ -28,7 +28,7 @@ export async function startWorkspace(files: Record<string, string | Uint8Array> 
     { ...half, name: "preview", run: async (args, context) => (prepared = await edit.prepare(args, context)) },
     { ...half, name: "apply", run: (args, context) => edit.run(args, { ...context, prepared }) },
   ];
-  const pair = await startPair({ tools: [...tools, ...halves] });
+  const pair = await startPair({ tools: [...tools, ...halves], listen: { trust: "full" } });
   const editing =
     (name: string) =>
     (path: string, old_string: string, new_string: string, more = {}): Promise<any> =>

@@ -16,7 +16,7 @@ export function emptyFolder(): string {
 export async function startShell(options: ShellOptions = {}, pairOptions = {}) {
   const root = emptyFolder();
   const tools = shellTools({ root, ...options });
-  const pair = await startPair({ tools, ...pairOptions });
+  const pair = await startPair({ tools, listen: { trust: "full" }, ...pairOptions });
   const bash = (command, args = {}, dispatch = {}) => pair.call("bash", { command, ...args }, dispatch);
   return { ...pair, root, tools, bash };
 }

@@ -1,0 +1,149 @@
+import {
+  type ApprovalRequest,
+  type Approve,
+  approvalRequest,
+  DENIALS,
+  type Decision,
+  NEEDS_APPROVAL,
+  type Prepared,
+  readAnswer,
+  readPreparation,
+} from "../protocol/approval.js";
+import { checkInput } from "../protocol/check-input.js";
+import type { Preparation, Tool } from "../protocol/tool.js";
+import { ToolError } from "../protocol/tool-error.js";
+import { planRefusal, worstEffect } from "../protocol/trust.js";
+import { toValue } from "../protocol/values.js";
+import type { OpenCall } from "./open-call.js";
+import type { Host } from "./run-call.js";
+
+/** A call's arguments as they were sent, and as the tool's schema converted them. */
+export interface Input {
+  raw: unknown;
+  args: unknown;
+}
+
+/** What may run, and what its approver was shown. */
+export interface Cleared {
+  args: unknown;
+  prepared?: Preparation;
+}
+
+const denied = (category: string, message: string, output?: unknown): ToolError =>
+  new ToolError(message, { code: "denied", category, output });
+
+/** The client's last word on one call. Whatever it refuses, it throws as a `ToolError`. */
+export class Gate {
+  constructor(
+    private readonly call: OpenCall,
+    private readonly host: Host,
+    private readonly tool: Tool,
+  ) {}
+
+  /** Answers the server's question of what the call would do, and whether a person here would be asked. */
+  async describe(input: Input): Promise<Prepared & { asks: boolean }> {
+    const prepared = await this.#prepare(input);
+    const asks = this.#verdict(input, prepared) === "ask" && !this.host.rules.acceptsRemote;
+    if (asks && !this.host.rules.approve) throw denied("no_approver", DENIALS.no_approver());
+    return { ...prepared, asks };
+  }
+
+  /** Resolves when the call may run. */
+  async clear(input: Input): Promise<Cleared> {
+    const { terms = {} } = this.call.forward;
+    const { rules } = this.host;
+    const prepared = await this.#prepare(input);
+    // What the server decided on, or had approved, must be what would now happen.
+    checkUnchanged({ digest: terms.digest, effect: terms.effect ?? "destructive" }, prepared);
+    const ownRulesAsk = this.#verdict(input, prepared) === "ask" && !(rules.acceptsRemote && terms.approved);
+    if (!ownRulesAsk && terms.mustAsk === undefined) {
+      // With nobody shown anything, a digest would only make two edits of one file conflict for no reason.
+      return { args: input.args, prepared: terms.digest === undefined ? undefined : prepared };
+    }
+    if (rules.acceptsRemote && terms.mustAsk === undefined)
+      throw denied(NEEDS_APPROVAL, DENIALS.no_approver(), prepared);
+    return this.#ask(input, prepared, terms.mustAsk);
+  }
+
+  async #ask(given: Input, shown: Prepared, reason: string | undefined): Promise<Cleared> {
+    const { call, tool } = this;
+    const { rules } = this.host;
+    if (!rules.approve) throw denied("no_approver", DENIALS.no_approver());
+    await call.report({ state: "waiting" });
+    const raw = toValue(given.raw, call.channel.limits);
+    const decision = await askPerson(
+      call,
+      rules.approve,
+      approvalRequest({ ...call.forward, args: raw }, tool, shown, reason),
+    );
+    if (decision.decision === "deny") throw denied("refused", DENIALS.refused(decision.feedback));
+
+    const input = decision.args ? await this.#edited(decision.args) : given;
+    const approved = decision.args ? await this.#prepare(input) : shown;
+    this.#verdict(input, approved);
+    // The grant is the one that the person was told of, whatever they changed in this call.
+    if (decision.scope === "conversation") rules.grant(tool, given.raw, shown);
+    await call.report({ state: "approved", args: decision.args && input.raw, scope: decision.scope });
+    checkWanted(call);
+    // The person may have taken an hour, and the files and the trust mode may have changed meanwhile.
+    const now = await this.#prepare(input);
+    checkUnchanged(approved, now);
+    this.#verdict(input, now);
+    return { args: input.args, prepared: approved };
+  }
+
+  async #edited(args: unknown): Promise<Input> {
+    const refuse = (why: string): ToolError =>
+      new ToolError(`A person changed the arguments, and theirs are not valid. ${why}`, { code: "invalid_arguments" });
+    const { limits } = this.call.channel;
+    const input = await checkInput(this.tool, toValue(args, limits));
+    if (!input.ok) throw refuse(input.message);
+    return { raw: toValue(args, limits), args: input.args };
+  }
+
+  async #prepare({ args }: Input): Promise<Prepared> {
+    const { tool, host } = this;
+    try {
+      return readPreparation(await tool.prepare?.(args, this.call.context(host.signal)), tool.effect);
+    } catch (thrown) {
+      // Mending the call would not help, so that is not what the model should be told to do.
+      const hopeless = host.rules.modeFor(tool) === "plan" && tool.effect !== "read" && !tool.sometimesReads;
+      throw hopeless ? denied("trust_mode", planRefusal(tool.name, tool.effect)) : thrown;
+    }
+  }
+
+  #verdict({ raw }: Input, prepared: Prepared): "run" | "ask" {
+    const verdict = this.host.rules.verdict(this.tool, raw, prepared);
+    if (verdict === "refuse") throw denied("trust_mode", planRefusal(this.tool.name, prepared.effect));
+    return verdict;
+  }
+}
+
+/** A failure or a malformed answer is never a yes. */
+export async function askPerson(call: OpenCall, approve: Approve, request: ApprovalRequest): Promise<Decision> {
+  checkWanted(call);
+  const { signal } = call;
+  let decision: Decision | undefined;
+  try {
+    // A prompt that ignores its signal must not keep the call in the ledger.
+    const stopped = new Promise((resolve) => signal.addEventListener("abort", resolve));
+    decision = readAnswer(toValue(await Promise.race([approve(request, { signal }), stopped]), call.channel.limits));
+  } catch {
+    // The error is the application's, and no business of the model's.
+  }
+  checkWanted(call);
+  if (!decision) throw denied("approver_failed", DENIALS.approver_failed());
+  return decision;
+}
+
+export function checkWanted(call: OpenCall): void {
+  if (call.stopped) throw new ToolError("The call was cancelled before it started.", { code: "cancelled", ran: "no" });
+}
+
+function checkUnchanged(before: Prepared, now: Prepared): void {
+  const same = before.digest === undefined || before.digest === now.digest;
+  if (same && worstEffect(before.effect, now.effect) === before.effect) return;
+  const message =
+    "Conflict: what this call would change is no longer as it was when the call was approved. Nothing was changed. Look at it again first.";
+  throw new ToolError(message, { category: "conflict" });
+}

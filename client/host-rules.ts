@@ -1,0 +1,52 @@
+import { type Approve, grantFor, type Prepared } from "../protocol/approval.js";
+import type { Tool } from "../protocol/tool.js";
+import { checkTrust, type TrustMode, type Verdict, verdictFor } from "../protocol/trust.js";
+
+/** A listener's own rules. Nothing that a server sends loosens them. */
+export interface TrustOptions {
+  /** Covers all of the listener's tools. Unset, OS and MCP tools behave as in `ask`, and the application's own just run. */
+  trust?: TrustMode;
+  /** Asks the person: for this listener's own rules, and for approvals that the server wants. */
+  approve?: Approve;
+  /** Lets an approval given on another device satisfy this listener's rules. That trusts the server to be honest. */
+  acceptRemoteApprovals?: boolean;
+}
+
+/** The oldest grant makes room, and its calls are then asked about again. */
+const MAX_GRANTS = 1000;
+
+/** The trust mode and standing grants of one listener. */
+export class HostRules {
+  trust: TrustMode | undefined;
+  readonly approve: Approve | undefined;
+  readonly acceptsRemote: boolean;
+  readonly #grants = new Set<string>();
+
+  constructor({ trust, approve, acceptRemoteApprovals }: TrustOptions) {
+    if (approve !== undefined && typeof approve !== "function")
+      throw new TypeError("listen: approve must be a function.");
+    this.setTrust(trust);
+    this.approve = approve;
+    this.acceptsRemote = acceptRemoteApprovals === true;
+  }
+
+  setTrust(trust: TrustMode | undefined): void {
+    checkTrust("trust", trust);
+    this.trust = trust;
+    this.#grants.clear();
+  }
+
+  modeFor(tool: Tool): TrustMode {
+    return this.trust ?? (tool.guarded ? "ask" : "full");
+  }
+
+  verdict(tool: Tool, args: unknown, prepared: Prepared): Verdict {
+    const verdict = verdictFor(this.modeFor(tool), prepared.effect, prepared.caution);
+    return verdict === "ask" && this.#grants.has(grantFor(tool.name, args, prepared).key) ? "run" : verdict;
+  }
+
+  grant(tool: Tool, args: unknown, prepared: Prepared): void {
+    const [oldest] = this.#grants.add(grantFor(tool.name, args, prepared).key);
+    if (oldest !== undefined && this.#grants.size > MAX_GRANTS) this.#grants.delete(oldest);
+  }
+}

@@ -1,0 +1,131 @@
+import type { Effect, Preparation, ToolSpec } from "./tool.js";
+import { EFFECTS } from "./tool-schema.js";
+import { canonical, isRecord } from "./values.js";
+
+/** What a person is asked to approve. All its text comes from a model or a tool: show it as text. */
+export interface ApprovalRequest {
+  conversationId: string;
+  callId: string;
+  /** The tool. */
+  name: string;
+  args: unknown;
+  effect: Effect;
+  /** One line that says what will happen. */
+  summary: string;
+  /** The details: for a file change, a unified diff. */
+  preview?: string;
+  /** Why a person is asked, where it is more than the trust mode. */
+  reason?: string;
+  /** What allowing it for the conversation would cover. */
+  covers: string;
+}
+
+/** A person's answer. `true` and `false` stand for allowing once and denying. */
+export type ApprovalAnswer =
+  | boolean
+  | {
+      decision: "allow";
+      /** `once` by default. */
+      scope?: "once" | "conversation";
+      /** Arguments to run with instead. They are checked again. */
+      args?: Record<string, unknown>;
+    }
+  | {
+      decision: "deny";
+      /** For the model. */
+      feedback?: string;
+    };
+
+export type Decision = Exclude<ApprovalAnswer, boolean>;
+
+/** Asks a person. `signal` fires when the request is answered elsewhere, expires or is cancelled. */
+export type Approve = (
+  request: ApprovalRequest,
+  context: { signal: AbortSignal },
+) => ApprovalAnswer | Promise<ApprovalAnswer>;
+
+/** A preparation with its effect settled. */
+export type Prepared = Preparation & { effect: Effect };
+
+const ANSWER_KEYS = { allow: ["decision", "scope", "args"], deny: ["decision", "feedback"] };
+
+/** The decision in an answer, or nothing if it is malformed. A stray key counts: it may be a misspelt `args`. */
+export function readAnswer(answer: unknown): Decision | undefined {
+  if (typeof answer === "boolean") return { decision: answer ? "allow" : "deny" };
+  if (!isRecord(answer)) return undefined;
+  const given = Object.fromEntries(Object.entries(answer).filter(([, value]) => value !== undefined && value !== null));
+  const { decision, scope = "once", args = {}, feedback = "" } = given;
+  if (decision !== "allow" && decision !== "deny") return undefined;
+  if (Object.keys(given).some((key) => !ANSWER_KEYS[decision].includes(key))) return undefined;
+  const valid = (scope === "once" || scope === "conversation") && isRecord(args) && typeof feedback === "string";
+  return valid ? (given as Decision) : undefined;
+}
+
+/** What a tool's `prepare` gave, keeping only what is of the right type. An effect that is not known is the worst. */
+export function readPreparation(given: unknown, usual: Effect): Prepared {
+  const fields = isRecord(given) ? given : {};
+  const { effect = usual } = fields;
+  const prepared: Prepared = { effect: EFFECTS.find((known) => known === effect) ?? "destructive" };
+  for (const key of ["summary", "preview", "digest", "caution", "kind"] as const) {
+    const text = fields[key];
+    if (typeof text === "string" && text !== "") prepared[key] = text;
+  }
+  return prepared;
+}
+
+/**
+ * What a standing grant for this call would cover: other calls of its tool and kind, or, for one that is destructive
+ * or came with a caution, only the very same call.
+ */
+export function grantFor(
+  name: string,
+  args: unknown,
+  { effect, caution, kind }: Prepared,
+): { key: string; covers: string } {
+  if (effect === "destructive" || caution) {
+    return { key: canonical([name, effect, "args", args]), covers: `"${name}" with exactly these arguments` };
+  }
+  const covers = `calls of "${name}"${kind ? ` (${kind})` : ""} that are not destructive`;
+  return { key: canonical([name, effect, "kind", kind ?? null]), covers };
+}
+
+const MAX_SUMMARY_CHARS = 200;
+
+export function approvalRequest(
+  call: { conversationId: string; callId: string; args: unknown },
+  { name }: Pick<ToolSpec, "name">,
+  prepared: Prepared,
+  reason?: string,
+): ApprovalRequest {
+  const { conversationId, callId, args } = call;
+  const { effect, preview, caution } = prepared;
+  const whole = (prepared.summary ?? `${name} ${canonical(args, (bytes) => `${bytes.length} bytes`)}`).replace(
+    /\s*[\r\n]\s*/g,
+    " ",
+  );
+  const summary = whole.length > MAX_SUMMARY_CHARS ? `${whole.slice(0, MAX_SUMMARY_CHARS - 1)}…`.toWellFormed() : whole;
+  const request: ApprovalRequest = {
+    conversationId,
+    callId,
+    name,
+    args,
+    effect,
+    summary,
+    covers: grantFor(name, args, prepared).covers,
+  };
+  const why = [reason, caution].filter(Boolean).join(" ");
+  if (preview) request.preview = preview;
+  if (why) request.reason = why;
+  return request;
+}
+
+/** The `category` of a `denied` call, and what the model is told. A refusal and an absence must read differently. */
+export const DENIALS = {
+  refused: (feedback?: string) =>
+    `A person refused this call.${feedback ? ` They said: ${feedback}` : " Do not try it again unless they ask."}`,
+  no_approver: () => "This call needs a person's approval, and no person is there to ask.",
+  approver_failed: () => "This call needs a person's approval, and asking for it failed. Nobody has refused it.",
+};
+
+/** The `category` by which a host that accepts others' approvals hands the asking to the server. */
+export const NEEDS_APPROVAL = "needs_approval";

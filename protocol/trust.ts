@@ -1,0 +1,34 @@
+import type { Effect } from "./tool.js";
+import { EFFECTS } from "./tool-schema.js";
+
+export const TRUST_MODES = ["plan", "ask", "auto", "full"] as const;
+
+/** How much may happen without a person: `plan` only reads, `ask` asks before a change, `auto` only before a destructive one, `full` never. */
+export type TrustMode = (typeof TRUST_MODES)[number];
+
+export type Verdict = "run" | "ask" | "refuse";
+
+/** The one table that server and client both go by. */
+const TABLE: Record<Effect, Record<TrustMode, Verdict>> = {
+  read: { plan: "run", ask: "run", auto: "run", full: "run" },
+  write: { plan: "refuse", ask: "ask", auto: "run", full: "run" },
+  destructive: { plan: "refuse", ask: "ask", auto: "ask", full: "run" },
+};
+
+/** A caution only ever tightens the table, and `full` ignores it. */
+export function verdictFor(mode: TrustMode, effect: Effect, caution?: string): Verdict {
+  const verdict = TABLE[effect][mode];
+  return verdict === "run" && caution && mode !== "full" ? "ask" : verdict;
+}
+
+export function worstEffect(a: Effect, b: Effect): Effect {
+  return EFFECTS.indexOf(a) >= EFFECTS.indexOf(b) ? a : b;
+}
+
+export function checkTrust(option: string, mode: TrustMode | undefined): void {
+  if (mode === undefined || TRUST_MODES.includes(mode)) return;
+  throw new TypeError(`${option} must be one of ${TRUST_MODES.join(", ")}, not ${JSON.stringify(mode)}.`);
+}
+
+export const planRefusal = (name: string, effect: Effect): string =>
+  `Only reading is allowed in plan mode, and this call of "${name}" is ${effect === "write" ? "a write" : effect}. Describe the change instead of making it.`;
