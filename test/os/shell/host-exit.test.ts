@@ -26,10 +26,11 @@ test.each([
   const bySignal = way.startsWith("SIG");
   const children = Object.values(CHILDREN).slice(0, bySignal ? -1 : undefined);
   const { onProgress, pids } = watchPids(children.length);
-  const running = call("bash", { command: `${children.join(" ")} sleep 90` }, { onProgress });
   const left = await call("bash", { command: 'env -i sleep 90 > /dev/null 2>&1 & echo "pid $!"' });
   await call("bash", { command: 'echo "pid $$" > task; sleep 90', background: true });
   const task = await call("bash", { command: "until [ -s task ]; do sleep 0.01; done; cat task" });
+  // Last, because the end of another command would show these children to the watchdog.
+  const running = call("bash", { command: `${children.join(" ")} sleep 90` }, { onProgress });
   const started = [...(await pids()), ...pidsIn(left.text), ...pidsIn(task.text)];
   expect(living(started)).toHaveLength(children.length + 2);
 
