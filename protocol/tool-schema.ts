@@ -1,11 +1,16 @@
 import * as z from "zod/mini";
-import { MAX_TIMER_MS } from "./limits.js";
+import { MAX_ID_LENGTH, MAX_TIMER_MS } from "./limits.js";
 import { isRecord } from "./values.js";
 
 /** From harmless to hard to undo. */
 export const EFFECTS = ["read", "write", "destructive"] as const;
 
+/** From least to most secret. */
+export const SENSITIVITIES = ["public", "internal", "private"] as const;
+
 const flag = z.optional(z.boolean());
+const label = z.optional(z.string().check(z.maxLength(MAX_ID_LENGTH)));
+const sensitivity = z.optional(z.enum(SENSITIVITIES));
 
 /** A tool as a client declares it. */
 export const toolSchema = z.object({
@@ -19,4 +24,11 @@ export const toolSchema = z.object({
   paths: z.optional(z.array(z.string())),
   prepares: flag,
   sometimesReads: flag,
+  sensitivity,
+  outbound: flag,
+  clearance: sensitivity,
+  poller: flag,
+  category: label,
+  source: label,
+  deferred: flag,
 });

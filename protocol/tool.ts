@@ -8,6 +8,9 @@ import { isRecord } from "./values.js";
 /** What a call does to the world, from harmless to hard to undo. */
 export type Effect = "read" | "write" | "destructive";
 
+/** How secret data is: `public` < `internal` < `private`. */
+export type Sensitivity = "public" | "internal" | "private";
+
 /** A JSON Schema: 2020-12, or draft-07 when its `$schema` says so. */
 export type JsonSchema = Record<string, unknown>;
 
@@ -31,6 +34,20 @@ export interface ToolSpec {
   prepares?: boolean;
   /** Some of its calls only read, as `prepare` will say, so it stays on offer in plan mode. */
   sometimesReads?: boolean;
+  /** How secret its results are, for taint. `public` by default. */
+  sensitivity?: Sensitivity;
+  /** It can carry data out: to the network, or to other people. */
+  outbound?: boolean;
+  /** The most that an outbound tool may be trusted with. `public` by default. */
+  clearance?: Sensitivity;
+  /** It is meant to be called again and again with the same arguments, so that is no loop. */
+  poller?: boolean;
+  /** A label of your own, such as `network`, by which the server can set timeouts. */
+  category?: string;
+  /** What stands behind it, such as an MCP server. Tools of one source share a circuit breaker. */
+  source?: string;
+  /** A hint to keep it out of the advertised list until the model looks for it. */
+  deferred?: boolean;
 }
 
 /** What is known of a call before it runs. */
