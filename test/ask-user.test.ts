@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import fc from "fast-check";
 import { askUserTool } from "toolferry/client";
-import { expect, onTestFinished, test } from "vitest";
-import { WebSocket } from "ws";
+import { expect, test } from "vitest";
 import { answerProblem, askUserSpec } from "../protocol/builtin/ask-user.js";
 import { CODECS, startPair, startServer } from "./support/pair.js";
+import { RawClient } from "./support/raw-client.js";
 
 const options = [{ label: "SQLite", description: "One file" }, { label: "Redis" }];
 const single = { question: "Which store?", header: "Store", options };
@@ -86,30 +86,16 @@ test.each([[[]], [[{ question: "" }]], [[{ question: "A?", options: ["a"] }]], [
 );
 
 test("the server refuses a wrong answer from any client, and a good one then settles the question", async () => {
-  const { url, conversation, call, server } = await startServer();
-  const socket = new WebSocket(url, "toolferry.v1.json");
-  onTestFinished(() => socket.close());
-  const frames = [];
-  socket.on("message", (data) => frames.push(...[JSON.parse(String(data))].flat()));
-  const send = (frame) => socket.send(JSON.stringify(frame));
-  const received = async (type) => {
-    await expect.poll(() => frames.map((frame) => frame.type)).toContain(type);
-    return frames.find((frame) => frame.type === type);
-  };
-  await once(socket, "open");
-  send({ type: "Hello" });
-  await received("Welcome");
-  send({ type: "Listen", conversationId: "c1", tools: [askUserSpec] });
-  await conversation.waitForListener();
-
+  const { url, own, call, server } = await startServer();
+  const client = own(await RawClient.greet(url));
+  await client.listen("c1", [askUserSpec]);
   const outcome = call("ask_user", { questions: [single] });
-  const { conversationId, callId, ticket } = await received("ToolCallForward");
-  const reply = (output) => send({ type: "ReplyToTool", conversationId, callId, ticket, output });
-  reply("Redis");
-  expect((await received("Error")).message).toContain("The reply must be either");
+  const forward = await client.next("ToolCallForward");
+  client.reply(forward, "Redis");
+  expect((await client.next("Error")).message).toContain("The reply must be either");
   expect(server.stats().pendingCalls).toBe(1);
   const output = { answers: [{ question: single.question, selected: ["Redis"] }] };
-  reply(output);
+  client.reply(forward, output);
   expect(await outcome).toMatchObject({ ok: true, output });
 });
 

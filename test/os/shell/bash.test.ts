@@ -111,6 +111,13 @@ test("a server can pin the specs, and waits longer than any command may run", as
   }
 });
 
+test("with no trust mode set and nobody to ask, a command does not run", async () => {
+  const { bash, call, root } = await startShell({}, { listen: {} });
+  expect((await bash("touch ran")).error).toMatchObject({ code: "denied", ran: "no" });
+  expect(existsSync(join(root, "ran"))).toBe(false);
+  expect((await call("task_list")).ok).toBe(true);
+});
+
 test("prepare gives one line that hides nothing, and the whole command", async () => {
   const prepare = (args) => shellTools({ root: "." })[0].prepare(args, { conversationId: "c" } as any) as any;
   expect(prepare({ command: "ls\nrm x\r\u202e", env: { A: "it's" }, background: true })).toEqual({

@@ -4,7 +4,7 @@ import { shellTools } from "../../../client/os/shell/index.js";
 
 const [url, root] = process.argv.slice(2);
 const client = await connect({ url });
-await client.listen("c1", { tools: shellTools({ root }) });
+await client.listen("c1", { tools: shellTools({ root }), trust: "full" });
 
 process.stdin.once("data", (way) => {
   if (String(way) === "exit") process.exit(0);
