@@ -3,7 +3,7 @@ import type { ToolResult } from "../../protocol/frames.js";
 import { type Limits, overLimit } from "../../protocol/limits.js";
 import type { Outcome } from "../../protocol/outcome.js";
 import { returnedResult, unsendableResult } from "../../protocol/result.js";
-import { sizeOf, toValue } from "../../protocol/values.js";
+import { sizeOf, toValue, type ValueError } from "../../protocol/values.js";
 import { BoundedMap } from "../bounded-map.js";
 import type { Delivery } from "./attempt.js";
 import { type Call, keyOf } from "./call.js";
@@ -21,7 +21,11 @@ export interface Reply extends ToolResult {
 /** What became of a reply. */
 export type Resolution =
   | { status: "settled" | "early" | "duplicate" | "late" }
-  | { status: "refused"; code: "not_asked" | "ticket_required" | "invalid_answer" | "limit_reached"; message: string };
+  | {
+      status: "refused";
+      code: "not_asked" | "ticket_required" | "invalid_frame" | "invalid_answer" | "limit_reached";
+      message: string;
+    };
 
 /** A reply that came after its call had timed out, been cancelled or lost its listener. */
 export interface LateReply {
@@ -72,6 +76,15 @@ export class Replies {
     if (reply.ticket !== undefined || !conversation.calls.has(keyOf(undefined, reply.callId))) return DUPLICATE;
     if (listener.early?.has(reply.callId)) return DUPLICATE;
     return refused("ticket_required", "This listener has used that call id before, so the reply needs its ticket.");
+  }
+
+  /** A reply that is not valid fails the call that it names, if that was routed to this listener. */
+  malformed(listener: Listener, { callId, ticket }: Reply, problem: ValueError): Resolution {
+    const delivery = listener.deliveries.get(ticket ?? listener.usedIds?.get(callId) ?? NO_TICKET);
+    // A malformed answer leaves a question open; one that is too large would only be sent again.
+    if (!delivery || (delivery.attempt.errand.question && !problem.tooLarge))
+      return refused("invalid_frame", problem.message);
+    return this.resolve(listener, { ...unsendableResult(problem), callId, ticket });
   }
 
   /** Raises `lateReply` if the ticket was given up on. Also for a client that no longer listens. */
@@ -148,7 +161,7 @@ export class Replies {
         : overLimit("Its ids", "maxUsedCallIds", this.limits);
       return refused("ticket_required", `Replies need their tickets. ${cause}.`);
     }
-    if (pending?.acted && pending.executor && pending.executor !== listener) return NOT_ASKED;
+    if (pending?.acted && runsElsewhere(pending, listener)) return NOT_ASKED;
     const abandoned = this.#abandonedIds.get(idKey(conversation.id, reply.callId));
     if (abandoned) {
       if ((abandoned.subject ?? link.subject) !== link.subject) return NOT_ASKED;
@@ -190,6 +203,11 @@ export class Replies {
 
 function refused(code: Extract<Resolution, { status: "refused" }>["code"], message: string): Resolution {
   return { status: "refused", code, message };
+}
+
+/** For a listener that has not been sent the call. Questions and server tools have no executor. */
+function runsElsewhere({ executor, tool }: Call, listener: Listener): boolean {
+  return executor ? executor !== listener : tool.local !== undefined || tool.spec.interactive === true;
 }
 
 const idKey = (conversationId: string, callId: string): string => JSON.stringify([conversationId, callId]);

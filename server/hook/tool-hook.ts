@@ -1,7 +1,10 @@
 import { callSafely, Emitter } from "../../protocol/emitter.js";
+import { clientFrames } from "../../protocol/frames.js";
 import { checkId, checkKeys } from "../../protocol/options.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
+import { dropNulls, problemWith } from "../../protocol/problem.js";
 import type { ToolDeclaration, ToolSpec } from "../../protocol/tool.js";
+import { ValueError } from "../../protocol/values.js";
 import { errorFields } from "../log.js";
 import { offeredSpecs } from "../pipeline/offer.js";
 import { Pipeline } from "../pipeline/pipeline.js";
@@ -89,9 +92,13 @@ export class ToolHook extends Emitter<ToolHookEvents> {
     return this.#hub.pending.forward(conversationId, call, options);
   }
 
-  /** Takes a reply from `listener`, which can settle only a call that was routed to it. */
+  /** Takes a reply from `listener`, which can settle only a call that was routed to it. It is checked as a frame is. */
   tryResolve(listener: ListenerInfo, reply: Reply): Resolution {
-    return this.#hub.replies.resolve(this.#find(listener), reply);
+    const found = this.#find(listener);
+    const frame = { ...reply, type: "ReplyToTool", conversationId: found.conversation.id };
+    const problem = problemWith(clientFrames.ReplyToTool, dropNulls(frame));
+    if (!problem) return this.#hub.replies.resolve(found, frame);
+    return this.#hub.replies.malformed(found, frame, new ValueError(false, `invalid reply: ${problem}`));
   }
 
   /** Passes a progress update from `listener` to the `onProgress` of the call with that ticket. */
@@ -107,6 +114,11 @@ export class ToolHook extends Emitter<ToolHookEvents> {
   async close(): Promise<void> {
     await this.#hub.close();
     this.#pipeline.close();
+  }
+
+  /** @internal */
+  protected override handlerFailed(event: string, error: unknown): void {
+    this.#hub.log.error({ event, ...errorFields(error) }, "an event handler failed");
   }
 
   #handle(listener: Listener): ListenerInfo {

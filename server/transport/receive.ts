@@ -2,7 +2,6 @@ import { describeThrown, ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../../protocol/frames.js";
 import { overLimit } from "../../protocol/limits.js";
 import { isId } from "../../protocol/options.js";
-import { unsendableResult } from "../../protocol/result.js";
 import { toValue, ValueError } from "../../protocol/values.js";
 import type { Listener } from "../hook/listener.js";
 import { mayJoin } from "./grant.js";
@@ -59,16 +58,14 @@ export function receiveInvalidFrame(
 ): void {
   refuse(session, frame, tooLarge ? "too_large" : "invalid_frame", problem);
   if (frame.type !== "ReplyToTool") return;
-  const result = unsendableResult(new ValueError(tooLarge, problem));
   const ticket = isId(frame.ticket) ? frame.ticket : undefined;
   for (const listener of session.listeners.values()) {
     const byId = listener.conversation.id === frame.conversationId && frame.ticket === undefined;
     const known = ticket ?? (byId ? listener.usedIds?.get(frame.callId as string) : undefined);
     const delivery = listener.deliveries.get(known ?? "");
     if (!delivery) continue;
-    // A malformed answer leaves a question open; one that is too large would only be sent again.
-    if (delivery.attempt.errand.question && !tooLarge) return;
-    session.board.hub.replies.resolve(listener, { ...result, callId: delivery.attempt.call.id, ticket });
+    const address = { callId: delivery.attempt.call.id, ticket };
+    session.board.hub.replies.malformed(listener, address, new ValueError(tooLarge, problem));
     return;
   }
   if (ticket) session.acknowledge(ticket);
