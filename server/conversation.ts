@@ -79,6 +79,7 @@ export class Conversation {
    * @throws ToolferryError with the code `timeout` or `closed`, or the signal's reason.
    */
   async waitForListener(options: WaitOptions = {}): Promise<ListenerInfo> {
+    checkId("A conversation id", this.id);
     checkKeys("waitForListener", options, ["timeoutMs", "signal", "tool", "name"]);
     const { timeoutMs = 300_000, signal, tool, name } = options;
     checkDuration("timeoutMs", timeoutMs, 0);
@@ -130,6 +131,7 @@ export class Conversation {
    * @throws ToolferryError with the code `invalid_message`, `too_large` or `limit_reached`.
    */
   async send(data: unknown): Promise<number> {
+    checkId("A conversation id", this.id);
     const listeners = this.#listeners();
     let value: unknown;
     try {
@@ -150,6 +152,7 @@ export class Conversation {
 
   /** Calls `handler` on each such event of this conversation, until the function that this returns is called. */
   on<Name extends keyof ServerEvents>(name: Name, handler: (event: ServerEvents[Name]) => unknown): () => void {
+    checkId("A conversation id", this.id);
     return this.#parts.events.on(this.id, name, handler);
   }
 

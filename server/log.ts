@@ -11,7 +11,14 @@ export interface Logger {
 }
 
 /** With its own destination, pino does not open standard output. */
-export const silentLogger: Logger = pino({ level: "silent" }, { write() {} });
+const silentLogger: Logger = pino({ level: "silent" }, { write() {} });
+
+/** The `logger` option. One that lacks a method would throw in the middle of a call. */
+export function readLogger(given: Logger = silentLogger): Logger {
+  const levels = ["debug", "info", "warn", "error"] as const;
+  if (levels.every((level) => typeof given?.[level] === "function")) return given;
+  throw new TypeError(`logger must be a pino logger, or have the methods ${levels.join(", ")}.`);
+}
 
 /**
  * What may be logged of an error from the application's code: its kind and where it was thrown.

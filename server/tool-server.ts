@@ -6,7 +6,7 @@ import type { Tool } from "../protocol/tool.js";
 import { Conversation, type ServerParts } from "./conversation.js";
 import { EventBus, type ServerEvents } from "./events.js";
 import { HOOK_OPTION_KEYS, Hub, type HubOwner, type ToolHookOptions } from "./hook/hub.js";
-import { silentLogger } from "./log.js";
+import { readLogger } from "./log.js";
 import { Pipeline } from "./pipeline/pipeline.js";
 import { Authenticator, type Revocation } from "./transport/authenticator.js";
 import { Endpoint } from "./transport/endpoint.js";
@@ -56,7 +56,8 @@ export class ToolServer {
   /** @internal */
   constructor(options: ToolServerOptions) {
     checkKeys("createToolServer", options, OPTION_KEYS);
-    const { resumeWindowMs = 0, heartbeatMs = 15_000, logger = silentLogger } = options;
+    const { resumeWindowMs = 0, heartbeatMs = 15_000 } = options;
+    const logger = readLogger(options.logger);
     checkDuration("resumeWindowMs", resumeWindowMs, 0);
     checkDuration("heartbeatMs", heartbeatMs);
     const events = new EventBus(logger);

@@ -2,7 +2,7 @@ import { defaultLimits, type Limits } from "../../protocol/limits.js";
 import { checkDuration, checkKeys, checkRange } from "../../protocol/options.js";
 import type { Outcome } from "../../protocol/outcome.js";
 import type { ToolDeclaration } from "../../protocol/tool.js";
-import { type Logger, silentLogger } from "../log.js";
+import { type Logger, readLogger } from "../log.js";
 import type { AttemptContext } from "./attempt.js";
 import type { Call, Interruption } from "./call.js";
 import { Catalog } from "./catalog.js";
@@ -74,7 +74,7 @@ export class Hub {
     checkDuration("timeoutMs", timeoutMs);
     checkDuration("approvalTimeoutMs", approvalTimeoutMs);
     const limits = readLimits(options.limits ?? {});
-    const log = options.logger ?? silentLogger;
+    const log = readLogger(options.logger);
     const catalog = new Catalog(limits, log, options.onlyClientTools ?? false);
     for (const tool of options.clientTools ?? []) catalog.fix(tool);
 
