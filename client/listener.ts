@@ -56,7 +56,8 @@ export class Listener extends Emitter<ListenerEvents> {
   readonly #closed = new AbortController();
   readonly #owner: ListenerOwner;
   readonly #options: ListenOptions;
-  #tools: Map<string, Tool>;
+  /** The tools that the server last accepted, then each set that awaits its answer. The newest is in force. */
+  #toolSets: Map<string, Tool>[];
   #unread: unknown[] | undefined = [];
   #overflowed = false;
 
@@ -75,7 +76,7 @@ export class Listener extends Emitter<ListenerEvents> {
     this.rules = new HostRules(options);
     this.#owner = owner;
     this.#options = { ...options };
-    this.#tools = byName(options.tools ?? []);
+    this.#toolSets = [byName(options.tools ?? [])];
   }
 
   /** With `watch`: the calls that are open in the conversation, oldest first. */
@@ -109,14 +110,15 @@ export class Listener extends Emitter<ListenerEvents> {
   /** Replaces the tools. Running calls go on. Resolves once the server advertises the new ones. */
   async setTools(tools: readonly Tool[]): Promise<void> {
     this.#checkOpen();
-    const [before, after] = [this.#tools, byName(tools)];
-    this.#tools = after;
+    const wanted = byName(tools);
+    this.#toolSets.push(wanted);
     try {
       await this.#owner.request(this.listenFrame());
     } catch (error) {
-      if (this.#tools === after) this.#tools = before;
+      this.#toolSets = this.#toolSets.filter((set) => set !== wanted);
       throw error;
     }
+    this.#toolSets.splice(0, this.#toolSets.indexOf(wanted));
   }
 
   /**
@@ -136,14 +138,14 @@ export class Listener extends Emitter<ListenerEvents> {
 
   /** @internal */
   tool(name: string): Tool | undefined {
-    return this.#tools.get(name);
+    return this.#toolSets.at(-1)?.get(name);
   }
 
   /** @internal */
   listenFrame(): ClientFrame<"Listen"> {
     const { conversationId, listenerId } = this;
     const { name, watch } = this.#options;
-    const tools = this.#sendable("tools", [...this.#tools.values()].map(specOf)) as unknown[];
+    const tools = this.#sendable("tools", [...(this.#toolSets.at(-1)?.values() ?? [])].map(specOf)) as unknown[];
     const approves = this.rules.approve && true;
     const acceptsRemoteApprovals = this.rules.acceptsRemote || undefined;
     return { type: "Listen", conversationId, listenerId, tools, name, watch, approves, acceptsRemoteApprovals };
