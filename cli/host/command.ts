@@ -1,0 +1,87 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { MAX_ID_LENGTH } from "../../protocol/limits.js";
+import { isId } from "../../protocol/options.js";
+import type { TrustMode } from "../../protocol/trust.js";
+
+export interface HostOptions {
+  conversation: string;
+  root: string;
+  trust: TrustMode;
+  name?: string;
+  extraRoot?: string[];
+  allowEnv?: string[];
+  acceptRemoteApprovals?: boolean;
+}
+
+export const TRUST_MEANINGS: Record<TrustMode, string> = {
+  plan: "reads run, and changes are refused",
+  ask: "reads run, and changes need approval",
+  auto: "reads and writes run, and destructive calls need approval",
+  full: "everything runs without asking",
+};
+
+const MORE_HELP = `
+Trust modes:
+${Object.entries(TRUST_MEANINGS)
+  .map(([mode, meaning]) => `  ${mode.padEnd(6)}${meaning}`)
+  .join("\n")}
+
+The token is read from TOOLFERRY_TOKEN. Without a terminal nobody can be asked,
+so what needs approval is denied.
+
+Example:
+  toolferry host wss://agent.example.com --conversation c1 --root . --trust ask`;
+
+export function addHost(program: Command): void {
+  const trust = new Option("--trust <mode>", "what may run without asking").choices(Object.keys(TRUST_MEANINGS));
+  program
+    .command("host")
+    .description("Lend this machine's files and shell to a conversation.")
+    .argument("<url>", "the server's ws:// or wss:// address", address)
+    .requiredOption("--conversation <id>", "the conversation to join (required)", id)
+    .requiredOption(
+      "--root <dir>",
+      "the folder that file tools are confined to and commands start in (required)",
+      folder,
+    )
+    .addOption(trust.default("ask"))
+    .option("--name <name>", "a stable name; a later host of that name replaces this one", id)
+    .option("--extra-root <dir>", "another folder for the file tools (repeatable)", repeated(folder))
+    .option("--allow-env <name>", "pass on a variable that looks like a secret (repeatable)", repeated(variable))
+    .option("--accept-remote-approvals", "let approvals given on another device count here; this trusts the server")
+    .addHelpText("after", MORE_HELP)
+    .action(async (url: URL, options: HostOptions) => (await import("./run.js")).runHost(url, options));
+}
+
+const repeated =
+  (parse: (value: string) => string) =>
+  (value: string, earlier: string[] = []): string[] => [...earlier, parse(value)];
+
+function address(value: string): URL {
+  if (/^(ws|http)s?:\/\//i.test(value) && URL.canParse(value)) return new URL(value);
+  throw new InvalidArgumentError("It must be a URL that starts with ws:// or wss://.");
+}
+
+function id(value: string): string {
+  if (isId(value)) return value;
+  throw new InvalidArgumentError(`It must have 1 to ${MAX_ID_LENGTH} characters.`);
+}
+
+function folder(value: string): string {
+  let isFolder: boolean;
+  try {
+    isFolder = statSync(value).isDirectory();
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    throw new InvalidArgumentError(code === "ENOENT" ? "There is no such folder." : message);
+  }
+  if (isFolder) return resolve(value);
+  throw new InvalidArgumentError("It is not a folder.");
+}
+
+function variable(value: string): string {
+  if (/^[A-Za-z_]\w*$/.test(value)) return value;
+  throw new InvalidArgumentError("Give one variable's name, without a value.");
+}

@@ -1,0 +1,59 @@
+import type { TrustOptions } from "../../client/host-rules.js";
+import { readPreparation } from "../../protocol/approval.js";
+import { isContent } from "../../protocol/content.js";
+import { describeThrown } from "../../protocol/errors.js";
+import type { Tool } from "../../protocol/tool.js";
+import { type TrustMode, verdictFor } from "../../protocol/trust.js";
+import { isRecord } from "../../protocol/values.js";
+import type { Activity } from "./activity.js";
+
+/** The arguments that say best what a call is about. */
+const TELLING = ["command", "pattern", "path", "task_id"];
+
+/** The same tool, with its calls logged from where they run: a server's account of them could leave some out. */
+export function shownAsItRuns(tool: Tool, rules: TrustOptions & { trust: TrustMode }, activity: Activity): Tool {
+  const prepare: Tool["prepare"] = async (args, context) => {
+    try {
+      const preparation = (await tool.prepare?.(args, context)) ?? {};
+      const { effect, caution } = readPreparation(preparation, tool.effect);
+      const verdict = verdictFor(rules.trust, effect, caution);
+      if (verdict === "refuse") activity.show("bad", `Refused in plan mode: ${title(tool, args)}`);
+      else if (verdict === "ask" && !rules.approve && !rules.acceptRemoteApprovals) {
+        activity.show("bad", `Denied, with nobody to ask: ${title(tool, args)}`);
+      }
+      return preparation;
+    } catch (thrown) {
+      activity.show("bad", `Cannot run ${title(tool, args)}: ${firstLine(thrown)}`);
+      throw thrown;
+    }
+  };
+  const run: Tool["run"] = (args, context) =>
+    activity.track(async (number) => {
+      const start = performance.now();
+      const took = (): string => duration(performance.now() - start);
+      activity.show("started", `#${number} ${title(tool, args)}`);
+      try {
+        const result = await tool.run(args, context);
+        const output = isContent(result) ? result.output : result;
+        const code = isRecord(output) && output.exit_code;
+        if (code) activity.show("warning", `#${number} ${tool.name} exited with code ${code} in ${took()}`);
+        else activity.show("good", `#${number} ${tool.name} done in ${took()}`);
+        return result;
+      } catch (thrown) {
+        const how = context.signal.aborted ? "stopped" : "failed";
+        activity.show("bad", `#${number} ${tool.name} ${how} after ${took()}: ${firstLine(thrown)}`);
+        throw thrown;
+      }
+    });
+  return { ...tool, run, prepare: tool.prepare || tool.effect !== "read" ? prepare : undefined };
+}
+
+function title({ name }: Tool, args: unknown): string {
+  const telling = isRecord(args) ? TELLING.map((key) => args[key]).filter((value) => typeof value === "string") : [];
+  return [name, ...telling].join(" ");
+}
+
+/** The rest is advice for the model. */
+const firstLine = (thrown: unknown): string => describeThrown(thrown).split("\n", 1).join("");
+
+const duration = (ms: number): string => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);

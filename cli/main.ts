@@ -1,0 +1,29 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
+import { describeThrown } from "../protocol/errors.js";
+import { visibleLine } from "../protocol/visible-text.js";
+import { EXIT } from "./exit.js";
+import { addHost } from "./host/command.js";
+
+const { version } = createRequire(import.meta.url)("toolferry/package.json") as { version: string };
+
+const program = new Command("toolferry")
+  .description("Run a hosted agent's tools on your own machine.")
+  .version(version)
+  .showHelpAfterError("Add --help to see the usage.")
+  .exitOverride();
+
+// A command's file declares its options only, and imports the work when it runs, so that `--help` is quick.
+addHost(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+  else {
+    // The cause may be in a server's words.
+    console.error(`error: ${visibleLine(describeThrown(error), 2000)}`);
+    process.exitCode = EXIT.failed;
+  }
+}

@@ -1,0 +1,108 @@
+import { type CommonOptions, multiselect, S_BAR, S_BAR_END, S_BAR_START, select, text } from "@clack/prompts";
+import type { Keyboard } from "./keyboard.js";
+import type { Screen, Style } from "./screen.js";
+import { wrap } from "./wrap.js";
+
+/** A line that is safe to show. */
+export interface Line {
+  text: string;
+  style?: Style;
+  /** Where its line breaks matter, as in a command, rows that only continue a line are marked in the margin. */
+  exact?: boolean;
+}
+
+export interface Choice<Value> {
+  value: Value;
+  label: string;
+}
+
+const MARGIN = 4;
+/** What the tallest menu takes of the screen. */
+const MENU_ROWS = 11;
+const MIN_PAGE_ROWS = 5;
+
+/**
+ * One prompt's steps. Each gives `undefined` for Escape, and throws once the prompt is closed. It shows its text as it
+ * is given, so the caller makes that safe.
+ */
+export class Dialog {
+  #settled = false;
+
+  constructor(
+    readonly screen: Screen,
+    private readonly keyboard: Keyboard,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  begin(title: string): void {
+    const { waiting } = this.screen;
+    const queued = waiting > 0 ? this.screen.paint("gray", ` (${waiting} more waiting)`) : "";
+    this.#row(S_BAR_START, `${this.screen.paint("bold", title)}${queued}`);
+  }
+
+  end(message: string): void {
+    this.#row(S_BAR_END, this.screen.paint("yellow", message));
+  }
+
+  /** Shows lines a screenful at a time, so that none scrolls past unseen. False if the person chose `leave` instead. */
+  async show(lines: Line[], leave: string): Promise<boolean> {
+    const { screen } = this;
+    const columns = Math.max(10, (screen.output.columns || 80) - MARGIN);
+    const rows = lines.flatMap(({ text, style, exact }) =>
+      wrap(text, columns).map((row, index) => ({ margin: exact && index > 0 ? "↪" : S_BAR, row, style })),
+    );
+    let page = Math.max(MIN_PAGE_ROWS, (screen.output.rows || 24) - MENU_ROWS);
+    for (;;) {
+      for (const { margin, row, style } of rows.splice(0, page)) this.#row(margin, screen.paint(style, row));
+      if (rows.length === 0) return true;
+      const next = await this.choose(`${rows.length} more ${rows.length === 1 ? "line" : "lines"} to read`, [
+        { value: "page", label: "Show the next page" },
+        { value: "all", label: "Show all the rest" },
+        { value: "leave", label: leave },
+      ]);
+      if (next === "all") page = rows.length;
+      else if (next !== "page") return false;
+    }
+  }
+
+  /** The first choice is the default. */
+  async choose<const Value>(message: string, choices: Choice<Value>[]): Promise<Value | undefined> {
+    const index = await this.#step("menu", (io) => select({ ...io, message, options: byIndex(choices) }));
+    return index === undefined ? undefined : choices[index]?.value;
+  }
+
+  /** The chosen values, in the order offered. */
+  async chooseSeveral<Value>(message: string, choices: Choice<Value>[], ticked: Value[]): Promise<Value[] | undefined> {
+    const initialValues = choices.flatMap(({ value }, index) => (ticked.includes(value) ? index : []));
+    const options = { message, options: byIndex(choices), initialValues, required: false };
+    const chosen = await this.#step("menu", (io) => multiselect({ ...io, ...options }));
+    return chosen && choices.filter((_, index) => chosen.includes(index)).map(({ value }) => value);
+  }
+
+  write(message: string, initialValue?: string): Promise<string | undefined> {
+    return this.#step("text", (io) => text({ ...io, message, initialValue }));
+  }
+
+  async #step<Value>(
+    kind: "menu" | "text",
+    run: (io: CommonOptions) => Promise<Value>,
+  ): Promise<Exclude<Value, symbol> | undefined> {
+    if (!this.#settled) await this.keyboard.quiet(this.signal);
+    this.#settled = true;
+    this.signal.throwIfAborted();
+    // clack never stops listening to a signal, and would close a finished step again.
+    const step = new AbortController();
+    const close = (): void => step.abort();
+    this.signal.addEventListener("abort", close);
+    const value = await run({ input: this.keyboard.keys(kind), output: this.screen.output, signal: step.signal });
+    this.signal.removeEventListener("abort", close);
+    this.signal.throwIfAborted();
+    return typeof value === "symbol" ? undefined : (value as Exclude<Value, symbol>);
+  }
+
+  #row(margin: string, text: string): void {
+    this.screen.output.write(`${this.screen.paint("gray", margin)}  ${text}\n`);
+  }
+}
+
+const byIndex = (choices: Choice<unknown>[]): Choice<number>[] => choices.map(({ label }, value) => ({ value, label }));

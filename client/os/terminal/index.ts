@@ -1,0 +1,1 @@
+export { type TerminalPrompts, type TerminalPromptsOptions, terminalPrompts } from "./prompts.js";

@@ -1,0 +1,42 @@
+/** More than a person will work through. */
+const MAX_WAITING = 1000;
+
+/** Gives a terminal to one prompt at a time, in the order of asking. */
+export class PromptQueue {
+  readonly #waiting = new Set<() => void>();
+  #busy = false;
+
+  get waiting(): number {
+    return this.#waiting.size;
+  }
+
+  /** Resolves when it is the caller's turn, which it must `leave`. Rejects if `signal` fires first. */
+  async enter(signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
+    if (this.#waiting.size >= MAX_WAITING) throw new Error(`${MAX_WAITING} prompts are waiting, which is the most.`);
+    if (this.#busy) {
+      await new Promise<void>((resolve, reject) => {
+        const start = (): void => {
+          signal.removeEventListener("abort", withdraw);
+          resolve();
+        };
+        const withdraw = (): void => {
+          this.#waiting.delete(start);
+          reject(signal.reason);
+        };
+        signal.addEventListener("abort", withdraw, { once: true });
+        this.#waiting.add(start);
+      });
+    }
+    this.#busy = true;
+  }
+
+  leave(): void {
+    const [next] = this.#waiting;
+    if (!next) this.#busy = false;
+    else {
+      this.#waiting.delete(next);
+      next();
+    }
+  }
+}

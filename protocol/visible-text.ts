@@ -1,0 +1,56 @@
+// What a person approves must be what they saw. Whatever would act on a display, or take no room on it, is replaced
+// by a mark in ⟨angle brackets⟩. The marks' own characters are replaced too, so no text can pass for one.
+
+const EMOJI = String.raw`[\p{Extended_Pictographic}\p{Emoji_Modifier}]`;
+/** A variation selector or a joiner that is part of an emoji hides nothing. */
+const IN_EMOJI = String.raw`(?<=${EMOJI})\uFE0F|(?<=${EMOJI}\uFE0F?)\u200D(?=${EMOJI})`;
+/** More accents than any script needs are drawn over the neighbouring lines. */
+const PILED_UP = String.raw`(?<=\p{M}{4})\p{M}`;
+/** U+2800 is the blank Braille pattern. */
+const UNSEEN = String.raw`[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800⟨⟩⇥⏎]`;
+const HIDDEN = new RegExp(String.raw`(?![ \t\n]|${IN_EMOJI})(?:${UNSEEN}|${PILED_UP})`, "gu");
+
+/** Deeper than code is indented, and enough to push the rest of a line out of sight. */
+const BLANKS = /[ \t]{33,}/g;
+const MAX_BLANK_LINES = 3;
+
+function showHidden(text: string): string {
+  return text
+    .replace(HIDDEN, (hidden) => `⟨U+${hidden.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}⟩`)
+    .replace(BLANKS, (blanks) => `⟨${blanks.length} blanks⟩`)
+    .replaceAll("\t", "⇥ ");
+}
+
+/** Untrusted text as lines that are safe to show. Nothing is left out: long runs of blanks are counted instead. */
+export function visibleLines(text: string): string[] {
+  const lines: string[] = [];
+  let blank: string[] = [];
+  const endRun = (): void => {
+    lines.push(...(blank.length > MAX_BLANK_LINES ? [`⟨${blank.length} blank lines⟩`] : blank.map(showHidden)));
+    blank = [];
+  };
+  for (const line of text.split("\n")) {
+    if (/^[ \t]*$/.test(line)) blank.push(line);
+    else {
+      endRun();
+      lines.push(showHidden(line));
+    }
+  }
+  endRun();
+  return lines;
+}
+
+/** Untrusted text as one line that is safe to show. Past `maxChars` of the text, it says how much is left out. */
+export function visibleLine(text: string, maxChars = Infinity): string {
+  const splitsPair = (text.codePointAt(maxChars - 1) ?? 0) > 0xffff;
+  const kept = text.slice(0, splitsPair ? maxChars - 1 : maxChars);
+  const shown = showHidden(kept).replaceAll("\n", "⏎");
+  return kept.length < text.length ? `${shown}⟨${text.length - kept.length} more characters⟩` : shown;
+}
+
+/** JSON that is safe to show and still parses to `value`, so that a person can edit it. */
+export function visibleJson(value: unknown): string {
+  const escaped = (text: string): string =>
+    text.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return (JSON.stringify(value) ?? "null").replace(HIDDEN, escaped).replace(BLANKS, escaped);
+}
