@@ -2,6 +2,7 @@ import {
   type ApprovalRequest,
   type Approve,
   approvalRequest,
+  checkUnchanged,
   DENIALS,
   type Decision,
   NEEDS_APPROVAL,
@@ -12,7 +13,7 @@ import {
 import { checkInput } from "../protocol/check-input.js";
 import type { Preparation, Tool } from "../protocol/tool.js";
 import { ToolError } from "../protocol/tool-error.js";
-import { planRefusal, worstEffect } from "../protocol/trust.js";
+import { planRefusal } from "../protocol/trust.js";
 import { toValue } from "../protocol/values.js";
 import type { OpenCall } from "./open-call.js";
 import type { Host } from "./run-call.js";
@@ -54,7 +55,7 @@ export class Gate {
     const { rules } = this.host;
     const prepared = await this.#prepare(input);
     // What the server decided on, or had approved, must be what would now happen.
-    checkUnchanged({ digest: terms.digest, effect: terms.effect ?? "destructive" }, prepared);
+    checkUnchanged(terms, prepared);
     const ownRulesAsk = this.#verdict(input, prepared) === "ask" && !(rules.acceptsRemote && terms.approved);
     if (!ownRulesAsk && terms.mustAsk === undefined) {
       // With nobody shown anything, a digest would only make two edits of one file conflict for no reason.
@@ -138,12 +139,4 @@ export async function askPerson(call: OpenCall, approve: Approve, request: Appro
 
 export function checkWanted(call: OpenCall): void {
   if (call.stopped) throw new ToolError("The call was cancelled before it started.", { code: "cancelled", ran: "no" });
-}
-
-function checkUnchanged(before: Prepared, now: Prepared): void {
-  const same = before.digest === undefined || before.digest === now.digest;
-  if (same && worstEffect(before.effect, now.effect) === before.effect) return;
-  const message =
-    "Conflict: what this call would change is no longer as it was when the call was approved. Nothing was changed. Look at it again first.";
-  throw new ToolError(message, { category: "conflict" });
 }

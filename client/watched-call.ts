@@ -16,6 +16,8 @@ export interface WatchedCall {
   childId?: string;
   /** The listener that runs it. */
   executor?: { id: string; name?: string };
+  /** Who allowed it, once a person has. Empty for the server's own callback. */
+  approvedBy?: { subject?: string; name?: string };
   /** Set when this event is a progress update. */
   progress?: unknown;
   outcome?: { ok: boolean; error?: CallError; content: Block[]; durationMs: number };

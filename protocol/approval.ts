@@ -1,5 +1,7 @@
 import type { Effect, Preparation, ToolSpec } from "./tool.js";
+import { ToolError } from "./tool-error.js";
 import { EFFECTS } from "./tool-schema.js";
+import { worstEffect } from "./trust.js";
 import { canonical, isRecord } from "./values.js";
 
 /** What a person is asked to approve. All its text comes from a model or a tool: show it as text. */
@@ -87,6 +89,17 @@ export function grantFor(
   }
   const covers = `calls of "${name}"${kind ? ` (${kind})` : ""} that are not destructive`;
   return { key: canonical([name, effect, "kind", kind ?? null]), covers };
+}
+
+/** Throws unless a call would still do what was decided on, and nothing worse. */
+export function checkUnchanged(
+  { digest, effect = "destructive" }: Pick<Preparation, "digest" | "effect">,
+  now: Prepared,
+): void {
+  if ((digest === undefined || digest === now.digest) && worstEffect(effect, now.effect) === effect) return;
+  const message =
+    "Conflict: what this call would change is no longer as it was when the call was approved. Nothing was changed. Look at it again first.";
+  throw new ToolError(message, { category: "conflict" });
 }
 
 const MAX_SUMMARY_CHARS = 200;

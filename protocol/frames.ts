@@ -48,6 +48,7 @@ const callState = z.object({
   childId: z.optional(text),
   args: value,
   executor: z.optional(z.object({ id: text, name: z.optional(text) })),
+  approvedBy: z.optional(z.object({ subject: z.optional(text), name: z.optional(text) })),
   progress: value,
   outcome: z.optional(record),
 });

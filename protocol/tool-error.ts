@@ -3,10 +3,10 @@ import type { Ran } from "./outcome.js";
 /** What a handler can say about its failure. */
 export interface ToolErrorOptions extends ErrorOptions {
   /**
-   * `tool_error` by default. `denied` and `invalid_arguments` promise that nothing was done.
+   * `tool_error` by default. `denied`, `invalid_arguments` and `limit_reached` promise that nothing was done.
    * `timeout` and `cancelled` say that the work was cut short.
    */
-  code?: "tool_error" | "denied" | "invalid_arguments" | "timeout" | "cancelled";
+  code?: "tool_error" | "denied" | "invalid_arguments" | "limit_reached" | "timeout" | "cancelled";
   /** For `timeout` and `cancelled`: whether the work had begun. `maybe` by default. */
   ran?: Ran;
   /** A finer cause for programs, such as `not_found`, `conflict` or `rate_limited`. */

@@ -46,6 +46,11 @@ export function toValue(input: unknown, limits: WireLimits): Value {
   }
 }
 
+const UNLIMITED = { maxMessageBytes: Infinity, maxValueBytes: Infinity, maxValueItems: Infinity, maxDepth: 2000 };
+
+/** A copy of data that has been within the limits once. */
+export const copyValue = (value: unknown): Value => toValue(value, UNLIMITED);
+
 function copy(input: unknown, depth: number, walk: Walk): Value {
   switch (typeof input) {
     case "string":

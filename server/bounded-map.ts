@@ -35,8 +35,8 @@ export class BoundedMap<K, V> {
   }
 
   /** Adds an entry, or makes one the newest. */
-  set(key: K, value: V, bytes = 0): void {
-    const { maxEntries, maxAgeMs = Infinity, maxBytes = Infinity } = this.bounds;
+  set(key: K, value: V, bytes = 0, maxAgeMs = this.bounds.maxAgeMs ?? Infinity): void {
+    const { maxEntries, maxBytes = Infinity } = this.bounds;
     const now = Date.now();
     this.delete(key);
     const node: Node<K, V> = { key, value, bytes, expiresAt: now + maxAgeMs, older: this.#newest, newer: undefined };

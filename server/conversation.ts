@@ -2,23 +2,21 @@ import { nanoid } from "nanoid";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import { checkDuration, checkId, checkKeys } from "../protocol/options.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
-import type { ToolSpec } from "../protocol/tool.js";
+import type { Sensitivity, ToolSpec } from "../protocol/tool.js";
 import { toValue, ValueError } from "../protocol/values.js";
-import { ChildScope, type ToolFilter } from "./child-scope.js";
-import type { EventBus, ServerEvents } from "./events.js";
+import { Batch, type BatchCall, type BatchOptions } from "./batch.js";
+import type { ServerEvents } from "./events.js";
 import type { CallOrigin, DispatchOptions, ToolCall } from "./hook/call.js";
-import type { Hub } from "./hook/hub.js";
 import type { Listener, ListenerInfo } from "./hook/listener.js";
 import { CANCELLED } from "./hook/pending.js";
 import { onAbort } from "./hook/signals.js";
-import { offeredSpecs } from "./pipeline/offer.js";
-
-/** What a conversation needs of its server. */
-export interface ServerParts {
-  hub: Hub;
-  events: EventBus;
-  closed: AbortSignal;
-}
+import type { PipelineContext } from "./pipeline/context.js";
+import { revokeGrants } from "./pipeline/grants.js";
+import { offeredTools } from "./pipeline/offer.js";
+import type { PolicySource } from "./pipeline/policy/policy.js";
+import { ChildScope, type Level } from "./pipeline/settings.js";
+import { readTaint, resetTaint } from "./pipeline/taint.js";
+import type { ToolFilter } from "./pipeline/tool-filter.js";
 
 /** What `waitForListener` waits for. */
 export interface WaitOptions {
@@ -37,13 +35,14 @@ export interface ChildOptions {
   id?: string;
   /** Which of the parent's tools it is offered. */
   tools?: ToolFilter;
+  policy?: PolicySource;
 }
 
 const NO_OPTIONS: DispatchOptions = Object.freeze({});
 
 /** A handle on one conversation. It is cheap, and any number of them may stand for the same one. */
 export class Conversation {
-  readonly #parts: ServerParts;
+  readonly #context: PipelineContext;
   readonly #scope: ChildScope | undefined;
   readonly #origin: CallOrigin | undefined;
 
@@ -51,12 +50,12 @@ export class Conversation {
   constructor(
     /** The conversation's id, which a sub-agent shares with its parent. */
     readonly id: string,
-    parts: ServerParts,
-    scope?: ChildScope,
+    context: PipelineContext,
+    origin?: CallOrigin,
   ) {
-    this.#parts = parts;
-    this.#scope = scope;
-    this.#origin = scope && { scope };
+    this.#context = context;
+    this.#scope = origin?.scope as ChildScope | undefined;
+    this.#origin = origin;
   }
 
   /** For a sub-agent, its id below the conversation, such as `research/fetch`. */
@@ -64,9 +63,55 @@ export class Conversation {
     return this.#scope?.childId;
   }
 
-  /** The tools to advertise to the model, sorted by name. Exactly these can be dispatched. */
-  async tools(): Promise<ToolSpec[]> {
-    return offeredSpecs(this.#parts.hub, this.id, this.#scope);
+  /**
+   * The tools to advertise to the model, sorted by name. Exactly these can be dispatched.
+   * `hidden` adds those that a hook's `offer` hides, for a tool that searches them.
+   */
+  async tools(options: { hidden?: boolean } = {}): Promise<ToolSpec[]> {
+    checkKeys("tools", options, ["hidden"]);
+    const view = { conversationId: this.id, scope: this.#scope, unhidden: options.hidden };
+    return structuredClone(offeredTools(this.#context, view));
+  }
+
+  /** Narrows the tools on offer from now on, as for a planning stage. `undefined` offers all again. */
+  setOffer(tools: ToolFilter | undefined): void {
+    this.#change((level) => level.setFilter(tools));
+  }
+
+  /** Sets a policy, which can only tighten those above it. It is held by this server until `forget()`. */
+  setPolicy(policy: PolicySource | undefined): void {
+    this.#change((level) => level.setPolicy(policy));
+  }
+
+  /** The most secret result so far, where the policy tracks taint. Sub-agents share it. */
+  taint(): Promise<Sensitivity> {
+    return readTaint(this.#context.store, this.id);
+  }
+
+  /**
+   * Back to `public`, for when the application has dropped those results from the model's context.
+   * A sub-agent's handle cannot do this, since the taint is its parent's too.
+   */
+  async resetTaint(): Promise<void> {
+    if (this.#scope) throw new TypeError("resetTaint: only the conversation itself can reset its taint.");
+    await resetTaint(this.#context.store, this.id);
+  }
+
+  /** Ends the standing grants that the server holds, so that those calls are asked about again. */
+  revokeGrants(): Promise<void> {
+    return revokeGrants(this.#context.store, this.id);
+  }
+
+  /** For a conversation that has ended: cancels its calls, and drops its policy, offer, grants and taint. */
+  async forget(): Promise<void> {
+    await this.cancel();
+    if (this.#scope) return;
+    const { hub, settings } = this.#context;
+    this.setPolicy(undefined);
+    this.setOffer(undefined);
+    hub.router.forget(this.id);
+    for (const hooks of settings.hooks) hooks.forget?.(this.id);
+    await Promise.all([this.resetTaint(), this.revokeGrants()]);
   }
 
   /** Who is listening, in the order by which executors are chosen. */
@@ -86,7 +131,7 @@ export class Conversation {
     const fits = (listener: Listener): boolean =>
       (name === undefined ? !listener.watch || listener.tools.size > 0 : listener.name === name) &&
       (tool === undefined || listener.tools.has(tool));
-    const { closed, events } = this.#parts;
+    const { closed, events } = this.#context;
     const undo: (() => void)[] = [];
     try {
       return await new Promise<ListenerInfo>((resolve, reject) => {
@@ -114,7 +159,28 @@ export class Conversation {
    * const outcome = await conversation.dispatch({ id: "call_1", name: "read", args: { path: "a.txt" } });
    */
   dispatch(call: ToolCall, options: DispatchOptions = NO_OPTIONS): Promise<Outcome> {
-    return this.#parts.hub.pending.dispatch(this.id, call, options, this.#origin);
+    return this.#context.hub.pending.dispatch(this.id, call, options, this.#origin);
+  }
+
+  /**
+   * Runs a model response's calls, and resolves with one outcome for each, in call order, whatever happens.
+   * @example
+   * const outcomes = await conversation.dispatchBatch(calls, { turnId: response.id, signal });
+   */
+  async dispatchBatch(calls: readonly BatchCall[], options: BatchOptions = {}): Promise<Outcome[]> {
+    const batch = this.batch(options);
+    for (const call of calls) void batch.add(call);
+    return batch.end();
+  }
+
+  /** A batch to which calls are added one by one, for a model that streams them. */
+  batch(options: BatchOptions = {}): Batch {
+    const { pending, log } = this.#context.hub;
+    return new Batch(
+      options,
+      (call, own, place) => pending.dispatch(this.id, call, own, { ...this.#origin, place }),
+      log,
+    );
   }
 
   /**
@@ -122,7 +188,7 @@ export class Conversation {
    * Resolves at once: with nothing, or with the failure of a call that could not be taken.
    */
   async forward(call: ToolCall, options: DispatchOptions = NO_OPTIONS): Promise<Failure | undefined> {
-    return this.#parts.hub.pending.forward(this.id, call, options, this.#origin);
+    return this.#context.hub.pending.forward(this.id, call, options, this.#origin);
   }
 
   /**
@@ -135,7 +201,7 @@ export class Conversation {
     const listeners = this.#listeners();
     let value: unknown;
     try {
-      value = toValue(data, this.#parts.hub.limits);
+      value = toValue(data, this.#context.hub.limits);
     } catch (error) {
       const code = error instanceof ValueError && error.tooLarge ? "too_large" : "invalid_message";
       throw new ToolferryError(code, `The message cannot be sent: ${describeThrown(error)}.`);
@@ -153,20 +219,23 @@ export class Conversation {
   /** Calls `handler` on each such event of this conversation, until the function that this returns is called. */
   on<Name extends keyof ServerEvents>(name: Name, handler: (event: ServerEvents[Name]) => unknown): () => void {
     checkId("A conversation id", this.id);
-    return this.#parts.events.on(this.id, name, handler);
+    return this.#context.events.on(this.id, name, handler);
   }
 
   /** A sub-agent: the same listeners, call ids of its own, and no more than its parent may do. */
   child(options: ChildOptions = {}): Conversation {
-    checkKeys("child", options, ["id", "tools"]);
-    const { id = nanoid(10), tools } = options;
+    checkKeys("child", options, ["id", "tools", "policy"]);
+    const { id = nanoid(10), tools, policy } = options;
     checkId("child: id", id);
-    return new Conversation(this.id, this.#parts, new ChildScope(id, this.#scope, tools));
+    const scope = new ChildScope(id, this.#scope);
+    scope.setFilter(tools);
+    scope.setPolicy(policy);
+    return new Conversation(this.id, this.#context, { ...this.#origin, scope });
   }
 
   /** Cancels every open call, those of sub-agents too, and resolves when each has its outcome. Later calls run. */
   cancel(): Promise<void> {
-    return this.#parts.hub.interrupt(this.id, this.childId, CANCELLED);
+    return this.#context.hub.interrupt(this.id, this.childId, CANCELLED);
   }
 
   /**
@@ -174,7 +243,7 @@ export class Conversation {
    * @throws ToolferryError with the code `no_listener`.
    */
   async reroute(listener?: string): Promise<void> {
-    const { router } = this.#parts.hub;
+    const { router } = this.#context.hub;
     if (listener === undefined) return router.forget(this.id);
     const found = this.#listeners().find((each) => each.is(listener));
     if (!found) throw new ToolferryError("no_listener", `No listener "${listener}" is in this conversation.`);
@@ -182,7 +251,14 @@ export class Conversation {
     router.settle(found, true);
   }
 
+  #change(change: (level: Level) => void): void {
+    checkId("A conversation id", this.id);
+    if (this.#scope) change(this.#scope);
+    else this.#context.settings.change(this.id, change);
+    this.#context.events.emit("toolsChanged", { conversationId: this.id });
+  }
+
   #listeners(): readonly Listener[] {
-    return this.#parts.hub.roster.find(this.id).listeners;
+    return this.#context.hub.roster.find(this.id).listeners;
   }
 }

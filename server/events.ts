@@ -2,9 +2,12 @@ import { Emitter } from "../protocol/emitter.js";
 import type { ToolHookEvents } from "./hook/hub.js";
 import type { ListenerInfo } from "./hook/listener.js";
 import { errorFields, type Logger } from "./log.js";
+import type { DecisionEvent } from "./pipeline/audit.js";
 
 /** What a server, and each of its conversations, can be listened to for. */
 export interface ServerEvents extends ToolHookEvents {
+  /** The audit trail: every decision on whether a call may run. */
+  decision: DecisionEvent;
   /** A client called `listener.send`. */
   message: { conversationId: string; listener: ListenerInfo; data: unknown };
   /** Messages from a listener's client were lost while it was away. */

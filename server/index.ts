@@ -3,19 +3,19 @@ export { type Block, type Content, content, type ImageBlock, type TextBlock } fr
 export { ToolferryError } from "../protocol/errors.js";
 export type { Limits } from "../protocol/limits.js";
 export type { CallError, ErrorCode, Failure, Outcome, Ran, Success } from "../protocol/outcome.js";
-export {
-  defineTool,
-  type Effect,
-  type Preparation,
-  type Tool,
-  type ToolContext,
-  type ToolDeclaration,
-  type ToolDefinition,
-  type ToolSpec,
+export type {
+  Effect,
+  Preparation,
+  Sensitivity,
+  Tool,
+  ToolContext,
+  ToolDeclaration,
+  ToolDefinition,
+  ToolSpec,
 } from "../protocol/tool.js";
 export { ToolError, type ToolErrorOptions } from "../protocol/tool-error.js";
 export type { TrustMode } from "../protocol/trust.js";
-export type { ToolFilter } from "./child-scope.js";
+export type { Batch, BatchCall, BatchOptions, BatchPosition } from "./batch.js";
 export type { ChildOptions, Conversation, WaitOptions } from "./conversation.js";
 export type { ServerEvents } from "./events.js";
 export type { DispatchOptions, ToolCall } from "./hook/call.js";
@@ -26,6 +26,13 @@ export type { LateReply, Reply, Resolution } from "./hook/replies.js";
 export type { LeaveReason } from "./hook/roster.js";
 export { ToolHook } from "./hook/tool-hook.js";
 export type { Logger } from "./log.js";
+export type { DecisionEvent } from "./pipeline/audit.js";
+export type { CallIdentity, CallInfo } from "./pipeline/call-info.js";
+export type { ServerToolContext } from "./pipeline/context.js";
+export type { BeforeCallResult, Hooks } from "./pipeline/hooks.js";
+export type { Overrule, Policy, PolicySource, Rule } from "./pipeline/policy/policy.js";
+export type { ToolFilter } from "./pipeline/tool-filter.js";
+export { defineTool, type ServerTool } from "./server-tool.js";
 export { createToolServer, type ServerStats, type ToolServer, type ToolServerOptions } from "./tool-server.js";
 export type { Revocation } from "./transport/authenticator.js";
 export type { Authenticate, Credentials, Grant } from "./transport/grant.js";

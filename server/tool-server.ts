@@ -2,12 +2,12 @@ import type { Server as HttpServer } from "node:http";
 import type { Server as HttpsServer } from "node:https";
 import { ToolferryError } from "../protocol/errors.js";
 import { checkDuration, checkKeys, checkRange } from "../protocol/options.js";
-import type { Tool } from "../protocol/tool.js";
-import { Conversation, type ServerParts } from "./conversation.js";
-import { EventBus, type ServerEvents } from "./events.js";
-import { HOOK_OPTION_KEYS, Hub, type HubOwner, type ToolHookOptions } from "./hook/hub.js";
-import { readLogger } from "./log.js";
-import { Pipeline } from "./pipeline/pipeline.js";
+import { Conversation } from "./conversation.js";
+import { Engine, PIPELINE_OPTION_KEYS, type PipelineOptions } from "./engine.js";
+import type { ServerEvents } from "./events.js";
+import type { Hooks } from "./pipeline/hooks.js";
+import type { PolicySource } from "./pipeline/policy/policy.js";
+import type { ServerTool } from "./server-tool.js";
 import { Authenticator, type Revocation } from "./transport/authenticator.js";
 import { Endpoint } from "./transport/endpoint.js";
 import { Exposure, type ExposureOptions } from "./transport/exposure.js";
@@ -16,7 +16,7 @@ import { Switchboard, type SwitchboardOwner } from "./transport/switchboard.js";
 import type { TokenOptions } from "./transport/tokens.js";
 
 /** What {@link createToolServer} takes. Everything is optional. */
-export interface ToolServerOptions extends ToolHookOptions, ExposureOptions {
+export interface ToolServerOptions extends PipelineOptions, ExposureOptions {
   /** Signs and verifies tokens. Use 32 random bytes or more. */
   secret?: string | Uint8Array;
   /** Decides who gets in, in place of `secret`. */
@@ -25,8 +25,6 @@ export interface ToolServerOptions extends ToolHookOptions, ExposureOptions {
   resumeWindowMs?: number;
   /** How often a socket is pinged: 15 s by default. It is dead after three times that. */
   heartbeatMs?: number;
-  /** Tools that run on the server. No client can shadow them. */
-  tools?: readonly Tool[];
 }
 
 /** What a server holds at this moment. */
@@ -38,43 +36,36 @@ export interface ServerStats {
 }
 
 const OPTION_KEYS = [
-  ...HOOK_OPTION_KEYS,
+  ...PIPELINE_OPTION_KEYS,
   ...["secret", "authenticate", "allowedOrigins", "allowUnauthenticatedRemote"],
-  ...["resumeWindowMs", "heartbeatMs", "tools"],
+  ...["resumeWindowMs", "heartbeatMs"],
 ];
 
 /** Carries an agent's tool calls to its clients. Make one with {@link createToolServer}. */
 export class ToolServer {
   /** @internal */
   readonly board: Switchboard;
-  readonly #parts: ServerParts;
-  readonly #pipeline: Pipeline;
+  readonly #engine: Engine;
   readonly #endpoint: Endpoint;
-  readonly #closed = new AbortController();
   #closing: Promise<void> | undefined;
 
   /** @internal */
   constructor(options: ToolServerOptions) {
     checkKeys("createToolServer", options, OPTION_KEYS);
     const { resumeWindowMs = 0, heartbeatMs = 15_000 } = options;
-    const logger = readLogger(options.logger);
     checkDuration("resumeWindowMs", resumeWindowMs, 0);
     checkDuration("heartbeatMs", heartbeatMs);
-    const events = new EventBus(logger);
-    const emit = events.emit.bind(events) as HubOwner["emit"];
-    const hub = new Hub(options, { emit, pipeline: () => this.#pipeline });
-    const authenticator = new Authenticator(options.secret, options.authenticate, logger);
+    this.#engine = new Engine(options);
+    const { hub, events } = this.#engine;
+    const authenticator = new Authenticator(options.secret, options.authenticate, hub.log);
     const messages: SwitchboardOwner = {
       message: ({ conversation, info }, data) =>
         events.emit("message", { conversationId: conversation.id, listener: info, data }),
       messageGap: ({ conversation, info }, missed) =>
         events.emit("messageGap", { conversationId: conversation.id, listener: info, missed }),
     };
-    this.#parts = { hub, events, closed: this.#closed.signal };
-    this.#pipeline = new Pipeline(hub);
     this.board = new Switchboard(hub, authenticator, messages, heartbeatMs, resumeWindowMs);
     this.#endpoint = new Endpoint(this.board, new Exposure(options, authenticator.open));
-    for (const tool of options.tools ?? []) this.registerTool(tool);
   }
 
   /** Opens a port of its own: any free one, on 127.0.0.1, unless told otherwise. */
@@ -110,22 +101,31 @@ export class ToolServer {
 
   /** A handle on a conversation. Nothing is created until someone listens or a call is made. */
   conversation(id: string): Conversation {
-    return new Conversation(id, this.#parts);
+    return new Conversation(id, this.#engine);
   }
 
   /** Adds a tool that runs on the server, in every conversation. */
-  registerTool(tool: Tool): void {
-    if (typeof tool?.run !== "function") throw new TypeError("A server tool must be made with defineTool.");
-    this.#parts.hub.catalog.fix(tool, tool);
+  registerTool(tool: ServerTool): void {
+    this.#engine.registerTool(tool);
+  }
+
+  /** Adds hooks, after those that are there. */
+  use(hooks: Hooks): void {
+    this.#engine.use(hooks);
+  }
+
+  /** Replaces the policy that every conversation is under, from the next decision on. */
+  setPolicy(policy: PolicySource | undefined): void {
+    this.#engine.settings.server.setPolicy(policy);
   }
 
   /** Calls `handler` on each such event of any conversation, until the function that this returns is called. */
   on<Name extends keyof ServerEvents>(name: Name, handler: (event: ServerEvents[Name]) => unknown): () => void {
-    return this.#parts.events.on(undefined, name, handler);
+    return this.#engine.events.on(undefined, name, handler);
   }
 
   stats(): ServerStats {
-    return { connections: this.board.connections.size, ...this.#parts.hub.stats() };
+    return { connections: this.board.connections.size, ...this.#engine.hub.stats() };
   }
 
   /**
@@ -135,7 +135,7 @@ export class ToolServer {
   async close(options: { drainMs?: number } = {}): Promise<void> {
     checkKeys("close", options, ["drainMs"]);
     checkDuration("drainMs", options.drainMs, 0);
-    const { hub } = this.#parts;
+    const { hub } = this.#engine;
     hub.pending.closing = true;
     // Sockets stay open meanwhile, and new ones are taken, because a running call's client may need to resume.
     if (options.drainMs && !this.#closing) await within(options.drainMs, hub.pending.idle());
@@ -144,16 +144,12 @@ export class ToolServer {
   }
 
   async #shutDown(): Promise<void> {
-    const { hub, events } = this.#parts;
-    this.#closed.abort();
     this.board.close();
-    await Promise.all([hub.close(), this.#endpoint.close()]);
-    this.#pipeline.close();
-    events.clear();
+    await Promise.all([this.#engine.close(), this.#endpoint.close()]);
   }
 
   #checkOpen(): void {
-    if (this.#parts.hub.pending.closing) throw new ToolferryError("closed", "The server has closed.");
+    if (this.#engine.hub.pending.closing) throw new ToolferryError("closed", "The server has closed.");
   }
 }
 

@@ -20,6 +20,8 @@ export interface Errand {
   timeoutMs: number;
   /** What it is, where it is not the call itself. */
   purpose?: "prepare" | "approve";
+  /** Set once it has been answered. */
+  answeredBy?: Listener;
   /** For a question to a person: who is shown it, and what counts as an answer. */
   question?: {
     shownTo(listener: Listener): boolean;
@@ -33,9 +35,7 @@ export interface AttemptContext {
   watchers: Watchers;
   approvalTimeoutMs: number;
   progress(call: Call, update: unknown): void;
-  /** A person on the executor is being asked about the call. */
-  waiting(call: Call): void;
-  /** They allowed it, perhaps with other arguments. Resolves when it may go on, or with why it may not. */
+  /** A person on the executor allowed it, perhaps with other arguments. Resolves when it may go on, or with why it may not. */
   approved(call: Call, by: Listener, status: ClientFrame<"ToolStatus">): Promise<Failure | undefined>;
 }
 
@@ -85,6 +85,7 @@ export class Attempt {
     if (errand.question) {
       call.conversation.questions ??= new Set();
       call.conversation.questions.add(this);
+      call.awaitPerson(true);
     }
   }
 
@@ -115,7 +116,7 @@ export class Attempt {
       args: errand.args,
       timeoutMs: this.#clock.left(now),
       sentAt: Math.floor(now),
-      turnId: call.options.turnId,
+      turnId: call.turnId,
       childId: call.scope?.childId,
       purpose: errand.purpose,
       terms: errand.purpose ? undefined : call.terms,
@@ -141,18 +142,22 @@ export class Attempt {
     if (status.state !== "approved" || delivery.approval !== "asked") return;
     delivery.approval = "given";
     this.#stopAsking();
-    void this.context.approved(this.call, delivery.listener, status).then((refusal) => {
-      if (!this.#deliveries.includes(delivery)) return;
-      if (refusal) {
-        this.#recall(delivery, refusal.error.code);
-        return this.#end(refusal);
-      }
-      delivery.approval = "passed";
-      delivery.state = "sent";
-      this.#clock.resume();
-      this.context.watchers.show(this.call, "running");
-      this.#proceed(delivery);
-    });
+    const broken = (): Failure => fail(this.call, "unavailable", "The server failed while checking the approval.");
+    void this.context
+      .approved(this.call, delivery.listener, status)
+      .catch(broken)
+      .then((refusal) => {
+        if (!this.#deliveries.includes(delivery)) return;
+        if (refusal) {
+          this.#recall(delivery, refusal.error.code);
+          return this.#end(refusal);
+        }
+        delivery.approval = "passed";
+        delivery.state = "sent";
+        this.#clock.resume();
+        this.context.watchers.show(this.call, "running");
+        this.#proceed(delivery);
+      });
   }
 
   #hold(delivery: Delivery): void {
@@ -162,12 +167,14 @@ export class Attempt {
     this.#clock.pause();
     this.#asking = new Countdown<Attempt>(context.approvalTimeoutMs - call.askedMs, expireApproval, this);
     context.watchers.show(call, "waiting");
-    context.waiting(call);
+    call.awaitPerson(true);
   }
 
   #stopAsking(): void {
-    this.#asking?.pause();
-    if (this.#asking) this.call.askedMs = this.context.approvalTimeoutMs - this.#asking.left();
+    if (!this.#asking) return;
+    this.#asking.pause();
+    this.call.awaitPerson(false);
+    this.call.askedMs = this.context.approvalTimeoutMs - this.#asking.left();
     this.#asking = undefined;
   }
 
@@ -186,6 +193,7 @@ export class Attempt {
     if (result.isError && this.#deliveries.length > 0) return;
     for (const other of this.#deliveries) this.#recall(other, "answered");
     this.call.executor = this.errand.subject === this.call ? delivery.listener : this.call.executor;
+    this.errand.answeredBy = delivery.listener;
     this.#end(outcomeOf(this.errand.subject, result));
   }
 
@@ -211,8 +219,9 @@ export class Attempt {
   /** Forwards afresh to another listener with the very same tool, but only a call that is idempotent or unsent. */
   move(delivery: Delivery): boolean {
     const { call, errand } = this;
-    if (errand.question || errand.purpose || delivery.approval) return false;
-    if (delivery.state !== "unsent" && !isIdempotent(call.tool.spec)) return false;
+    // What was approved or prepared was this listener's account of the call.
+    if (errand.question || errand.purpose || delivery.approval || call.terms?.mustAsk !== undefined) return false;
+    if (delivery.state !== "unsent" && !isIdempotent(call.spec)) return false;
     const next = this.context.router.executor(call.conversation, errand.name, call.options.listener);
     if (!next || next === delivery.listener || next.tools.get(errand.name) !== call.tool) return false;
     if (next.link.subject !== delivery.listener.link.subject) return false;
@@ -247,7 +256,7 @@ export class Attempt {
     this.#stopAsking();
     this.#deliveries = [];
     if (this.call.waiter === this) this.call.waiter = undefined;
-    this.call.conversation.questions?.delete(this);
+    if (this.call.conversation.questions?.delete(this)) this.call.awaitPerson(false);
     this.resolve(outcome);
   }
 }

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import type { ServerFrame } from "../../protocol/frames.js";
 import type { WireLimits } from "../../protocol/limits.js";
 import type { Failure, Outcome, Ran } from "../../protocol/outcome.js";
+import type { ToolSpec } from "../../protocol/tool.js";
 import { canonical, type Value } from "../../protocol/values.js";
 import { type ArgumentProblem, readArguments } from "./arguments.js";
 import type { Delivery } from "./attempt.js";
@@ -47,14 +48,18 @@ export interface Scope {
   /** Undefined for the conversation itself. */
   readonly childId: string | undefined;
   readonly parent: Scope | undefined;
-  /** Whether calls made here may use the tool. */
-  allows(tool: OfferedTool): boolean;
 }
 
 /** What the pipeline adds to a dispatch. */
 export interface CallOrigin {
   scope?: Scope | undefined;
+  /** The server tool's call that made it. */
+  parent?: Call | undefined;
+  /** Its place in a batch. */
+  place?: { releaseSlot(): void } | undefined;
 }
+
+const SHIELD_GRACE_MS = 1000;
 
 /** An entry of the pending map: one dispatch, from its arrival to its outcome. */
 export class Call {
@@ -64,12 +69,22 @@ export class Call {
   /** Its key in the conversation's map. Sub-agents have ids of their own. */
   readonly key: string;
   readonly scope: Scope | undefined;
+  readonly parent: Call | undefined;
+  readonly place: CallOrigin["place"];
   readonly startedAt = performance.now();
   /** Our own copy, or `{}` with a `problem`. */
   args: Value;
   readonly problem: ArgumentProblem | undefined;
   /** Set by the first stage. */
   tool!: OfferedTool;
+  /** The tool as the policies hold it to be. */
+  spec!: ToolSpec;
+  /** A hook's or a guard's choice of timeout. */
+  timeoutMs: number | undefined;
+  approvedBy: { subject: string | undefined; name: string | undefined } | undefined;
+  /** While a server tool runs: its timeout, and the open calls that it has made. */
+  clock: { pause(): void; resume(): void } | undefined;
+  nested: Set<Call> | undefined;
   executor: Listener | undefined;
   phase: CallPhase = "pending";
   /** The strongest word so far, across attempts. */
@@ -85,7 +100,7 @@ export class Call {
   /** What the model should know besides the result. */
   notes: string[] | undefined;
   interruption: Interruption | undefined;
-  /** Whatever the call is waiting on at the moment. */
+  /** Its attempt, or its server tool, while there is one. */
   waiter: { interrupt(interruption: Interruption): void } | undefined;
   /** The last reply that is still to be acknowledged; it leads to any earlier ones. */
   answered: Delivery | undefined;
@@ -95,6 +110,9 @@ export class Call {
   shown: { key: string; args: Value | undefined } | undefined;
   outcome!: Promise<Outcome>;
   #fingerprint: string | undefined;
+  #waits: Set<(interruption: Interruption) => void> | undefined;
+  #shielded = false;
+  #peopleAwaited = 0;
 
   constructor(
     readonly conversation: ConversationState,
@@ -106,10 +124,18 @@ export class Call {
     this.id = typeof request?.id === "string" ? request.id : "";
     this.name = typeof request?.name === "string" ? request.name : "";
     this.scope = origin?.scope;
-    this.key = keyOf(this.scope?.childId, this.id);
+    this.parent = origin?.parent;
+    this.place = origin?.place;
+    const childId = this.scope?.childId;
+    this.key = keyOf(this.parent ? `${childId ?? ""}/${sha256(this.parent.key)}/` : childId, this.id);
     const read = readArguments(request?.args, limits);
     this.args = read.args;
     this.problem = read.problem;
+  }
+
+  /** The turn that it belongs to. A nested call takes its parent's as a label, without being recorded under it. */
+  get turnId(): string | undefined {
+    return this.options.turnId ?? this.parent?.turnId;
   }
 
   /** Equal for calls of one name with equal arguments. It must first be read before any stage changes them. */
@@ -123,26 +149,59 @@ export class Call {
     if (this.interruption) return;
     this.interruption = interruption;
     this.waiter?.interrupt(interruption);
+    this.endWaits(interruption);
+  }
+
+  endWaits(interruption: Interruption): void {
+    if (this.#waits) for (const interrupt of this.#waits) interrupt(interruption);
   }
 
   /** Waits for `work`, unless the call is interrupted or `limit` runs out first: then this is the call's failure. */
   wait<T>(work: T | Promise<T>, limit?: { ms: number; expired: () => Failure }): Promise<{ value: T } | Failure> {
+    const shielded = this.#shielded;
+    this.#waits ??= new Set();
+    const waits = this.#waits;
     return new Promise((resolve, reject) => {
-      const waiter = { interrupt: ({ code, message }: Interruption) => end(() => resolve(fail(this, code, message))) };
-      const timer = limit && setTimeout(() => end(() => resolve(limit.expired())), limit.ms);
+      let timer = limit && setTimeout(() => end(() => resolve(limit.expired())), limit.ms);
+      const interrupt = ({ code, message }: Interruption): void => {
+        const stop = (): void => end(() => resolve(fail(this, code, message)));
+        if (!shielded) return stop();
+        clearTimeout(timer);
+        timer = setTimeout(stop, SHIELD_GRACE_MS);
+      };
       const end = (settle: () => void): void => {
-        if (this.waiter !== waiter) return;
-        this.waiter = undefined;
+        if (!waits.delete(interrupt)) return;
         clearTimeout(timer);
         settle();
       };
-      this.waiter = waiter;
+      waits.add(interrupt);
       Promise.resolve(work).then(
         (value) => end(() => resolve({ value })),
         (error) => end(() => reject(error)),
       );
-      if (this.interruption) waiter.interrupt(this.interruption);
+      if (this.interruption) interrupt(this.interruption);
     });
+  }
+
+  /** For work on a result that is already there, which an interruption gives a moment to finish rather than ends. */
+  shielded<T>(start: () => T): T {
+    this.#shielded = true;
+    try {
+      return start();
+    } finally {
+      this.#shielded = false;
+    }
+  }
+
+  /** A call that waits for a person holds no slot, and stops the clocks of the server tools that wait for it. */
+  awaitPerson(waiting: boolean): void {
+    const before = this.#peopleAwaited;
+    this.#peopleAwaited += waiting ? 1 : -1;
+    if (before > 0 && this.#peopleAwaited > 0) return;
+    if (waiting) this.place?.releaseSlot();
+    if (waiting) this.clock?.pause();
+    else this.clock?.resume();
+    this.parent?.awaitPerson(waiting);
   }
 
   isWithin(childId: string | undefined): boolean {

@@ -11,6 +11,8 @@ export class ConversationState {
   /** Open questions, which a listener that joins is asked too. */
   questions: Set<Attempt> | undefined;
   watchers = 0;
+  /** How many listeners accept approvals from other devices. */
+  remoteApprovals = 0;
 
   constructor(readonly id: string) {}
 

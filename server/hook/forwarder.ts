@@ -14,13 +14,19 @@ export interface Timeouts {
 export class Forwarder {
   constructor(
     private readonly context: AttemptContext,
-    private readonly timeouts: Timeouts,
+    readonly timeouts: Timeouts,
   ) {}
 
-  /** The dispatch's timeout, else the tool's, else the server's. */
-  timeoutOf({ options, tool: { spec } }: Call): number {
+  /** The dispatch's timeout, else a hook's, else the tool's, else the server's. */
+  timeoutOf(call: Call): number {
     const { timeoutMs, approvalTimeoutMs } = this.timeouts;
-    return options.timeoutMs ?? spec.timeoutMs ?? (spec.interactive ? approvalTimeoutMs : timeoutMs);
+    const usual = call.spec.timeoutMs ?? (call.spec.interactive ? approvalTimeoutMs : timeoutMs);
+    return call.options.timeoutMs ?? call.timeoutMs ?? usual;
+  }
+
+  /** How long the application's own hooks may take over a call. */
+  hookTimeoutOf(call: Call): number {
+    return call.options.timeoutMs ?? this.timeouts.timeoutMs;
   }
 
   /** Who would run the call now, or why nobody would. */
@@ -48,11 +54,14 @@ export class Forwarder {
     if (interactive) errand.question = questionOf(call);
     else router.settle(listener);
 
-    const early = listener.early && call.scope?.childId === undefined && replies.takeEarly(listener, call.id);
+    const early = listener.early && call.key === call.id && replies.takeEarly(listener, call.id);
     if (early && (early.isError || !errand.question?.problemWith(early.output))) {
       call.executor = listener;
       call.acted = true;
       return outcomeOf(call, early);
+    }
+    if (call.terms?.mustAsk !== undefined && !(listener.approves && listener.link.can.includes("answer"))) {
+      return fail(call, "no_listener", `The client that was to ask for this call's approval has left.`);
     }
     const backlog = interactive ? undefined : listener.link.backlogProblem?.(call.args);
     if (backlog) return fail(call, "limit_reached", backlog, { retryable: true });
@@ -64,6 +73,7 @@ export class Forwarder {
   /** Parks an errand, and forwards it to `listener` or, if it is a question, to all who can answer. */
   park(call: Call, errand: Errand, listener?: Listener): Promise<Outcome> {
     return new Promise((resolve) => {
+      if (call.interruption) return resolve(fail(errand.subject, call.interruption.code, call.interruption.message));
       const attempt = new Attempt(call, errand, this.context, resolve);
       if (errand.question) for (const each of call.conversation.listeners) attempt.offerTo(each);
       else if (listener) attempt.deliverTo(listener);

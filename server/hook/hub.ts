@@ -47,7 +47,7 @@ export interface ToolHookEvents extends RosterEvents {
 export interface HubOwner {
   emit<Name extends keyof ToolHookEvents>(name: Name, event: ToolHookEvents[Name]): void;
   /** Asked for on first use, since the pipeline is built on the hub. */
-  pipeline(): { run: Run } & Pick<AttemptContext, "waiting" | "approved">;
+  pipeline(): { run: Run; recall(call: Call): Promise<Outcome | undefined> } & Pick<AttemptContext, "approved">;
 }
 
 /** Below these the protocol's own frames would not fit. */
@@ -90,7 +90,8 @@ export class Hub {
     const roster = new Roster({ catalog, router, replies, watchers, emit });
     const finished = options.logger ? (call: Call, outcome: Outcome) => logOutcome(log, call, outcome) : () => {};
     const run: Run = (call) => owner.pipeline().run(call);
-    const pending = new Pending({ limits, log, roster, replies, watchers, budget, uncollected, run, finished });
+    const recall = (call: Call) => owner.pipeline().recall(call);
+    const pending = new Pending({ limits, log, roster, replies, watchers, budget, uncollected, run, recall, finished });
     const progress = (call: Call, update: unknown): void => pending.progress(call, update);
 
     this.limits = limits;
@@ -104,7 +105,6 @@ export class Hub {
     this.forwarder = new Forwarder(
       {
         ...{ router, replies, watchers, progress, approvalTimeoutMs },
-        waiting: (call) => owner.pipeline().waiting(call),
         approved: (call, by, status) => owner.pipeline().approved(call, by, status),
       },
       { timeoutMs, approvalTimeoutMs },

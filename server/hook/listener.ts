@@ -52,6 +52,8 @@ export interface Link {
   readonly tickets: Tickets;
   /** It always replies with tickets, so its call ids need no remembering. */
   readonly usesTickets: boolean;
+  /** It understands forwards that are not calls: those with a `purpose`. */
+  readonly handlesApprovals: boolean;
   /** False while the client is inside its resume window. */
   readonly connected: boolean;
   /** Returns whatever `withdraw` needs. */
@@ -96,6 +98,10 @@ export class Listener {
   /** It is away, and a listener that may be the same client in a new process has come since. */
   superseded = false;
   left = false;
+  /** It has a person to ask for approvals. */
+  approves = false;
+  /** Its own rules take an approval from any device. */
+  acceptsRemoteApprovals = false;
 
   constructor(
     readonly conversation: ConversationState,

@@ -25,7 +25,9 @@ interface PendingContext {
   budget: EarlyBudget;
   uncollected: Uncollected;
   run: Run;
-  /** Each call that held its id, as it ends. */
+  /** What is on record for a call with a `turnId`. */
+  recall(call: Call): Promise<Outcome | undefined>;
+  /** Each call that has valid ids, as it ends. */
   finished(call: Call, outcome: Outcome): void;
 }
 
@@ -52,8 +54,10 @@ export class Pending {
     }
     const running = call.conversation.calls.get(call.key);
     if (running && isSame(running, call)) return this.#join(running, call);
-    const known = running ? duplicate(call) : (this.context.uncollected.take(call) ?? this.#refusal(call));
-    return known ? Promise.resolve(known) : this.#start(call);
+    const collected = running ? undefined : this.context.uncollected.take(call);
+    if (collected) return Promise.resolve(collected);
+    const refusal = running ? duplicate(call) : this.#refusal(call);
+    return refusal ? this.#turnAway(call, refusal) : this.#start(call);
   }
 
   /** Starts a call for a later dispatch to collect. Returns its failure if it cannot even be taken. */
@@ -100,7 +104,9 @@ export class Pending {
     if (!isId(call.id)) return invalid(call, "call id");
     if (turnId !== undefined && !isId(turnId)) return invalid(call, "turnId, where it has one,");
     if (signal?.aborted) return fail(call, CANCELLED.code, CANCELLED.message);
-    if (this.closing) return fail(call, "unavailable", "The server is shutting down.");
+    if (call.parent && !call.parent.clock) return fail(call, "cancelled", "The call that made it has ended.");
+    // A server tool that is being drained may need further calls to finish.
+    if (this.closing && !call.parent) return fail(call, "unavailable", "The server is shutting down.");
     let over: "maxPendingCalls" | "maxPendingCallsPerConversation";
     if (this.count >= limits.maxPendingCalls) over = "maxPendingCalls";
     else if (call.conversation.calls.size >= limits.maxPendingCallsPerConversation)
@@ -111,6 +117,22 @@ export class Pending {
     });
   }
 
+  /** Ends a dispatch that gets no entry. A refusal says that the tool did not run, so a record that it did wins. */
+  async #turnAway(call: Call, refusal: Failure): Promise<Outcome> {
+    if (!isId(call.conversation.id) || !isId(call.id)) return refusal;
+    if (!this.closing && !call.conversation.calls.has(call.key)) this.#retireId(call, refusal);
+    const outcome = (isId(call.options.turnId) && (await this.context.recall(call))) || refusal;
+    this.context.finished(call, outcome);
+    return outcome;
+  }
+
+  /** No reply to this call, whether it has come or is still to come, is for the next call with its id. */
+  #retireId(call: Call, outcome: Outcome): void {
+    const { budget, replies } = this.context;
+    if (budget.count > 0) for (const listener of call.conversation.listeners) replies.takeEarly(listener, call.id);
+    if (outcome.error && NO_RESULT.has(outcome.error.code)) replies.noteUnanswered(call);
+  }
+
   #start(call: Call): Promise<Outcome> {
     const { roster, watchers, run } = this.context;
     const { signal, turnId } = call.options;
@@ -119,6 +141,7 @@ export class Pending {
     roster.retain(call.conversation);
     call.conversation.calls.set(call.key, call);
     this.count++;
+    if (call.parent) call.parent.nested = (call.parent.nested ?? new Set()).add(call);
     const unwatch = signal && onAbort(signal, () => call.interrupt(CANCELLED));
     const finish = (outcome: Outcome): Outcome => {
       unwatch?.();
@@ -136,19 +159,18 @@ export class Pending {
   }
 
   #finish(call: Call, outcome: Outcome): Outcome {
-    const { roster, replies, watchers, uncollected, finished } = this.context;
+    const { roster, watchers, uncollected, finished } = this.context;
     const { conversation } = call;
     outcome.durationMs = performance.now() - call.startedAt;
     conversation.calls.delete(call.key);
     this.count--;
+    call.parent?.nested?.delete(call);
+    call.endWaits(CANCELLED);
     for (let delivery = call.answered; delivery; delivery = delivery.earlier) {
       delivery.listener.deliveries.delete(delivery.ticket);
       delivery.listener.link.acknowledge?.(delivery.ticket);
     }
-    // An early reply that this call did not use is not for the next call with its id.
-    if (this.context.budget.count > 0)
-      for (const listener of conversation.listeners) replies.takeEarly(listener, call.id);
-    if (outcome.error && NO_RESULT.has(outcome.error.code)) replies.noteUnanswered(call);
+    this.#retireId(call, outcome);
     // Where nothing was done for want of a listener, the dispatch that comes to collect may as well try.
     if (call.uncollected && (call.acted || outcome.error?.retryable !== true)) uncollected.keep(call, outcome);
     watchers.show(call, "finished", outcome);

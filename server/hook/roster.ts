@@ -30,6 +30,8 @@ export interface Joining {
   name?: string | undefined;
   watch?: boolean | undefined;
   listenerId?: number | undefined;
+  approves?: boolean | undefined;
+  acceptsRemoteApprovals?: boolean | undefined;
 }
 
 interface RosterContext {
@@ -69,6 +71,8 @@ export class Roster {
     const conversation = this.find(conversationId);
     const listener = new Listener(conversation, link, tools, joining.name, joining.watch ?? false, joining.listenerId);
     listener.refused = refused;
+    listener.approves = link.handlesApprovals && joining.approves === true;
+    listener.acceptsRemoteApprovals = link.handlesApprovals && joining.acceptsRemoteApprovals === true;
     const peers = conversation.listeners.filter((l) => l.name === listener.name && l.link.subject === link.subject);
     const namesake = listener.name === undefined ? undefined : peers[0];
 
@@ -78,6 +82,7 @@ export class Roster {
     conversation.listeners = conversation.listeners.toSpliced(place, 0, listener);
     this.listeners++;
     if (listener.watch) conversation.watchers++;
+    if (listener.acceptsRemoteApprovals) conversation.remoteApprovals++;
     accepted?.(listener);
     this.context.watchers.catchUp(listener);
     this.#ask(listener);
@@ -115,6 +120,7 @@ export class Roster {
     conversation.listeners = conversation.listeners.filter((other) => other !== listener);
     this.listeners--;
     if (listener.watch) conversation.watchers--;
+    if (listener.acceptsRemoteApprovals) conversation.remoteApprovals--;
     this.context.replies.dropEarly(listener);
     const mayMove = reason === "expired" || reason === "replaced";
     for (const delivery of listener.deliveries.values()) {

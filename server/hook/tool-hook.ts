@@ -5,11 +5,11 @@ import type { Failure, Outcome } from "../../protocol/outcome.js";
 import { dropNulls, problemWith } from "../../protocol/problem.js";
 import type { ToolDeclaration, ToolSpec } from "../../protocol/tool.js";
 import { ValueError } from "../../protocol/values.js";
+import { Engine } from "../engine.js";
 import { errorFields } from "../log.js";
-import { offeredSpecs } from "../pipeline/offer.js";
-import { Pipeline } from "../pipeline/pipeline.js";
+import { offeredTools } from "../pipeline/offer.js";
 import type { DispatchOptions, ToolCall } from "./call.js";
-import { HOOK_OPTION_KEYS, Hub, type ToolHookEvents, type ToolHookOptions } from "./hub.js";
+import { HOOK_OPTION_KEYS, type Hub, type ToolHookEvents, type ToolHookOptions } from "./hub.js";
 import { type Link, type Listener, type ListenerInfo, type ListenerOptions, PERMISSIONS, Tickets } from "./listener.js";
 import type { Reply, Resolution } from "./replies.js";
 
@@ -23,22 +23,22 @@ import type { Reply, Resolution } from "./replies.js";
  */
 export class ToolHook extends Emitter<ToolHookEvents> {
   readonly #hub: Hub;
-  readonly #pipeline: Pipeline;
+  readonly #engine: Engine;
   readonly #listeners = new WeakMap<ListenerInfo, Listener>();
 
   constructor(options: ToolHookOptions = {}) {
     super();
     checkKeys("ToolHook", options, HOOK_OPTION_KEYS);
-    this.#hub = new Hub(options, {
-      emit: (name, event) => this.emit(name, event),
-      pipeline: () => this.#pipeline,
-    });
-    this.#pipeline = new Pipeline(this.#hub);
+    this.#engine = new Engine(options);
+    this.#hub = this.#engine.hub;
+    for (const name of ["listenerJoined", "listenerLeft", "toolsChanged", "lateReply"] as const) {
+      this.#engine.events.on(undefined, name, (event) => this.emit(name, event));
+    }
   }
 
   /** The tools advertised to a conversation, sorted by name. Exactly these can be dispatched. */
   tools(conversationId: string): ToolSpec[] {
-    return offeredSpecs(this.#hub, conversationId, undefined);
+    return structuredClone(offeredTools(this.#engine, { conversationId, scope: undefined }));
   }
 
   /** Whether a call of this name is for a client to run. */
@@ -58,6 +58,7 @@ export class ToolHook extends Emitter<ToolHookEvents> {
       can,
       tickets: new Tickets(),
       usesTickets: false,
+      handlesApprovals: false,
       connected: true,
       // Deferred, so that a `send` that replies at once, or throws, never runs in the middle of the hook's work.
       send: (frame) => queueMicrotask(() => callSafely(options.send, frame, lost)),
@@ -112,8 +113,7 @@ export class ToolHook extends Emitter<ToolHookEvents> {
 
   /** Fails what is pending, and leaves no timer or entry behind. */
   async close(): Promise<void> {
-    await this.#hub.close();
-    this.#pipeline.close();
+    await this.#engine.close();
   }
 
   /** @internal */

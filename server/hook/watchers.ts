@@ -42,9 +42,10 @@ function describe(call: Call): CallState {
     callId: call.id,
     name: call.name.slice(0, 100),
     state: call.phase,
-    turnId: call.options.turnId,
+    turnId: call.turnId,
     childId: call.scope?.childId,
     args: call.args,
+    approvedBy: call.approvedBy,
     executor: executor && { id: executor.id, name: executor.name },
   };
 }

@@ -1,43 +1,66 @@
 import type { ClientFrame } from "../../protocol/frames.js";
-import type { Failure } from "../../protocol/outcome.js";
-import { readArguments } from "../hook/arguments.js";
+import type { Failure, Outcome } from "../../protocol/outcome.js";
 import type { Call } from "../hook/call.js";
-import type { Hub } from "../hook/hub.js";
 import type { Listener } from "../hook/listener.js";
-import { fail } from "../hook/outcomes.js";
 import type { Run } from "../hook/pending.js";
+import { Approvals } from "./approval.js";
+import { aroundHooks } from "./around-hooks.js";
+import { callHooks } from "./call-hooks.js";
+import type { PipelineContext } from "./context.js";
 import { resolveName } from "./offer.js";
-import { createTurnRecords, record } from "./record.js";
+import { batchStages } from "./order.js";
+import { denyEarly } from "./policy/judge.js";
+import { recall, record } from "./record.js";
 import { runOnServer } from "./run-on-server.js";
-import { chain } from "./stage.js";
-import { checkArguments, validate } from "./validate.js";
+import { addNotes } from "./shape.js";
+import { chain, type Stage } from "./stage.js";
+import { raiseTaint } from "./taint.js";
+import { validate } from "./validate.js";
 
 /** The one way that every call takes. */
 export class Pipeline {
   readonly run: Run;
-  readonly #records = createTurnRecords();
-  readonly #closed = new AbortController();
+  readonly #approvals: Approvals;
+  readonly #awaitSlot: Stage;
 
-  constructor(private readonly hub: Hub) {
+  constructor(private readonly context: PipelineContext) {
+    const { hub } = context;
+    const batch = batchStages(context);
+    this.#approvals = new Approvals(context);
+    this.#awaitSlot = batch.awaitSlot;
     this.run = chain(
-      [record(this.#records), resolveName(hub), validate(hub.limits), runOnServer(hub, this.#closed.signal)],
+      [
+        record(context),
+        batch.awaitTurn,
+        aroundHooks(context),
+        addNotes,
+        resolveName(context),
+        validate(hub.limits),
+        batch.awaitClear,
+        callHooks(context),
+        batch.enter,
+        denyEarly(context),
+        raiseTaint(context),
+        this.#approvals.stage,
+        batch.awaitSlot,
+        runOnServer(context),
+      ],
       (call) => hub.forwarder.forward(call),
     );
   }
 
-  waiting(_call: Call): void {}
-
-  /** Arguments that a person changed are checked like the model's. */
-  async approved(call: Call, _by: Listener, { args }: ClientFrame<"ToolStatus">): Promise<Failure | undefined> {
-    if (args === undefined) return undefined;
-    const read = readArguments(args, this.hub.limits);
-    if (read.problem) return fail(call, read.problem.code, read.problem.message);
-    call.args = read.args;
-    return checkArguments(call, this.hub.limits);
+  /** The recorded outcome of a call that cannot take the way, if its turn has made it before. */
+  recall(call: Call): Promise<Outcome | undefined> {
+    return recall(this.context, call);
   }
 
-  close(): void {
-    this.#closed.abort();
-    this.#records.clear();
+  /** The stages that a call passes again when a person on its executor has allowed it. */
+  async approved(call: Call, by: Listener, status: ClientFrame<"ToolStatus">): Promise<Failure | undefined> {
+    const refusal = await this.#approvals.approvedOnClient(call, by, status);
+    if (refusal) return refusal;
+    const passed = await this.#awaitSlot(call, () => PASSED);
+    return passed.ok ? undefined : passed;
   }
 }
+
+const PASSED = { ok: true } as Outcome;

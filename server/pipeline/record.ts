@@ -1,28 +1,35 @@
 import type { Outcome } from "../../protocol/outcome.js";
-import { sizeOf, toValue } from "../../protocol/values.js";
-import { BoundedMap } from "../bounded-map.js";
+import type { Value } from "../../protocol/values.js";
+import type { Call } from "../hook/call.js";
 import { changed } from "../hook/pending.js";
-import { after, type Stage } from "./stage.js";
+import type { RecordKey } from "../store/store.js";
+import type { PipelineContext } from "./context.js";
+import type { Stage } from "./stage.js";
 
-export type TurnRecords = BoundedMap<string, { fingerprint: string; outcome: Outcome }>;
+interface CallRecord {
+  fingerprint: string;
+  outcome: Outcome;
+}
 
-export const createTurnRecords = (): TurnRecords =>
-  new BoundedMap({ maxEntries: 100_000, maxBytes: 256 * 1024 * 1024, maxAgeMs: 24 * 3_600_000 });
+function keyOf(call: Call): RecordKey {
+  return { table: "calls", scope: call.conversation.id, key: JSON.stringify([call.options.turnId, call.key]) };
+}
 
-const UNLIMITED = { maxMessageBytes: Infinity, maxValueBytes: Infinity, maxValueItems: Infinity, maxDepth: 2000 };
-const copyOf = (outcome: Outcome): Outcome => toValue(outcome, UNLIMITED) as unknown as Outcome;
+/** What a call gets if its turn has made it before. */
+export async function recall({ store }: PipelineContext, call: Call): Promise<Outcome | undefined> {
+  const recorded = (await store.get(keyOf(call))) as CallRecord | undefined;
+  return recorded && (recorded.fingerprint === call.fingerprint ? recorded.outcome : changed(call));
+}
 
 /** With a `turnId`, gives a repeated dispatch the recorded outcome. A call for which nothing was done is tried anew. */
-export function record(records: TurnRecords): Stage {
-  return (call, next) => {
-    const { turnId } = call.options;
-    if (turnId === undefined) return next(call);
-    const key = JSON.stringify([call.conversation.id, turnId, call.key]);
-    const recorded = records.get(key);
-    if (recorded) return recorded.fingerprint === call.fingerprint ? copyOf(recorded.outcome) : changed(call);
-    return after(next(call), (outcome) => {
-      if (call.acted) records.set(key, { fingerprint: call.fingerprint, outcome: copyOf(outcome) }, sizeOf(outcome));
-      return outcome;
-    });
+export function record(context: PipelineContext): Stage {
+  const run: Stage = async (call, next) => {
+    const recorded = await recall(context, call);
+    if (recorded) return recorded;
+    const outcome = await next(call);
+    if (call.acted)
+      await context.store.set(keyOf(call), { fingerprint: call.fingerprint, outcome } as unknown as Value);
+    return outcome;
   };
+  return (call, next) => (call.options.turnId === undefined ? next(call) : run(call, next));
 }

@@ -1,44 +1,72 @@
+import { checkUnchanged, readPreparation } from "../../protocol/approval.js";
 import { checkInput } from "../../protocol/check-input.js";
 import type { ToolResult } from "../../protocol/frames.js";
 import type { Outcome } from "../../protocol/outcome.js";
 import { failedResult, returnedResult, thrownResult } from "../../protocol/result.js";
-import type { Tool, ToolContext } from "../../protocol/tool.js";
-import { toValue } from "../../protocol/values.js";
+import type { Tool } from "../../protocol/tool.js";
+import { copyValue } from "../../protocol/values.js";
 import { timedOut } from "../hook/attempt.js";
 import type { Call, Interruption } from "../hook/call.js";
-import type { Hub } from "../hook/hub.js";
-import { fail, outcomeOf } from "../hook/outcomes.js";
+import { Countdown } from "../hook/countdown.js";
+import { fail, outcomeOf, type Subject } from "../hook/outcomes.js";
+import { PartialOutput } from "../hook/partial-output.js";
+import type { PipelineContext, ServerToolContext } from "./context.js";
 import type { Stage } from "./stage.js";
 
+type ServerTool = Tool<unknown, ServerToolContext>;
+type Work = (tool: ServerTool, args: unknown, context: ServerToolContext, starting: () => void) => Promise<unknown>;
+
 /** Runs the tools that live on the server; all others go on to be forwarded. */
-export function runOnServer(hub: Hub, closed: AbortSignal): Stage {
-  return (call, next) => (call.tool.local ? run(hub, call, call.tool.local as Tool, closed) : next(call));
+export function runOnServer(context: PipelineContext): Stage {
+  return (call, next) => {
+    if (!call.tool.local) return next(call);
+    return execute(context, call, call, async (tool, args, toolContext, starting) => {
+      if (call.terms?.effect && tool.prepare) {
+        toolContext.prepared = readPreparation(await tool.prepare(args, toolContext), tool.effect);
+        checkUnchanged(call.terms, readPreparation(toolContext.prepared, tool.effect));
+      }
+      starting();
+      return tool.run(args, toolContext);
+    });
+  };
 }
 
-function run(hub: Hub, call: Call, tool: Tool, closed: AbortSignal): Outcome | Promise<Outcome> {
-  if (call.interruption) return fail(call, call.interruption.code, call.interruption.message);
-  const { limits } = hub;
+export function prepareOnServer(context: PipelineContext, call: Call, subject: Subject): Promise<Outcome> {
+  return execute(context, call, subject, async (tool, args, toolContext) => tool.prepare?.(args, toolContext));
+}
+
+/** Runs the application's code for a call, under the call's timeout and cancellation. */
+function execute(context: PipelineContext, call: Call, subject: Subject, work: Work): Promise<Outcome> {
+  const { hub } = context;
+  const tool = call.tool.local as ServerTool;
   const controller = new AbortController();
   let state: "checking" | "running" | "ended" = "checking";
-  const context: ToolContext = {
+  const partial = new PartialOutput();
+  const toolContext: ServerToolContext = {
+    conversation: context.within(call),
     conversationId: call.conversation.id,
     callId: call.id,
-    turnId: call.options.turnId,
+    turnId: call.turnId,
     signal: controller.signal,
-    listenerSignal: closed,
+    listenerSignal: context.closed,
     prepared: undefined,
-    progress(update) {
-      const { output, isError } = returnedResult(update, limits);
-      if (state === "running" && !isError) hub.pending.progress(call, output ?? null);
+    progress(update, options) {
+      const { output, isError } = returnedResult(update, hub.limits);
+      if (state !== "running" || isError) return;
+      if (options?.partial) partial.add(output);
+      hub.pending.progress(call, output ?? null);
     },
   };
-  const execute = async (): Promise<ToolResult> => {
-    const input = await checkInput(tool, toValue(call.args, limits));
-    if (!input.ok) return failedResult("invalid_arguments", input.message);
+  const starting = (): void => {
     controller.signal.throwIfAborted();
     state = "running";
     call.acted = true;
-    return returnedResult(await tool.run(input.args, context), limits);
+    hub.watchers.show(call, "running");
+  };
+  const result = async (): Promise<ToolResult> => {
+    const input = await checkInput(tool, copyValue(call.args));
+    if (!input.ok) return failedResult("invalid_arguments", input.message);
+    return returnedResult(await work(tool, input.args, toolContext, starting), hub.limits);
   };
 
   return new Promise((resolve) => {
@@ -46,19 +74,25 @@ function run(hub: Hub, call: Call, tool: Tool, closed: AbortSignal): Outcome | P
       if (state === "ended") return;
       resolve(outcome());
       state = "ended";
-      call.waiter = undefined;
-      clearTimeout(timer);
+      call.waiter = call.clock = undefined;
+      clock.stop();
+      for (const nested of call.nested ?? [])
+        nested.interrupt({ code: "cancelled", message: "The call that made it has ended." });
     };
     const interrupt = ({ code, message }: Interruption): void => {
-      end(() => fail(call, code, message, { ran: state === "running" ? "maybe" : "no" }));
+      end(() => fail(subject, code, message, { ran: state === "running" ? "maybe" : "no", output: partial.output }));
       controller.abort(new DOMException(message, code === "timeout" ? "TimeoutError" : "AbortError"));
     };
     const timeoutMs = hub.forwarder.timeoutOf(call);
-    const timer = setTimeout(interrupt, timeoutMs, { code: "timeout", message: timedOut(tool.name, timeoutMs) });
+    const clock = new Countdown<Interruption>(timeoutMs, interrupt, {
+      code: "timeout",
+      message: timedOut(tool.name, timeoutMs),
+    });
     call.waiter = { interrupt };
-    hub.watchers.show(call, "running");
-    execute()
-      .catch((thrown) => thrownResult(thrown, limits))
-      .then((result) => end(() => outcomeOf(call, result)));
+    call.clock = clock;
+    if (call.interruption) return interrupt(call.interruption);
+    result()
+      .catch((thrown) => thrownResult(thrown, hub.limits))
+      .then((reported) => end(() => outcomeOf(subject, reported)));
   });
 }

@@ -14,7 +14,15 @@ export function validate(limits: WireLimits): Stage {
   };
 }
 
-export function checkArguments(call: Call, limits: WireLimits): Failure | undefined {
+/** Puts a hook's or a person's arguments in place of the model's, and checks them the same way. */
+export function replaceArguments(call: Call, given: unknown, limits: WireLimits): Failure | undefined {
+  const { args, problem } = readArguments(given, limits);
+  if (problem) return fail(call, problem.code, problem.message);
+  call.args = args;
+  return checkArguments(call, limits);
+}
+
+function checkArguments(call: Call, limits: WireLimits): Failure | undefined {
   const checked = call.tool.checker.check(call.args);
   if (!checked.ok) return fail(call, "invalid_arguments", checked.message);
   if (!isRecord(checked.args)) return fail(call, "invalid_arguments", "The arguments must be a JSON object.");

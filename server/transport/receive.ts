@@ -116,7 +116,7 @@ function message(session: Session, frame: ClientFrame<"Message">): void {
 
 function listen(session: Session, frame: ClientFrame<"Listen">): void {
   const { roster, limits } = session.board.hub;
-  const { conversationId, listenerId, requestId, tools = [], name, watch } = frame;
+  const { conversationId, listenerId, requestId, tools = [], watch } = frame;
   const accepted = (listener: Listener): void => {
     session.listeners.set(listenerKey(frame), listener);
     const { id, refused } = listener;
@@ -136,7 +136,7 @@ function listen(session: Session, frame: ClientFrame<"Listen">): void {
   if (session.listeners.size >= limits.maxListenersPerConnection) {
     throw new ToolferryError("limit_reached", overLimit("One more listener", "maxListenersPerConnection", limits));
   }
-  roster.join(conversationId, session, { tools, name, watch, listenerId }, accepted);
+  roster.join(conversationId, session, { ...frame, tools }, accepted);
 }
 
 const refreshing = new WeakSet<Session>();

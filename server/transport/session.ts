@@ -25,6 +25,7 @@ export class Session implements Link {
   readonly id = nanoid();
   readonly tickets = new Tickets();
   readonly usesTickets: boolean;
+  readonly handlesApprovals: boolean;
   readonly listeners = new Map<string | number, Listener>();
   /** Only with a resume window, for a client that asked for it. */
   readonly resumption: Resumption | undefined;
@@ -40,7 +41,8 @@ export class Session implements Link {
     features: readonly Feature[],
   ) {
     const resumes = features.includes("resume");
-    this.usesTickets = resumes || features.includes("tickets");
+    this.handlesApprovals = features.includes("approvals");
+    this.usesTickets = resumes || this.handlesApprovals || features.includes("tickets");
     this.resumption = resumes && board.resumeWindowMs > 0 ? new Resumption(this) : undefined;
   }
 

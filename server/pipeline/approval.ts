@@ -1,0 +1,171 @@
+import { approvalRequest, DENIALS, NEEDS_APPROVAL, type Prepared, readPreparation } from "../../protocol/approval.js";
+import type { ClientFrame } from "../../protocol/frames.js";
+import type { Failure, Outcome } from "../../protocol/outcome.js";
+import { worstEffect } from "../../protocol/trust.js";
+import type { Call } from "../hook/call.js";
+import type { Listener } from "../hook/listener.js";
+import { fail, textOf } from "../hook/outcomes.js";
+import type { Run } from "../hook/pending.js";
+import type { RecordKey } from "../store/store.js";
+import { askPerson, canApprove } from "./ask.js";
+import { audit } from "./audit.js";
+import { runBeforeHooks } from "./call-hooks.js";
+import { infoOf } from "./call-info.js";
+import type { PipelineContext } from "./context.js";
+import { grantKey } from "./grants.js";
+import { deny } from "./offer.js";
+import type { Ruling } from "./policy/decide.js";
+import { Judge } from "./policy/judge.js";
+import { type Description, prepare } from "./prepare.js";
+import type { Stage } from "./stage.js";
+import { replaceArguments } from "./validate.js";
+
+const MAX_NOTE_CHARS = 2000;
+
+/** Decides on a call's own effect, and gets a person's word where one is needed. */
+export class Approvals {
+  /** For calls whose executor asks on the server's behalf: what "allow for this conversation" would grant. */
+  readonly #delegated = new WeakMap<Call, RecordKey>();
+  readonly #refused = new WeakSet<Call>();
+
+  constructor(private readonly context: PipelineContext) {}
+
+  readonly stage: Stage = (call, next) => {
+    const { settings, events } = this.context;
+    const { conversation } = call;
+    const plain = settings.isPlain(conversation.id, call.scope) && conversation.remoteApprovals === 0;
+    return plain && !events.wants(conversation.id, "decision") ? next(call) : this.#run(call, next);
+  };
+
+  /** A person on the executor allowed a call that is waiting there. Resolves with why it may not go on, if it may not. */
+  async approvedOnClient(
+    call: Call,
+    by: Listener,
+    { args, scope }: ClientFrame<"ToolStatus">,
+  ): Promise<Failure | undefined> {
+    this.#allowed(call, by);
+    const grant = this.#delegated.get(call);
+    if (grant && scope === "conversation") await this.context.store.set(grant, true);
+    const refusal = args === undefined ? undefined : await this.#edit(call, args);
+    // The executor cannot be asked to prepare in the middle of a call, so edited arguments have the usual effect.
+    return (
+      refusal ??
+      this.#recheck(call, args === undefined && call.terms?.effect ? { effect: call.terms.effect } : undefined)
+    );
+  }
+
+  async #run(call: Call, next: Run): Promise<Outcome> {
+    const refusal = await this.#clear(call);
+    if (refusal) return refusal;
+    let outcome = await next(call);
+    if (outcome.error?.code === "denied" && outcome.error.category === NEEDS_APPROVAL && !call.terms?.approved) {
+      // The host's own rules want a person, and it takes their word from any device. It has not run the call.
+      const prepared = readPreparation(outcome.output, call.spec.effect);
+      const ruling: Ruling = { verdict: "ask", by: "trust" };
+      const description = { prepared, executor: call.executor, asks: false };
+      outcome = (await this.#obtain(call, description, ruling, "client")) ?? (await next(call));
+    }
+    if (!outcome.ok && outcome.error.code === "denied" && call.executor && !this.#refused.has(call))
+      this.#deniedOnClient(call, outcome, call.executor);
+    return outcome;
+  }
+
+  async #clear(call: Call): Promise<Failure | undefined> {
+    const { context } = this;
+    const judge = await Judge.informed(context, call);
+    const { worst } = judge;
+    if (worst.verdict === "allow") return void audit(context, call, worst);
+    const description = await prepare(context, call);
+    if ("ok" in description) return description;
+    const prepared = judge.believed(description.prepared);
+    const ruling = (await Judge.informed(context, call)).rule(prepared);
+    if (ruling.verdict === "deny") return deny(context, call, ruling);
+    call.terms = { effect: prepared.effect };
+    if (ruling.verdict === "allow") return void audit(context, call, ruling);
+    return this.#obtain(call, { ...description, prepared }, ruling, ruling.by);
+  }
+
+  /** Gets a yes for a call that needs one: from a standing grant, from the executor's own prompt, or by asking. */
+  async #obtain(
+    call: Call,
+    description: Description,
+    ruling: Ruling,
+    by: Ruling["by"] | "client",
+  ): Promise<Failure | undefined> {
+    const { context } = this;
+    const { prepared, executor, asks } = description;
+    const grant = await grantKey(context.store, call, prepared, ruling);
+    if (await context.store.get(grant)) {
+      call.terms = { effect: prepared.effect, approved: true };
+      return void audit(context, call, { verdict: "allow", by: "grant" });
+    }
+    audit(context, call, { ...ruling, by });
+    if (asks && executor && canApprove(executor) && !context.approve) {
+      // Only its own prompt satisfies the host, so that one prompt answers for both.
+      call.terms = { effect: prepared.effect, mustAsk: ruling.reason ?? "" };
+      this.#delegated.set(call, grant);
+      return undefined;
+    }
+
+    const request = approvalRequest(infoOf(call), call.spec, prepared, ruling.reason);
+    const answer = await askPerson(context, call, request);
+    if ("ok" in answer) {
+      audit(context, call, { verdict: "deny", by: "nobody", reason: answer.error.message });
+      return this.#refuse(call, answer);
+    }
+    const { decision } = answer;
+    if (decision.decision === "deny") {
+      call.acted = true;
+      audit(context, call, {
+        verdict: "deny",
+        by: "person",
+        subject: answer.by?.link.subject,
+        reason: decision.feedback,
+      });
+      return this.#refuse(call, fail(call, "denied", DENIALS.refused(decision.feedback), { category: "refused" }));
+    }
+    this.#allowed(call, answer.by);
+    if (decision.scope === "conversation") await context.store.set(grant, true);
+    const approved = decision.args ? await this.#editAndPrepare(call, decision.args) : prepared;
+    if ("ok" in approved) return this.#refuse(call, approved);
+    call.terms = { effect: approved.effect, digest: approved.digest, approved: true };
+    return this.#recheck(call, approved);
+  }
+
+  async #editAndPrepare(call: Call, args: unknown): Promise<Prepared | Failure> {
+    const description = (await this.#edit(call, args)) ?? (await prepare(this.context, call));
+    return "ok" in description ? description : new Judge(this.context, call).believed(description.prepared);
+  }
+
+  /** Arguments that a person changed are checked like the model's, and the model is told. */
+  async #edit(call: Call, args: unknown): Promise<Failure | undefined> {
+    const refusal = replaceArguments(call, args, this.context.hub.limits);
+    const shown = textOf(call.args);
+    const cut = shown.length > MAX_NOTE_CHARS ? `${shown.slice(0, MAX_NOTE_CHARS)}…` : shown;
+    call.notes = [...(call.notes ?? []), `A person changed this call's arguments to: ${cut}`];
+    return this.#refuse(call, refusal ?? (await runBeforeHooks(this.context, call, false)));
+  }
+
+  /** The policy may have changed while the person was asked, and a yes never overrides a denial. */
+  #recheck(call: Call, prepared: Prepared | undefined): Failure | undefined {
+    const judge = new Judge(this.context, call);
+    const ruling = judge.rule(prepared ?? { effect: worstEffect(judge.usual.effect, call.terms?.effect ?? "read") });
+    return ruling.verdict === "deny" ? this.#refuse(call, deny(this.context, call, ruling)) : undefined;
+  }
+
+  #allowed(call: Call, by: Listener | undefined): void {
+    call.approvedBy = { subject: by?.link.subject, name: by?.name };
+    audit(this.context, call, { verdict: "allow", by: "person", subject: by?.link.subject });
+  }
+
+  /** Marks a refusal as the server's own, which has been audited where it was made. */
+  #refuse<T extends Failure | undefined>(call: Call, refusal: T): T {
+    if (refusal) this.#refused.add(call);
+    return refusal;
+  }
+
+  #deniedOnClient(call: Call, { error }: Failure, executor: Listener): void {
+    const by = error.category === "refused" ? "person" : "client";
+    audit(this.context, call, { verdict: "deny", by, subject: executor.link.subject, reason: error.message });
+  }
+}

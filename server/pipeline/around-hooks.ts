@@ -1,0 +1,62 @@
+import type { Failure, Outcome } from "../../protocol/outcome.js";
+import { copyValue, isRecord } from "../../protocol/values.js";
+import type { Call } from "../hook/call.js";
+import { fail } from "../hook/outcomes.js";
+import { identityOf } from "./call-info.js";
+import type { PipelineContext } from "./context.js";
+import { type Awaitable, type Hooks, runHook } from "./hooks.js";
+import type { Stage } from "./stage.js";
+
+/** `aroundCall`, outermost first. */
+export function aroundHooks(context: PipelineContext): Stage {
+  const wrap = (all: readonly Hooks[], index: number, call: Call, next: Parameters<Stage>[1]): Awaitable<Outcome> => {
+    const hooks = all[index];
+    if (!hooks) return next(call);
+    const inner = (): Awaitable<Outcome> => wrap(all, index + 1, call, next);
+    return hooks.aroundCall ? around(context, call, hooks, inner) : inner();
+  };
+  return (call, next) => wrap(context.settings.hooks, 0, call, next);
+}
+
+async function around(
+  context: PipelineContext,
+  call: Call,
+  hooks: Hooks,
+  inner: () => Awaitable<Outcome>,
+): Promise<Outcome> {
+  let enter = (): void => {};
+  const entered = new Promise<undefined>((resolve) => {
+    enter = () => resolve(undefined);
+  });
+  let running: Promise<Outcome> | undefined;
+  let over = false;
+  // However often it is called, the rest of the pipeline runs once, and never after the call has its outcome.
+  const next = (): Promise<Outcome> => {
+    running ??= over ? Promise.resolve(failed()) : waited.then(inner);
+    enter();
+    return running;
+  };
+  const failed = (): Failure =>
+    fail(call, "denied", "A check on this call failed, so it was not run.", { category: "hook" });
+  const request = { ...identityOf(call), args: copyValue(call.args), nested: call.parent !== undefined };
+  const returned = Promise.resolve().then(() => hooks.aroundCall?.(request, next));
+  returned.catch(() => {});
+  const waited = runHook(context, call, hooks, () => Promise.race([returned, entered]), failed);
+  const early = await waited;
+  over = true;
+  if (!running) return "ok" in early ? early : isOutcome(early.value) ? { ...early.value, callId: call.id } : failed();
+
+  const outcome = await running;
+  const late = await call.shielded(() => runHook(context, call, hooks, () => returned, failed));
+  if ("ok" in late || !isOutcome(late.value) || late.value === outcome) return outcome;
+  // What it says of a call that was made cannot hide that the tool ran.
+  const { error } = late.value;
+  return error
+    ? fail(call, error.code, error.message, { ...error, output: late.value.output })
+    : { ...late.value, callId: call.id };
+}
+
+function isOutcome(value: unknown): value is Outcome {
+  if (!isRecord(value) || typeof value.text !== "string" || !Array.isArray(value.content)) return false;
+  return value.ok === true || (value.ok === false && isRecord(value.error));
+}

@@ -1,0 +1,125 @@
+import type { Prepared } from "../../../protocol/approval.js";
+import type { Effect, Sensitivity, ToolSpec } from "../../../protocol/tool.js";
+import { SENSITIVITIES } from "../../../protocol/tool-schema.js";
+import { planRefusal, verdictFor, worstEffect } from "../../../protocol/trust.js";
+import type { CallInfo } from "../call-info.js";
+import type { Policy, Rule } from "./policy.js";
+import { isUnconditional, type NameTest, namesTool, type RuleList, ruleMatches } from "./rules.js";
+
+/** One policy, and whose it is. */
+export interface Layer {
+  level: "server" | "conversation" | "child";
+  policy: Policy;
+}
+
+/** What the policies say of a call, and which of them said it. */
+export interface Ruling {
+  verdict: "allow" | "ask" | "deny";
+  by: "default" | "rule" | "trust" | "taint" | "override";
+  level?: Layer["level"];
+  rule?: string;
+  reason?: string;
+}
+
+/** What a decision goes by, besides the policies. */
+export interface Facts {
+  call: CallInfo;
+  prepared: Prepared;
+  taint: Sensitivity;
+}
+
+export const DEFAULT_RULING: Ruling = { verdict: "allow", by: "default" };
+
+const rank = (level: Sensitivity | undefined): number => SENSITIVITIES.indexOf(level ?? "public");
+const weight = ({ verdict, by }: Ruling): number =>
+  ({ allow: 0, ask: 4, deny: 8 })[verdict] + { default: 0, trust: 1, rule: 2, override: 3, taint: 3 }[by];
+
+/** The strictest of the layers' rulings, so that a layer can only tighten those above it. */
+export function decide(layers: readonly Layer[], facts: Facts, fits: NameTest): Ruling {
+  let strictest = DEFAULT_RULING;
+  for (const { level, policy } of layers) {
+    const ruling = { ...rule(policy, facts, fits), level };
+    if (weight(ruling) > weight(strictest)) strictest = ruling;
+  }
+  return strictest;
+}
+
+function rule(policy: Policy, facts: Facts, fits: NameTest): Ruling {
+  const { call, prepared } = facts;
+  const find = (list: RuleList): Ruling | undefined => {
+    const index = policy[list]?.findIndex((each) => ruleMatches(list, each, call, fits)) ?? -1;
+    const found = policy[list]?.[index];
+    return found === undefined ? undefined : byRule(list, found, index, call.name);
+  };
+  const table = verdictFor(policy.trust ?? "full", prepared.effect, prepared.caution);
+  const denial = find("deny");
+  if (denial) return denial;
+  if (table === "refuse") return { verdict: "deny", by: "trust", reason: planRefusal(call.name, prepared.effect) };
+  const asking = find("ask");
+  const allowing = asking ? undefined : find("allow");
+  if (allowing) return allowing;
+  if (!asking && isAllowList(policy)) return notListed(call.name);
+  const above = policy.taint === true && call.tool.outbound === true && rank(facts.taint) > rank(call.tool.clearance);
+  if (above && !policy.taintOverride) {
+    const reason = `The conversation has seen ${facts.taint} data, and "${call.name}" can send data out.`;
+    return { verdict: "ask", by: "taint", reason };
+  }
+  if (asking) return asking;
+  if (table === "ask") return { verdict: "ask", by: "trust" };
+  if (above) return { verdict: "allow", by: "override", reason: policy.taintOverride };
+  return policy.trust ? { verdict: "allow", by: "trust" } : DEFAULT_RULING;
+}
+
+const isAllowList = (policy: Policy): boolean => policy.allow !== undefined && policy.unmatched !== "trust";
+
+function notListed(name: string): Ruling {
+  return { verdict: "deny", by: "rule", rule: "allow", reason: `No rule allows this call of "${name}".` };
+}
+
+function byRule(list: RuleList, found: Rule, index: number, name: string): Ruling {
+  const { id = `${list}[${index}]`, reason } = typeof found === "string" ? {} : found;
+  const why = list === "deny" ? `A rule denies this call of "${name}".${reason ? ` ${reason}` : ""}` : reason;
+  return { verdict: list, by: "rule", rule: id, reason: why };
+}
+
+/** The denial that every call of a tool would get, if there is one. Such a tool is not advertised. */
+export function ruleOut(layers: readonly Layer[], tool: ToolSpec, fits: NameTest): Ruling | undefined {
+  const names = (each: Rule): boolean => namesTool(each, tool.name, fits);
+  for (const { level, policy } of layers) {
+    const index = policy.deny?.findIndex((each) => names(each) && isUnconditional(each)) ?? -1;
+    const denial = policy.deny?.[index];
+    if (denial !== undefined) return { ...byRule("deny", denial, index, tool.name), level };
+    if (policy.trust === "plan" && tool.effect !== "read" && !(tool.prepares && tool.sometimesReads)) {
+      return { verdict: "deny", by: "trust", level, reason: planRefusal(tool.name, tool.effect) };
+    }
+    if (isAllowList(policy) && !policy.allow?.some(names) && !policy.ask?.some(names)) {
+      return { ...notListed(tool.name), level };
+    }
+  }
+  return undefined;
+}
+
+/** A tool as the policies hold it to be, and the least effect that any call of it is taken to have. */
+export function overruled(
+  layers: readonly Layer[],
+  claimed: ToolSpec,
+  fits: NameTest,
+): { spec: ToolSpec; floor: Effect } {
+  let spec = claimed;
+  let floor: Effect = "read";
+  for (const { level, policy } of layers) {
+    for (const [pattern, overrule] of Object.entries(policy.overrule ?? {})) {
+      if (!fits(pattern, claimed.name)) continue;
+      const { effect = "read", idempotent, sensitivity, outbound, clearance } = overrule;
+      floor = worstEffect(floor, effect);
+      spec = { ...spec, effect: worstEffect(spec.effect, effect) };
+      if (floor !== "read" && spec.sometimesReads) spec.sometimesReads = false;
+      // A client that was wrong about the effect is not believed about repeating it either.
+      if (idempotent === false || (spec.effect !== claimed.effect && spec.idempotent)) spec.idempotent = false;
+      if (outbound) spec.outbound = true;
+      if (rank(sensitivity) > rank(spec.sensitivity)) spec.sensitivity = sensitivity;
+      if (clearance && (level === "server" || rank(clearance) < rank(spec.clearance))) spec.clearance = clearance;
+    }
+  }
+  return { spec, floor };
+}

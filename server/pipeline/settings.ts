@@ -1,0 +1,122 @@
+import { ToolferryError } from "../../protocol/errors.js";
+import { type ToolSpec, toolNameProblem } from "../../protocol/tool.js";
+import type { Scope } from "../hook/call.js";
+import type { Hooks } from "./hooks.js";
+import type { Layer } from "./policy/decide.js";
+import { checkPolicy, type PolicySource } from "./policy/policy.js";
+import type { NameTest } from "./policy/rules.js";
+import { compileFilter, matchesName, type ToolFilter } from "./tool-filter.js";
+
+/** What the application has set for the server, a conversation or a sub-agent. */
+export class Level {
+  policy: PolicySource | undefined;
+  filter: ToolFilter | undefined;
+
+  setPolicy(policy: PolicySource | undefined): void {
+    if (policy !== undefined && typeof policy !== "function") checkPolicy(policy);
+    this.policy = policy;
+  }
+
+  setFilter(filter: ToolFilter | undefined): void {
+    if (filter !== undefined) compileFilter(filter, matchesName);
+    this.filter = Array.isArray(filter) ? [...filter] : filter;
+  }
+}
+
+/** A sub-agent's place below its conversation. It lives as long as its handle. */
+export class ChildScope extends Level implements Scope {
+  readonly childId: string;
+
+  constructor(
+    id: string,
+    readonly parent: ChildScope | undefined,
+  ) {
+    super();
+    if (id.includes("/")) throw new TypeError('child: id cannot contain "/".');
+    this.childId = parent ? `${parent.childId}/${id}` : id;
+  }
+}
+
+/** Settings are never dropped to make room, since that would loosen them. */
+const MAX_CONVERSATIONS = 1_000_000;
+const NO_LAYERS: readonly Layer[] = [];
+
+/** Everything that the application has configured, read afresh at each decision. */
+export class Settings {
+  readonly server = new Level();
+  hooks: readonly Hooks[] = [];
+  readonly #conversations = new Map<string, Level>();
+  readonly #aliases = new Map<string, string>();
+
+  constructor(aliases: Record<string, string> = {}) {
+    for (const [alias, first] of Object.entries(aliases)) {
+      const path = [alias];
+      let name = first;
+      for (; Object.hasOwn(aliases, name); name = aliases[name] ?? "") {
+        if (path.includes(name)) throw new TypeError(`aliases go in a circle: ${[...path, name].join(" → ")}.`);
+        path.push(name);
+      }
+      const problem = toolNameProblem(name);
+      if (problem) throw new TypeError(`aliases.${alias}: ${problem}`);
+      this.#aliases.set(alias, name);
+    }
+  }
+
+  canonical(name: string): string {
+    return this.#aliases.size === 0 ? name : (this.#aliases.get(name) ?? name);
+  }
+
+  readonly fits: NameTest = (pattern, name) => matchesName(this.canonical(pattern), name);
+
+  /** Changes a conversation's settings. One that has none left takes no room. */
+  change(conversationId: string, change: (level: Level) => void): void {
+    const level = this.#conversations.get(conversationId) ?? new Level();
+    change(level);
+    if (!level.policy && !level.filter) return void this.#conversations.delete(conversationId);
+    if (this.#conversations.size >= MAX_CONVERSATIONS && !this.#conversations.has(conversationId)) {
+      const message = `${MAX_CONVERSATIONS} conversations have settings. Call forget() on those that have ended.`;
+      throw new ToolferryError("limit_reached", message);
+    }
+    this.#conversations.set(conversationId, level);
+  }
+
+  /** Whether nothing narrows or rules on the calls made here. */
+  isPlain(conversationId: string, scope: Scope | undefined): boolean {
+    if (this.server.policy || scope) return false;
+    return this.#conversations.size === 0 || !this.#conversations.has(conversationId);
+  }
+
+  /**
+   * The policies in force, outermost first.
+   * @throws whatever a policy function throws, or a TypeError for what it returned.
+   */
+  layers(conversationId: string, scope: Scope | undefined): readonly Layer[] {
+    if (this.isPlain(conversationId, scope)) return NO_LAYERS;
+    return this.#levels(conversationId, scope).flatMap(([level, { policy: source }]) => {
+      const policy = typeof source === "function" ? source(conversationId) : source;
+      if (policy === undefined) return [];
+      // Also an object that was checked when it was set: it may have been changed since.
+      checkPolicy(policy);
+      return { level, policy };
+    });
+  }
+
+  /** Whether every filter down to this scope lets the tool through. */
+  passes(conversationId: string, scope: Scope | undefined, tool: ToolSpec): boolean {
+    return this.#levels(conversationId, scope).every(
+      ([, { filter }]) => !filter || compileFilter(filter, this.fits)(tool),
+    );
+  }
+
+  clear(): void {
+    this.#conversations.clear();
+  }
+
+  #levels(conversationId: string, scope: Scope | undefined): [Layer["level"], Level][] {
+    const levels: [Layer["level"], Level][] = [];
+    for (let child = scope; child instanceof ChildScope; child = child.parent) levels.unshift(["child", child]);
+    const conversation = this.#conversations.get(conversationId);
+    if (conversation) levels.unshift(["conversation", conversation]);
+    return [["server", this.server], ...levels];
+  }
+}
