@@ -7,6 +7,8 @@ import type { Listener } from "./listener.js";
 export interface Home {
   subject: string;
   name: string;
+  /** A tool that writes runs there or nowhere. One that reads runs elsewhere while its home is gone. */
+  binding: boolean;
 }
 
 /** Homes outlive their listeners, so they are bounded by themselves. */
@@ -14,7 +16,7 @@ const HOMES = { maxEntries: 1_000_000, maxAgeMs: 30 * 24 * 3_600_000 };
 
 /** Decides what is on offer in a conversation, and who runs it. */
 export class Router {
-  /** By conversation, then by tool: where its writes go. */
+  /** By conversation, then by tool: where its calls go. */
   readonly #homes = new BoundedMap<string, Map<string, Home>>(HOMES);
 
   constructor(private readonly catalog: Catalog) {}
@@ -36,29 +38,36 @@ export class Router {
 
   /** The listener named by the dispatch, else the tool's home, else the one that has listened longest. */
   executor(conversation: ConversationState, name: string, wanted?: string): Listener | undefined {
-    const home = this.home(conversation.id, name);
+    const home = this.#homeOf(conversation.id, name);
     const isHome = (listener: Listener) => listener.name === home?.name && listener.link.subject === home?.subject;
-    if (wanted === undefined) return first(conversation, name, home ? isHome : anyone);
+    if (wanted === undefined) {
+      const atHome = home && first(conversation, name, isHome);
+      return atHome || home?.binding ? atHome : first(conversation, name, anyone);
+    }
     // Names are scoped to subjects, so another subject's listener of the same name is not the home.
     return first(conversation, name, wanted === home?.name ? isHome : (listener) => listener.is(wanted));
   }
 
+  /** The name that a tool is bound to, if it is. */
   home(conversationId: string, tool: string): Home | undefined {
-    return this.#homes.size === 0 ? undefined : this.#homes.get(conversationId)?.get(tool);
+    const home = this.#homeOf(conversationId, tool);
+    return home?.binding ? home : undefined;
   }
 
   /**
-   * Makes a named listener the home of those of its writing tools that have none, all at once: a model that has
+   * Makes a named listener the home of those of its tools that have none, all at once: a model that has
    * read files on one machine expects its first edit to land there too.
    */
   settle(listener: Listener, replace = false): void {
     if (listener.name === undefined) return;
-    const home = { subject: listener.link.subject, name: listener.name };
     const homes = this.#homes.get(listener.conversation.id) ?? new Map<string, Home>();
     for (const [name, { spec }] of listener.tools) {
-      if (spec.effect === "read" || spec.interactive) continue;
-      if (replace || (!homes.has(name) && this.executor(listener.conversation, name) === listener))
-        homes.set(name, home);
+      if (spec.interactive) continue;
+      const binding = spec.effect !== "read";
+      const known = homes.get(name);
+      const free = !known || (binding && !known.binding);
+      if (replace || (free && this.executor(listener.conversation, name) === listener))
+        homes.set(name, { subject: listener.link.subject, name: listener.name, binding });
     }
     if (homes.size > 0) this.#homes.set(listener.conversation.id, homes);
   }
@@ -69,6 +78,10 @@ export class Router {
 
   clear(): void {
     this.#homes.clear();
+  }
+
+  #homeOf(conversationId: string, tool: string): Home | undefined {
+    return this.#homes.size === 0 ? undefined : this.#homes.get(conversationId)?.get(tool);
   }
 }
 
