@@ -119,12 +119,14 @@ export class Catalog {
     if (accepted.has(spec.name)) return "It is declared twice; the first stands.";
     if (fixed?.local) return "The server has a tool of that name, and a client cannot shadow it.";
     if (!fixed && this.onlyPinned) return "The server accepts only the tools that it has pinned in clientTools.";
-    const needed = permissionFor((fixed?.spec ?? spec).interactive);
+    const needed = permissionFor(fixed?.spec ?? spec);
     return can.includes(needed) ? undefined : `The token lacks the "${needed}" permission.`;
   }
 }
 
-export const permissionFor = (interactive: boolean | undefined): Permission => (interactive ? "answer" : "host");
+/** Whoever runs `ask_user` speaks for the person, however the tool is declared. */
+export const permissionFor = ({ name, interactive }: ToolSpec): Permission =>
+  interactive || name === "ask_user" ? "answer" : "host";
 
 /** Values by key, for as long as something else holds them. */
 class WeakTable<T extends object> {

@@ -2,7 +2,7 @@ import { nanoid } from "nanoid";
 import type { ServerFrame, ToolResult } from "../../protocol/frames.js";
 import type { ToolDeclaration } from "../../protocol/tool.js";
 import type { Delivery } from "./attempt.js";
-import type { RefusedTool, ToolSet } from "./catalog.js";
+import { permissionFor, type RefusedTool, type ToolSet } from "./catalog.js";
 import type { ConversationState } from "./conversation-state.js";
 
 /** What a client may do in a conversation: run tools, answer questions and approvals, see calls, send messages. */
@@ -85,9 +85,12 @@ export interface EarlyReply {
   release(): void;
 }
 
+/** Ids have a form of their own, or a listener could name itself after another's id and be sent its calls. */
+const ID = /^listener_[\w-]{12}$/;
+
 /** One client's presence in one conversation. */
 export class Listener {
-  readonly id = nanoid(12);
+  readonly id = `listener_${nanoid(12)}`;
   /** Its forwards by ticket, until they are acknowledged. Leaving touches only these. */
   readonly deliveries = new Map<string, Delivery>();
   /** For replies without a ticket: each call id that it has used, with the ticket of the first use. */
@@ -122,6 +125,12 @@ export class Listener {
 
   /** Whether `reference` is its id or its name. */
   is(reference: string): boolean {
-    return this.id === reference || this.name === reference;
+    return this.id === reference || (this.name === reference && !ID.test(reference));
+  }
+
+  /** Whether it could not be what it is without `permission`. */
+  needs(permission: Permission): boolean {
+    if (permission === "watch") return this.watch;
+    return [...this.tools.values()].some(({ spec }) => permissionFor(spec) === permission);
   }
 }

@@ -1,7 +1,8 @@
+import { ToolferryError } from "../../protocol/errors.js";
 import type { Attempt } from "./attempt.js";
 import type { Catalog } from "./catalog.js";
 import { ConversationState } from "./conversation-state.js";
-import { type Link, Listener, type ListenerInfo } from "./listener.js";
+import { type Link, Listener, type ListenerInfo, PERMISSIONS } from "./listener.js";
 import type { Replies } from "./replies.js";
 import type { Router } from "./router.js";
 import type { Watchers } from "./watchers.js";
@@ -75,6 +76,10 @@ export class Roster {
     listener.acceptsRemoteApprovals = link.handlesApprovals && joining.acceptsRemoteApprovals === true;
     const peers = conversation.listeners.filter((l) => l.name === listener.name && l.link.subject === link.subject);
     const namesake = listener.name === undefined ? undefined : peers[0];
+    const lacking = namesake && PERMISSIONS.find((each) => !link.can.includes(each) && namesake.needs(each));
+    if (lacking) {
+      throw new ToolferryError("forbidden", `That name is in use, and taking it needs the "${lacking}" permission.`);
+    }
 
     this.retain(conversation);
     // It takes its namesake's place in the order, so that a restart does not change who runs what.

@@ -137,11 +137,7 @@ export class Session implements Link {
     this.grant = grant;
     this.#watchExpiry();
     for (const listener of [...this.listeners.values()]) {
-      const needs = (permission: Permission): boolean =>
-        permission === "watch"
-          ? listener.watch
-          : [...listener.tools.values()].some(({ spec }) => permission === (spec.interactive ? "answer" : "host"));
-      if (mayJoin(grant, listener.conversation.id) && !lost.some(needs)) continue;
+      if (mayJoin(grant, listener.conversation.id) && !lost.some((permission) => listener.needs(permission))) continue;
       this.board.hub.roster.leave(listener, "forbidden");
       this.closed(listener, "forbidden", "The new token does not cover this listener.");
     }
