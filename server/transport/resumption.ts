@@ -69,7 +69,7 @@ export class Resumption {
       session.send({ type: "ToolCallCancel", conversationId, listenerId, ticket, reason: "cancelled" });
     }
     const missed = this.log.after(frame.messages);
-    const resend = missed.map(({ frame: logged, order }) => ({ order, send: () => session.respond(logged) }));
+    const resend = missed.map(({ frame: logged, order }) => ({ order, send: () => this.#resend(logged) }));
     for (const listener of session.listeners.values()) {
       listener.superseded = false;
       for (const lost of lostForwards(listener, open)) resend.push(lost);
@@ -85,6 +85,12 @@ export class Resumption {
     clearTimeout(this.#window);
     this.acks.stop();
     this.session.board.noteBack(this.session);
+  }
+
+  /** The new token may not cover a listener that has gone. Only the number is sent then, so that no gap is seen. */
+  #resend(frame: Logged): void {
+    const { conversationId, listenerId, seq } = frame;
+    this.session.respond(this.session.find(frame) ? frame : { type: "Message", conversationId, listenerId, seq });
   }
 
   #matchListeners(frame: ClientFrame<"Reconcile">): void {
