@@ -9,6 +9,7 @@ import { Inbox } from "../../protocol/inbox.js";
 import { overLimit } from "../../protocol/limits.js";
 import { Outbox, type Queued } from "../../protocol/outbox.js";
 import type { Socket } from "../../protocol/socket.js";
+import { sizeOf } from "../../protocol/values.js";
 import { errorFields } from "../log.js";
 import type { Credentials } from "./grant.js";
 import type { Session } from "./session.js";
@@ -73,18 +74,17 @@ export class Connection {
     return this.session?.rider();
   }
 
-  /** Queues a frame. A client that lets other frames than calls pile up without bound is dropped. */
   send(frame: ServerFrame): Queued {
-    const { limits } = this.board.hub;
     const { congested } = this.outbox;
     const queued = this.outbox.send(frame);
-    if (frame.type === "ToolCallForward") return queued;
-    this.#backlog = congested ? this.#backlog + queued.size : 0;
-    if (this.#backlog > limits.maxUnsentBytes && this.outbox.unsentBytes > limits.maxUnsentBytes) {
-      // Not at once, because the hook may be in the middle of a call.
-      queueMicrotask(() => this.close("limit_reached", overLimit("The backlog", "maxUnsentBytes", limits)));
-    }
+    if (frame.type !== "ToolCallForward") this.#noteBacklog(congested, queued.size);
     return queued;
+  }
+
+  sendAhead(frame: ServerFrame): void {
+    // These go straight into the socket, where the outbox sees no congestion until it has a frame of its own.
+    this.#noteBacklog(this.outbox.unsentBytes > 0, sizeOf(frame));
+    this.outbox.sendAhead(frame);
   }
 
   message(data: Uint8Array | string, binary: boolean): void {
@@ -142,6 +142,16 @@ export class Connection {
     this.board.connections.delete(this);
     this.board.hub.log.info({ clientId: this.session?.id, code }, "connection closed");
     this.session?.lost(this, final);
+  }
+
+  /** A client that lets other frames than calls pile up without bound is dropped. */
+  #noteBacklog(congested: boolean, size: number): void {
+    const { limits } = this.board.hub;
+    this.#backlog = congested ? this.#backlog + size : 0;
+    if (this.#backlog > limits.maxUnsentBytes && this.outbox.unsentBytes > limits.maxUnsentBytes) {
+      // Not at once, because the hook may be in the middle of a call.
+      queueMicrotask(() => this.close("limit_reached", overLimit("The backlog", "maxUnsentBytes", limits)));
+    }
   }
 
   #pong({ id }: ClientFrame<"Ping">): void {

@@ -19,7 +19,7 @@ export class Resumption {
   #window: NodeJS.Timeout | undefined;
 
   constructor(private readonly session: Session) {
-    this.acks = new Acknowledger((ack) => session.connection?.outbox.sendAhead(ack));
+    this.acks = new Acknowledger((ack) => session.connection?.sendAhead(ack));
     this.log = new MessageLog(session.board.hub.limits.maxUnsentBytes);
   }
 
