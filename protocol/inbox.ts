@@ -57,9 +57,8 @@ export class Inbox<F extends Frame> {
   }
 
   #join(chunk: Chunk): void {
-    // Twice the limit leaves room for base64 and escapes; the value itself is measured once it is decoded.
     if (chunk.offset === 0) {
-      const fits = chunk.total <= 2 * this.limits.maxValueBytes + this.limits.maxMessageBytes;
+      const fits = chunk.total <= longestFrame(this.limits);
       this.#assembly = { first: chunk, parts: fits ? [] : undefined, length: 0 };
       if (!fits) this.#refuse(chunk, new DecodeError(overLimit("its size", "maxValueBytes", this.limits), true));
     }
@@ -99,4 +98,12 @@ export class Inbox<F extends Frame> {
     if (!first.reply) throw error;
     this.owner.invalid({ ...first.reply, type: "ReplyToTool" }, error.message, error.tooLarge);
   }
+}
+
+/**
+ * Room for the worst encoding of a value within the limits; the value itself is measured once it is decoded. JSON
+ * spends six bytes on a control character, seven where a watcher is sent JSON as text, and up to 20 around an item.
+ */
+function longestFrame({ maxValueBytes, maxValueItems, maxMessageBytes }: WireLimits): number {
+  return 7 * maxValueBytes + 20 * maxValueItems + maxMessageBytes;
 }
