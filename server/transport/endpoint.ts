@@ -20,6 +20,9 @@ const MAX_PONG_BACKLOG = 4 * 1024 * 1024;
 /** What a WebSocket frame's header can add to its payload. */
 const FRAME_HEADER_BYTES = 14;
 
+/** The path that each of our upgrade listeners takes, whichever tool server it belongs to. */
+const attachedPaths = new WeakMap<object, string>();
+
 class AcceptedSocket extends NodeSocket<WebSocket> implements ServerSocket {
   ping(): void {
     this.ws.ping();
@@ -94,6 +97,8 @@ export class Endpoint {
     };
     const problem = bindProblem();
     if (problem) throw new Error(problem);
+    const paths = (): (string | undefined)[] => server.listeners("upgrade").map((each) => attachedPaths.get(each));
+    if (paths().includes(path)) throw new Error(`attach: a tool server is attached at "${path}" already.`);
     const onListening = (): void => {
       const late = bindProblem();
       if (!late) return;
@@ -101,10 +106,15 @@ export class Endpoint {
       server.emit("error", new Error(late));
     };
     const onUpgrade = (request: IncomingMessage, socket: Duplex, head: Buffer): void => {
-      if (request.url?.split("?")[0] === path) this.#upgrade(request, socket, head);
-      // Node would have answered it but for this listener, and nobody else is there to.
-      else if (server.listenerCount("upgrade") === 1) reject(socket, 404, "There is no WebSocket at this path.");
+      const asked = request.url?.split("?")[0];
+      if (asked === path) return this.#upgrade(request, socket, head);
+      // Node would have answered it but for our listeners. If nobody else is there to, the first of them does.
+      const all = paths();
+      if (all[0] === path && all.every((each) => each !== undefined && each !== asked)) {
+        reject(socket, 404, "There is no WebSocket at this path.");
+      }
     };
+    attachedPaths.set(onUpgrade, path);
     const detach = (): void => {
       server.off("upgrade", onUpgrade).off("listening", onListening);
       this.#detach.delete(detach);

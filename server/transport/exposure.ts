@@ -62,9 +62,9 @@ export class Exposure {
 /** As a browser would send it. Editors' own schemes have no `URL.origin`, and are taken as written. */
 function normalOrigin(origin: string): string {
   if (origin === "null") return origin;
-  if (!URL.canParse(origin) || origin.includes("*")) {
+  if (!URL.canParse(origin) || !origin.includes("://") || origin.includes("*")) {
     throw new TypeError(`allowedOrigins: "${origin}" is not an exact origin such as https://app.example.com.`);
   }
   const normal = new URL(origin).origin;
-  return normal === "null" ? origin.replace(/\/$/, "") : normal;
+  return normal === "null" ? origin.replace(/(?<!\/)\/$/, "") : normal;
 }
