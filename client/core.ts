@@ -176,7 +176,7 @@ export class Core implements LinkOwner, ListenerOwner {
   close(error: ToolferryError | undefined): Promise<void> {
     if (this.state === "closed") return this.#closing ?? Promise.resolve();
     this.state = "closed";
-    this.refresher.stop();
+    this.refresher.close(error ?? closed("client"));
     this.#closing = this.link.stop();
     this.#requests.rejectAll(error ?? closed("client"));
     for (const listener of this.#listeners.values()) this.#remove(listener, error);

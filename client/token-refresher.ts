@@ -12,6 +12,7 @@ export class TokenRefresher {
   /** The server takes one refresh at a time. */
   #last: Promise<unknown> = Promise.resolve();
   #epoch = 0;
+  #abandon: ((error: ToolferryError) => void) | undefined;
 
   constructor(
     private readonly options: DialOptions,
@@ -21,7 +22,7 @@ export class TokenRefresher {
 
   refresh(given?: string): Promise<void> {
     const run = async (): Promise<void> => {
-      const token = given ?? (await fetchToken(this.options.token));
+      const token = given ?? (await this.#fetch());
       if (token === undefined) throw new TypeError("refreshToken needs a token.");
       await this.request({ type: "Refresh", token });
       if (typeof this.options.token !== "function") this.options.token = token;
@@ -49,5 +50,27 @@ export class TokenRefresher {
   stop(): void {
     this.#epoch++;
     clearTimeout(this.#timer);
+  }
+
+  /** Ends a wait for the token function too. */
+  close(error: ToolferryError): void {
+    this.stop();
+    this.#abandon?.(error);
+  }
+
+  /** A token function that never answers would hold up every later refresh. */
+  async #fetch(): Promise<string | undefined> {
+    const { token, connectTimeoutMs } = this.options;
+    const late = `The token function gave no answer (connectTimeoutMs = ${connectTimeoutMs}).`;
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    try {
+      return await new Promise((resolve, reject) => {
+        timer = setTimeout(() => reject(new ToolferryError("token_unavailable", late)), connectTimeoutMs);
+        this.#abandon = reject;
+        fetchToken(token).then(resolve, reject);
+      });
+    } finally {
+      clearTimeout(timer);
+    }
   }
 }

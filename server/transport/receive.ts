@@ -4,6 +4,7 @@ import { overLimit } from "../../protocol/limits.js";
 import { isId } from "../../protocol/options.js";
 import { toValue, ValueError } from "../../protocol/values.js";
 import type { Listener } from "../hook/listener.js";
+import type { Connection } from "./connection.js";
 import { mayJoin } from "./grant.js";
 import { listenerKey, type Session } from "./session.js";
 
@@ -139,22 +140,24 @@ function listen(session: Session, frame: ClientFrame<"Listen">): void {
   roster.join(conversationId, session, { ...frame, tools }, accepted);
 }
 
-const refreshing = new WeakSet<Session>();
+const refreshing = new WeakSet<Connection>();
 
 async function refresh(session: Session, frame: ClientFrame<"Refresh">): Promise<void> {
   const { connection } = session;
   if (!connection) return;
-  if (refreshing.has(session)) return refuse(session, frame, "limit_reached", "One refresh at a time.");
-  refreshing.add(session);
+  if (refreshing.has(connection)) return refuse(session, frame, "limit_reached", "One refresh at a time.");
+  refreshing.add(connection);
   try {
     const grant = await session.board.authenticator.admit({ ...connection.origin, token: frame.token });
     if (session.connection !== connection) return;
     session.regrant(grant);
     session.respond({ type: "Refreshed", requestId: frame.requestId, expiresInMs: session.expiresInMs });
   } catch (error) {
+    // After a resume the client has sent the request again.
+    if (session.connection !== connection) return;
     refuse(session, frame, error instanceof ToolferryError ? error.code : "internal_error", describeThrown(error));
   } finally {
-    refreshing.delete(session);
+    refreshing.delete(connection);
   }
 }
 
