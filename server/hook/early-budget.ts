@@ -17,7 +17,7 @@ export class EarlyBudget {
   }
 
   /** Counts one until the function that this returns is called, or until it is too old. */
-  hold(bytes: number, expired: () => void): () => void {
+  hold(bytes: number, expired: (why: string) => void): () => void {
     this.count++;
     this.#bytes += bytes;
     const release = (): void => {
@@ -25,7 +25,10 @@ export class EarlyBudget {
       this.count--;
       this.#bytes -= bytes;
     };
-    const timer = setTimeout(expired, this.limits.earlyReplyTtlMs).unref();
+    const timer = setTimeout(
+      () => expired(overLimit("Its age", "earlyReplyTtlMs", this.limits)),
+      this.limits.earlyReplyTtlMs,
+    ).unref();
     return release;
   }
 }

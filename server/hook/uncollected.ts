@@ -28,9 +28,9 @@ export class Uncollected {
     const bytes = sizeOf(outcome);
     const problem = this.budget.problem(bytes);
     if (problem) return this.#lost.set(key, { ...identity, ran, why: problem });
-    const release = this.budget.hold(bytes, () => {
+    const release = this.budget.hold(bytes, (why) => {
       this.#discard(key);
-      this.#lost.set(key, { ...identity, ran, why: "It was not collected within earlyReplyTtlMs" });
+      this.#lost.set(key, { ...identity, ran, why });
     });
     this.#held.set(key, { ...identity, outcome, release });
   }

@@ -23,6 +23,9 @@ export class Authenticator {
     private readonly log: Logger,
   ) {
     if (secret !== undefined && authenticate) throw new TypeError("Give either secret or authenticate, not both.");
+    if (authenticate !== undefined && typeof authenticate !== "function") {
+      throw new TypeError("authenticate must be a function.");
+    }
     this.#tokens = secret === undefined ? undefined : new Tokens(secret);
     if (this.#tokens?.weak) log.warn({}, "the secret is under 32 bytes, so it could be guessed from a token");
   }

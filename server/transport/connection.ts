@@ -57,7 +57,10 @@ export class Connection {
     const codec = socket.protocol === codecs.msgpack.subprotocol ? codecs.msgpack : codecs.json;
     this.outbox = new Outbox(socket, codec, limits, this);
     this.#inbox = new Inbox(codec, SCHEMAS, limits, this);
-    const late = (): void => this.close("silent", `No Hello in time (helloTimeoutMs = ${limits.helloTimeoutMs})`);
+    const late = (): void => {
+      const what = this.greeted ? "The server's check of the credentials" : "The wait for Hello";
+      this.close("silent", overLimit(what, "helloTimeoutMs", limits));
+    };
     this.#timer = setTimeout(late, limits.helloTimeoutMs);
     socket.start(this);
   }

@@ -90,7 +90,10 @@ export class Switchboard {
     this.#away.add(session);
     const [oldest] = this.#away.size > this.hub.limits.maxConnections ? this.#away : [];
     oldest?.end("expired");
-    oldest?.connection?.close("limit_reached", "Too many clients are waiting to resume");
+    oldest?.connection?.close(
+      "limit_reached",
+      overLimit("The number waiting to resume", "maxConnections", this.hub.limits),
+    );
   }
 
   noteBack(session: Session): void {
