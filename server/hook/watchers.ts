@@ -55,5 +55,13 @@ function broadcast(call: Call, state: CallState): void {
 }
 
 function send({ link, conversation, listenerId }: Listener, call: CallState): void {
-  link.send({ type: "CallUpdate", conversationId: conversation.id, listenerId, call });
+  const backlog = call.progress === undefined ? link.backlogProblem?.(call) : undefined;
+  const shown = backlog ? withoutBodies(call, backlog) : call;
+  link.send({ type: "CallUpdate", conversationId: conversation.id, listenerId, call: shown });
+}
+
+/** A burst of large calls would otherwise drop the watcher's connection, and with it the calls that it runs. */
+function withoutBodies(call: CallState, why: string): CallState {
+  const content = [{ type: "text", text: `The result is not shown. ${why}` }];
+  return { ...call, args: undefined, outcome: call.outcome && { ...call.outcome, content } };
 }
