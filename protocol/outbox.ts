@@ -128,7 +128,7 @@ export class Outbox {
     if (this.#scheduled) return;
     this.#scheduled = true;
     // Alone, a frame leaves as soon as the promise jobs of this turn are done. In a crowd it waits for company.
-    if (immediate && this.owner.busy) immediate(this.#flushScheduled);
+    if (immediate && this.owner.busy && !this.socket.inMemory) immediate(this.#flushScheduled);
     else resolved.then(nextTick ? () => nextTick(this.#flushScheduled) : this.#flushScheduled);
   }
 

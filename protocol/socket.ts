@@ -13,6 +13,8 @@ export interface Socket {
   readonly unsentBytes: number;
   /** Grows as anything arrives, even part of a message, where the platform can tell. */
   readonly bytesRead: number;
+  /** Its writes cost nothing, so frames do not wait a turn of the event loop for company. */
+  readonly inMemory?: boolean;
   start(events: SocketEvents): void;
   send(data: Uint8Array | string, binary: boolean): void;
   /** Calls back once, when `unsentBytes` has fallen from a high value. */
