@@ -9,9 +9,12 @@ export interface ReconnectOptions {
 }
 
 /** Trying again would get the same answer. */
-const FINAL = ["unauthorized", "forbidden", "revoked", "bad_message", "replaced"];
-/** The server dropped us for cause, so having been welcomed does not show that all is well. */
-const STRAINED = ["limit_reached", "message_too_large", "internal_error", "token_expired"];
+const FINAL = ["unauthorized", "forbidden", "revoked", "bad_message"];
+/**
+ * The server dropped us for cause, so having been welcomed does not show that all is well. What `replaced` us may be
+ * an attempt of our own that we gave up, and that the server admitted late.
+ */
+const STRAINED = ["limit_reached", "message_too_large", "internal_error", "token_expired", "replaced"];
 /** A connection that lasted this long was not part of a loop. */
 const STABLE_MS = 5000;
 
