@@ -1,6 +1,6 @@
 import type { Codec } from "../protocol/codec/codec.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
-import { type ClientFrame, FEATURES } from "../protocol/frames.js";
+import type { ClientFrame } from "../protocol/frames.js";
 import { Connection, type ConnectionOwner } from "./connection.js";
 import type { OpenSocket } from "./open-socket.js";
 
@@ -34,7 +34,7 @@ export class Dial {
 
   constructor(
     options: DialOptions,
-    identity: () => Pick<ClientFrame<"Hello">, "resume" | "replaces">,
+    identity: () => Pick<ClientFrame<"Hello">, "features" | "resume" | "replaces">,
     owner: ConnectionOwner,
     private readonly failed: (error: ToolferryError) => void,
   ) {
@@ -49,12 +49,7 @@ export class Dial {
       if (this.#over) return;
       const socket = await openSocket(url, codec.subprotocol, this.#controller.signal);
       if (this.#over) return socket.terminate();
-      this.#connection = new Connection(
-        socket,
-        codec,
-        { type: "Hello", token, features: [...FEATURES], ...identity() },
-        owner,
-      );
+      this.#connection = new Connection(socket, codec, { type: "Hello", token, ...identity() }, owner);
     };
     connect().catch((cause) => {
       const known = cause instanceof ToolferryError;

@@ -1,5 +1,5 @@
 import { ToolferryError } from "../protocol/errors.js";
-import type { Frame, ServerFrame } from "../protocol/frames.js";
+import { FEATURES, type Frame, type ServerFrame } from "../protocol/frames.js";
 import type { Connection, ConnectionOwner } from "./connection.js";
 import { Dial, type DialOptions } from "./dial.js";
 import type { Backoff } from "./reconnect.js";
@@ -42,9 +42,12 @@ export class Link implements ConnectionOwner {
   }
 
   dial(): void {
+    // The server need not hold calls for a client that will never come back.
+    const features = FEATURES.filter((feature) => feature !== "resume" || this.backoff);
     const identity = () => {
       const { id, resume } = this.session ?? {};
-      return id && resume ? { resume: { clientId: id, secret: resume.secret } } : { replaces: this.#dropped };
+      if (id && resume) return { features, resume: { clientId: id, secret: resume.secret } };
+      return { features, replaces: this.#dropped };
     };
     this.#dial = new Dial(this.options, identity, this, (error) => this.#failed(error));
   }
