@@ -157,10 +157,10 @@ export class Core implements LinkOwner, ListenerOwner {
     this.events.emit("state", { state: "reconnecting", error, retryInMs });
   }
 
-  forgot(unacknowledged: number): void {
+  forgot(messagesInDoubt: boolean): void {
     for (const listener of this.#listeners.values()) {
       listener.missed("incoming");
-      if (unacknowledged > 0) listener.missed("outgoing");
+      if (messagesInDoubt) listener.missed("outgoing");
     }
   }
 

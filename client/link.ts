@@ -10,8 +10,8 @@ export interface LinkOwner extends SessionOwner, Pick<ConnectionOwner, "frame" |
   up(session: Session, connection: Connection, welcome: ServerFrame<"Welcome">, resumed: boolean): void;
   /** The socket is gone, or an attempt failed, and another will follow. */
   down(error: ToolferryError, retryInMs: number): void;
-  /** The ledger was dropped, with these many messages not known to have arrived. */
-  forgot(unacknowledged: number): void;
+  /** The ledger was dropped, perhaps with messages not known to have arrived. */
+  forgot(messagesInDoubt: boolean): void;
   /** There will be no more attempts. */
   gaveUp(error: ToolferryError): void;
 }
@@ -119,6 +119,6 @@ export class Link implements ConnectionOwner {
     this.session = undefined;
     this.#dropped = session.id;
     session.end(reason);
-    if (!this.#stopped) this.owner.forgot(session.log.size);
+    if (!this.#stopped) this.owner.forgot(session.messagesInDoubt);
   }
 }

@@ -37,6 +37,8 @@ export class Session implements CallChannel {
   readonly #suspects = new Suspects((order, late) => this.#obey(order, late));
   /** Numbers results and messages together, so that a resume repeats them in their first order. */
   #order = 0;
+  /** Without a resume window no message is acknowledged. */
+  #sentUnlogged = false;
   readonly #pausesCalls: boolean;
 
   constructor(
@@ -49,6 +51,11 @@ export class Session implements CallChannel {
     this.#pausesCalls = welcome.features?.includes("approvals") ?? false;
     this.id = welcome.clientId;
     this.resume = welcome.resume;
+  }
+
+  /** Whether any message is not known to have arrived. */
+  get messagesInDoubt(): boolean {
+    return this.#sentUnlogged || this.log.size > 0;
   }
 
   get takesProgress(): boolean {
@@ -109,6 +116,7 @@ export class Session implements CallChannel {
       throw new ToolferryError("limit_reached", overLimit("The backlog to the server", "maxUnsentBytes", BACKLOG));
     }
     if (this.resume) this.log.append(message, ++this.#order);
+    else this.#sentUnlogged = true;
     outbox?.send(message);
     return outbox?.drained();
   }
