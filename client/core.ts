@@ -64,11 +64,10 @@ export class Core implements LinkOwner, ListenerOwner {
 
   async unlisten(listener: Listener): Promise<void> {
     const { conversationId, listenerId } = listener;
-    const { connection } = this.link;
     // Ahead of the aborts, so that the server hears of a listener that left and not of tools that failed.
-    connection?.outbox.send({ type: "Unlisten", conversationId, listenerId });
+    const heard = this.link.session?.unlisten({ type: "Unlisten", conversationId, listenerId });
     this.#remove(listener, undefined);
-    await connection?.caughtUp();
+    await heard;
   }
 
   host({ listenerId, conversationId }: Pick<Forward, "listenerId" | "conversationId">): Listener | undefined {

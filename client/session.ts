@@ -35,6 +35,8 @@ export class Session implements CallChannel {
   readonly #marks = new TicketMarks();
   /** A forward held here is not in the ledger yet. */
   readonly #suspects = new Suspects((order, late) => this.#obey(order, late));
+  /** Listeners that have closed, until the server has heard. What they sent before that is still owed to it. */
+  readonly #leaving = new Set<{ frame: ClientFrame<"Unlisten">; order: number }>();
   /** Numbers results and messages together, so that a resume repeats them in their first order. */
   #order = 0;
   /** Without a resume window no message is acknowledged. */
@@ -121,6 +123,13 @@ export class Session implements CallChannel {
     return outbox?.drained();
   }
 
+  /** Resolves once the server has heard, or there is no socket. */
+  unlisten(frame: ClientFrame<"Unlisten">): Promise<void> {
+    this.#leaving.add({ frame, order: ++this.#order });
+    this.connection?.outbox.send(frame);
+    return this.#confirmLeaving();
+  }
+
   detach(): void {
     this.connection = undefined;
     // The server will send these again, with times that fit the new socket.
@@ -143,13 +152,25 @@ export class Session implements CallChannel {
       listenerId,
       ticket,
     }));
-    connection.outbox.send({ type: "Reconcile", listeners, open, messages: this.log.received });
+    const leaving = [...this.#leaving].map(({ frame: { conversationId, listenerId } }) => ({
+      conversationId,
+      listenerId,
+    }));
+    connection.outbox.send({
+      type: "Reconcile",
+      listeners: [...listeners, ...leaving],
+      open,
+      messages: this.log.received,
+    });
     // Before the messages, which may be for a listener that the server has not heard of.
     for (const request of requests) connection.outbox.send(request);
     for (const { status, reply } of calls) if (status && !reply) connection.outbox.send(status);
     const replies = calls.flatMap((call) => (call.reply ? { frame: call.reply, order: call.order } : []));
-    const unacknowledged = [...replies, ...this.log.after(received)].sort((a, b) => a.order - b.order);
+    const unacknowledged = [...replies, ...this.log.after(received), ...this.#leaving].sort(
+      (a, b) => a.order - b.order,
+    );
     for (const { frame } of unacknowledged) connection.outbox.send(frame);
+    if (leaving.length > 0) void this.#confirmLeaving();
   }
 
   abortListener(listenerId: number, reason: string): void {
@@ -161,6 +182,17 @@ export class Session implements CallChannel {
     this.acks.stop();
     for (const call of this.ledger.values()) call.abort(reason);
     this.ledger.clear();
+  }
+
+  async #confirmLeaving(): Promise<void> {
+    const { connection } = this;
+    const upTo = this.#order;
+    await connection?.caughtUp();
+    if (!connection?.open) return;
+    for (const left of this.#leaving) {
+      if (left.order > upTo) return;
+      this.#leaving.delete(left);
+    }
   }
 
   #obey(order: Order, late: boolean): void {
