@@ -91,7 +91,7 @@ export class Core implements LinkOwner, ListenerOwner {
         return session.acknowledged(frame);
       case "Message":
       case "CallUpdate":
-        return this.#numbered(session, frame);
+        return session.inTurn(() => this.#numbered(session, frame));
       case "Listening": {
         const listener = this.host(frame);
         if (listener) Object.assign(listener, { id: frame.id ?? "", refused: frame.refused ?? [] });

@@ -70,6 +70,11 @@ export class Session implements CallChannel {
     else if (this.connection) this.#suspects.check(order, this.connection);
   }
 
+  /** Keeps a message in order with the calls. One that is held when the socket dies is sent again with them. */
+  inTurn(deliver: () => void): void {
+    this.#suspects.behind(deliver);
+  }
+
   report(call: OpenCall): Promise<void> {
     const { connection } = this;
     if (!this.#pausesCalls || !call.status) return Promise.resolve();
