@@ -1,5 +1,5 @@
 // What a person approves must be what they saw. Whatever would act on a display, or take no room on it, is replaced
-// by a mark in ⟨angle brackets⟩. The marks' own characters are replaced too, so no text can pass for one.
+// by a mark in ⟨angle brackets⟩. The brackets themselves are replaced too, so no text can pass for one.
 
 const EMOJI = String.raw`[\p{Extended_Pictographic}\p{Emoji_Modifier}]`;
 /** A variation selector or a joiner that is part of an emoji hides nothing. */
@@ -7,7 +7,7 @@ const IN_EMOJI = String.raw`(?<=${EMOJI})\uFE0F|(?<=${EMOJI}\uFE0F?)\u200D(?=${E
 /** More accents than any script needs are drawn over the neighbouring lines. */
 const PILED_UP = String.raw`(?<=\p{M}{4})\p{M}`;
 /** U+2800 is the blank Braille pattern. */
-const UNSEEN = String.raw`[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800⟨⟩⇥⏎]`;
+const UNSEEN = String.raw`[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800⟨⟩⇥]`;
 const HIDDEN = new RegExp(String.raw`(?![ \t\n]|${IN_EMOJI})(?:${UNSEEN}|${PILED_UP})`, "gu");
 
 /** Deeper than code is indented, and enough to push the rest of a line out of sight. */

@@ -90,11 +90,11 @@ export class Dialog {
     if (!this.#settled) await this.keyboard.quiet(this.signal);
     this.#settled = true;
     this.signal.throwIfAborted();
-    // clack never stops listening to a signal, and would close a finished step again.
-    const step = new AbortController();
-    const close = (): void => step.abort();
+    const input = this.keyboard.keys(kind);
+    // Given the signal itself, clack would leave the menu on the screen as if it were still open.
+    const close = (): boolean => input.emit("keypress", undefined, { name: "escape" });
     this.signal.addEventListener("abort", close);
-    const value = await run({ input: this.keyboard.keys(kind), output: this.screen.output, signal: step.signal });
+    const value = await run({ input, output: this.screen.output });
     this.signal.removeEventListener("abort", close);
     this.signal.throwIfAborted();
     return typeof value === "symbol" ? undefined : (value as Exclude<Value, symbol>);

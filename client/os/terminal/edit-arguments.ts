@@ -32,9 +32,9 @@ async function editValue(dialog: Dialog, name: string, value: unknown, mustBeObj
     await warn(`Bytes, and values of over ${MAX_EDITED_CHARS} characters, cannot be edited here.`);
     return undefined;
   }
-  if (plain) return dialog.write(name, text);
+  if (plain) return dialog.write(`${name} (Esc goes back)`, text);
   for (;;) {
-    text = await dialog.write(`${name}, as JSON`, text);
+    text = await dialog.write(`${name}, as JSON with text in "quotes" (Esc goes back)`, text);
     if (text === undefined) return undefined;
     try {
       const edited: unknown = JSON.parse(text);

@@ -1,5 +1,7 @@
 /** More than a person will work through. */
 const MAX_WAITING = 1000;
+/** Time for the call that was just allowed to start, and to say so, before the next prompt takes the screen. */
+const GAP_MS = 150;
 
 /** Gives a terminal to one prompt at a time, in the order of asking. */
 export class PromptQueue {
@@ -32,6 +34,11 @@ export class PromptQueue {
   }
 
   leave(): void {
+    if (this.#waiting.size > 0) setTimeout(() => this.#next(), GAP_MS);
+    else this.#busy = false;
+  }
+
+  #next(): void {
     const [next] = this.#waiting;
     if (!next) this.#busy = false;
     else {
