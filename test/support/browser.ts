@@ -1,0 +1,53 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+import { chromium } from "playwright-core";
+import { onTestFinished } from "vitest";
+import { needs } from "./needs.js";
+
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+
+/** Undefined where there is none: `test.skipIf(!CHROMIUM)`. */
+export const CHROMIUM = needs("chromium", "chromium-browser", "google-chrome");
+
+const QUIET = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
+
+/** A module, given by its path from the project's root, and all that it imports, as one minified script for a browser. */
+export async function bundle(entry: string): Promise<string> {
+  const { outputFiles } = await build({
+    entryPoints: [entry],
+    absWorkingDir: ROOT,
+    bundle: true,
+    minify: true,
+    format: "esm",
+    platform: "browser",
+    write: false,
+  });
+  return outputFiles[0].text;
+}
+
+/** Serves a page that runs `script` under a Content-Security-Policy, until the test ends. Resolves with its origin. */
+export async function servePage(script: string, policy: string): Promise<string> {
+  const server = createServer(({ url }, response) => {
+    const html = '<!doctype html><title>Test</title><body><script type="module" src="/page.js"></script>';
+    const [type, body] = url === "/page.js" ? ["text/javascript", script] : ["text/html", html];
+    response.writeHead(200, { "content-type": `${type}; charset=utf-8`, "content-security-policy": policy }).end(body);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => {
+    server.close();
+    server.closeAllConnections();
+  });
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+/** Headless Chromium, for the caller to close. */
+export const launchBrowser = () => chromium.launch({ executablePath: CHROMIUM, args: QUIET });
