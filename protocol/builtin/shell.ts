@@ -89,6 +89,10 @@ const bash: ToolSpec = {
     additionalProperties: false,
   },
   effect: "destructive",
+  prepares: true,
+  sometimesReads: true,
+  sensitivity: "internal",
+  outbound: true,
   timeoutMs: SERVER_TIMEOUT_MS,
 };
 
@@ -100,6 +104,7 @@ const taskList: ToolSpec = {
     "List this conversation's background commands, running and recently finished, with the task_id, status and exit code of each.",
   inputSchema: { type: "object", properties: {}, additionalProperties: false },
   effect: "read",
+  sensitivity: "internal",
 };
 
 const taskWait: ToolSpec = {
@@ -121,6 +126,8 @@ const taskWait: ToolSpec = {
     additionalProperties: false,
   },
   effect: "read",
+  sensitivity: "internal",
+  poller: true,
   timeoutMs: SERVER_TIMEOUT_MS,
 };
 
@@ -131,6 +138,7 @@ const taskCancel: ToolSpec = {
   inputSchema: { type: "object", properties: { task_id: taskId }, required: ["task_id"], additionalProperties: false },
   effect: "write",
   idempotent: true,
+  sensitivity: "internal",
 };
 
 /** The shell tools as they are advertised, by name. */

@@ -1,6 +1,6 @@
 import type { Tool } from "../../../protocol/tool.js";
 import { bashTool } from "./bash.js";
-import { type ShellOptions, shellSettings } from "./options.js";
+import { type ShellFolders, type ShellOptions, shellSettings } from "./options.js";
 import { taskTools } from "./task-tools.js";
 import { Tasks } from "./tasks.js";
 
@@ -10,7 +10,7 @@ export { SHELL_OPTION_KEYS, type ShellOptions } from "./options.js";
  * `bash`, `task_list`, `task_wait` and `task_cancel`. Commands start in `root` but are not confined to it:
  * approvals are what restrains them.
  */
-export function shellTools(options: { root: string } & ShellOptions): Tool[] {
+export function shellTools(options: ShellFolders & ShellOptions): Tool[] {
   const settings = shellSettings(options);
   const tasks = new Tasks(settings.maxTasks);
   return [bashTool(settings, tasks), ...taskTools(settings, tasks)];

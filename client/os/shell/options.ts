@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { checkKeys, checkRange } from "../../../protocol/options.js";
 import { isRecord } from "../../../protocol/values.js";
+import { Roots } from "../files/roots.js";
 import { variableProblem } from "./environment.js";
 
 /** How commands are run. */
@@ -26,17 +27,24 @@ export const SHELL_OPTION_KEYS = [
   "maxTasks",
 ] as const satisfies (keyof ShellOptions)[];
 
+/** Where commands start, and the further folders that they may name without a caution. */
+export interface ShellFolders {
+  root: string;
+  extraRoots?: readonly string[];
+}
+
 /** Checked options with their defaults. */
 export interface ShellSettings extends Required<Omit<ShellOptions, "bashPath">> {
   root: string;
+  roots: Roots;
   bashPath: string | undefined;
 }
 
 // A result holds each stream twice, for the model and for programs, and must fit the default `maxValueBytes`.
 const MAX_OUTPUT_CHARS = 2_000_000;
 
-export function shellSettings(options: { root: string } & ShellOptions): ShellSettings {
-  checkKeys("shellTools", options, ["root", ...SHELL_OPTION_KEYS]);
+export function shellSettings(options: ShellFolders & ShellOptions): ShellSettings {
+  checkKeys("shellTools", options, ["root", "extraRoots", ...SHELL_OPTION_KEYS]);
   const { root, env = {}, allowEnv = [], bashPath, maxOutputChars = 30_000, maxTasks = 16 } = options;
   if (typeof root !== "string" || root === "") throw new TypeError("root must be the path of a folder.");
   if (bashPath !== undefined && (typeof bashPath !== "string" || bashPath === "")) {
@@ -54,6 +62,7 @@ export function shellSettings(options: { root: string } & ShellOptions): ShellSe
   checkRange("maxTasks", maxTasks, 0, 128);
   return {
     root: resolve(root),
+    roots: new Roots(root, options.extraRoots),
     env: { ...env },
     allowEnv: [...allowEnv],
     bashPath: bashPath && resolve(bashPath),
