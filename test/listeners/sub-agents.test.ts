@@ -67,10 +67,10 @@ test("cancelling a child ends its calls and those below it, and no others", asyn
   const { conversation } = await startPair({ tools: [work.tool] });
   const child = conversation.child({ id: "a" });
   const agents = [child, child.child(), conversation.child({ id: "ab" }), conversation];
-  const outcomes = agents.map((agent) => agent.dispatch({ id: "c", name: "work" }));
+  const outcomes = agents.map((agent, n) => agent.dispatch({ id: "c", name: "work", args: { n } }));
   await work.started(4);
   await child.cancel();
-  await Promise.all(work.runs.slice(0, 2).map(aborted));
+  await Promise.all(work.runs.filter((run) => run.args.n < 2).map(aborted));
   for (const run of work.runs) run.finish("done");
   const results = (await Promise.all(outcomes)).map((outcome) => outcome.error?.code ?? outcome.output);
   expect(results).toEqual(["cancelled", "cancelled", "done", "done"]);
