@@ -1,8 +1,9 @@
 import type { Emitter } from "../protocol/emitter.js";
-import { ToolferryError } from "../protocol/errors.js";
+import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
 import { defaultLimits, type WireLimits } from "../protocol/limits.js";
 import { isId } from "../protocol/options.js";
+import { toValue } from "../protocol/values.js";
 import type { ClientEvents, ClientState } from "./client.js";
 import type { Connection } from "./connection.js";
 import type { DialOptions } from "./dial.js";
@@ -194,6 +195,12 @@ export class Core implements LinkOwner, ListenerOwner {
       session.acks.messages(session.log.received);
       if (missed < 0) return;
       if (missed > 0) for (const listener of this.#listeners.values()) listener.missed("incoming");
+    }
+    try {
+      // A codec leaves a marker where it could not read a value, which must not reach the application as data.
+      if (frame.type === "Message") frame.data = toValue(frame.data, this.limits);
+    } catch (error) {
+      return this.invalid(frame, `invalid Message: ${describeThrown(error)}`);
     }
     this.host(frame)?.received(frame);
   }
