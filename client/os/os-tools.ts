@@ -1,10 +1,16 @@
 import { checkKeys } from "../../protocol/options.js";
 import type { Tool } from "../../protocol/tool.js";
+import { deleteTool } from "./files/delete.js";
 import { editTool } from "./files/edit.js";
 import { FileAccess } from "./files/file-access.js";
 import type { FileSystem } from "./files/file-system.js";
+import { globTool } from "./files/glob.js";
+import { grepTool } from "./files/grep.js";
+import type { History } from "./files/history.js";
+import { listTool } from "./files/list.js";
 import { readTool } from "./files/read.js";
 import { Roots } from "./files/roots.js";
+import { writeTool } from "./files/write.js";
 import { SHELL_OPTION_KEYS, type ShellOptions, shellTools } from "./shell/index.js";
 
 /** What {@link osTools} takes. */
@@ -17,7 +23,12 @@ export interface OsToolsOptions extends ShellOptions {
   fileSystem?: Partial<FileSystem>;
 }
 
-const OPTION_KEYS = ["root", "extraRoots", "fileSystem", ...SHELL_OPTION_KEYS] satisfies (keyof OsToolsOptions)[];
+export const OS_OPTION_KEYS = [
+  "root",
+  "extraRoots",
+  "fileSystem",
+  ...SHELL_OPTION_KEYS,
+] satisfies (keyof OsToolsOptions)[];
 
 /**
  * The file and shell tools. Unless their listener sets `trust`, a person is asked before they change anything.
@@ -25,8 +36,15 @@ const OPTION_KEYS = ["root", "extraRoots", "fileSystem", ...SHELL_OPTION_KEYS] s
  * await client.listen("c1", { tools: osTools({ root: process.cwd() }), approve });
  */
 export function osTools(options: OsToolsOptions): Tool[] {
-  checkKeys("osTools", options, OPTION_KEYS);
+  checkKeys("osTools", options, OS_OPTION_KEYS);
+  return assembleTools(options).tools;
+}
+
+export function assembleTools(options: OsToolsOptions, history?: History): { tools: Tool[]; files: FileAccess } {
   const { root, extraRoots, fileSystem, ...shellOptions } = options;
-  const files = new FileAccess(new Roots(root, extraRoots), fileSystem);
-  return [readTool(files), editTool(files), ...shellTools({ root, ...shellOptions })];
+  const files = new FileAccess(new Roots(root, extraRoots), fileSystem, history);
+  const fileTools = [readTool, editTool, writeTool, deleteTool, listTool, globTool, grepTool].map((make) =>
+    make(files),
+  );
+  return { tools: [...fileTools, ...shellTools({ root, extraRoots, ...shellOptions })], files };
 }

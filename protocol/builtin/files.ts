@@ -17,6 +17,43 @@ export interface EditArgs {
   replace_all?: boolean;
 }
 
+/** The arguments of `write`. */
+export interface WriteArgs {
+  path: string;
+  content: string;
+}
+
+/** The arguments of `delete`. */
+export interface DeleteArgs {
+  path: string;
+  recursive?: boolean;
+}
+
+/** The arguments of `list`, which `glob` and `grep` have too. */
+export interface ListArgs {
+  /** The workspace root by default. */
+  path?: string;
+  limit?: number;
+  include_ignored?: boolean;
+}
+
+/** The arguments of `glob`. */
+export interface GlobArgs extends ListArgs {
+  pattern: string;
+}
+
+/** The arguments of `grep`. */
+export interface GrepArgs extends ListArgs {
+  pattern: string;
+  glob?: string;
+  literal?: boolean;
+  ignore_case?: boolean;
+  context?: number;
+  output_mode?: "content" | "files" | "count";
+}
+
+const traits = { paths: ["path"], sensitivity: "internal" } satisfies Partial<ToolSpec>;
+
 const path = {
   type: "string",
   minLength: 1,
@@ -49,7 +86,7 @@ const read: ToolSpec = {
     additionalProperties: false,
   },
   effect: "read",
-  paths: ["path"],
+  ...traits,
 };
 
 const edit: ToolSpec = {
@@ -78,12 +115,139 @@ const edit: ToolSpec = {
     additionalProperties: false,
   },
   effect: "write",
-  paths: ["path"],
+  prepares: true,
+  ...traits,
 };
 
-/**
- * The file tools as they are advertised, for a server that pins them.
- * @example
- * createToolServer({ clientTools: Object.values(fileToolSpecs) });
- */
-export const fileToolSpecs = { read, edit };
+const write: ToolSpec = {
+  name: "write",
+  description: [
+    "Create a text file in the user's workspace, or replace all of one. To change part of a file, use edit.",
+    "- Missing folders are made.",
+    "- To overwrite a file, read it first. That is refused if you have not, or if something else has changed it since.",
+    "- Write line breaks as plain newlines: an existing file keeps its own line ends and encoding. A new file is " +
+      "UTF-8, exactly as you give it.",
+  ].join("\n"),
+  inputSchema: {
+    type: "object",
+    properties: { path, content: { type: "string", description: "The file's whole text, with its final newline." } },
+    required: ["path", "content"],
+    additionalProperties: false,
+  },
+  effect: "write",
+  prepares: true,
+  ...traits,
+};
+
+const remove: ToolSpec = {
+  name: "delete",
+  description: [
+    "Delete a file, symlink or folder in the user's workspace. Prefer this to rm in a shell.",
+    "- A folder that is not empty needs recursive.",
+    "- Deleting a symlink removes the link, never what it points to.",
+    "- path names one thing: wildcards are not expanded.",
+  ].join("\n"),
+  inputSchema: {
+    type: "object",
+    properties: {
+      path,
+      recursive: { type: "boolean", description: "Delete a folder with everything in it. Default: false." },
+    },
+    required: ["path"],
+    additionalProperties: false,
+  },
+  effect: "destructive",
+  prepares: true,
+  ...traits,
+};
+
+/** The arguments that say where to look, and for how much. */
+function scope(what: string, results: string, usual: number) {
+  return {
+    path: {
+      type: "string",
+      maxLength: 4096,
+      description: `The ${what}: absolute, or relative to the workspace root. Default: the root.`,
+    },
+    limit: { type: "integer", minimum: 1, description: `The most ${results} to show. Default: ${usual}.` },
+    include_ignored: { type: "boolean", description: "Include what .gitignore names. Default: false." },
+  };
+}
+
+const GLOB_SYNTAX =
+  "* and ? match within a name, ** any folders, and {a,b} either. A glob without a slash, such as *.ts, matches " +
+  "names at any depth. One with a slash, such as src/**/*.ts or ./*.ts, starts at path.";
+
+const list: ToolSpec = {
+  name: "list",
+  description: [
+    "List what is directly inside a folder of the user's workspace. To look deeper, use glob.",
+    "- Folders come first and end in /. A symlink shows as name -> target.",
+    "- Dotfiles are shown. What .gitignore names is left out, and a note says how much.",
+  ].join("\n"),
+  inputSchema: { type: "object", properties: scope("folder", "entries", 500), additionalProperties: false },
+  effect: "read",
+  ...traits,
+};
+
+const glob: ToolSpec = {
+  name: "glob",
+  description: [
+    "Find files in the user's workspace by name. Prefer this to find or ls in a shell.",
+    `- ${GLOB_SYNTAX}`,
+    "- Gives one path a line, in order. A note in brackets says if there are more.",
+    "- Dotfiles are included. Folders, symlinks, .git and what .gitignore names are not.",
+  ].join("\n"),
+  inputSchema: {
+    type: "object",
+    properties: {
+      pattern: { type: "string", minLength: 1, maxLength: 1000, description: "The glob that a file must match." },
+      ...scope("folder to search", "files", 200),
+    },
+    required: ["pattern"],
+    additionalProperties: false,
+  },
+  effect: "read",
+  ...traits,
+};
+
+const grep: ToolSpec = {
+  name: "grep",
+  description: [
+    "Search the contents of files in the user's workspace, with ripgrep. Prefer this to grep or rg in a shell.",
+    "- pattern is a regular expression that is matched line by line, with no look-around or backreferences. To " +
+      "search for text such as foo(bar), set literal.",
+    "- A match comes as path:line:text, and its context as path-line-text. Lines are cut after 500 characters. A " +
+      "note in brackets says if there is more.",
+    "- Dotfiles are searched. Binary files, symlinks, .git and what .gitignore names are not.",
+    "- A search does not count as reading a file before an edit.",
+  ].join("\n"),
+  inputSchema: {
+    type: "object",
+    properties: {
+      pattern: { type: "string", minLength: 1, maxLength: 10_000, description: "What to search for." },
+      ...scope("folder or file to search", "matches or files", 100),
+      glob: { type: "string", maxLength: 1000, description: `Search only files that match. ${GLOB_SYNTAX}` },
+      literal: { type: "boolean", description: "Take pattern as plain text. Default: false." },
+      ignore_case: { type: "boolean", description: "Default: false." },
+      context: {
+        type: "integer",
+        minimum: 0,
+        maximum: 50,
+        description: "Lines to show around each match. Default: 0.",
+      },
+      output_mode: {
+        type: "string",
+        enum: ["content", "files", "count"],
+        description: "The matching lines (default), only the files' paths, or each file's number of matching lines.",
+      },
+    },
+    required: ["pattern"],
+    additionalProperties: false,
+  },
+  effect: "read",
+  ...traits,
+};
+
+/** The file tools as they are advertised. They are public as part of `builtinTools`. */
+export const fileToolSpecs = { read, edit, write, delete: remove, list, glob, grep };

@@ -2,16 +2,22 @@ import { FILE_HEADERS_ONLY, formatPatch, structuredPatch } from "diff";
 import { countBreaks, lineStart, skipLines } from "./lines.js";
 
 const CONTEXT_LINES = 3;
+const NO_FILE = "/dev/null";
 
 /** More than a person will read before answering. */
-const MAX_PREVIEW_CHARS = 64_000;
+export const MAX_PREVIEW_CHARS = 64_000;
 
 /** Comparing blocks the event loop, so it is bounded in input and in time. */
 const MAX_COMPARED_CHARS = 2_000_000;
 const MAX_COMPARE_MS = 500;
 
-/** A unified diff of two texts with `\n` line ends, or nothing if it would be too slow to make or too long to read. */
-export function unifiedDiff(name: string, before: string, after: string): string | undefined {
+/**
+ * A unified diff of two texts with `\n` line ends, or nothing if it would be too slow to make or too long to read.
+ * A text is undefined where there is no file.
+ */
+export function unifiedDiff(name: string, old: string | undefined, fresh: string | undefined): string | undefined {
+  const [before, after] = [old ?? "", fresh ?? ""];
+  const [oldName, newName] = [old === undefined ? NO_FILE : name, fresh === undefined ? NO_FILE : name];
   const shorter = Math.min(before.length, after.length);
   let head = 0;
   while (head < shorter && before.charCodeAt(head) === after.charCodeAt(head)) head++;
@@ -24,7 +30,7 @@ export function unifiedDiff(name: string, before: string, after: string): string
   const [from, to] = [before.slice(start, before.length - rest), after.slice(start, after.length - rest)];
   if (Math.max(from.length, to.length) > MAX_COMPARED_CHARS) return undefined;
   const options = { context: CONTEXT_LINES, timeout: MAX_COMPARE_MS };
-  const patch = structuredPatch(name, name, from, to, undefined, undefined, options);
+  const patch = structuredPatch(oldName, newName, from, to, undefined, undefined, options);
   if (!patch) return undefined;
 
   const skipped = countBreaks(before, 0, start);

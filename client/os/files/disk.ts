@@ -1,12 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { constants, type Stats } from "node:fs";
-import { access, lstat, open, rename, rm, stat } from "node:fs/promises";
+import { access, copyFile, link, lstat, open, rename, rm, stat, unlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type FileSystem, MAX_FILE_BYTES } from "./file-system.js";
-import { changedSince, isMissing, refusal, tooLarge } from "./refusals.js";
+import { changedSince, errorCode, isMissing, refusal, tooLarge } from "./refusals.js";
 
 /** The files on disk: the default {@link FileSystem}, and what an editor's own falls back on. */
-export const diskFileSystem: Readonly<FileSystem> = { readFile, checkWritable, writeFile };
+export const diskFileSystem: Readonly<FileSystem> = { readFile, checkWritable, writeFile, deleteFile: unlink };
+
+export type Ownership = Pick<Stats, "mode" | "uid" | "gid">;
 
 // If the file is swapped for a pipe or a link after it was looked at, opening it neither waits nor follows.
 const READ_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW | constants.O_NOCTTY;
@@ -80,28 +82,72 @@ function canKeepOwner({ uid, gid }: Stats, folder: Stats): boolean {
   return inheritsGroup && folder.gid === gid;
 }
 
-async function writeFile(path: string, bytes: Uint8Array, previous: Uint8Array): Promise<void> {
-  const original = await checkReplaceable(path);
-  const temporary = join(dirname(path), `.toolferry-${randomUUID()}.tmp`);
-  try {
-    await writeTwin(temporary, bytes, original);
+/** Refuses unless entries can be added to the folder and removed from it. */
+export async function checkFolderWritable(folder: string, name = folder): Promise<void> {
+  const stats = await stat(folder);
+  if (!stats.isDirectory()) throw refusal("not_a_folder", name, "is a file, so nothing can be made inside it.");
+  if ((stats.mode & 0o222) === 0) {
+    throw refusal("permission", name, "is a read-only folder. Ask the user before making it writable.");
+  }
+  await access(folder, constants.W_OK);
+}
+
+async function writeFile(path: string, bytes: Uint8Array, previous: Uint8Array | undefined): Promise<void> {
+  if (!previous) return createFile(path, bytes);
+  await withTwin(path, bytes, await checkReplaceable(path), async (twin) => {
     // Flushing can take long enough for the person to save, and their editor knows nothing of our lock.
     if (Buffer.compare(await readFile(path), previous) !== 0) throw changedSince(path, "this change began");
-    await rename(temporary, path);
-  } catch (thrown) {
-    await rm(temporary, { force: true });
-    throw thrown;
+    await rename(twin, path);
+  });
+}
+
+/** The file appears whole, and never in the place of another. */
+export async function createFile(path: string, bytes: Uint8Array, ownership?: Ownership): Promise<void> {
+  const user = process.geteuid?.();
+  const foreign = ownership && user && !(ownership.uid === user && process.getgroups?.().includes(ownership.gid));
+  // An id of -1 is left as it is. Having a deleted file back matters more than an owner that only root could set.
+  await withTwin(
+    path,
+    bytes,
+    foreign ? { mode: ownership.mode & 0o777, uid: -1, gid: -1 } : ownership,
+    async (twin) => {
+      try {
+        // Unlike a rename, both refuse to replace. The copy is for file systems that have no hard links.
+        await link(twin, path).catch(() => copyFile(twin, path, constants.COPYFILE_EXCL));
+      } catch (thrown) {
+        throw errorCode(thrown) === "EEXIST" ? changedSince(path, "this change began") : thrown;
+      }
+    },
+  );
+}
+
+/** Puts the bytes in a temporary file beside `path`, flushed, for `place` to move. */
+async function withTwin(
+  path: string,
+  bytes: Uint8Array,
+  ownership: Ownership | undefined,
+  place: (twin: string) => Promise<void>,
+): Promise<void> {
+  const twin = join(dirname(path), `.toolferry-${randomUUID()}.tmp`);
+  try {
+    await writeTwin(twin, bytes, ownership);
+    await place(twin);
+  } finally {
+    await rm(twin, { force: true });
   }
 }
 
-async function writeTwin(path: string, bytes: Uint8Array, { uid, gid, mode }: Stats): Promise<void> {
-  const handle = await open(path, "wx", 0o600);
+async function writeTwin(path: string, bytes: Uint8Array, ownership: Ownership | undefined): Promise<void> {
+  const handle = await open(path, "wx", ownership ? 0o600 : 0o666);
   try {
     await handle.writeFile(bytes);
-    const made = await handle.stat();
-    if (made.uid !== uid || made.gid !== gid) await handle.chown(uid, gid);
-    // After the write and the chown, because both clear the set-id bits.
-    if (made.mode !== mode) await handle.chmod(mode & 0o7777);
+    if (ownership) {
+      const { uid, gid, mode } = ownership;
+      const made = await handle.stat();
+      if (made.uid !== uid || made.gid !== gid) await handle.chown(uid, gid);
+      // After the write and the chown, because both clear the set-id bits.
+      if (made.mode !== mode) await handle.chmod(mode & 0o7777);
+    }
     await handle.sync();
   } finally {
     await handle.close();

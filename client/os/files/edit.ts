@@ -1,6 +1,5 @@
 import { type EditArgs, fileToolSpecs } from "../../../protocol/builtin/files.js";
 import { defineTool, type Tool, type ToolContext } from "../../../protocol/tool.js";
-import { ToolError } from "../../../protocol/tool-error.js";
 import { dotfileCaution } from "./caution.js";
 import { replacementPreview, unifiedDiff } from "./diff-preview.js";
 import type { FileAccess, HeldFile } from "./file-access.js";
@@ -8,9 +7,9 @@ import { MAX_FILE_BYTES } from "./file-system.js";
 import { nameLines, withPlainEnds } from "./lines.js";
 import { describeMiss } from "./nearest-text.js";
 import { findOccurrences } from "./occurrences.js";
-import { refusal, showPath, tooLarge } from "./refusals.js";
+import { counted, invalid, refusal, showLocation, showPath, tooLarge } from "./refusals.js";
 import { type Replacement, splice } from "./splice.js";
-import { decodeText, encodeText } from "./text-encoding.js";
+import { checkStorable, decodeText, encodeText } from "./text-encoding.js";
 
 /** Each replacement takes memory, and time during which no other call runs. */
 const MAX_REPLACEMENTS = 100_000;
@@ -37,15 +36,13 @@ export function editTool(files: FileAccess): Tool<EditArgs> {
     prepare: (args, context) =>
       files.hold(args.path, context, async (file) => {
         const { replacement, text, edited, extent } = await plan(files, file, args, context);
-        const through = file.alias === file.name ? "" : ` (through ${showPath(file.alias)})`;
-        const caution = dotfileCaution(files.roots, file);
         return {
-          summary: `Edit ${showPath(file.name)}${through}: ${extent}`,
+          summary: `Edit ${showLocation(file)}: ${extent}`,
           preview:
             unifiedDiff(file.name, text, withPlainEnds(edited)) ??
             replacementPreview(`${showPath(file.name)}: ${extent}`, replacement.before, replacement.after),
           digest: file.digest,
-          ...(caution && { caution }),
+          caution: dotfileCaution(files.roots, file),
         };
       }),
     run: (args, context) =>
@@ -64,15 +61,7 @@ async function plan(files: FileAccess, file: HeldFile, args: EditArgs, context: 
 
   const text = withPlainEnds(decoded.text);
   const starts = findStarts(file.name, text, before, args.replace_all === true);
-  const unstorable = decoded.encoding.unstorable?.(after);
-  if (unstorable) {
-    const problem = `is in a legacy encoding (read as Windows-1252) that cannot hold ${JSON.stringify(unstorable)}.`;
-    throw refusal(
-      "unsupported",
-      file.name,
-      `${problem} Use an ASCII escape, or ask the user about converting the file.`,
-    );
-  }
+  checkStorable(file.name, decoded, after);
   // No character takes less than a byte, so the worst is refused before it is built.
   const length = text.length + starts.length * (after.length - before.length);
   if (length > MAX_FILE_BYTES) throw tooLarge(file.name, "would be", length);
@@ -81,7 +70,7 @@ async function plan(files: FileAccess, file: HeldFile, args: EditArgs, context: 
   const edited = splice(decoded.text, replacement);
   const bytes = encodeText(decoded, edited);
   if (bytes.length > MAX_FILE_BYTES) throw tooLarge(file.name, "would be", bytes.length);
-  const extent = `${starts.length} replacement${starts.length === 1 ? "" : "s"} at ${nameLines(text, starts)}`;
+  const extent = `${counted(starts.length, "replacement")} at ${nameLines(text, starts)}`;
   return { replacement, text, edited, bytes, extent };
 }
 
@@ -117,8 +106,4 @@ function findStarts(name: string, text: string, wanted: string, all: boolean): n
     throw refusal("too_large", name, `contains old_string ${count} times. ${limit}`);
   }
   return starts;
-}
-
-function invalid(message: string): ToolError {
-  return new ToolError(message, { code: "invalid_arguments" });
 }

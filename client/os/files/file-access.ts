@@ -1,14 +1,24 @@
-import { createHash } from "node:crypto";
 import { opendir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { nearest } from "../../../protocol/nearest.js";
 import { checkKeys } from "../../../protocol/options.js";
 import type { ToolContext } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
-import { diskFileSystem } from "./disk.js";
+import { checkFolderWritable, diskFileSystem } from "./disk.js";
+import { digestOf, Entries, FOLDER, fileEntry, lstatIfThere, NOTHING, type Placed } from "./entries.js";
 import { withFileLock } from "./file-lock.js";
 import { type FileSystem, MAX_FILE_BYTES } from "./file-system.js";
-import { changedSince, explainFailure, isMissing, refusal, showPath, tooLarge } from "./refusals.js";
+import type { History, Recorder } from "./history.js";
+import {
+  changedSince,
+  counted,
+  explained,
+  explainFailure,
+  isMissing,
+  refusal,
+  showPath,
+  tooLarge,
+} from "./refusals.js";
 import type { Location, Roots } from "./roots.js";
 import { SeenFiles } from "./seen-files.js";
 
@@ -19,68 +29,161 @@ export interface HeldFile extends Location {
   digest: string;
 }
 
+/** A path with nothing at it. It is valid only while its lock is held. */
+export interface Vacancy extends Location {
+  bytes: undefined;
+  digest: string;
+}
+
+type Task<Held, Result> = (held: Held) => Result | Promise<Result>;
+
 /** Entries of a folder that are searched for a name like a missing one. */
 const MAX_NEIGHBOURS = 2000;
 
 /** The one way from a file tool to a file: confined to the roots, under the file's lock, and never blindly. */
 export class FileAccess {
+  readonly entries: Entries;
   readonly #seen = new SeenFiles();
+  /** What each conversation created, as it last wrote it. Once anything else changes it, it is not theirs alone. */
+  readonly #own = new SeenFiles();
   readonly #system: FileSystem;
 
   constructor(
     readonly roots: Roots,
     fileSystem: Partial<FileSystem> = {},
+    readonly history?: History,
   ) {
     this.#system = overDisk(fileSystem);
+    this.entries = new Entries(this.#system);
   }
 
   /** Loads the file at a model's `path`, and holds its lock until `task` ends. */
-  async hold<Result>(
-    path: string,
-    context: ToolContext,
-    task: (file: HeldFile) => Result | Promise<Result>,
-  ): Promise<Result> {
-    const location = await this.roots.locate(path);
-    return withFileLock(location.real, async () => {
-      checkNotCancelled(context);
-      const bytes = await this.#load(location);
-      return task({ ...location, bytes, digest: digestOf(location.real, bytes) });
+  hold<Result>(path: string, context: ToolContext, task: Task<HeldFile, Result>): Promise<Result> {
+    return this.holdOrVacancy(path, context, async (file) => {
+      if (!file.bytes) throw await this.notFound(file);
+      return task(file);
     });
+  }
+
+  /** The same where there need be no file yet. */
+  holdOrVacancy<Result>(path: string, context: ToolContext, task: Task<HeldFile | Vacancy, Result>): Promise<Result> {
+    const locate = () => this.roots.locate(path);
+    return locked(locate, context, async (location) => {
+      const bytes = await this.#load(location);
+      if (bytes) return task({ ...location, bytes, digest: digestOf(location.real, bytes) });
+      return task({ ...location, bytes, digest: `none ${digestOf(location.real, "")}` });
+    });
+  }
+
+  /** Holds the lock on something to delete, and on all that is inside it. */
+  holdEntry<Result>(path: string, context: ToolContext, task: Task<Location, Result>): Promise<Result> {
+    return locked(() => this.roots.locateEntry(path), context, task);
+  }
+
+  /** The folder at a model's `path`. */
+  async folder(path: string): Promise<Location> {
+    const location = await this.roots.locate(path);
+    const stats = await explained(location.name, "read", () => lstatIfThere(location.real));
+    if (!stats) throw await this.notFound(location);
+    if (!stats.isDirectory()) throw refusal("not_a_folder", location.name, "is not a folder. Use read for a file.");
+    return location;
   }
 
   markSeen(file: HeldFile, context: ToolContext): void {
     this.#seen.record(context, file.real, file.digest);
   }
 
+  /** Whether this conversation created the entry, and nothing else has changed it. */
+  isOwn([real, entry]: Placed, context: ToolContext): boolean {
+    return this.#own.digestOf(context, real) === entry.digest;
+  }
+
   /** Refuses unless the file can be written and is the version that the model, and any approver, last saw. */
   async checkChangeable(file: HeldFile, context: ToolContext): Promise<void> {
-    const previewed = context.prepared?.digest;
-    if (previewed !== undefined && previewed !== file.digest)
-      throw changedSince(file.name, "this change was previewed");
-    await explained(file, () => this.#system.checkWritable(file.real));
+    checkPreviewed(file, context);
+    await explained(file.name, "changed", () => this.#system.checkWritable(file.real));
     const seen = this.#seen.digestOf(context, file.real);
     if (seen === undefined) throw refusal("not_read", file.name, "has not been read yet. Read it first, then retry.");
     if (seen !== file.digest) throw changedSince(file.name, "you last read it");
   }
 
+  /** Refuses unless a file can be made here, and any approver was shown that there is none. */
+  async checkCreatable(vacancy: Vacancy, context: ToolContext): Promise<void> {
+    checkPreviewed(vacancy, context);
+    await explained(vacancy.name, "created", async () => {
+      const [outermost = vacancy.real] = await missingFolders(vacancy.real);
+      const folder = dirname(outermost);
+      if (!this.roots.contains(folder)) throw refusal("not_found", outermost, "is a root, and no longer exists.");
+      await checkFolderWritable(folder, this.roots.nameOf(folder));
+      await this.#system.checkWritable(vacancy.real);
+    });
+  }
+
   /** Writes the file's new contents, which the conversation then counts as having seen. */
   async save(file: HeldFile, bytes: Uint8Array, context: ToolContext): Promise<void> {
     checkNotCancelled(context);
-    await explained(file, () => this.#system.writeFile(file.real, bytes, file.bytes));
-    this.#seen.record(context, file.real, digestOf(file.real, bytes));
+    await explained(file.name, "changed", () => this.#system.writeFile(file.real, bytes, file.bytes));
+    const before = { kind: "file", bytes: file.bytes, digest: file.digest } as const;
+    this.#recorder(context)(file.real, before, fileEntry(file.real, bytes));
   }
 
-  async #load(location: Location): Promise<Uint8Array> {
+  /** Makes the file and the folders that it needs, or nothing. */
+  async create({ real, name }: Vacancy, bytes: Uint8Array, context: ToolContext): Promise<void> {
+    checkNotCancelled(context);
+    const made: string[] = [];
     try {
-      const bytes = await this.#system.readFile(location.real);
-      if (bytes.length > MAX_FILE_BYTES) throw tooLarge(location.name, "is", bytes.length);
-      return bytes;
+      for (const folder of await missingFolders(real)) if (await this.entries.makeFolder(folder)) made.push(folder);
+      await this.#system.writeFile(real, bytes, undefined);
     } catch (thrown) {
-      throw isMissing(thrown) ? await this.#notFound(location) : explainFailure(thrown, location.name, "read");
+      // One that another call has put a file in meanwhile stays.
+      for (const folder of made.reverse()) await this.entries.change(folder, FOLDER, NOTHING).catch(() => {});
+      throw explainFailure(thrown, name, "created");
+    }
+    const record = this.#recorder(context);
+    for (const folder of made) record(folder, NOTHING, FOLDER);
+    record(real, NOTHING, fileEntry(real, bytes));
+  }
+
+  /** Removes the entries in order. Once begun it is not cancelled, since half a folder is of no use to anyone. */
+  async remove(doomed: Placed[], context: ToolContext): Promise<void> {
+    checkNotCancelled(context);
+    const record = this.#recorder(context);
+    for (const [index, [real, entry]] of doomed.entries()) {
+      try {
+        await this.entries.change(real, entry, NOTHING);
+      } catch (thrown) {
+        const failure = explainFailure(thrown, this.roots.nameOf(real), "deleted");
+        if (index === 0) throw failure;
+        const done = `${counted(index, "item")} of ${doomed.length} had been deleted by then.`;
+        throw new ToolError(`${failure.message} ${done}`, { category: failure.details.category });
+      }
+      record(real, entry, NOTHING);
     }
   }
 
-  async #notFound({ real, name, alias }: Location): Promise<ToolError> {
+  #recorder(context: ToolContext): Recorder {
+    const keep = this.history?.recorder(context);
+    return (real, before, after) => {
+      keep?.(real, before, after);
+      if (after.kind === "file") this.#seen.record(context, real, after.digest);
+      const own = after.kind !== "none" && (before.kind === "none" || this.isOwn([real, before], context));
+      if (own) this.#own.record(context, real, after.digest);
+      else this.#own.forget(context, real);
+    };
+  }
+
+  async #load({ real, name }: Location): Promise<Uint8Array | undefined> {
+    try {
+      const bytes = await this.#system.readFile(real);
+      if (bytes.length > MAX_FILE_BYTES) throw tooLarge(name, "is", bytes.length);
+      return bytes;
+    } catch (thrown) {
+      if (isMissing(thrown)) return undefined;
+      throw explainFailure(thrown, name, "read");
+    }
+  }
+
+  async notFound({ real, name, alias }: Location): Promise<ToolError> {
     // Located afresh, because the folder above a root that has vanished is not ours to list.
     const names = await this.roots
       .locate(dirname(real))
@@ -102,15 +205,28 @@ function overDisk(custom: Partial<FileSystem>): FileSystem {
     readFile: custom.readFile?.bind(custom) ?? diskFileSystem.readFile,
     checkWritable: custom.checkWritable?.bind(custom) ?? diskFileSystem.checkWritable,
     writeFile: custom.writeFile?.bind(custom) ?? diskFileSystem.writeFile,
+    deleteFile: custom.deleteFile?.bind(custom) ?? diskFileSystem.deleteFile,
   };
 }
 
-async function explained(file: Location, change: () => Promise<void>): Promise<void> {
-  try {
-    await change();
-  } catch (thrown) {
-    throw explainFailure(thrown, file.name, "changed");
-  }
+async function locked<Result>(
+  locate: () => Promise<Location>,
+  context: ToolContext,
+  task: Task<Location, Result>,
+): Promise<Result> {
+  const location = await locate();
+  return withFileLock([location.real], async () => {
+    checkNotCancelled(context);
+    // While this waited, an undo may have put back a symlink on the way.
+    if ((await locate()).real !== location.real) throw changedSince(location.alias, "this call began");
+    return task(location);
+  });
+}
+
+/** The folders around `real` that do not exist, the outermost first. */
+async function missingFolders(real: string): Promise<string[]> {
+  const folder = dirname(real);
+  return folder === real || (await lstatIfThere(folder)) ? [] : [...(await missingFolders(folder)), folder];
 }
 
 async function namesIn(folder: string): Promise<string[]> {
@@ -119,10 +235,12 @@ async function namesIn(folder: string): Promise<string[]> {
   return names;
 }
 
-function digestOf(real: string, bytes: Uint8Array): string {
-  return createHash("sha256").update(`${real}\0`).update(bytes).digest("base64url");
+/** Refuses if an approver was shown something else. */
+export function checkPreviewed({ name, digest }: { name: string; digest: string }, { prepared }: ToolContext): void {
+  if (prepared?.digest !== undefined && prepared.digest !== digest)
+    throw changedSince(name, "this change was previewed");
 }
 
-function checkNotCancelled({ signal }: ToolContext): void {
+export function checkNotCancelled({ signal }: ToolContext): void {
   if (signal.aborted) throw new ToolError("Cancelled before anything was changed.", { code: "cancelled", ran: "no" });
 }

@@ -15,8 +15,13 @@ export interface FileSystem {
   readFile(path: string): Promise<Uint8Array>;
   /** Throws if `writeFile` is bound to fail, so that nobody is asked to approve it. Changes nothing. */
   checkWritable(path: string): Promise<void>;
-  /** Replaces the whole file, or leaves it as it was. It should refuse if the file no longer holds `previous`. */
-  writeFile(path: string, bytes: Uint8Array, previous: Uint8Array): Promise<void>;
+  /**
+   * Replaces the whole file, or leaves it as it was. It should refuse if the file no longer holds `previous`.
+   * Where that is undefined the file is new: its folder exists, and nothing may be there yet.
+   */
+  writeFile(path: string, bytes: Uint8Array, previous: Uint8Array | undefined): Promise<void>;
+  /** Removes a file, and any buffer of it. Folders and symlinks are removed on disk, without this. */
+  deleteFile(path: string): Promise<void>;
 }
 
 /** A file is held in memory whole while it is read or changed. */

@@ -1,6 +1,9 @@
 /** Longer lines are minified code or data, and would crowd out the rest. */
 export const MAX_LINE_CHARS = 2000;
 
+/** With the notes, this stays under the 30,000 characters at which a server cuts a result and would lose the way on. */
+export const MAX_PAGE_CHARS = 27_500;
+
 export const LINE_END = /\r\n?|\n/g;
 
 const PIECE_CHARS = 2 ** 16;
@@ -21,6 +24,10 @@ export function countBreaks(text: string, from = 0, to = text.length): number {
   let count = 0;
   for (let index = from; index < to; index++) if (text.charCodeAt(index) === 0x0a) count++;
   return count;
+}
+
+export function countLines(text: string): number {
+  return countBreaks(text) + (text === "" || text.endsWith("\n") ? 0 : 1);
 }
 
 /** Where the line that holds `index` starts, or the line that is `back` lines above it. */

@@ -4,14 +4,11 @@ import { defineTool, type Tool } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import type { FileAccess, HeldFile } from "./file-access.js";
 import { imageType } from "./image-type.js";
-import { countBreaks, lineAt, MAX_LINE_CHARS, numberedLine, skipLines, withPlainEnds } from "./lines.js";
+import { countLines, lineAt, MAX_LINE_CHARS, MAX_PAGE_CHARS, numberedLine, skipLines, withPlainEnds } from "./lines.js";
 import { showPath } from "./refusals.js";
 import { decodeText } from "./text-encoding.js";
 
 const DEFAULT_LINES = 2000;
-
-/** With the notes, this stays under the 30,000 characters at which a server cuts a result and would lose the way on. */
-const MAX_PAGE_CHARS = 27_500;
 
 export function readTool(files: FileAccess): Tool<ReadArgs> {
   return defineTool<ReadArgs>({
@@ -31,7 +28,7 @@ function page(file: HeldFile, { offset, limit = DEFAULT_LINES }: ReadArgs): stri
   const decoded = decodeText(file.name, file.bytes);
   const text = withPlainEnds(decoded.text);
   if (text === "") return "[The file is empty.]";
-  const total = countBreaks(text) + (text.endsWith("\n") ? 0 : 1);
+  const total = countLines(text);
   const first = offset || 1;
   if (first > total) {
     const problem = `offset ${first} is past the end of ${showPath(file.name)}, whose last line is ${total}.`;

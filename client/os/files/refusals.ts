@@ -2,10 +2,25 @@ import { describeThrown } from "../../../protocol/errors.js";
 import { isToolError, ToolError } from "../../../protocol/tool-error.js";
 import { MAX_FILE_BYTES } from "./file-system.js";
 
+type Verb = "read" | "changed" | "created" | "deleted";
+
 /** A path as it appears in a message. Any name that could break a line or hide text is quoted and escaped. */
 export function showPath(path: string): string {
   if (!/[\p{C}\p{Zl}\p{Zp}]|^\s|\s$/u.test(path)) return path;
   return JSON.stringify(path).replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
+}
+
+/** A file's real name, and any symlink that led to it. */
+export function showLocation({ name, alias }: { name: string; alias: string }): string {
+  return alias === name ? showPath(name) : `${showPath(name)} (through ${showPath(alias)})`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function invalid(message: string): ToolError {
+  return new ToolError(message, { code: "invalid_arguments" });
 }
 
 export function refusal(category: string, path: string, problem: string): ToolError {
@@ -21,7 +36,7 @@ export function tooLarge(path: string, verb: "is" | "would be", bytes: number): 
   return refusal("too_large", path, `${verb} ${sizes}. Work on it with a shell command, such as grep or sed.`);
 }
 
-function errorCode(thrown: unknown): unknown {
+export function errorCode(thrown: unknown): unknown {
   return (thrown as NodeJS.ErrnoException | undefined)?.code;
 }
 
@@ -29,8 +44,17 @@ export function isMissing(thrown: unknown): boolean {
   return errorCode(thrown) === "ENOENT" || errorCode(thrown) === "ENOTDIR";
 }
 
+/** Runs `task`, and puts any failure in words for a model. */
+export async function explained<Result>(path: string, done: Verb, task: () => Promise<Result>): Promise<Result> {
+  try {
+    return await task();
+  } catch (thrown) {
+    throw explainFailure(thrown, path, done);
+  }
+}
+
 /** What a file system threw, in words for a model. */
-export function explainFailure(thrown: unknown, path: string, done: "read" | "changed"): ToolError {
+export function explainFailure(thrown: unknown, path: string, done: Verb): ToolError {
   if (isToolError(thrown)) return thrown;
   if (isMissing(thrown)) return refusal("not_found", path, "does not exist.");
   switch (errorCode(thrown)) {

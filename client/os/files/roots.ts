@@ -3,7 +3,7 @@ import { readlink, realpath } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { describeThrown } from "../../../protocol/errors.js";
 import { ToolError } from "../../../protocol/tool-error.js";
-import { refusal, showPath } from "./refusals.js";
+import { invalid, refusal, showPath } from "./refusals.js";
 
 /** A path that lies inside the roots. Nothing need exist there. */
 export interface Location {
@@ -20,38 +20,61 @@ const MAX_LINKS = 40;
 
 /** The folders that the file tools may touch. */
 export class Roots {
-  readonly #main: string;
-  readonly #real: string[];
+  /** Real paths, the main root first. */
+  readonly folders: string[];
+  readonly main: string;
   /** The roots as they were given, which is how a model may know them. */
   readonly #given: string[];
 
   constructor(root: string, extraRoots: readonly string[] = []) {
     if (!Array.isArray(extraRoots)) throw new TypeError("osTools: extraRoots must be an array of folders.");
-    this.#main = realFolder("root", root);
-    this.#real = [this.#main, ...extraRoots.map((extra, index) => realFolder(`extraRoots[${index}]`, extra))];
+    this.main = realFolder("root", root);
+    this.folders = [this.main, ...extraRoots.map((extra, index) => realFolder(`extraRoots[${index}]`, extra))];
     this.#given = [resolve(root), ...extraRoots.map((extra) => resolve(extra))];
   }
 
   /** Where a model's path really leads. Outside the roots the refusal is the same whether or not anything is there. */
-  async locate(path: string): Promise<Location> {
-    if (path.includes("\0"))
-      throw new ToolError("A path cannot contain a NUL character.", { code: "invalid_arguments" });
+  locate(path: string): Promise<Location> {
+    return this.#locate(path, follow);
+  }
+
+  /** The same for something to delete: a symlink at the end of the path stands for itself, and a root is refused. */
+  async locateEntry(path: string): Promise<Location> {
+    const location = await this.#locate(path, followFolders);
+    if ([...this.folders, ...this.#given].some((root) => below([location.real], root) !== undefined)) {
+      const problem = "is a root of the workspace, or holds one, and cannot be deleted.";
+      throw new ToolError(`${showPath(path)} ${problem}`, { code: "denied" });
+    }
+    if ([".", ".."].includes(basename(path)))
+      throw invalid(`${showPath(path)} ends in a dot. Give the folder's own name.`);
+    return location;
+  }
+
+  contains(real: string): boolean {
+    return below(this.folders, real) !== undefined;
+  }
+
+  /** An absolute path for a reader: relative to the main root, if it is inside that. */
+  nameOf(path: string): string {
+    return below([this.main, ...this.#given.slice(0, 1)], path) ?? path;
+  }
+
+  async #locate(path: string, resolveLinks: typeof follow): Promise<Location> {
+    if (path.includes("\0")) throw invalid("A path cannot contain a NUL character.");
     const links = { left: MAX_LINKS };
-    const real = await follow(from(this.#main, path), links);
-    if (below(this.#real, real) === undefined) {
-      const allowed = `Only files under ${this.#real.map(showPath).join(" or ")} can be used, once symlinks are followed.`;
+    const real = await resolveLinks(from(this.main, path), links);
+    if (!this.contains(real)) {
+      const allowed = `Only files under ${this.folders.map(showPath).join(" or ")} can be used, once symlinks are followed.`;
       throw new ToolError(`${showPath(path)} is outside the workspace. ${allowed}`, { code: "denied" });
     }
     if (links.left < 0) throw refusal("not_found", path, "leads into a loop of symbolic links.");
-    const alias = resolve(this.#main, path);
-    const main = [this.#main, ...this.#given.slice(0, 1)];
-    return { real, name: below(main, real) ?? real, alias: below(main, alias) ?? alias };
+    return { real, name: this.nameOf(real), alias: this.nameOf(resolve(this.main, path)) };
   }
 
   /** The names that lead from a root to `path`, or all its names if it is under none. */
   segments(path: string): string[] {
-    const absolute = resolve(this.#main, path);
-    return (below([...this.#real, ...this.#given], absolute) ?? absolute).split(sep);
+    const absolute = resolve(this.main, path);
+    return (below([...this.folders, ...this.#given], absolute) ?? absolute).split(sep);
   }
 }
 
@@ -88,4 +111,10 @@ async function follow(path: string, links: { left: number }): Promise<string> {
   const entry = join(folder, basename(path));
   const target = await readlink(entry).catch(() => undefined);
   return target === undefined || --links.left < 0 ? entry : follow(from(folder, target), links);
+}
+
+/** Like `follow`, but stops at a symlink that is the path's last name. */
+async function followFolders(path: string, links: { left: number }): Promise<string> {
+  const entry = join(await follow(dirname(path), links), basename(path));
+  return (await readlink(entry).catch(() => undefined)) === undefined ? follow(entry, links) : entry;
 }

@@ -1,6 +1,6 @@
 import type { ToolContext } from "../../../protocol/tool.js";
 
-/** Forgetting a file costs only another read. */
+/** Forgetting a file costs only another read, or another question. */
 const MAX_FILES_PER_CONVERSATION = 10_000;
 
 type Reader = Pick<ToolContext, "conversationId" | "listenerSignal">;
@@ -11,7 +11,7 @@ interface Seen {
   listeners: Set<AbortSignal>;
 }
 
-/** Which version of each file a conversation last saw. It is forgotten when the listeners that served it close. */
+/** A version of each file for each conversation, such as the last it saw. It is forgotten when the listeners that served it close. */
 export class SeenFiles {
   readonly #conversations = new Map<string, Seen>();
 
@@ -28,6 +28,10 @@ export class SeenFiles {
       if (digests.size <= MAX_FILES_PER_CONVERSATION) break;
       digests.delete(oldest);
     }
+  }
+
+  forget({ conversationId }: Reader, real: string): void {
+    this.#conversations.get(conversationId)?.digests.delete(real);
   }
 
   #join(conversationId: string, listener: AbortSignal): Seen {

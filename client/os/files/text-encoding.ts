@@ -66,6 +66,14 @@ export function encodeText({ encoding, bom }: DecodedText, text: string): Buffer
   return Buffer.concat([bom, encoding.encode(text)]);
 }
 
+/** Refuses new text that the file's encoding cannot hold. */
+export function checkStorable(name: string, { encoding }: DecodedText, text: string): void {
+  const unstorable = encoding.unstorable?.(text);
+  if (!unstorable) return;
+  const problem = `is in a legacy encoding (read as Windows-1252) that cannot hold ${JSON.stringify(unstorable)}.`;
+  throw refusal("unsupported", name, `${problem} Use an ASCII escape, or ask the user about converting the file.`);
+}
+
 function detect(name: string, bytes: Buffer): [Encoding, bomLength: number] {
   const start = bytes.toString("latin1", 0, 8);
   if (/^%PDF-\d/.test(start))

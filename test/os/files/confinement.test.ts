@@ -5,7 +5,7 @@ import { failure, folderWith, startWorkspace } from "./workspace.js";
 
 test("no path leads out of the root, and the refusal does not tell what exists there", async () => {
   const outer = folderWith({ "app/in": "a", "app-secrets/key": "a", "other/deep/key": "a", "other/key": "a" });
-  const { read, edit, at } = await startWorkspace({}, { root: join(outer, "app") });
+  const { read, edit, write, call, at } = await startWorkspace({}, { root: join(outer, "app") });
   symlinkSync("../other/key", at("file-link"));
   symlinkSync("../other/deep", at("folder-link"));
   symlinkSync("../other/none", at("dangling"));
@@ -24,6 +24,13 @@ test("no path leads out of the root, and the refusal does not tell what exists t
     const error = { code: "denied", ran: "no", message: expect.stringContaining("outside the workspace") };
     expect((await read(path)).error, path).toMatchObject(error);
     expect((await edit(path, "a", "b")).error, path).toMatchObject(error);
+    expect((await write(path, "b")).error, path).toMatchObject(error);
+    expect((await call("list", { path })).error, path).toMatchObject(error);
+    for (const name of ["glob", "grep"])
+      expect((await call(name, { path, pattern: "a" })).error, path).toMatchObject(error);
+    // A link that lies inside is itself deleted.
+    if (!/(file-link|dangling)$/.test(path))
+      expect((await call("delete", { path, recursive: true })).error, path).toMatchObject(error);
   }
   expect(readFileSync(join(outer, "other/key"), "utf8")).toBe("a");
 });

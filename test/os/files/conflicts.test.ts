@@ -37,23 +37,46 @@ test("a change is told by the contents, not by size or time", async () => {
   expect(text("f")).toBe("1 TWO");
 });
 
-test("the person's edit between the diff and the approval survives, even if the model has read it", async () => {
-  const { read, preview, apply, at, text } = await startWithFile("one");
-  await preview("f", "one", "1");
-  writeFileSync(at("f"), "one, and mine");
-  await read("f");
-  expect(await apply("f", "one", "1")).toMatchObject(failure("conflict", "since this change was previewed"));
-  expect(text("f")).toBe("one, and mine");
+test.each([
+  ["edit", { old_string: "one", new_string: "1" }],
+  ["write", { content: "1" }],
+  ["delete", {}],
+])("the person's edit between the diff and the approval survives: %s", async (name, args) => {
+  const { read, asked, at, text } = await startWithFile("one");
+  for (const modelReadsIt of [false, true]) {
+    await read("f");
+    const mine = `one, and mine (${modelReadsIt})`;
+    const outcome = await asked(name, { path: "f", ...args }, async () => {
+      writeFileSync(at("f"), mine);
+      if (modelReadsIt) await read("f");
+      return true;
+    });
+    expect(outcome).toMatchObject({
+      request: { preview: expect.stringContaining("-one") },
+      error: { category: "conflict" },
+    });
+    expect(text("f")).toBe(mine);
+  }
+});
+
+test("a file that the person adds before approving is neither overwritten nor deleted", async () => {
+  const { asked, at, text } = await startWorkspace({ "d/old": "" });
+  const adding = (name: string) => () => writeFileSync(at(name), "mine") ?? true;
+  expect((await asked("write", { path: "new", content: "1" }, adding("new"))).ok).toBe(false);
+  expect((await asked("delete", { path: "d", recursive: true }, adding("d/new"))).error.category).toBe("conflict");
+  expect([text("new"), text("d/new"), text("d/old")]).toEqual(["mine", "mine", ""]);
 });
 
 test("an approval does not carry over to where a symlink is pointed afterwards", async () => {
-  const { read, preview, apply, at, text } = await startWorkspace({ f: "one", ".env": "one" });
+  const { read, asked, at, text } = await startWorkspace({ f: "one", ".env": "one" });
   symlinkSync("f", at("link"));
   await Promise.all([read("f"), read(".env")]);
-  await preview("link", "one", "1");
-  rmSync(at("link"));
-  symlinkSync(".env", at("link"));
-  expect(await apply("link", "one", "1")).toMatchObject(failure("conflict", "previewed"));
+  const outcome = await asked("edit", { ...EDIT.args, path: "link" }, () => {
+    rmSync(at("link"));
+    symlinkSync(".env", at("link"));
+    return true;
+  });
+  expect(outcome).toMatchObject(failure("conflict", "Nothing was changed"));
   expect(text(".env")).toBe("one");
 });
 
@@ -62,18 +85,20 @@ test("a save by the person during the write survives", async () => {
     writeFileSync(path, "mine");
     return diskFileSystem.writeFile(path, bytes, previous);
   };
-  const { edit, text, root } = await startWithFile("one", { fileSystem: { writeFile } });
+  const { edit, write, text, root } = await startWithFile("one", { fileSystem: { writeFile } });
   expect(await edit("f", "one", "1")).toMatchObject(failure("conflict", "Nothing was written"));
   expect([text("f"), readdirSync(root)]).toEqual(["mine", ["f"]]);
+  expect(await write("g", "1")).toMatchObject(failure("conflict", "Nothing was written"));
+  expect([text("g"), readdirSync(root)]).toEqual(["mine", ["f", "g"]]);
 });
 
 test("edits made at once under different names all land", async () => {
   const numbers = Array.from({ length: 24 }, (_, index) => index);
-  const { apply, at, text } = await startWithFile(numbers.map((n) => `<${n}>`).join("\n"));
+  const { edit, at, text } = await startWithFile(numbers.map((n) => `<${n}>`).join("\n"));
   symlinkSync("f", at("link"));
   symlinkSync(".", at("here"));
   const names = ["f", "link", "here/f", at("f")];
-  await Promise.all(numbers.map((n) => apply(names[n % 4], `<${n}>`, `[${n}]`)));
+  await Promise.all(numbers.map((n) => edit(names[n % 4], `<${n}>`, `[${n}]`)));
   expect(text("f")).toBe(numbers.map((n) => `[${n}]`).join("\n"));
 });
 

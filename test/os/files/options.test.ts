@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { diskFileSystem, osTools } from "toolferry/os";
+import { createWorkspace, diskFileSystem, osTools } from "toolferry/os";
+import { builtinTools } from "toolferry/protocol";
 import { expect, test } from "vitest";
-import { fileToolSpecs } from "../../../protocol/builtin/files.js";
 import { specOf } from "../../../protocol/tool.js";
 import { failure, folderWith, startWorkspace } from "./workspace.js";
 
@@ -9,7 +9,7 @@ test("the tools are guarded, and match the specs that a server can pin", () => {
   const tools = osTools({ root: folderWith() });
   expect(tools.map((tool) => tool.name)).toEqual(expect.arrayContaining(["read", "edit", "bash"]));
   expect(tools.filter((tool) => !tool.guarded)).toEqual([]);
-  expect(tools.slice(0, 2).map(specOf)).toEqual(Object.values(fileToolSpecs));
+  expect(tools.slice(0, 7).map(specOf)).toEqual(Object.values(builtinTools).slice(0, 7));
 });
 
 test("bad options are refused by name", () => {
@@ -26,6 +26,8 @@ test("bad options are refused by name", () => {
     [{ root, maxTasks: -1 }, "maxTasks must be a number"],
   ];
   for (const [options, message] of refusals) expect(() => osTools(options)).toThrow(message);
+  expect(() => createWorkspace({ root, maxUndoByte: 1 } as any)).toThrow('Did you mean "maxUndoBytes"?');
+  expect(() => createWorkspace({ root, maxUndoBytes: -1 })).toThrow("maxUndoBytes must be a number");
 });
 
 test("an editor's unsaved buffers are read and edited in place of the disk, inside the roots only", async () => {

@@ -6,18 +6,17 @@ import { failure, folderWith, startWithFile, startWorkspace } from "./workspace.
 
 const numbered = (count: number) => Array.from({ length: count }, (_, index) => `line ${index + 1};\n`).join("");
 
-test("gives a summary and a unified diff, and changes nothing until it is applied", async () => {
+test("gives a summary and a unified diff, and changes nothing unless it is allowed", async () => {
   const contents = numbered(200_000).replaceAll("\n", "\r\n");
-  const { preview, apply, text } = await startWithFile(contents);
-  expect((await preview("f", "line 150000;", "one\ntwo")).output).toEqual({
+  const { preview, edit, text } = await startWithFile(contents);
+  expect((await preview("f", "line 150000;", "one\ntwo")).request).toMatchObject({
     summary: "Edit f: 1 replacement at line 150000",
     preview:
       "--- f\n+++ f\n@@ -149997,7 +149997,8 @@\n line 149997;\n line 149998;\n line 149999;\n" +
       "-line 150000;\n+one\n+two\n line 150001;\n line 150002;\n line 150003;\n",
-    digest: expect.any(String),
   });
   expect(text("f") === contents).toBe(true);
-  expect((await apply("f", "line 150000;", "one\ntwo")).ok).toBe(true);
+  expect((await edit("f", "line 150000;", "one\ntwo")).ok).toBe(true);
 });
 
 test.each([
@@ -28,21 +27,21 @@ test.each([
   ["", "", "a\n"],
   [numbered(40), "0;", "0;\nmore"],
 ])("the diff is the change that is made (%#)", async (contents, before, after) => {
-  const { preview, apply, text } = await startWithFile(contents);
-  const { output } = await preview("f", before, after, { replace_all: true });
-  await apply("f", before, after, { replace_all: true });
+  const { preview, edit, text } = await startWithFile(contents);
+  const { request } = await preview("f", before, after, { replace_all: true });
+  await edit("f", before, after, { replace_all: true });
   expect(text("f")).not.toBe(contents);
-  expect(applyPatch(contents, output.preview)).toBe(text("f"));
+  expect(applyPatch(contents, request.preview)).toBe(text("f"));
 });
 
 test("where the diff would be huge, the replacement is shown once, and any cut is marked", async () => {
   const { preview } = await startWithFile(numbered(90_000));
-  expect((await preview("f", "line", "row", { replace_all: true })).output.preview).toMatch(
+  expect((await preview("f", "line", "row", { replace_all: true })).request.preview).toMatch(
     /^@@ Too large for a diff. f: 90000 replacements at .* @@\n-line\n\+row\n$/,
   );
-  const { output } = await preview("f", "line 7;", "\n".repeat(300_000));
-  expect(output.preview.length).toBeLessThan(64_000);
-  expect(output.preview).toMatch(/@@ \d+ more characters are not shown @@\n$/);
+  const { request } = await preview("f", "line 7;", "\n".repeat(300_000));
+  expect(request.preview.length).toBeLessThan(64_000);
+  expect(request.preview).toMatch(/@@ \d+ more characters are not shown @@\n$/);
 });
 
 test("an edit that is bound to fail has no preview", async () => {
@@ -71,16 +70,16 @@ test("dotfiles call for caution under either name, but a dot folder above the ro
   };
   for (const [path, name] of Object.entries(cautions)) {
     await read(path);
-    expect((await preview(path, "a", "b")).output.caution, path).toEqual(name && expect.stringContaining(name));
+    expect((await preview(path, "a", "b")).request.reason, path).toEqual(name && expect.stringContaining(name));
   }
-  expect((await preview("innocent", "a", "b")).output.summary).toMatch(/^Edit .env \(through innocent\)/);
+  expect((await preview("innocent", "a", "b")).request.summary).toMatch(/^Edit .env \(through innocent\)/);
 });
 
 test("a file's name cannot break the summary's line or hide in it", async () => {
   const name = "a\n\x1b[2K\u202eb";
   const { read, preview } = await startWorkspace({ [name]: "a" });
   await read(name);
-  expect((await preview(name, "a", "b")).output.summary).toBe(
+  expect((await preview(name, "a", "b")).request.summary).toBe(
     'Edit "a\\n\\u001b[2K\\u{202e}b": 1 replacement at line 1',
   );
 });

@@ -1,7 +1,17 @@
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import {
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { osTools } from "toolferry/os";
+import { createWorkspace } from "toolferry/os";
 import { expect, onTestFinished } from "vitest";
 import { startPair } from "../../support/pair.js";
 
@@ -19,20 +29,22 @@ export function folderWith(files: Record<string, string | Uint8Array> = {}) {
 /** The OS tools on real files, behind a real socket. */
 export async function startWorkspace(files: Record<string, string | Uint8Array> = {}, options: any = {}) {
   const root: string = options.root ?? folderWith(files);
-  const tools = osTools({ ...options, root });
-  const edit: any = tools.find((tool) => tool.name === "edit");
-  // The two halves of an approved edit as calls of their own, so that a test can act between them.
-  let prepared: unknown;
-  const half = { ...edit, prepare: undefined };
-  const halves = [
-    { ...half, name: "preview", run: async (args, context) => (prepared = await edit.prepare(args, context)) },
-    { ...half, name: "apply", run: (args, context) => edit.run(args, { ...context, prepared }) },
-  ];
-  const pair = await startPair({ tools: [...tools, ...halves], listen: { trust: "full" } });
-  const editing =
-    (name: string) =>
-    (path: string, old_string: string, new_string: string, more = {}): Promise<any> =>
-      pair.call(name, { path, old_string, new_string, ...more });
+  const { tools, undo } = createWorkspace({ ...options, root });
+  let person: (request: any) => unknown = () => false;
+  const pair = await startPair({ tools, listen: { trust: "full", approve: (request) => person(request) } });
+
+  /** Makes a call that a person is there for. The outcome comes with the `request` that they were shown, if any. */
+  async function asked(name: string, args: object, answer: () => unknown = () => true, trust = "ask") {
+    let request: any;
+    person = (shown) => {
+      request = shown;
+      return answer();
+    };
+    await pair.listener.setTrust(trust as any);
+    const outcome = await pair.call(name, args);
+    await pair.listener.setTrust("full");
+    return { ...outcome, request };
+  }
   return {
     ...pair,
     root,
@@ -41,9 +53,14 @@ export async function startWorkspace(files: Record<string, string | Uint8Array> 
     bytes: (name: string) => readFileSync(join(root, name)),
     text: (name: string) => readFileSync(join(root, name), "utf8"),
     read: (path: string, more = {}): Promise<any> => pair.call("read", { path, ...more }),
-    edit: editing("edit"),
-    preview: editing("preview"),
-    apply: editing("apply"),
+    edit: (path: string, old_string: string, new_string: string, more = {}): Promise<any> =>
+      pair.call("edit", { path, old_string, new_string, ...more }),
+    write: (path: string, content: string): Promise<any> => pair.call("write", { path, content }),
+    undo,
+    asked,
+    /** An edit that the person looks at and refuses. */
+    preview: (path: string, old_string: string, new_string: string, more = {}) =>
+      asked("edit", { path, old_string, new_string, ...more }, () => false),
   };
 }
 
@@ -51,6 +68,16 @@ export async function startWorkspace(files: Record<string, string | Uint8Array> 
 export async function startWithFile(contents: string | Uint8Array, options: any = {}) {
   const workspace = await startWorkspace({ f: contents }, options);
   return { ...workspace, shown: await workspace.read("f") };
+}
+
+/** Everything under a folder, with modes, contents and link targets, for comparing. */
+export function snapshot(folder: string) {
+  const describe = (path: string) => {
+    const stats = lstatSync(path);
+    if (stats.isSymbolicLink()) return `-> ${readlinkSync(path)}`;
+    return [stats.mode.toString(8), stats.isDirectory() ? snapshot(path) : readFileSync(path, "latin1")];
+  };
+  return Object.fromEntries(readdirSync(folder).map((name) => [name, describe(join(folder, name))]));
 }
 
 /** What a failed outcome should match. */

@@ -1,0 +1,100 @@
+import { basename } from "node:path";
+import { type DeleteArgs, fileToolSpecs } from "../../../protocol/builtin/files.js";
+import { defineTool, type Tool, type ToolContext } from "../../../protocol/tool.js";
+import { dotfileCaution } from "./caution.js";
+import { MAX_PREVIEW_CHARS, unifiedDiff } from "./diff-preview.js";
+import { digestOf, type Entry, type Placed } from "./entries.js";
+import { checkPreviewed, type FileAccess } from "./file-access.js";
+import { withPlainEnds } from "./lines.js";
+import { changedSince, counted, showLocation, showPath } from "./refusals.js";
+import type { Location, Roots } from "./roots.js";
+import { survey } from "./survey.js";
+import { decodeText } from "./text-encoding.js";
+
+/** A deletion that is worked out in full, but not made. */
+interface Plan {
+  top: Location;
+  doomed: Placed[];
+  digest: string;
+  /** All of it is as this conversation made it. */
+  own: boolean;
+}
+
+export function deleteTool(files: FileAccess): Tool<DeleteArgs> {
+  // A call that runs unasked is given no digest to check, and must not grow into one that would have been asked about.
+  const passedAsOwn = new WeakSet<DeleteArgs>();
+
+  const planned = <Result>(args: DeleteArgs, context: ToolContext, task: (plan: Plan) => Result | Promise<Result>) =>
+    files.holdEntry(args.path, context, async (top) => {
+      const doomed = await survey(files, top, args.recursive === true, context);
+      const digest = digestOf(top.real, JSON.stringify(doomed.map(([real, entry]) => [real, entry.digest])));
+      return task({ top, doomed, digest, own: doomed.every((placed) => files.isOwn(placed, context)) });
+    });
+
+  return defineTool<DeleteArgs>({
+    ...fileToolSpecs.delete,
+    guarded: true,
+    prepare: (args, context) =>
+      planned(args, context, ({ top, doomed, digest, own }) => {
+        if (own) passedAsOwn.add(args);
+        else passedAsOwn.delete(args);
+        const [dotted] = doomed.find(([real]) => basename(real).startsWith(".")) ?? [];
+        return {
+          effect: own ? "write" : "destructive",
+          summary: `Delete ${describe(top, doomed)}${own ? ", which this conversation created" : ""}`,
+          preview: preview(files.roots, doomed),
+          digest,
+          caution:
+            dotfileCaution(files.roots, top) ?? (dotted && dotfileCaution(files.roots, { ...top, real: dotted })),
+        };
+      }),
+    run: (args, context) =>
+      planned(args, context, async ({ top, doomed, digest, own }) => {
+        checkPreviewed({ name: top.name, digest }, context);
+        if (passedAsOwn.has(args) && !own) throw changedSince(top.name, "this call began");
+        await files.remove(doomed.toReversed(), context);
+        return `Deleted ${describe(top, doomed)}.`;
+      }),
+  });
+}
+
+function describe(top: Location, doomed: Placed[]): string {
+  const [entry, ...inside] = doomed.map(([, each]) => each);
+  const name = showLocation(top);
+  if (entry?.kind === "link") return `the link ${name}, but not its target ${showPath(entry.target)}`;
+  if (entry?.kind !== "folder") return name;
+  if (inside.length === 0) return `the empty folder ${name}`;
+  const folders = inside.filter(({ kind }) => kind === "folder").length;
+  const more = folders > 0 ? ` and ${counted(folders, "folder")}` : "";
+  return `the folder ${name}, with ${counted(inside.length - folders, "file")}${more}`;
+}
+
+/** A diff for each text file while there is room. Names come first, so that one long file cannot hide the others. */
+function preview(roots: Roots, doomed: Placed[]): string {
+  const parts: { name: string; entry: Entry; line: string }[] = [];
+  let room = MAX_PREVIEW_CHARS - 100;
+  for (const [real, entry] of doomed) {
+    const name = roots.nameOf(real);
+    const line = `Deleted ${entry.kind === "opaque" ? "file" : entry.kind} ${showPath(name)}\n`;
+    if (line.length > room) break;
+    room -= line.length;
+    parts.push({ name, entry, line });
+  }
+  const shown = parts.map(({ name, entry, line }) => {
+    const diff = entry.kind === "file" && entry.bytes.length <= room ? removalDiff(name, entry.bytes) : undefined;
+    if (!diff || diff.length > room) return line;
+    room -= diff.length - line.length;
+    return diff;
+  });
+  const rest = doomed.length - parts.length;
+  return shown.join("") + (rest > 0 ? `@@ ${rest} more are not shown @@\n` : "");
+}
+
+function removalDiff(name: string, bytes: Uint8Array): string | undefined {
+  try {
+    return unifiedDiff(name, withPlainEnds(decodeText(name, bytes).text), undefined);
+  } catch {
+    // It is not text, so its name is all there is to show.
+    return undefined;
+  }
+}

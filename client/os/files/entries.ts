@@ -1,0 +1,101 @@
+import { createHash } from "node:crypto";
+import type { Stats } from "node:fs";
+import { chmod, lchown, lstat, mkdir, readlink, rmdir, symlink, unlink } from "node:fs/promises";
+import { createFile, type Ownership } from "./disk.js";
+import { type FileSystem, MAX_FILE_BYTES } from "./file-system.js";
+import { errorCode, isMissing } from "./refusals.js";
+
+/** What is at a path. `digest` differs whenever that does. */
+export type Entry = { digest: string; ownership?: Ownership } & (
+  | { kind: "none" }
+  | { kind: "file"; bytes: Uint8Array }
+  | { kind: "folder"; device?: number }
+  | { kind: "link"; target: string }
+  /** Its contents are not held: too large, unreadable, or a pipe, socket or device. */
+  | { kind: "opaque" }
+);
+
+/** An entry with its real path. */
+export type Placed = readonly [real: string, entry: Entry];
+
+export const NOTHING: Entry = { kind: "none", digest: "none" };
+export const FOLDER: Entry = { kind: "folder", digest: "folder" };
+
+export function fileEntry(real: string, bytes: Uint8Array): Entry {
+  return { kind: "file", bytes, digest: digestOf(real, bytes) };
+}
+
+export function digestOf(real: string, contents: Uint8Array | string): string {
+  return createHash("sha256").update(`${real}\0`).update(contents).digest("base64url");
+}
+
+export function sizeOf(entry: Entry): number {
+  return entry.kind === "file" ? entry.bytes.length : 0;
+}
+
+export function lstatIfThere(real: string): Promise<Stats | undefined> {
+  return lstat(real).catch((thrown) => (isMissing(thrown) ? undefined : Promise.reject(thrown)));
+}
+
+/** Looks at and changes one path at a time, never through a symlink that is there. The caller holds the lock. */
+export class Entries {
+  constructor(private readonly system: FileSystem) {}
+
+  /** A file of more than `room` bytes is opaque. */
+  async look(real: string, room = MAX_FILE_BYTES): Promise<Entry> {
+    const stats = await lstatIfThere(real);
+    // An editor's buffer need not be on disk yet.
+    if (!stats) return (await this.#file(real)) ?? NOTHING;
+    const ownership = { mode: stats.mode, uid: stats.uid, gid: stats.gid };
+    if (stats.isDirectory()) return { kind: "folder", digest: FOLDER.digest, ownership, device: stats.dev };
+    if (stats.isSymbolicLink()) {
+      const target = await readlink(real);
+      return { kind: "link", target, digest: `link ${target}`, ownership };
+    }
+    const file = stats.isFile() && stats.size <= room && (await this.#file(real).catch(() => undefined));
+    if (file) return { ...file, ownership };
+    return { kind: "opaque", digest: `opaque ${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` };
+  }
+
+  /** Turns `from` into `to`: a file's contents, a folder's mode, or anything into or out of nothing. */
+  async change(real: string, from: Entry, to: Entry): Promise<void> {
+    if (from.kind === "file" && to.kind === "file") return this.system.writeFile(real, to.bytes, from.bytes);
+    if (from.kind === "none") return this.#add(real, to);
+    if (to.kind === "folder" && to.ownership) return chmod(real, to.ownership.mode & 0o7777);
+    // A folder goes only if it is empty, so nothing is lost that was not looked at.
+    if (from.kind === "folder") return rmdir(real);
+    return from.kind === "link" ? unlink(real) : this.system.deleteFile(real);
+  }
+
+  /** Says whether it made the folder. Another call may have done so first. */
+  async makeFolder(real: string): Promise<boolean> {
+    try {
+      await mkdir(real);
+      return true;
+    } catch (thrown) {
+      if (errorCode(thrown) === "EEXIST" && (await lstat(real)).isDirectory()) return false;
+      throw thrown;
+    }
+  }
+
+  async #add(real: string, entry: Entry): Promise<void> {
+    const { ownership } = entry;
+    if (entry.kind === "file") {
+      return ownership ? createFile(real, entry.bytes, ownership) : this.system.writeFile(real, entry.bytes, undefined);
+    }
+    await (entry.kind === "link" ? symlink(entry.target, real) : mkdir(real, ownership?.mode));
+    if (!ownership) return;
+    // Only root may give things away, and having them back matters more than whose they are.
+    await lchown(real, ownership.uid, ownership.gid).catch(() => {});
+    if (entry.kind === "folder") await chmod(real, ownership.mode & 0o7777);
+  }
+
+  async #file(real: string): Promise<Entry | undefined> {
+    try {
+      return fileEntry(real, await this.system.readFile(real));
+    } catch (thrown) {
+      if (isMissing(thrown)) return undefined;
+      throw thrown;
+    }
+  }
+}

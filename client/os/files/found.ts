@@ -1,0 +1,45 @@
+import { join, sep } from "node:path";
+import { MAX_PAGE_CHARS } from "./lines.js";
+import { showPath } from "./refusals.js";
+import type { Location } from "./roots.js";
+
+export const IGNORED_NOTE = "What .gitignore names is left out unless you set include_ignored.";
+export const UNREADABLE_NOTE = "Some files or folders could not be read.";
+
+/** A path as ripgrep prints it, without its `./` and with forward slashes. */
+export function foundPath(printed: string): string {
+  return printed.slice(2).replaceAll(sep, "/");
+}
+
+/** A found path as the other tools take it. */
+export function showFound(folder: Location, path: string): string {
+  return showPath(join(folder.name, path));
+}
+
+/** The lines of a result, up to a count and to what one page holds. */
+export class Rows {
+  readonly #rows: string[] = [];
+  #room = MAX_PAGE_CHARS;
+  /** How many results are shown. */
+  count = 0;
+  /** A row did not fit. */
+  capped = false;
+
+  constructor(private readonly limit: number) {}
+
+  /** Says whether there was room. A row that only accompanies a result does not count towards the limit. */
+  add(row: string, counts = true): boolean {
+    this.#room -= row.length + 1;
+    this.capped ||= this.#room < 0 || (counts && this.count === this.limit);
+    if (this.capped) return false;
+    this.#rows.push(row);
+    if (counts) this.count++;
+    return true;
+  }
+
+  /** The rows, then any notes in brackets. */
+  text(...notes: (string | false)[]): string {
+    const note = notes.filter(Boolean).join(" ");
+    return [this.#rows.join("\n"), note && `[${note}]`].filter(Boolean).join("\n\n");
+  }
+}

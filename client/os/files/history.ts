@@ -1,0 +1,102 @@
+import type { ToolContext } from "../../../protocol/tool.js";
+import { type Entry, sizeOf } from "./entries.js";
+
+/** What a turn did to one path, over all its calls. */
+export interface Change {
+  before: Entry;
+  /** The digest of what the turn left there. */
+  after: string;
+  /** Something else changed it between two of the turn's calls, and going back would lose that. */
+  interleaved: boolean;
+  bytes: number;
+}
+
+export interface Turn {
+  conversationId: string;
+  turnId: string | undefined;
+  /** By real path. Empty once the turn is lost. */
+  changes: Map<string, Change>;
+  bytes: number;
+  /** Why it cannot be undone any more. */
+  lost?: string;
+}
+
+/** Notes one change that a call has made. */
+export type Recorder = (real: string, before: Entry, after: Entry) => void;
+
+const MAX_TURNS = 1000;
+
+/** Roughly what a change takes besides its path and contents. */
+const CHANGE_BYTES = 500;
+
+/** What recent turns changed, within a budget of memory. A turn is kept whole or not at all. */
+export class History {
+  /** The one that changed something last comes last. */
+  readonly #turns = new Set<Turn>();
+  #bytes = 0;
+
+  constructor(readonly maxBytes: number) {}
+
+  /** A call without a `turnId` is a turn of its own. */
+  recorder({ conversationId, turnId }: ToolContext): Recorder {
+    const same = (turn: Turn): boolean => turn.turnId === turnId && turn.conversationId === conversationId;
+    let turn: Turn | undefined;
+    return (real, before, after) => {
+      if (turnId !== undefined) turn ??= [...this.#turns].find(same);
+      turn ??= { conversationId, turnId, changes: new Map(), bytes: 0 };
+      this.#turns.delete(turn);
+      this.#turns.add(turn);
+      if (!turn.lost) this.#add(turn, real, before, after);
+      this.#makeRoom();
+    };
+  }
+
+  last(conversationId?: string): Turn | undefined {
+    return [...this.#turns].findLast((turn) => conversationId === undefined || turn.conversationId === conversationId);
+  }
+
+  forget(turn: Turn): void {
+    this.#lose(turn, "it is forgotten");
+    this.#turns.delete(turn);
+  }
+
+  #add(turn: Turn, real: string, before: Entry, after: Entry): void {
+    const earlier = turn.changes.get(real);
+    // Only a deletion looks at the mode, which an earlier edit of the file had kept.
+    const first = earlier ? { ...earlier.before, ownership: earlier.before.ownership ?? before.ownership } : before;
+    // What the turn left counts too: an undo holds it, so as to put it back should a step fail.
+    const bytes = CHANGE_BYTES + real.length + sizeOf(first) + sizeOf(after);
+    const growth = bytes - (earlier?.bytes ?? 0);
+    if (first.kind === "opaque") {
+      this.#lose(turn, "it deleted something too large to keep, unreadable, or not an ordinary file");
+    } else if (turn.bytes + growth > this.maxBytes) {
+      this.#lose(turn, `its changes were too large to keep (maxUndoBytes is ${this.maxBytes})`);
+    } else {
+      const interleaved = earlier !== undefined && (earlier.interleaved || earlier.after !== before.digest);
+      turn.changes.set(real, { before: earlier ? first : copied(first), after: after.digest, interleaved, bytes });
+      turn.bytes += growth;
+      this.#bytes += growth;
+    }
+  }
+
+  #makeRoom(): void {
+    for (const oldest of this.#turns) {
+      if (this.#turns.size > MAX_TURNS) this.forget(oldest);
+      else if (this.#bytes <= this.maxBytes) return;
+      else this.#lose(oldest, `later turns took its room (maxUndoBytes is ${this.maxBytes})`);
+    }
+  }
+
+  /** The turn itself stays, so that its later calls are not taken for the whole of it. */
+  #lose(turn: Turn, why: string): void {
+    this.#bytes -= turn.bytes;
+    turn.bytes = 0;
+    turn.changes.clear();
+    turn.lost ??= why;
+  }
+}
+
+/** The bytes may be a view of a larger pool, or an editor's own buffer that it goes on changing. */
+function copied(entry: Entry): Entry {
+  return entry.kind === "file" ? { ...entry, bytes: new Uint8Array(entry.bytes) } : entry;
+}

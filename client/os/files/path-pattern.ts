@@ -1,0 +1,47 @@
+import { isAbsolute } from "node:path";
+import { createContext, runInContext } from "node:vm";
+import picomatch from "picomatch";
+import { describeThrown } from "../../../protocol/errors.js";
+import { errorCode, invalid } from "./refusals.js";
+
+/** For some thousands of paths, which an ordinary pattern gets through in milliseconds. */
+const MAX_MATCH_MS = 2000;
+
+/** Keeps the items whose path, relative to the searched folder, matches. */
+export type PathFilter = <Item extends { path: string }>(items: Item[]) => Item[];
+
+/**
+ * A glob only ever filters what was found, so it cannot lead anywhere. It is not left to ripgrep, whose own globs
+ * bring ignored files back.
+ */
+export function pathFilter(argument: string, glob: string): PathFilter {
+  const negated = /^!(?!\()/.test(glob);
+  const pattern = negated ? glob.slice(1) : glob;
+  if (isAbsolute(pattern) || pattern.split("/").includes("..")) {
+    throw invalid(`${argument} cannot be absolute or contain "..". Give the folder to search as path.`);
+  }
+  const matches = compile(argument, pattern);
+  const sandbox = createContext();
+  return (items) => {
+    // A glob becomes a regular expression that can backtrack for hours, and only a script can be given a time limit.
+    sandbox.filter = () => items.filter(({ path }) => matches(path) !== negated);
+    try {
+      return runInContext("filter()", sandbox, { timeout: MAX_MATCH_MS });
+    } catch (thrown) {
+      if (errorCode(thrown) !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw thrown;
+      throw invalid(`${argument} takes too long to match. Use fewer wildcards.`);
+    }
+  };
+}
+
+function compile(argument: string, pattern: string): (path: string) => boolean {
+  // Outside an extended glob, parentheses are part of a name, as in app/(shop)/page.tsx.
+  const plain = /[@!+*?]\(/.test(pattern) ? pattern : pattern.replace(/(?<!\\)[()]/g, "\\$&");
+  const placed = plain.includes("/") ? plain.replace(/\/$/, "/**") : `**/${plain}`;
+  try {
+    // Without `debug`, a broken pattern silently matches nothing.
+    return picomatch(placed, { dot: true, posix: true, flags: "s", debug: true, windows: false });
+  } catch (thrown) {
+    throw invalid(`${argument} is not a valid glob: ${describeThrown(thrown)}`);
+  }
+}

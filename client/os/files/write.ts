@@ -1,0 +1,91 @@
+import { sep } from "node:path";
+import { fileToolSpecs, type WriteArgs } from "../../../protocol/builtin/files.js";
+import { defineTool, type Tool, type ToolContext } from "../../../protocol/tool.js";
+import { isToolError } from "../../../protocol/tool-error.js";
+import { dotfileCaution } from "./caution.js";
+import { replacementPreview, unifiedDiff } from "./diff-preview.js";
+import type { FileAccess, HeldFile, Vacancy } from "./file-access.js";
+import { MAX_FILE_BYTES } from "./file-system.js";
+import { withEndsOf } from "./line-ends.js";
+import { countLines, withPlainEnds } from "./lines.js";
+import { counted, invalid, refusal, showLocation, showPath, tooLarge } from "./refusals.js";
+import { checkStorable, type DecodedText, decodeText, encodeText } from "./text-encoding.js";
+
+/** Far more than a model writes in one call, and little enough to take apart line by line. */
+const MAX_CONTENT_CHARS = 5_000_000;
+
+/** A write that is worked out in full, but not made. */
+interface Plan {
+  /** The file's text now, if there is a file, and afterwards. */
+  before: string | undefined;
+  after: string;
+  bytes: Uint8Array;
+}
+
+export function writeTool(files: FileAccess): Tool<WriteArgs> {
+  return defineTool<WriteArgs>({
+    ...fileToolSpecs.write,
+    guarded: true,
+    prepare: (args, context) =>
+      files.holdOrVacancy(args.path, context, async (file) => {
+        const { before, after } = await plan(files, file, args, context);
+        const [from, to] = [withPlainEnds(before ?? ""), withPlainEnds(after)];
+        const onlyEnds = from === to && before !== undefined && before !== after ? ", changing only line ends" : "";
+        return {
+          summary: `${before === undefined ? "Create" : "Overwrite"} ${showLocation(file)}: ${extent(to)}${onlyEnds}`,
+          preview:
+            unifiedDiff(file.name, file.bytes && from, to) ??
+            replacementPreview(`${showPath(file.name)}: ${extent(to)}`, from, to),
+          digest: file.digest,
+          caution: dotfileCaution(files.roots, file),
+        };
+      }),
+    run: (args, context) =>
+      files.holdOrVacancy(args.path, context, async (file) => {
+        const { before, after, bytes } = await plan(files, file, args, context);
+        if (before === after) return `${showPath(file.name)} already has this content. Nothing was changed.`;
+        await (file.bytes ? files.save(file, bytes, context) : files.create(file, bytes, context));
+        return `${file.bytes ? "Overwrote" : "Created"} ${showPath(file.name)}: ${extent(withPlainEnds(after))}.`;
+      }),
+  });
+}
+
+const extent = (text: string): string => counted(countLines(text), "line");
+
+async function plan(files: FileAccess, file: HeldFile | Vacancy, args: WriteArgs, context: ToolContext): Promise<Plan> {
+  const { path, content } = args;
+  if (["", ".", ".."].includes(path.replaceAll(sep, "/").split("/").at(-1) ?? "")) {
+    throw invalid(`${showPath(path)} names a folder. Name a file: its folders are made as needed.`);
+  }
+  if (content.length > MAX_CONTENT_CHARS) {
+    throw invalid(`content holds at most ${MAX_CONTENT_CHARS} characters. Write a part, and add the rest with edit.`);
+  }
+  if (!content.isWellFormed()) throw invalid("content has half of a surrogate pair. Send whole characters.");
+  if (!file.bytes) {
+    await files.checkCreatable(file, context);
+    return { before: undefined, after: content, bytes: Buffer.from(content) };
+  }
+
+  const decoded = decodeExisting(file);
+  await files.checkChangeable(file, context);
+  const text = decoded.bom.length > 0 ? content.replace(/^\ufeff/, "") : content;
+  checkStorable(file.name, decoded, text);
+  if (text.includes("\ufffd") && !decoded.text.isWellFormed()) {
+    const problem = "has bytes that are not valid text, and writing \ufffd in their place would lose them.";
+    throw refusal("unsupported", file.name, `${problem} Use edit, which keeps them.`);
+  }
+  // `read` never shows a carriage return, so a model that sends one means it.
+  const after = text.includes("\r") ? text : withEndsOf(decoded.text, text);
+  const bytes = encodeText(decoded, after);
+  if (bytes.length > MAX_FILE_BYTES) throw tooLarge(file.name, "would be", bytes.length);
+  return { before: decoded.text, after, bytes };
+}
+
+function decodeExisting({ name, bytes }: HeldFile): DecodedText {
+  try {
+    return decodeText(name, bytes);
+  } catch (thrown) {
+    if (!isToolError(thrown) || thrown.details.category !== "binary") throw thrown;
+    throw refusal("binary", name, "is a binary file. To put text in its place, delete it first.");
+  }
+}
