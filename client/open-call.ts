@@ -61,11 +61,12 @@ export class OpenCall {
 
   context(listenerSignal: AbortSignal, prepared?: Preparation): ToolContext {
     const call = this;
-    const { conversationId, callId, turnId } = this.forward;
+    const { conversationId, callId, turnId, traceparent } = this.forward;
     return {
       conversationId,
       callId,
       turnId,
+      traceparent,
       listenerSignal,
       prepared,
       progress: (update, options) => this.#progress(update, options?.partial),

@@ -24,8 +24,13 @@ export class TokenRefresher {
     const run = async (): Promise<void> => {
       const token = given ?? (await this.#fetch());
       if (token === undefined) throw new TypeError("refreshToken needs a token.");
-      await this.request({ type: "Refresh", token });
-      if (typeof this.options.token !== "function") this.options.token = token;
+      // Set first, because a client that is offline needs the new token to get back.
+      const before = this.options.token;
+      if (typeof before !== "function") this.options.token = token;
+      await this.request({ type: "Refresh", token }).catch((error) => {
+        this.options.token = before;
+        throw error;
+      });
     };
     const done = this.#last.then(run);
     this.#last = done.catch(() => {});

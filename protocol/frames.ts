@@ -141,6 +141,7 @@ export const serverFrames = {
     sentAt: z.optional(count),
     turnId: z.optional(id),
     childId: z.optional(text),
+    traceparent: z.optional(id),
     purpose: z.optional(z.enum(["prepare", "approve"])),
     terms: z.optional(
       z.object({

@@ -48,6 +48,10 @@ interface OutcomeBase {
   content: Block[];
   /** The text of `content`. */
   text: string;
+  /** How often it was tried, where the retry guard is on. */
+  attempts?: number;
+  /** The loop guard gave a recent result instead of running the call. */
+  reused?: true;
 }
 
 /** The outcome of a call whose tool returned. */

@@ -71,6 +71,8 @@ export interface ToolContext {
   conversationId: string;
   callId: string;
   turnId: string | undefined;
+  /** The W3C trace context of the call's span, where the server is traced. */
+  traceparent: string | undefined;
   /** Fires on timeout, cancellation, or loss of the connection beyond repair. */
   readonly signal: AbortSignal;
   /** Fires when the listener closes: the end of anything that outlives its call. */

@@ -27,6 +27,10 @@ export class BoundedMap<K, V> {
     return this.#nodes.size;
   }
 
+  get bytes(): number {
+    return this.#bytes;
+  }
+
   get(key: K): V | undefined {
     const node = this.#nodes.get(key);
     if (!node || node.expiresAt > Date.now()) return node?.value;

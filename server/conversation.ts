@@ -12,11 +12,13 @@ import { CANCELLED } from "./hook/pending.js";
 import { onAbort } from "./hook/signals.js";
 import type { PipelineContext } from "./pipeline/context.js";
 import { revokeGrants } from "./pipeline/grants.js";
+import { spentKey } from "./pipeline/guards/budget.js";
 import { offeredTools } from "./pipeline/offer.js";
 import type { PolicySource } from "./pipeline/policy/policy.js";
 import { ChildScope, type Level } from "./pipeline/settings.js";
 import { readTaint, resetTaint } from "./pipeline/taint.js";
 import type { ToolFilter } from "./pipeline/tool-filter.js";
+import type { CallFinishedEvent } from "./telemetry/lifecycle.js";
 
 /** What `waitForListener` waits for. */
 export interface WaitOptions {
@@ -83,6 +85,11 @@ export class Conversation {
     this.#change((level) => level.setPolicy(policy));
   }
 
+  /** The calls that finished most recently on this server, oldest first. Needs the `telemetry.history` option. */
+  history(): CallFinishedEvent[] {
+    return this.#context.lifecycle.history(this.id);
+  }
+
   /** The most secret result so far, where the policy tracks taint. Sub-agents share it. */
   taint(): Promise<Sensitivity> {
     return readTaint(this.#context.store, this.id);
@@ -94,6 +101,8 @@ export class Conversation {
    */
   async resetTaint(): Promise<void> {
     if (this.#scope) throw new TypeError("resetTaint: only the conversation itself can reset its taint.");
+    // Or the model could read the dropped results again.
+    this.#context.shaping.spool?.forget(this.id);
     await resetTaint(this.#context.store, this.id);
   }
 
@@ -102,16 +111,15 @@ export class Conversation {
     return revokeGrants(this.#context.store, this.id);
   }
 
-  /** For a conversation that has ended: cancels its calls, and drops its policy, offer, grants and taint. */
+  /** For a conversation that has ended: cancels its calls, and drops its policy, offer, grants, taint, budget and history. */
   async forget(): Promise<void> {
     await this.cancel();
     if (this.#scope) return;
-    const { hub, settings } = this.#context;
+    const { hub, settings, lifecycle, loops, store } = this.#context;
     this.setPolicy(undefined);
     this.setOffer(undefined);
-    hub.router.forget(this.id);
-    for (const hooks of settings.hooks) hooks.forget?.(this.id);
-    await Promise.all([this.resetTaint(), this.revokeGrants()]);
+    for (const holder of [hub.router, lifecycle, loops, ...settings.hooks]) holder?.forget?.(this.id);
+    await Promise.all([this.resetTaint(), this.revokeGrants(), store.delete(spentKey(this.id))]);
   }
 
   /** Who is listening, in the order by which executors are chosen. */
@@ -120,7 +128,7 @@ export class Conversation {
   }
 
   /**
-   * Resolves once a connected listener is there. One that only watches does not count.
+   * Resolves once a listener is there, even one inside its resume window. One that only watches does not count.
    * @throws ToolferryError with the code `timeout` or `closed`, or the signal's reason.
    */
   async waitForListener(options: WaitOptions = {}): Promise<ListenerInfo> {

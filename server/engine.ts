@@ -1,17 +1,23 @@
 import type { Approve } from "../protocol/approval.js";
+import { checkRange } from "../protocol/options.js";
 import { Conversation } from "./conversation.js";
 import { EventBus } from "./events.js";
 import type { Call } from "./hook/call.js";
 import { HOOK_OPTION_KEYS, Hub, type HubOwner, type ToolHookOptions } from "./hook/hub.js";
 import { errorFields, readLogger } from "./log.js";
 import type { PipelineContext } from "./pipeline/context.js";
+import { Loops } from "./pipeline/guards/loops.js";
+import { type GuardOptions, type Guards, readGuards, withDefaults } from "./pipeline/guards/options.js";
 import { checkHooks, type Hooks } from "./pipeline/hooks.js";
 import { Pipeline } from "./pipeline/pipeline.js";
 import type { PolicySource } from "./pipeline/policy/policy.js";
 import { Settings } from "./pipeline/settings.js";
+import type { Compress, Shaping } from "./pipeline/shape/shape.js";
+import { SPOOL_DEFAULTS, Spool, type SpoolOptions } from "./pipeline/shape/spool.js";
 import type { ServerTool } from "./server-tool.js";
 import { memoryStore } from "./store/memory.js";
 import type { Store } from "./store/store.js";
+import { Lifecycle, type TelemetryOptions } from "./telemetry/lifecycle.js";
 
 /** The options that shape what happens to a call. With none of them, every tool on offer runs. */
 export interface PipelineOptions extends ToolHookOptions {
@@ -23,9 +29,30 @@ export interface PipelineOptions extends ToolHookOptions {
   /** Answers the approvals that the server's policy wants, in place of the listeners. */
   approve?: Approve;
   hooks?: Hooks | readonly Hooks[];
+  /** `"recommended"` turns on retries, the circuit breaker and loop detection. */
+  guards?: "recommended" | GuardOptions;
+  /** The most that `outcome.text` holds: 30,000 by default. `outcome.output` is never cut. */
+  maxResultChars?: number;
+  /** Shortens results in place of the built-in excerpt. */
+  compress?: Compress;
+  /** Keeps the full text of results that were cut, and offers the model a `read_result` tool. */
+  spool?: boolean | SpoolOptions;
+  telemetry?: TelemetryOptions;
 }
 
-export const PIPELINE_OPTION_KEYS = [...HOOK_OPTION_KEYS, "tools", "aliases", "policy", "approve", "hooks"];
+export const PIPELINE_OPTION_KEYS = [
+  ...HOOK_OPTION_KEYS,
+  "tools",
+  "aliases",
+  "policy",
+  "approve",
+  "hooks",
+  "guards",
+  "maxResultChars",
+  "compress",
+  "spool",
+  "telemetry",
+];
 
 /** The hook and the pipeline together: all of a server but its sockets. */
 export class Engine implements PipelineContext {
@@ -33,21 +60,36 @@ export class Engine implements PipelineContext {
   readonly settings: Settings;
   readonly store: Store = memoryStore();
   readonly events: EventBus;
+  readonly lifecycle: Lifecycle;
+  readonly guards: Guards;
+  readonly loops: Loops | undefined;
+  readonly shaping: Shaping;
   readonly approve: Approve | undefined;
   readonly #closed = new AbortController();
 
   constructor(options: PipelineOptions) {
-    if (options.approve !== undefined && typeof options.approve !== "function")
-      throw new TypeError("approve must be a function.");
-    this.approve = options.approve;
+    const { approve, compress, maxResultChars = 30_000 } = options;
+    for (const [name, given] of Object.entries({ approve, compress })) {
+      if (given !== undefined && typeof given !== "function") throw new TypeError(`${name} must be a function.`);
+    }
+    checkRange("maxResultChars", maxResultChars, 500, Infinity);
+    this.approve = approve;
     this.events = new EventBus(readLogger(options.logger));
+    this.lifecycle = new Lifecycle(this.events, options.telemetry);
     this.hub = new Hub(options, {
+      changed: (call, outcome) => this.lifecycle.changed(call, outcome),
       emit: this.events.emit.bind(this.events) as HubOwner["emit"],
       pipeline: () => pipeline,
     });
     this.settings = new Settings(options.aliases);
     this.settings.server.setPolicy(options.policy);
+    this.guards = readGuards(options.guards);
+    this.loops = this.guards.loops && new Loops(this.settings, this.guards.loops);
+    const spooling = withDefaults("spool", options.spool, SPOOL_DEFAULTS);
+    const spool = spooling && new Spool(spooling);
+    this.shaping = { maxResultChars, compress, spool, log: this.hub.log };
     const pipeline = new Pipeline(this);
+    if (spool) this.registerTool(spool.tool(maxResultChars));
     for (const tool of options.tools ?? []) this.registerTool(tool);
     for (const hooks of [options.hooks ?? []].flat()) this.use(hooks);
   }

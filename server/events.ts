@@ -3,9 +3,12 @@ import type { ToolHookEvents } from "./hook/hub.js";
 import type { ListenerInfo } from "./hook/listener.js";
 import { errorFields, type Logger } from "./log.js";
 import type { DecisionEvent } from "./pipeline/audit.js";
+import type { CallFinishedEvent, CallStateEvent } from "./telemetry/lifecycle.js";
 
 /** What a server, and each of its conversations, can be listened to for. */
 export interface ServerEvents extends ToolHookEvents {
+  callState: CallStateEvent;
+  callFinished: CallFinishedEvent;
   /** The audit trail: every decision on whether a call may run. */
   decision: DecisionEvent;
   /** A client called `listener.send`. */

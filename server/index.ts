@@ -29,10 +29,20 @@ export type { Logger } from "./log.js";
 export type { DecisionEvent } from "./pipeline/audit.js";
 export type { CallIdentity, CallInfo } from "./pipeline/call-info.js";
 export type { ServerToolContext } from "./pipeline/context.js";
+export type {
+  BreakerOptions,
+  BudgetOptions,
+  GuardOptions,
+  LoopOptions,
+  RetryOptions,
+} from "./pipeline/guards/options.js";
 export type { BeforeCallResult, Hooks } from "./pipeline/hooks.js";
 export type { Overrule, Policy, PolicySource, Rule } from "./pipeline/policy/policy.js";
+export type { Compress } from "./pipeline/shape/shape.js";
+export type { SpoolOptions } from "./pipeline/shape/spool.js";
 export type { ToolFilter } from "./pipeline/tool-filter.js";
 export { defineTool, type ServerTool } from "./server-tool.js";
+export type { CallFinishedEvent, CallStateEvent, TelemetryOptions } from "./telemetry/lifecycle.js";
 export { createToolServer, type ServerStats, type ToolServer, type ToolServerOptions } from "./tool-server.js";
 export type { Revocation } from "./transport/authenticator.js";
 export type { Authenticate, Credentials, Grant } from "./transport/grant.js";

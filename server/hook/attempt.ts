@@ -118,6 +118,7 @@ export class Attempt {
       sentAt: Math.floor(now),
       turnId: call.turnId,
       childId: call.scope?.childId,
+      traceparent: call.traceparent,
       purpose: errand.purpose,
       terms: errand.purpose ? undefined : call.terms,
     };
@@ -253,6 +254,7 @@ export class Attempt {
 
   #end(outcome: Outcome): void {
     this.#clock.stop();
+    this.call.stopRunning();
     this.#stopAsking();
     this.#deliveries = [];
     if (this.call.waiter === this) this.call.waiter = undefined;

@@ -86,7 +86,6 @@ export class Call {
   clock: { pause(): void; resume(): void } | undefined;
   nested: Set<Call> | undefined;
   executor: Listener | undefined;
-  phase: CallPhase = "pending";
   /** The strongest word so far, across attempts. */
   ran: Ran = "no";
   /** Whether anything was done for it that a repeated dispatch must not do again. */
@@ -95,6 +94,11 @@ export class Call {
   uncollected = false;
   /** What the executor must hold the call to, once a policy or a person has decided on it. */
   terms: ServerFrame<"ToolCallForward">["terms"];
+  /** What guards have done: counted attempts, let it through as a probe, or given it a recent result. */
+  attempts: number | undefined;
+  probe = false;
+  reused = false;
+  traceparent: string | undefined;
   /** How long people have been waited for so far. */
   askedMs = 0;
   /** What the model should know besides the result. */
@@ -111,6 +115,9 @@ export class Call {
   outcome!: Promise<Outcome>;
   #fingerprint: string | undefined;
   #waits: Set<(interruption: Interruption) => void> | undefined;
+  #phase: CallPhase = "pending";
+  #runningSince = 0;
+  #ranMs = 0;
   #shielded = false;
   #peopleAwaited = 0;
 
@@ -131,6 +138,26 @@ export class Call {
     const read = readArguments(request?.args, limits);
     this.args = read.args;
     this.problem = read.problem;
+  }
+
+  get phase(): CallPhase {
+    return this.#phase;
+  }
+
+  set phase(phase: CallPhase) {
+    this.stopRunning();
+    if (phase === "running") this.#runningSince = performance.now();
+    this.#phase = phase;
+  }
+
+  /** Time spent running, as against waiting for checks, a turn or a person. */
+  get runningMs(): number {
+    return this.#ranMs + (this.#runningSince > 0 ? performance.now() - this.#runningSince : 0);
+  }
+
+  stopRunning(): void {
+    this.#ranMs = this.runningMs;
+    this.#runningSince = 0;
   }
 
   /** The turn that it belongs to. A nested call takes its parent's as a label, without being recorded under it. */

@@ -46,14 +46,16 @@ export interface ToolHookEvents extends RosterEvents {
 
 export interface HubOwner {
   emit<Name extends keyof ToolHookEvents>(name: Name, event: ToolHookEvents[Name]): void;
+  /** A call has moved to another phase. */
+  changed(call: Call, outcome: Outcome | undefined): void;
   /** Asked for on first use, since the pipeline is built on the hub. */
   pipeline(): { run: Run; recall(call: Call): Promise<Outcome | undefined> } & Pick<AttemptContext, "approved">;
 }
 
 /** Below these the protocol's own frames would not fit. */
 const LEAST: Partial<Limits> = { maxMessageBytes: 16 * 1024, maxHelloBytes: 256, maxDepth: 8, maxUsedCallIds: 0 };
-/** Values are walked by recursion, and `ws` keeps its limit in 32 bits. */
-const MOST: Partial<Limits> = { maxDepth: 1000, maxMessageBytes: 2 ** 30, maxValueBytes: 2 ** 28 };
+/** Values are walked by recursion, `ws` keeps its limit in 32 bits, and escaped JSON must fit in one string. */
+const MOST: Partial<Limits> = { maxDepth: 1000, maxMessageBytes: 2 ** 30, maxValueBytes: 2 ** 26 };
 
 /** The hook's parts, wired together. `ToolHook` is its public face; a server's transport and pipeline use it whole. */
 export class Hub {
@@ -61,7 +63,7 @@ export class Hub {
   readonly log: Logger;
   readonly catalog: Catalog;
   readonly router: Router;
-  readonly watchers = new Watchers();
+  readonly watchers: Watchers;
   readonly budget: EarlyBudget;
   readonly replies: Replies;
   readonly roster: Roster;
@@ -78,7 +80,7 @@ export class Hub {
     const catalog = new Catalog(limits, log, options.onlyClientTools ?? false);
     for (const tool of options.clientTools ?? []) catalog.fix(tool);
 
-    const { watchers } = this;
+    const watchers = new Watchers(owner.changed);
     const router = new Router(catalog);
     const budget = new EarlyBudget(limits);
     const uncollected = new Uncollected(budget);
@@ -98,6 +100,7 @@ export class Hub {
     this.log = log;
     this.catalog = catalog;
     this.router = router;
+    this.watchers = watchers;
     this.budget = budget;
     this.replies = replies;
     this.roster = roster;

@@ -122,6 +122,7 @@ export class Pending {
     if (!isId(call.conversation.id) || !isId(call.id)) return refusal;
     if (!this.closing && !call.conversation.calls.has(call.key)) this.#retireId(call, refusal);
     const outcome = (isId(call.options.turnId) && (await this.context.recall(call))) || refusal;
+    this.context.watchers.turnedAway(call, outcome);
     this.context.finished(call, outcome);
     return outcome;
   }

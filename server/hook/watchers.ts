@@ -8,10 +8,16 @@ type CallState = ServerFrame<"CallUpdate">["call"];
 
 /** Tells the listeners that watch a conversation of each call's life. */
 export class Watchers {
+  constructor(private readonly changed: (call: Call, outcome: Outcome | undefined) => void) {}
+
   /** Moves a call to a phase. */
   show(call: Call, phase: CallPhase, outcome?: Outcome): void {
     call.phase = phase;
-    if (call.conversation.watchers === 0) return;
+    if (call.conversation.watchers > 0) this.#tell(call, outcome);
+    this.changed(call, outcome);
+  }
+
+  #tell(call: Call, outcome: Outcome | undefined): void {
     const state = describe(call);
     // Arguments can be large, so they are sent only when they are news.
     if (call.shown?.args === call.args) state.args = undefined;
@@ -21,6 +27,11 @@ export class Watchers {
       state.outcome = { ok, error: error && { ...error }, content: content.map((block) => ({ ...block })), durationMs };
     }
     broadcast(call, state);
+  }
+
+  /** A call that never got an entry is news to the application, but not to watchers. */
+  turnedAway(call: Call, outcome: Outcome): void {
+    this.changed(call, outcome);
   }
 
   progress(call: Call, progress: unknown): void {

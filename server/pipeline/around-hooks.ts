@@ -7,15 +7,18 @@ import type { PipelineContext } from "./context.js";
 import { type Awaitable, type Hooks, runHook } from "./hooks.js";
 import type { Stage } from "./stage.js";
 
-/** `aroundCall`, outermost first. */
-export function aroundHooks(context: PipelineContext): Stage {
+/** `aroundCall`, outermost first. What they return is shaped like any result. */
+export function aroundHooks(context: PipelineContext, shaped: Stage): Stage {
   const wrap = (all: readonly Hooks[], index: number, call: Call, next: Parameters<Stage>[1]): Awaitable<Outcome> => {
     const hooks = all[index];
     if (!hooks) return next(call);
     const inner = (): Awaitable<Outcome> => wrap(all, index + 1, call, next);
     return hooks.aroundCall ? around(context, call, hooks, inner) : inner();
   };
-  return (call, next) => wrap(context.settings.hooks, 0, call, next);
+  return (call, next) => {
+    const { hooks } = context.settings;
+    return hooks.length === 0 ? next(call) : shaped(call, () => wrap(hooks, 0, call, next));
+  };
 }
 
 async function around(

@@ -18,6 +18,8 @@ export interface CallInfo extends CallIdentity {
   /** A copy: changing it changes nothing. */
   args: Record<string, unknown>;
   tool: ToolSpec;
+  /** How long it has run so far, without any waiting. */
+  runningMs: number;
 }
 
 export function identityOf(call: Call): CallIdentity {
@@ -31,5 +33,10 @@ export function identityOf(call: Call): CallIdentity {
 }
 
 export function infoOf(call: Call): CallInfo {
-  return { ...identityOf(call), args: copyValue(call.args) as Record<string, unknown>, tool: call.spec };
+  return {
+    ...identityOf(call),
+    args: copyValue(call.args) as Record<string, unknown>,
+    tool: call.spec,
+    runningMs: call.runningMs,
+  };
 }

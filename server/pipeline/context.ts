@@ -5,7 +5,11 @@ import type { EventBus } from "../events.js";
 import type { Call } from "../hook/call.js";
 import type { Hub } from "../hook/hub.js";
 import type { Store } from "../store/store.js";
+import type { Lifecycle } from "../telemetry/lifecycle.js";
+import type { Loops } from "./guards/loops.js";
+import type { Guards } from "./guards/options.js";
 import type { Settings } from "./settings.js";
+import type { Shaping } from "./shape/shape.js";
 
 /** What a tool that runs on the server knows of its call. */
 export interface ServerToolContext extends ToolContext {
@@ -22,6 +26,11 @@ export interface PipelineContext {
   settings: Settings;
   store: Store;
   events: EventBus;
+  lifecycle: Lifecycle;
+  guards: Guards;
+  /** Only with the loop guard on. */
+  loops: Loops | undefined;
+  shaping: Shaping;
   /** Fires when the server closes. */
   closed: AbortSignal;
   /** Asks for approvals in place of the listeners. */

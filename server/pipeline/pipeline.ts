@@ -3,16 +3,22 @@ import type { Failure, Outcome } from "../../protocol/outcome.js";
 import type { Call } from "../hook/call.js";
 import type { Listener } from "../hook/listener.js";
 import type { Run } from "../hook/pending.js";
+import { openTelemetry } from "../telemetry/open-telemetry.js";
 import { Approvals } from "./approval.js";
 import { aroundHooks } from "./around-hooks.js";
 import { callHooks } from "./call-hooks.js";
 import type { PipelineContext } from "./context.js";
+import { breaker } from "./guards/breaker.js";
+import { budget } from "./guards/budget.js";
+import { reentrancy } from "./guards/reentrancy.js";
+import { retry } from "./guards/retry.js";
+import { categoryTimeouts } from "./guards/timeouts.js";
 import { resolveName } from "./offer.js";
 import { batchStages } from "./order.js";
 import { denyEarly } from "./policy/judge.js";
 import { recall, record } from "./record.js";
 import { runOnServer } from "./run-on-server.js";
-import { addNotes } from "./shape.js";
+import { shape } from "./shape/shape.js";
 import { chain, type Stage } from "./stage.js";
 import { raiseTaint } from "./taint.js";
 import { validate } from "./validate.js";
@@ -24,25 +30,35 @@ export class Pipeline {
   readonly #awaitSlot: Stage;
 
   constructor(private readonly context: PipelineContext) {
-    const { hub } = context;
+    const { hub, guards, loops } = context;
+    const shaped = shape(context.shaping);
     const batch = batchStages(context);
     this.#approvals = new Approvals(context);
     this.#awaitSlot = batch.awaitSlot;
     this.run = chain(
       [
+        openTelemetry(context.lifecycle.includeContent),
         record(context),
         batch.awaitTurn,
-        aroundHooks(context),
-        addNotes,
+        aroundHooks(context, shaped),
+        shaped,
+        loops?.count,
+        guards.retry && retry(hub, guards.retry, (call) => call.tool === undefined),
         resolveName(context),
+        reentrancy,
         validate(hub.limits),
         batch.awaitClear,
         callHooks(context),
         batch.enter,
         denyEarly(context),
+        loops?.stop,
+        guards.breaker && breaker(hub, guards.breaker),
+        guards.budget && budget(context.store, guards.budget),
+        guards.timeouts && categoryTimeouts(guards.timeouts),
         raiseTaint(context),
         this.#approvals.stage,
         batch.awaitSlot,
+        guards.retry && retry(hub, guards.retry, () => true),
         runOnServer(context),
       ],
       (call) => hub.forwarder.forward(call),

@@ -47,6 +47,7 @@ function execute(context: PipelineContext, call: Call, subject: Subject, work: W
     conversationId: call.conversation.id,
     callId: call.id,
     turnId: call.turnId,
+    traceparent: call.traceparent,
     signal: controller.signal,
     listenerSignal: context.closed,
     prepared: undefined,
@@ -76,6 +77,7 @@ function execute(context: PipelineContext, call: Call, subject: Subject, work: W
       state = "ended";
       call.waiter = call.clock = undefined;
       clock.stop();
+      call.stopRunning();
       for (const nested of call.nested ?? [])
         nested.interrupt({ code: "cancelled", message: "The call that made it has ended." });
     };

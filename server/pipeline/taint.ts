@@ -6,7 +6,7 @@ import type { Stage } from "./stage.js";
 
 /** One record for each level, so that raising it needs no read and two raises cannot undo each other. */
 const LEVELS = ["private", "internal"] as const;
-const keyOf = (scope: string, key: Sensitivity): RecordKey => ({ table: "taint", scope, key });
+const keyOf = (scope: string, key: Sensitivity): RecordKey => ({ table: "conversations", scope, key });
 
 export const tracksTaint = (layers: readonly Layer[]): boolean => layers.some(({ policy }) => policy.taint);
 

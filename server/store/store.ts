@@ -1,7 +1,7 @@
 import type { Value } from "../../protocol/values.js";
 
 /** The kinds of record. They are kept apart so that a flood of one cannot push out another. */
-export type Table = "calls" | "taint" | "grants" | "counters";
+export type Table = "calls" | "conversations" | "grants" | "counters";
 
 /** Where a record lives. `scope` is usually a conversation id: what is read together shares one. */
 export interface RecordKey {

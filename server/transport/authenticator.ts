@@ -84,6 +84,7 @@ export class Authenticator {
     let grant: Awaited<ReturnType<Authenticate>>;
     try {
       grant = await this.authenticate?.(credentials);
+      if (grant) checkKeys("authenticate's grant", grant, ["subject", "conversations", "can", "expiresAt"]);
       if (grant) checkGrant("authenticate", grant);
     } catch (error) {
       this.log.error(errorFields(error), "authenticate threw, or returned something that is not a grant");

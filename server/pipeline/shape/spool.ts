@@ -1,0 +1,111 @@
+import { nanoid } from "nanoid";
+import { ToolError } from "../../../protocol/tool-error.js";
+import { BoundedMap } from "../../bounded-map.js";
+import { defineTool, type ServerTool } from "../../server-tool.js";
+
+/** How much of the results that were cut is kept whole, in this server's memory. The oldest make room. */
+export interface SpoolOptions {
+  /** In all: 256 Mi characters by default. */
+  maxChars?: number;
+  /** For one conversation: 32 Mi characters by default. */
+  maxCharsPerConversation?: number;
+  /** One hour by default. */
+  ttlMs?: number;
+}
+
+export const SPOOL_DEFAULTS = { maxChars: 256 * 2 ** 20, maxCharsPerConversation: 32 * 2 ** 20, ttlMs: 3_600_000 };
+export const READ_RESULT = "read_result";
+
+/** For the line that says how to go on. */
+const FOOTER_CHARS = 200;
+const MATCH_CONTEXT_CHARS = 200;
+
+interface ReadResultArgs {
+  id: string;
+  offset?: number;
+  search?: string;
+}
+
+/** The full text of results that were cut, for the model to page through and search. */
+export class Spool {
+  readonly #conversations: BoundedMap<string, BoundedMap<string, string>>;
+
+  constructor(private readonly options: Required<SpoolOptions>) {
+    this.#conversations = new BoundedMap({ maxEntries: 100_000, maxBytes: options.maxChars, maxAgeMs: options.ttlMs });
+  }
+
+  /** Returns the text's id, or nothing if it is too large to keep. */
+  keep(conversationId: string, text: string): string | undefined {
+    const { maxChars, maxCharsPerConversation, ttlMs } = this.options;
+    const maxBytes = Math.min(maxChars, maxCharsPerConversation);
+    if (text.length > maxBytes) return undefined;
+    const texts =
+      this.#conversations.get(conversationId) ?? new BoundedMap({ maxEntries: 10_000, maxBytes, maxAgeMs: ttlMs });
+    const id = `result_${nanoid(10)}`;
+    texts.set(id, text, text.length);
+    this.#conversations.set(conversationId, texts, texts.bytes);
+    return id;
+  }
+
+  forget(conversationId: string): void {
+    this.#conversations.delete(conversationId);
+  }
+
+  /** Its pages fit inside `maxResultChars`, so they are never cut or spooled themselves. */
+  tool(maxResultChars: number): ServerTool {
+    const room = maxResultChars - FOOTER_CHARS;
+    return defineTool<ReadResultArgs>({
+      name: READ_RESULT,
+      description:
+        "Read the full text of an earlier tool result that was cut short, by the id in its note. Gives a page from `offset`, or with `search` the lines that contain that text, each with its offset.",
+      input: {
+        type: "object",
+        properties: {
+          id: { type: "string", description: "From the note in the result, such as result_x1Y2z3." },
+          offset: { type: "integer", minimum: 0, description: "In characters. 0 by default." },
+          search: { type: "string", minLength: 1, maxLength: 200, description: "Plain text, in any case." },
+        },
+        required: ["id"],
+        additionalProperties: false,
+      },
+      effect: "read",
+      run: ({ id, offset = 0, search }, { conversationId }) => {
+        const text = this.#conversations.get(conversationId)?.get(id);
+        if (text === undefined) {
+          throw new ToolError("No result with that id is held; it may have expired. Run the call again.", {
+            category: "not_found",
+          });
+        }
+        return search === undefined ? page(text, offset, room) : find(text, search, offset, room);
+      },
+    });
+  }
+}
+
+function page(text: string, offset: number, room: number): string {
+  if (offset >= text.length) return `[The result has only ${text.length} characters.]`;
+  let end = Math.min(text.length, offset + room);
+  if (end < text.length) {
+    const lineEnd = text.lastIndexOf("\n", end - 1) + 1;
+    end = lineEnd > offset + room / 2 ? lineEnd : end - ((text.codePointAt(end - 1) ?? 0) > 0xffff ? 1 : 0);
+  }
+  const next = end < text.length ? `Go on with offset ${end}.` : "This is the end.";
+  return `${text.slice(offset, end)}\n[Characters ${offset} to ${end} of ${text.length}. ${next}]`;
+}
+
+function find(text: string, search: string, offset: number, room: number): string {
+  const pattern = new RegExp(search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi");
+  pattern.lastIndex = offset;
+  let found = "";
+  for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
+    const before = text.slice(Math.max(0, match.index - MATCH_CONTEXT_CHARS), match.index);
+    const start = match.index - (before.length - before.lastIndexOf("\n") - 1);
+    const after = text.slice(pattern.lastIndex, pattern.lastIndex + MATCH_CONTEXT_CHARS);
+    const end = pattern.lastIndex + (after.includes("\n") ? after.indexOf("\n") : after.length);
+    const line = `${start}: ${text.slice(start, end)}\n`;
+    if (found.length + line.length > room) return `${found}[There are more. Search again with offset ${start}.]`;
+    found += line;
+    pattern.lastIndex = end;
+  }
+  return found ? `${found}[No more matches.]` : "[No matches.]";
+}

@@ -1,0 +1,114 @@
+import { checkKeys, checkRange } from "../../protocol/options.js";
+import type { CallError, Outcome } from "../../protocol/outcome.js";
+import { copyValue, sizeOf } from "../../protocol/values.js";
+import { BoundedMap } from "../bounded-map.js";
+import type { EventBus } from "../events.js";
+import type { Call } from "../hook/call.js";
+import { type CallIdentity, identityOf } from "../pipeline/call-info.js";
+
+/** What the server tells of its calls. */
+export interface TelemetryOptions {
+  /** How many finished calls `conversation.history()` keeps for each conversation. None by default. */
+  history?: number;
+  /** Put arguments and results into events, history and spans. They are left out by default. */
+  includeContent?: boolean;
+}
+
+/** A call has been dispatched (`pending`), is `waiting` for a person, or is `running`. */
+export interface CallStateEvent extends CallIdentity {
+  state: "pending" | "waiting" | "running";
+  executor: { id: string; subject: string; name: string | undefined } | undefined;
+  /** With `includeContent`. */
+  args?: unknown;
+}
+
+/** A call has its outcome. */
+export interface CallFinishedEvent extends Omit<CallStateEvent, "state"> {
+  /** When it was dispatched, in milliseconds since the epoch. */
+  startedAt: number;
+  ok: boolean;
+  /** Its message can quote arguments or results, so that is only in `outcome`. */
+  error: Omit<CallError, "message"> | undefined;
+  attempts: number;
+  /** Time before, between and after its runs: checks, its turn in a batch, people, and waits to retry. */
+  waitingMs: number;
+  /** Time from forwarding to the result, less any that a person took. */
+  runningMs: number;
+  approvedBy: { subject: string | undefined; name: string | undefined } | undefined;
+  /** With `includeContent`. */
+  outcome?: Outcome;
+}
+
+const HISTORY = { maxEntries: 100_000, maxBytes: 256 * 1024 * 1024, maxAgeMs: 24 * 3_600_000 };
+const HISTORY_BYTES_PER_CONVERSATION = 16 * 1024 * 1024;
+
+/** Turns each call's life into events, and keeps the recent past. */
+export class Lifecycle {
+  readonly includeContent: boolean;
+  readonly #keep: number;
+  readonly #history = new BoundedMap<string, BoundedMap<CallFinishedEvent, true>>(HISTORY);
+
+  constructor(
+    private readonly events: EventBus,
+    options: TelemetryOptions = {},
+  ) {
+    checkKeys("telemetry", options, ["history", "includeContent"]);
+    checkRange("telemetry.history", options.history, 0, 100_000);
+    this.#keep = options.history ?? 0;
+    this.includeContent = options.includeContent === true;
+  }
+
+  changed(call: Call, outcome: Outcome | undefined): void {
+    const { phase, conversation } = call;
+    if (outcome) this.#finished(call, outcome);
+    else if (phase !== "finished" && this.events.wants(conversation.id, "callState")) {
+      this.events.emit("callState", { ...this.#describe(call), state: phase });
+    }
+  }
+
+  /** Oldest first. */
+  history(conversationId: string): CallFinishedEvent[] {
+    return [...(this.#history.get(conversationId)?.entries() ?? [])].map(([event]) => structuredClone(event));
+  }
+
+  forget(conversationId: string): void {
+    this.#history.delete(conversationId);
+  }
+
+  #finished(call: Call, outcome: Outcome): void {
+    const { id } = call.conversation;
+    if (this.#keep === 0 && !this.events.wants(id, "callFinished")) return;
+    const { message: _, ...error } = outcome.error ?? {};
+    const event: CallFinishedEvent = {
+      ...this.#describe(call),
+      startedAt: Math.round(Date.now() - outcome.durationMs),
+      ok: outcome.ok,
+      error: outcome.ok ? undefined : (error as CallFinishedEvent["error"]),
+      attempts: call.attempts ?? 1,
+      waitingMs: Math.max(0, outcome.durationMs - call.runningMs),
+      runningMs: call.runningMs,
+      approvedBy: call.approvedBy,
+    };
+    if (this.includeContent) event.outcome = copyValue(outcome) as unknown as Outcome;
+    if (this.#keep > 0) {
+      const past =
+        this.#history.get(id) ?? new BoundedMap({ maxEntries: this.#keep, maxBytes: HISTORY_BYTES_PER_CONVERSATION });
+      const small = sizeOf(event) < HISTORY_BYTES_PER_CONVERSATION / 4;
+      const kept = structuredClone(small ? event : { ...event, args: undefined, outcome: undefined });
+      past.set(kept, true, sizeOf(kept));
+      this.#history.set(id, past, past.bytes);
+    }
+    this.events.emit("callFinished", event);
+  }
+
+  #describe(call: Call): Omit<CallStateEvent, "state"> {
+    const { executor } = call;
+    const identity = identityOf(call);
+    return {
+      ...identity,
+      name: identity.name.slice(0, 100),
+      executor: executor && { id: executor.id, subject: executor.link.subject, name: executor.name },
+      ...(this.includeContent && { args: copyValue(call.args) }),
+    };
+  }
+}
