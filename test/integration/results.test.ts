@@ -26,7 +26,7 @@ describe.each(CODECS)("over %s", (codec) => {
   test("text, data and bytes arrive as they were returned, with text for the model", async () => {
     const { outcomeOf } = await start();
     for (const [output, text] of [
-      ["\ufeffhé\ud800", "\ufeffhé\ud800"],
+      ["\ufeffhé\ud800", "\ufeffhé\ufffd"],
       ["", ""],
       [undefined, ""],
       [null, "null"],
