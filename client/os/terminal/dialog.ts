@@ -1,6 +1,7 @@
+import { Writable } from "node:stream";
 import { type CommonOptions, multiselect, S_BAR, S_BAR_END, S_BAR_START, select, text } from "@clack/prompts";
 import type { Keyboard } from "./keyboard.js";
-import type { Screen, Style } from "./screen.js";
+import type { Screen, Style, TerminalOutput } from "./screen.js";
 import { wrap } from "./wrap.js";
 
 /** A line that is safe to show. */
@@ -94,7 +95,7 @@ export class Dialog {
     // Given the signal itself, clack would leave the menu on the screen as if it were still open.
     const close = (): boolean => input.emit("keypress", undefined, { name: "escape" });
     this.signal.addEventListener("abort", close);
-    const value = await run({ input, output: this.screen.output });
+    const value = await run({ input, output: withSize(this.screen.output) });
     this.signal.removeEventListener("abort", close);
     this.signal.throwIfAborted();
     return typeof value === "symbol" ? undefined : (value as Exclude<Value, symbol>);
@@ -106,3 +107,14 @@ export class Dialog {
 }
 
 const byIndex = (choices: Choice<unknown>[]): Choice<number>[] => choices.map(({ label }, value) => ({ value, label }));
+
+/** A terminal that nobody has given a size reports no columns, and clack would then put one character on a row. */
+function withSize(output: TerminalOutput): Writable {
+  if (output.columns !== 0 && output.rows !== 0) return output;
+  return new Writable({
+    write(chunk, _encoding, done) {
+      output.write(chunk);
+      done();
+    },
+  });
+}
