@@ -67,7 +67,7 @@ export class Conversation {
 
   /**
    * The tools to advertise to the model, sorted by name. Exactly these can be dispatched.
-   * `hidden` adds those that a hook's `offer` hides, for a tool that searches them.
+   * `hidden` adds those that a hook's `offer` defers, for a tool that searches them.
    */
   async tools(options: { hidden?: boolean } = {}): Promise<ToolSpec[]> {
     checkKeys("tools", options, ["hidden"]);

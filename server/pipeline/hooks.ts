@@ -27,8 +27,14 @@ export interface Hooks {
   tools?: readonly Tool<unknown, ServerToolContext>[];
   /** Client tools that it pins. */
   clientTools?: readonly ToolDeclaration[];
-  /** `false` hides a tool, so that it is neither advertised nor callable. `true` shows one that another hook hides. */
-  offer?(tool: ToolSpec, where: { conversationId: string; childId: string | undefined }): boolean | undefined;
+  /**
+   * `false` hides a tool, so that it is neither advertised nor callable, whatever other hooks say. `"deferred"` hides
+   * it only until some hook says `true`, and leaves it in `conversation.tools({ hidden: true })`.
+   */
+  offer?(
+    tool: ToolSpec,
+    where: { conversationId: string; childId: string | undefined },
+  ): boolean | "deferred" | undefined;
   /** Runs after validation and before policy. If it throws, the call is denied. */
   // biome-ignore lint/suspicious/noConfusingVoidType: a hook with no return statement must fit
   beforeCall?(call: CallInfo): Awaitable<BeforeCallResult | void>;

@@ -15,7 +15,7 @@ const MAX_NAMES_LISTED = 100;
 export interface Viewpoint {
   conversationId: string;
   scope: Scope | undefined;
-  /** Leave the hooks' `offer` out of it. */
+  /** Include what the hooks only defer. */
   unhidden?: boolean;
 }
 
@@ -29,29 +29,28 @@ function standingOf(context: PipelineContext, view: Viewpoint, layers: readonly 
   // A tool whose name is an alias could not be called.
   if (settings.canonical(spec.name) !== spec.name || !settings.passes(view.conversationId, view.scope, spec))
     return undefined;
-  return (
-    ruleOut(layers, spec, settings.fits) ??
-    (view.unhidden || !hiddenByHooks(context, view, spec) ? { spec } : undefined)
-  );
+  return ruleOut(layers, spec, settings.fits) ?? (hiddenByHooks(context, view, spec) ? undefined : { spec });
 }
 
 function hiddenByHooks(
   { settings, hub }: PipelineContext,
-  { conversationId, scope }: Viewpoint,
+  { conversationId, scope, unhidden }: Viewpoint,
   tool: ToolSpec,
 ): boolean {
-  let hidden = false;
+  let deferred = false;
+  let shown = unhidden;
   for (const hooks of settings.hooks) {
     try {
       const offered = hooks.offer?.(tool, { conversationId, childId: scope?.childId });
-      if (offered === true) return false;
-      hidden ||= offered === false;
+      if (offered === false) return true;
+      shown ||= offered === true;
+      deferred ||= offered === "deferred";
     } catch (error) {
       hub.log.error({ conversationId, hook: hooks.name, ...errorFields(error) }, "an offer hook failed");
       return true;
     }
   }
-  return hidden;
+  return deferred && !shown;
 }
 
 /** Sorted by name. The definitions are shared, so copy them before they leave the server's hands. */
