@@ -112,10 +112,8 @@ export function approvalRequest(
 ): ApprovalRequest {
   const { conversationId, callId, args } = call;
   const { effect, preview, caution } = prepared;
-  const whole = (prepared.summary ?? `${name} ${canonical(args, (bytes) => `${bytes.length} bytes`)}`).replace(
-    /\s*[\r\n]\s*/g,
-    " ",
-  );
+  const text = prepared.summary ?? `${name} ${canonical(args, (bytes) => `${bytes.length} bytes`)}`;
+  const whole = text.replace(/\s+/g, (blanks) => (/[\r\n]/.test(blanks) ? " " : blanks));
   const summary = whole.length > MAX_SUMMARY_CHARS ? `${whole.slice(0, MAX_SUMMARY_CHARS - 1)}…`.toWellFormed() : whole;
   const request: ApprovalRequest = {
     conversationId,
