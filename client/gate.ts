@@ -5,6 +5,7 @@ import {
   checkUnchanged,
   DENIALS,
   type Decision,
+  makesGrant,
   NEEDS_APPROVAL,
   type Prepared,
   readAnswer,
@@ -82,9 +83,10 @@ export class Gate {
     const input = decision.args ? await this.#edited(decision.args) : given;
     const approved = decision.args ? await this.#prepare(input) : shown;
     this.#verdict(input, approved);
-    // The grant is the one that the person was told of, whatever they changed in this call.
-    if (decision.scope === "conversation") rules.grant(tool, given.raw, shown);
-    await call.report({ state: "approved", args: decision.args && input.raw, scope: decision.scope });
+    // The grant is the one that the person was told of, never one for what they changed the call into.
+    const scope = makesGrant(decision, shown) ? decision.scope : undefined;
+    if (scope) rules.grant(tool, given.raw, shown);
+    await call.report({ state: "approved", args: decision.args && input.raw, scope });
     checkWanted(call);
     // The person may have taken an hour, and the files and the trust mode may have changed meanwhile.
     const now = await this.#prepare(input);

@@ -75,16 +75,20 @@ export function readPreparation(given: unknown, usual: Effect): Prepared {
   return prepared;
 }
 
+const isExact = ({ effect, caution }: Prepared): boolean => effect === "destructive" || Boolean(caution);
+
+/** Whether a yes makes a standing grant. Arguments that the person has just edited away are never granted. */
+export function makesGrant({ scope, args }: { scope?: string; args?: unknown }, shown: Prepared): boolean {
+  return scope === "conversation" && (args === undefined || !isExact(shown));
+}
+
 /**
  * What a standing grant for this call would cover: other calls of its tool and kind, or, for one that is destructive
  * or came with a caution, only the very same call.
  */
-export function grantFor(
-  name: string,
-  args: unknown,
-  { effect, caution, kind }: Prepared,
-): { key: string; covers: string } {
-  if (effect === "destructive" || caution) {
+export function grantFor(name: string, args: unknown, prepared: Prepared): { key: string; covers: string } {
+  const { effect, kind } = prepared;
+  if (isExact(prepared)) {
     return { key: canonical([name, effect, "args", args]), covers: `"${name}" with exactly these arguments` };
   }
   const covers = `calls of "${name}"${kind ? ` (${kind})` : ""} that are not destructive`;

@@ -1,4 +1,11 @@
-import { approvalRequest, DENIALS, NEEDS_APPROVAL, type Prepared, readPreparation } from "../../protocol/approval.js";
+import {
+  approvalRequest,
+  DENIALS,
+  makesGrant,
+  NEEDS_APPROVAL,
+  type Prepared,
+  readPreparation,
+} from "../../protocol/approval.js";
 import type { ClientFrame } from "../../protocol/frames.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
 import { worstEffect } from "../../protocol/trust.js";
@@ -125,7 +132,7 @@ export class Approvals {
       return this.#refuse(call, fail(call, "denied", DENIALS.refused(decision.feedback), { category: "refused" }));
     }
     this.#allowed(call, answer.by);
-    if (decision.scope === "conversation") await context.store.set(grant, true);
+    if (makesGrant(decision, prepared)) await context.store.set(grant, true);
     const approved = decision.args ? await this.#editAndPrepare(call, decision.args) : prepared;
     if ("ok" in approved) return this.#refuse(call, approved);
     call.terms = { effect: approved.effect, digest: approved.digest, approved: true };
