@@ -137,7 +137,7 @@ export class Attempt {
 
   /** The executor is asking a person, or has their approval. Both may be repeated after a resume. */
   status(delivery: Delivery, status: ClientFrame<"ToolStatus">): void {
-    if (this.errand.purpose || this.errand.question || delivery.state === "answered") return;
+    if (this.errand.purpose || delivery.state === "answered") return;
     if (delivery.approval === "passed") return this.#proceed(delivery);
     if (delivery.approval === undefined) this.#hold(delivery);
     if (status.state !== "approved" || delivery.approval !== "asked") return;
@@ -155,8 +155,10 @@ export class Attempt {
         }
         delivery.approval = "passed";
         delivery.state = "sent";
-        this.#clock.resume();
-        this.context.watchers.show(this.call, "running");
+        if (!this.errand.question) {
+          this.#clock.resume();
+          this.context.watchers.show(this.call, "running");
+        }
         this.#proceed(delivery);
       });
   }
@@ -165,6 +167,8 @@ export class Attempt {
     const { call, context } = this;
     delivery.approval = "asked";
     delivery.state = "held";
+    // A question's clock is a person's time already, and other listeners may be showing it.
+    if (this.errand.question) return;
     this.#clock.pause();
     this.#asking = new Countdown<Attempt>(context.approvalTimeoutMs - call.askedMs, expireApproval, this);
     context.watchers.show(call, "waiting");
