@@ -3,7 +3,7 @@ import { type Call, fingerprintOf } from "../hook/call.js";
 import { LONG_TTL_MS, type RecordKey, type Store } from "../store/store.js";
 import type { Ruling } from "./policy/decide.js";
 
-const generationKey = (scope: string): RecordKey => ({ table: "conversations", scope, key: "grants" });
+const generationKey = (scope: string): RecordKey<"conversations"> => ({ table: "conversations", scope, key: "grants" });
 
 /**
  * A grant is for the reason that was shown with it: allowing edits does not answer a later warning about taint,

@@ -1,40 +1,59 @@
+import { checkKeys, checkRange } from "../../protocol/options.js";
 import { copyValue, sizeOf, type Value } from "../../protocol/values.js";
 import { BoundedMap } from "../bounded-map.js";
-import type { RecordKey, Store, Table } from "./store.js";
+import type { Entry, RecordKey, Store, Table } from "./store.js";
 
 const BOUNDS = { maxEntries: 1_000_000, maxBytes: 256 * 1024 * 1024 };
 /** What an entry costs besides its key and value. */
 const ENTRY_BYTES = 300;
 
-/** Keeps records in this process. Each table forgets its oldest beyond 256 MiB, and a restart forgets all. */
-export function memoryStore(): Store {
-  const ttl = 24 * 3_600_000;
-  const tables = new Map<Table, BoundedMap<string, Value>>();
-  const locate = ({ table, scope, key }: RecordKey): [BoundedMap<string, Value>, string] => {
+/**
+ * The default store: records in this process. Each kind forgets its oldest beyond 256 MiB, and a restart forgets all.
+ * `ttlMs` is how long a record lives: 24 hours by default.
+ */
+export function memoryStore(options: { ttlMs?: number } = {}): Store {
+  checkKeys("memoryStore", options, ["ttlMs"]);
+  checkRange("ttlMs", options.ttlMs, 1);
+  const tables = new Map<Table, BoundedMap<string, Entry>>();
+  const tableOf = (table: Table): BoundedMap<string, Entry> => {
     const records = tables.get(table) ?? new BoundedMap(BOUNDS);
     tables.set(table, records);
-    return [records, `${scope.length}:${scope}${key}`];
+    return records;
   };
-  const write = (at: RecordKey, value: Value, ttlMs = ttl): void => {
-    const [records, key] = locate(at);
-    records.set(key, copyValue(value), key.length + sizeOf(value) + ENTRY_BYTES, ttlMs);
-  };
-  const read = (at: RecordKey): Value | undefined => {
-    const [records, key] = locate(at);
-    const value = records.get(key);
-    return value === undefined ? undefined : copyValue(value);
+  const idOf = ({ scope, key }: RecordKey): string => `${scope.length}:${scope}${key}`;
+  const find = (at: RecordKey): Entry | undefined => tableOf(at.table).get(idOf(at));
+  const copy = (entry: Entry): Entry => ({ ...entry, value: copyValue(entry.value) });
+  const write = (at: RecordKey, value: Value, holder?: string, ttlMs = options.ttlMs ?? 24 * 3_600_000): void => {
+    const entry = copy({ scope: at.scope, key: at.key, value, holder });
+    tableOf(at.table).set(idOf(at), entry, sizeOf(entry) + ENTRY_BYTES, ttlMs);
   };
   return {
-    get: async (at) => read(at),
-    set: async (at, value, ttlMs) => write(at, value, ttlMs),
+    durable: false,
+    async get(at) {
+      const entry = find(at);
+      return entry && copyValue(entry.value);
+    },
+    set: async (at, value, ttlMs) => write(at, value, undefined, ttlMs),
+    async swap(at, { from, to, value, ttlMs }) {
+      const entry = find(at);
+      const free = entry
+        ? entry.holder !== undefined && (entry.holder === from || entry.holder === to)
+        : from === undefined;
+      if (!free) return entry && copy(entry);
+      write(at, value, to, ttlMs);
+      return true;
+    },
     async increment(at, by, ttlMs) {
-      const sum = Number(read(at) ?? 0) + by;
-      write(at, sum, ttlMs);
+      const sum = Number(find(at)?.value ?? 0) + by;
+      write(at, sum, undefined, ttlMs);
       return sum;
     },
-    async delete(at) {
-      const [records, key] = locate(at);
-      records.delete(key);
+    async delete(at, holder) {
+      if (holder === undefined || find(at)?.holder === holder) tableOf(at.table).delete(idOf(at));
+    },
+    async list(table, scope) {
+      const entries = [...tableOf(table).entries()].map(([, entry]) => entry);
+      return entries.filter((entry) => scope === undefined || entry.scope === scope).map(copy);
     },
     close: async () => tables.clear(),
   };

@@ -37,8 +37,8 @@ describe.each(CODECS)("over %s", (codec) => {
       [{ png }, '{"png":"[6 bytes of binary data]"}'],
     ]) {
       const outcome = await outcomeOf(() => output);
-      expect([outcome.ok, outcome.output, outcome.text]).toEqual([true, output, text]);
-      expect(outcome.content).toEqual([{ type: "text", text }]);
+      expect([outcome.ok, outcome.output, outcome.text]).toEqual([true, output, text.toWellFormed()]);
+      expect(outcome.content).toEqual([{ type: "text", text: text.toWellFormed() }]);
     }
   });
 

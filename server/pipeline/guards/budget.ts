@@ -7,7 +7,11 @@ import { Place } from "../batch-order.js";
 import type { Stage } from "../stage.js";
 import type { BudgetOptions } from "./options.js";
 
-export const spentKey = (scope: string): RecordKey => ({ table: "conversations", scope, key: "calls" });
+export const spentKey = (scope: string): RecordKey<"conversations"> => ({
+  table: "conversations",
+  scope,
+  key: "calls",
+});
 
 /** Holds a conversation to so many calls a second, a turn and in all. The last two are kept in the store. */
 export function budget(store: Store, { perSecond, perTurn, perConversation }: BudgetOptions): Stage {
