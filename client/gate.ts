@@ -13,7 +13,7 @@ import {
 } from "../protocol/approval.js";
 import { checkInput } from "../protocol/check-input.js";
 import type { Preparation, Tool } from "../protocol/tool.js";
-import { ToolError } from "../protocol/tool-error.js";
+import { isToolError, ToolError } from "../protocol/tool-error.js";
 import { planRefusal } from "../protocol/trust.js";
 import { toValue } from "../protocol/values.js";
 import type { OpenCall } from "./open-call.js";
@@ -60,7 +60,7 @@ export class Gate {
     const ownRulesAsk = this.#verdict(input, prepared) === "ask" && !(rules.acceptsRemote && terms.approved);
     if (!ownRulesAsk && terms.mustAsk === undefined) {
       // With nobody shown anything, a digest would only make two edits of one file conflict for no reason.
-      return { args: input.args, prepared: terms.digest === undefined ? undefined : prepared };
+      return { args: input.args, prepared: { ...prepared, digest: terms.digest } };
     }
     if (rules.acceptsRemote && terms.mustAsk === undefined)
       throw denied(NEEDS_APPROVAL, DENIALS.no_approver(), prepared);
@@ -89,7 +89,10 @@ export class Gate {
     await call.report({ state: "approved", args: decision.args && input.raw, scope });
     checkWanted(call);
     // The person may have taken an hour, and the files and the trust mode may have changed meanwhile.
-    const now = await this.#prepare(input);
+    const now = await this.#prepare(input).catch((thrown) => {
+      if (approved.digest === undefined || (isToolError(thrown) && thrown.details.code === "denied")) throw thrown;
+      return { effect: approved.effect };
+    });
     checkUnchanged(approved, now);
     this.#verdict(input, now);
     return { args: input.args, prepared: approved };

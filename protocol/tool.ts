@@ -77,7 +77,7 @@ export interface ToolContext {
   readonly signal: AbortSignal;
   /** Fires when the listener closes: the end of anything that outlives its call. */
   readonly listenerSignal: AbortSignal;
-  /** What `prepare` said when the call was approved. A handler checks its `digest` while it holds its own locks. */
+  /** What `prepare` said, if it was asked. It has a `digest` only if a person approved that; check it under your own locks. */
   prepared: Preparation | undefined;
   /**
    * Sends an update to the caller's `onProgress` and to watchers. A slow connection drops updates.
