@@ -3,6 +3,7 @@ import { type BashArgs, DEFAULT_COMMAND_TIMEOUT_MS, shellToolSpecs } from "../..
 import { type Content, content } from "../../../protocol/content.js";
 import { defineTool, type Tool, type ToolContext } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
+import { commandEffect } from "../effect/index.js";
 import type { Command, Launch } from "./command.js";
 import { asScript, describeOutput, describeStatus, oneLine, summarizeTask } from "./describe.js";
 import { inheritedEnvironment, variableProblem } from "./environment.js";
@@ -40,11 +41,12 @@ export function bashTool(settings: ShellSettings, tasks: Tasks): Tool {
   return defineTool<BashArgs>({
     ...shellToolSpecs.bash,
     guarded: true,
-    prepare(args, context) {
-      plan(args, context);
+    async prepare(args, context) {
+      const { cwd, env } = plan(args, context);
+      const effect = await commandEffect(args, { cwd, env, roots: settings.roots });
       const names = Object.keys(args.env ?? {}).join(", ");
       const how = `${args.background ? " in the background" : ""}${names && ` with ${oneLine(names)} set`}`;
-      return { summary: `Run${how}: ${oneLine(args.command)}`, preview: asScript(args) };
+      return { ...effect, summary: `Run${how}: ${oneLine(args.command)}`, preview: asScript(args) };
     },
     async run(args, context) {
       if (context.signal.aborted || context.listenerSignal.aborted) {

@@ -1,0 +1,129 @@
+import { opendirSync } from "node:fs";
+import { isAbsolute } from "node:path";
+import type { Scope } from "./scope.js";
+import { example, isKnown, LIKE, NAME, NUMBER, UNKNOWN } from "./value.js";
+
+// A template is a word after substitution. Its quoted characters are written as `\` and two hex digits, so each brace,
+// space, tilde and wildcard left in it is one that bash acts on. (The `?` and `~` of a mark follow a NUL.)
+
+const MAX_FIELDS = 1000;
+const MAX_FOLDER_ENTRIES = 10_000;
+const WILDCARD = /(?<!\0)[*?]|\[.+\]/;
+/** An unknown that bash splits can be several words, so it stands as two. */
+export const SEVERAL = `${UNKNOWN} ${UNKNOWN}`;
+
+const hex = (character: string): string => `\\${character.charCodeAt(0).toString(16).padStart(2, "0")}`;
+
+/** Text that bash takes as it is. */
+export const quoted = (value: string): string => value.replace(/(?<!\0)[\\{},~*?[\] \t\n]/g, hex);
+
+/** The value of an expansion outside quotes, which bash splits and matches against file names. */
+export function unquoted(value: string): string {
+  const template = value.replace(/(?<!\0)[\\{},~]/g, hex).replace(/[\t\n]/g, " ");
+  return template.replaceAll(UNKNOWN, SEVERAL).replaceAll(NAME, `${NAME} ${NAME}`);
+}
+
+/** Source text outside quotes. */
+export function bare(source: string): string {
+  return source.replace(/\\(.?)/gs, (_, next: string) => (next === "\n" ? "" : quoted(next || "\\")));
+}
+
+/** A template as one value, as in an assignment. */
+export function single(template: string, scope: Scope): string {
+  return decode(expandTilde(template, scope));
+}
+
+/** The arguments that a template becomes. */
+export function fields(template: string, scope: Scope): string[] {
+  return expandBraces(template)
+    .flatMap((choice) => expandTilde(choice, scope).split(" "))
+    .filter((field) => field !== "")
+    .flatMap((field) => (WILDCARD.test(field) ? expandGlob(field, scope) : [decode(field)]));
+}
+
+/** Keeps a field that would otherwise be empty, and stops a tilde after it from counting. */
+export const QUOTES = "\\00";
+
+function decode(template: string): string {
+  return template.replace(/\\(..)/g, (_, code) =>
+    code === "00" ? "" : String.fromCharCode(Number.parseInt(code, 16)),
+  );
+}
+
+function expandBraces(template: string): string[] {
+  const text = template.replace(/\{\d+\.\.\d+\}/g, `{${NUMBER},${NUMBER}}`);
+  const [, before, choices, after = ""] = /^([^{}]*)\{([^{}]*,[^{}]*)\}(.*)$/s.exec(text) ?? [];
+  if (choices === undefined) return /\{.*,.*\}|\{[^{}]*\.\.[^{}]*\}/s.test(text) ? [SEVERAL] : [text];
+  const ends = expandBraces(after);
+  const middles = choices.split(",");
+  if (middles.length * ends.length > MAX_FIELDS) return [SEVERAL];
+  return middles.flatMap((middle) => ends.map((end) => before + middle + end));
+}
+
+function expandTilde(template: string, scope: Scope): string {
+  return template.replace(/^(\w+=)?~([^/\\]*)(?=\/|$)/, (_, name = "", user) => {
+    const home = user === "" ? scope.get("HOME") : UNKNOWN;
+    // Another user's home is somewhere outside.
+    return name + quoted(isKnown(home) ? home : `${LIKE}/~${user}`);
+  });
+}
+
+/** Matches against the files that are there now, since one of them may be a symlink or be named like a flag. */
+function expandGlob(field: string, scope: Scope): string[] {
+  const matches = scope.state.folders.map((folder) => matchesIn(folder, field, scope));
+  if (!matches.every((some) => some !== undefined)) {
+    const unseen = decode(field.replace(new RegExp(WILDCARD, "g"), NAME));
+    return [unseen, unseen];
+  }
+  return matches.flatMap((some) => (some.length > 0 ? some : [decode(field)]).map((path) => LIKE + path));
+}
+
+/** Nothing if there is no telling. */
+function matchesIn(folder: string, field: string, scope: Scope): string[] | undefined {
+  const pattern = example(field);
+  if (!isKnown(folder) || !isKnown(pattern)) return undefined;
+  let paths = [""];
+  for (const [index, segment] of pattern.split("/").entries()) {
+    const slash = index > 0 ? "/" : "";
+    const matcher = WILDCARD.test(segment) ? matcherFor(segment) : undefined;
+    const next: string[] = [];
+    for (const path of paths) {
+      const parent = path + slash;
+      const names = matcher ? namesIn(isAbsolute(parent) ? parent : `${folder}/${parent}`, scope) : [decode(segment)];
+      if (!names) return undefined;
+      next.push(...names.filter((name) => matcher?.test(name) ?? true).map((name) => parent + name));
+      if (next.length > MAX_FIELDS) return undefined;
+    }
+    paths = next;
+  }
+  return paths;
+}
+
+/** It may match more than bash would, never less: a bracket stands for any character. */
+function matcherFor(segment: string): RegExp {
+  const source = segment.replaceAll(QUOTES, "").replace(/\[.+\]|\*+|\\..|\W/gsu, (piece) => {
+    if (piece.startsWith("*") || /^\[.+\].*\]$/s.test(piece)) return ".*";
+    if (piece === "?" || /^\[./s.test(piece)) return ".";
+    return `\\u{${decode(piece).codePointAt(0)?.toString(16)}}`;
+  });
+  return new RegExp(`^${decode(segment).startsWith(".") ? "" : "(?!\\.)"}${source}$`, "su");
+}
+
+function namesIn(folder: string, scope: Scope): string[] | undefined {
+  if (!scope.isInside(folder)) {
+    scope.touch(folder, "read");
+    return [];
+  }
+  // Before version 5.2, bash matches `.*` with the parent folder.
+  const names = [".."];
+  try {
+    const entries = opendirSync(folder);
+    for (let entry = entries.readSync(); entry && names.length <= MAX_FOLDER_ENTRIES; entry = entries.readSync()) {
+      names.push(entry.name);
+    }
+    entries.closeSync();
+  } catch {
+    return [];
+  }
+  return names.length > MAX_FOLDER_ENTRIES ? undefined : names.sort();
+}

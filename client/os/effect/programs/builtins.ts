@@ -1,0 +1,104 @@
+import { couldBeFlag, isKnown, isNumber, isVariableName, UNKNOWN } from "../value.js";
+import { type Call, rules } from "./call.js";
+import { flags } from "./flags.js";
+
+const READ = flags("-r -d=");
+const HARMLESS_SETTING =
+  /^((LANG|LC_[A-Z]+)=(C|POSIX|\w+\.(UTF-8|utf8))|TZ=\w[\w/+-]*|(NO_COLOR|FORCE_COLOR|COLUMNS)=\d*|(GIT_)?PAGER=(cat)?)$/;
+
+/** Whether giving `program` this variable changes no more than how its output looks. */
+export function isHarmlessSetting(name: string, value: string, program?: string): boolean {
+  return HARMLESS_SETTING.test(`${name}=${value}`) || (name === "IFS" && program === "read");
+}
+
+export const isPathTest = (operator: string): boolean => /^-([b-hkprsuwxGLNOS]|nt|ot|ef)$/.test(operator);
+
+function cd({ program, args, shell: { scope } }: Call): void {
+  const [target = scope.get("HOME"), ...more] = args[0] === "--" ? args.slice(1) : args;
+  const stack = program !== "cd" && (args.length === 0 || target.startsWith("+"));
+  if (stack || /^-./.test(target) || more.length > 0) scope.changeFolder(UNKNOWN);
+  else scope.changeFolder(target === "-" ? scope.get("OLDPWD") : target);
+}
+
+function test(call: Call): void {
+  for (const [at, arg] of call.args.entries()) {
+    const next = call.args[at + 1];
+    if (next === undefined) return;
+    if (isPathTest(arg)) call.touch([next], "read");
+    const asksForVariable = arg === "-v" || arg === "-R" || couldBeFlag(arg);
+    if (asksForVariable && (next.includes("[") || !isKnown(next))) call.shell.findings.evaluates();
+  }
+}
+
+function printf({ args, shell }: Call): void {
+  const [format = ""] = args[0] === "--" ? args.slice(1) : args;
+  // Both `-v` and `%n` set a variable.
+  const assigns = format.startsWith("-v") || /%[^a-zA-Z%]*[hjlLtz]*n/.test(format);
+  if (!assigns && (isKnown(format) || args.length === 1)) return;
+  shell.findings.evaluates();
+  shell.scope.forget();
+}
+
+function read(call: Call): void {
+  const { scope, findings } = call.shell;
+  const parsed = call.parse(READ, { inOrder: true });
+  const wholeLines = parsed.listed && parsed.operands.length === 1 && parsed.values("-d").join("") === "";
+  if (!parsed.listed) findings.evaluates();
+  for (const name of parsed.operands) scope.assign(name, (wholeLines && scope.stdin) || UNKNOWN);
+}
+
+function set(call: Call): void {
+  const options = call.args.join(" ");
+  if (!/^([-+][euxE]*(o (pipefail|errexit|nounset|xtrace))?( |$))+$/.test(options)) changesShell(call);
+}
+
+function declare(call: Call): void {
+  const { scope, findings } = call.shell;
+  findings.write();
+  for (const arg of call.args) {
+    const [name = "", value = UNKNOWN] = arg.split(/=(.*)/s);
+    if (!isVariableName(name)) return changesShell(call);
+    scope.touch(value, "guess");
+    scope.maybe(() => scope.assign(name, value));
+  }
+}
+
+/** After this, later parts may not mean what they seem to. */
+function changesShell(call: Call): void {
+  call.shell.findings.evaluates();
+  call.shell.scope.forget();
+  call.mention(call.args.filter(isKnown), "read");
+}
+
+function source(call: Call): void {
+  const [file = UNKNOWN] = call.args;
+  if (!isKnown(file) || file.startsWith("/dev/")) call.shell.findings.destructive();
+  call.unknown("read");
+  call.shell.scope.forget();
+}
+
+/** The commands that bash carries out itself. */
+export const BUILTINS = rules({
+  "cd pushd popd": cd,
+  "test [": test,
+  printf,
+  read,
+  set,
+  "export declare typeset local readonly": declare,
+  "unset let shopt mapfile readarray getopts": changesShell,
+  "source .": source,
+  "exit return break continue shift wait": (call) => {
+    if (!call.args.every(isNumber)) changesShell(call);
+  },
+  // These make a harmless name stand for anything.
+  "alias hash enable": (call) => call.destructive(),
+  trap: ({ args, shell }) => {
+    shell.findings.write();
+    shell.scope.forget();
+    shell.scope.maybe(() => shell.script(args.find((arg) => !arg.startsWith("-")) ?? ""));
+  },
+  eval: ({ args, shell }) => {
+    shell.findings.write();
+    shell.script((args[0] === "--" ? args.slice(1) : args).join(" "));
+  },
+});

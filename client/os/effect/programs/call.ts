@@ -1,0 +1,86 @@
+import { relative } from "node:path";
+import type { Findings, Use } from "../findings.js";
+import type { Scope } from "../scope.js";
+import { isKnown } from "../value.js";
+import { Arguments, type Flags } from "./flags.js";
+
+/** The walk, as the rule for a program sees it. */
+export interface Shell {
+  readonly scope: Scope;
+  readonly findings: Findings;
+  /** Judges another program, with its arguments. */
+  run(words: string[]): void;
+  /** Judges bash source. */
+  script(source: string): void;
+}
+
+/** Notes what one program would do with its arguments. A rule that notes no change makes it a reader. */
+export type Rule = (call: Call) => void;
+
+/** Rules by program, from pairs of a rule and the names that it is for. */
+export function rules(table: Record<string, Rule>): [string, Rule][] {
+  return Object.entries(table).flatMap(([names, rule]) => names.split(" ").map((name): [string, Rule] => [name, rule]));
+}
+
+/** A deed such as `runs npm test in web`, or nothing if some of it is not known. */
+export function showWords(verb: string, words: string[], { surroundings, state }: Scope): string | undefined {
+  const root = surroundings.cwd;
+  const [folder = root, ...others] = state.folders;
+  if (others.length > 0 || ![folder, ...words].every(isKnown)) return undefined;
+  const show = (word: string) => (/^[\w./:=@+-]+$/.test(word) && word !== "in" ? word : JSON.stringify(word));
+  return [verb, ...words.map(show), ...(folder === root ? [] : ["in", show(relative(root, folder))])].join(" ");
+}
+
+/** One program with its arguments. */
+export class Call {
+  readonly program: string;
+  readonly args: string[];
+
+  constructor(
+    readonly words: string[],
+    readonly shell: Shell,
+  ) {
+    [this.program = "", ...this.args] = words;
+  }
+
+  parse(list: Flags, { args = this.args, inOrder = false } = {}): Arguments {
+    const parsed = new Arguments(args, list, inOrder);
+    this.touch(parsed.paths, "read");
+    this.mention(parsed.unlisted, "read");
+    return parsed;
+  }
+
+  touch(paths: readonly string[], use: Use): void {
+    for (const path of paths) this.shell.scope.touch(path, use);
+  }
+
+  /** Arguments of unknown meaning, which may hold a path as in `--out=path`, `-Ipath`, `@path` or `file://path`. */
+  mention(args: readonly string[], use: Use): void {
+    for (const arg of args.filter((one) => !one.includes("\n"))) {
+      const inner = [/=(.+)/, /^-[A-Za-z](.+)/, /^-[A-Za-z]+(\W.*)/, /(?:^|=)@(.+)/, /^file:\/\/(.+)/];
+      const paths = [arg, ...inner.flatMap((pattern) => pattern.exec(arg)?.[1] ?? [])];
+      // Many programs expand a tilde that bash left alone.
+      const home = this.shell.scope.get("HOME");
+      const expanded = paths.map((path) => path.replace(/^~(?=\/|$)/, () => home));
+      this.touch(expanded, use);
+    }
+  }
+
+  /** A change, of which a grant covers every call that begins with `words`. */
+  writes(words: string[]): void {
+    this.shell.findings.write(showWords("runs", words, this.shell.scope));
+  }
+
+  /** Not known to be harmless. A grant covers these very arguments, and no input, which could be a program. */
+  unknown(use: Use = "guess"): void {
+    const { scope, findings } = this.shell;
+    findings.write(scope.stdin === undefined ? showWords("runs just", this.words, scope) : undefined);
+    this.mention(use === "guess" ? this.args : this.args.filter(isKnown), use);
+    this.touch([""], "guess");
+  }
+
+  destructive(): void {
+    this.shell.findings.destructive();
+    this.mention(this.args, "guess");
+  }
+}

@@ -1,0 +1,61 @@
+import { basename } from "node:path";
+import { isStream } from "../places.js";
+import { example } from "../value.js";
+import { type Call, type Rule, rules } from "./call.js";
+import { flags } from "./flags.js";
+
+const TEE = flags("-ai --append");
+
+/** A program that changes its operands. A grant covers all its calls with the flags of `list`. */
+function changer(list: string, { keepsSources = false, intoFolder = false } = {}): Rule {
+  const known = flags(list);
+  return (call) => {
+    const { listed, operands } = call.parse(known);
+    if (listed) call.writes([call.program]);
+    else call.unknown();
+    const sources = operands.slice(0, -1);
+    call.touch(sources, keepsSources ? "read" : "change");
+    call.touch(operands.slice(-1), "change");
+    // `cp template/.env .` changes a dotfile that it does not name.
+    const arrivals = sources.map((source) => `${operands.at(-1)}/${basename(example(source))}`);
+    if (intoFolder && /(^|[/.])\.?$/.test(operands.at(-1) ?? "")) call.touch(arrivals, "change");
+  };
+}
+
+function tee(call: Call): void {
+  const { listed, operands } = call.parse(TEE);
+  const files = operands.filter((path) => !isStream(path));
+  call.touch(files, "change");
+  if (!listed) call.unknown();
+  else if (files.length > 0) call.writes([call.program, ...files]);
+}
+
+/** Destructive with an argument that matches, and otherwise unknown. */
+function destructiveWith(pattern: RegExp): Rule {
+  return (call) => (call.args.some((arg) => pattern.test(arg)) ? call.destructive() : call.unknown());
+}
+
+const destructive: Rule = (call) => call.destructive();
+
+/** Programs that are known to change something. */
+export const CHANGERS = rules({
+  mkdir: changer("-pv --parents"),
+  touch: changer("-acm"),
+  cp: changer("-Rafnprv --recursive", { keepsSources: true, intoFolder: true }),
+  mv: changer("-fnv", { intoFolder: true }),
+  tee,
+  "rm rmdir unlink shred srm trash rimraf truncate dd wipefs mkfs fdisk parted diskutil dropdb": destructive,
+  "kill pkill killall shutdown reboot halt poweroff mount umount userdel passwd": destructive,
+  // These run something as another user or on another machine, or build commands in a language of their own.
+  "sudo doas su pkexec runuser chroot ssh parallel": destructive,
+  "chmod chown chgrp": destructiveWith(/^(-[a-z]*R|--rec)/),
+  rsync: destructiveWith(/^--(del|remove)/),
+  tar: destructiveWith(/^--(del|remove|recursive-unlink|to-command|checkpoint-action)/),
+  crontab: destructiveWith(/^(?!-l$)/),
+  curl: destructiveWith(/^(-X|--request=)?DELETE$/i),
+  "docker podman docker-compose kubectl helm terraform tofu pulumi aws gcloud az gh systemctl launchctl":
+    destructiveWith(
+      /^(rmi?|rb|prune|kill|stop|down|delete(-.*)?|terminate-.*|destroy|apply|uninstall|drain|disable|DELETE)$/,
+    ),
+  "psql mysql sqlite3 redis-cli mongosh": destructiveWith(/\b(drop|delete|truncate|flushall|flushdb)\b/i),
+});

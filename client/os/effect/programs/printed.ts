@@ -1,0 +1,23 @@
+import type { Scope } from "../scope.js";
+import { isKnown, LIKE, NAME, NUMBER } from "../value.js";
+
+/** Programs that print nothing but the names of files where they were told to look. */
+const LISTS_NAMES = [
+  /^find(?!.* -(f?printf|ls|exec|ok))( |$)/,
+  /^ls( -[1dtr]+)*( [^-]\S*)*$/,
+  /^git (ls-files(?!.* --f)|diff(?=.* --name-only))/,
+  /^(grep|rg|git grep)( -[rRiwIEF]+)* (-[rRiwIEFZ]*l[rRiwIEFZ]*|--files|--files-with-matches)( |$)/,
+];
+/** Programs that print some of the lines that they are fed, whole. */
+const PASSES_LINES = /^(sort( -[ruzV]+)*|uniq|(head|tail)( -n)?( -?\d+)?|grep( -[viEF]+)* [^-]\S*)$/;
+
+/** What a program prints, where that is known well enough to use it as an argument of another. */
+export function printedBy(words: string[], scope: Scope): string | undefined {
+  const line = words.map((word) => word.replace(/\s/g, "_")).join(" ");
+  if (line === "pwd") return scope.get("PWD");
+  if (/^(wc -[lcw]|nproc|date \+%s)$/.test(line)) return NUMBER;
+  if (/^seq( \d+)+$/.test(line)) return `${NUMBER}\n${NUMBER}`;
+  if (/^git (merge-base( \w\S*)+|rev-parse( --short)? HEAD)$/.test(line) && isKnown(line)) return `${LIKE}commit`;
+  if (LISTS_NAMES.some((pattern) => pattern.test(line))) return NAME;
+  return scope.stdin === NAME && PASSES_LINES.test(line) ? NAME : undefined;
+}

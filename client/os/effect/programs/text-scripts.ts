@@ -1,0 +1,55 @@
+import { isKnown, NUMBER } from "../value.js";
+import type { Call } from "./call.js";
+import { flags } from "./flags.js";
+
+const SED = flags(
+  `-Enrsuz -e= -i? --expression= --in-place? --quiet --silent --regexp-extended --null-data --separate`,
+);
+const AWK = flags("-Fv=");
+
+/** A regular expression up to `end`. Versions of sed disagree about `end` inside brackets, so that does not match. */
+function expression(end: string): string {
+  const bracket = String.raw`\[(?:\^\]|\^(?!\])|\]|(?![\]^]))(?:\[:\w+:\]|(?!${end})[^\][\n])*\]`;
+  return String.raw`(?:\\.|${bracket}|(?!${end})[^\\[\n])*${end}`;
+}
+
+const ADDRESS = String.raw`(?:[+~]?\d+(?:~\d+)?|\$|/${expression("/")}I?)`;
+const SUBSTITUTE = String.raw`[sy]([/|#,:@!%_~])${expression("\\1")}(?:\\.|(?!\1)[^\\\n])*\1[gpiImM\d]*`;
+/** One command of those that touch no file and run nothing, which leaves out `r`, `w`, `e` and their like. */
+const SED_COMMAND = new RegExp(
+  String.raw`[\s;]*(?:${ADDRESS}(?:, *${ADDRESS})?)?[ !]*(?:\{|(?:[pPdDnNgGhHxlzqQ=}]|${SUBSTITUTE}) *(?=[;}\n]|$))[\s;]*`,
+  "gy",
+);
+
+export function sed(call: Call): void {
+  const parsed = call.parse(SED);
+  const suffixes = parsed.values("-i", "--in-place");
+  // On macOS, the suffix is an argument of its own.
+  const files = parsed.operands.slice(suffixes.length > 0 && parsed.operands[0] === "" ? 1 : 0);
+  const given = parsed.values("-e", "--expression");
+  const script = (given.length > 0 ? given.join("\n") : (files.shift() ?? "")).replaceAll(NUMBER, "1");
+  call.touch(files, suffixes.length > 0 ? "change" : "read");
+  const plain = parsed.listed && isKnown(script) && script.replace(SED_COMMAND, "") === "";
+  if (plain && suffixes.every((suffix) => /^[\w.~]*$/.test(suffix))) {
+    if (suffixes.length > 0) call.writes([call.program, "-i"]);
+    return;
+  }
+  call.shell.findings.write();
+  for (const [, path = ""] of script.matchAll(/(?:^|[^a-zA-Z]|\/[gp]+)[rRwW] *([/.~].*)/g)) call.touch([path], "guess");
+  if (/(^|[;{\n])[\s\d,$]*e(\s|$)|\/[gp]*e[gp]*\s*($|[;}])/.test(script)) call.shell.findings.destructive();
+}
+
+const AWK_RUNS = /system\s*\(|\|&?\s*getline|print[^;}"]*("[^"]*"[^;}"]*)*(?<!\|)\|(?!\|)/;
+/** Goes by the text alone, so a `>` or `|` anywhere after a `print` counts as a redirect. */
+const AWK_REACHES_OUT = /system|getline|ARGV|SYMTAB|extension|@|\\\r?\n|print.*(>(?!=)|(?<!\|)\|(?!\|))/s;
+
+export function awk(call: Call): void {
+  const parsed = call.parse(AWK, { inOrder: true });
+  const [program = "", ...files] = parsed.operands;
+  if (!parsed.listed) return call.unknown();
+  call.touch(files, "read");
+  if (isKnown(program) && !AWK_REACHES_OUT.test(program)) return;
+  call.shell.findings.write();
+  for (const [, path = ""] of program.matchAll(/[<>]\s*"([^"]*)"/g)) call.touch([path], "guess");
+  if (AWK_RUNS.test(program)) call.shell.findings.destructive();
+}

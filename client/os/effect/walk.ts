@@ -1,0 +1,276 @@
+import {
+  type AndOr,
+  type Assignment,
+  type Command,
+  forEachChild,
+  type ParsedScript,
+  parse,
+  type Redirection,
+  type SyntaxNode,
+  type TestBinaryExpression,
+  type TestUnaryExpression,
+} from "unbash";
+import type { Findings } from "./findings.js";
+import { isStream } from "./places.js";
+import { isHarmlessSetting, isPathTest } from "./programs/builtins.js";
+import { Call, type Shell, showWords } from "./programs/call.js";
+import { judge } from "./programs/index.js";
+import { printedBy } from "./programs/printed.js";
+import type { Scope } from "./scope.js";
+import { isKnown, isVariableName, UNKNOWN } from "./value.js";
+import { type Nesting, Words } from "./words.js";
+
+/** In nodes of the syntax tree. Parsing a substitution scans its text again, so depth multiplies the time. */
+const MAX_DEPTH = 64;
+const MAX_STEPS = 100_000;
+
+/** Goes through every part of a command in the order in which bash would. It throws at its limits. */
+export class Walk implements Shell, Nesting {
+  readonly #words: Words;
+  #depth = 0;
+  #steps = 0;
+
+  constructor(
+    readonly scope: Scope,
+    readonly findings: Findings,
+  ) {
+    this.#words = new Words(scope, findings, this);
+  }
+
+  script(source: string): void {
+    if (isKnown(source)) this.#visit(parse(source));
+    else this.findings.destructive();
+  }
+
+  run(words: string[]): void {
+    this.#deeper(() => judge(new Call(words, this)));
+  }
+
+  substitute(script: ParsedScript | undefined): string {
+    if (!script) throw new RangeError("A substitution was not parsed.");
+    return this.scope.apart(() => this.#visit(script)) ?? UNKNOWN;
+  }
+
+  visitChildren(node: SyntaxNode): void {
+    forEachChild(node, (child) => this.#visit(child));
+  }
+
+  #deeper<T>(walk: () => T): T {
+    if (++this.#depth > MAX_DEPTH || ++this.#steps > MAX_STEPS) throw new RangeError("The command is too complex.");
+    const result = walk();
+    this.#depth--;
+    return result;
+  }
+
+  /** Gives what the node prints, where something is known of that. */
+  #visit(node: SyntaxNode): string | undefined {
+    return this.#deeper(() => {
+      switch (node.type) {
+        case "Script": {
+          // The parser recovers from errors, but bash may read the rest otherwise, and runs the lines before them.
+          if (node.errors?.length) throw new SyntaxError(node.errors[0]?.message);
+          const printed = node.commands.map((statement) => this.#visit(statement));
+          return printed.length === 1 ? printed[0] : undefined;
+        }
+        case "Statement":
+          return node.background ? this.scope.apart(() => this.#visit(node.command)) : this.#visit(node.command);
+        case "Pipeline":
+          if (node.commands.length === 1) return node.commands.map((only) => this.#visit(only))[0];
+          return node.commands.reduce((stdin, stage) => this.#stage(stage, stdin), this.scope.stdin);
+        case "Command":
+          return this.#command(node);
+        default:
+          this.#compound(node);
+          return undefined;
+      }
+    });
+  }
+
+  #stage(stage: SyntaxNode, stdin: string | undefined): string {
+    return this.scope.apart(() => {
+      this.scope.stdin = stdin;
+      return this.#visit(stage) ?? UNKNOWN;
+    });
+  }
+
+  #compound(node: SyntaxNode): void {
+    const { scope, findings } = this;
+    const words = this.#words;
+    switch (node.type) {
+      case "AndOr":
+        return this.#andOr(node);
+      case "Subshell":
+        return scope.apart(() => this.visitChildren(node));
+      case "If":
+      case "Elif":
+      case "Case":
+      case "TestLogical":
+        return forEachChild(node, (child) => scope.maybe(() => this.#visit(child)));
+      case "While":
+        return scope.repeat(() => this.visitChildren(node));
+      case "For":
+      case "Select": {
+        const listed = node.wordlist?.flatMap((word) => words.fields(word)) ?? [UNKNOWN];
+        const items = new Set(node.type === "For" && listed.length > 0 ? listed : [UNKNOWN]);
+        return scope.repeat(() => {
+          for (const item of items) {
+            scope.assign(node.name.value, item);
+            this.#visit(node.body);
+          }
+        });
+      }
+      case "ArithmeticFor":
+        return scope.maybe(() => {
+          words.arithmetic(node.initialize);
+          scope.repeat(() => {
+            words.arithmetic(node.test);
+            this.#visit(node.body);
+            words.arithmetic(node.update);
+          });
+        });
+      case "ArithmeticCommand":
+        return scope.maybe(() => words.arithmetic(node.expression));
+      case "Function":
+      case "Coproc":
+        // A function can stand in for any reader, and runs later, with other variables.
+        findings.write();
+        scope.forget();
+        return scope.maybe(() => this.visitChildren(node));
+      case "Redirected":
+        return this.#redirected(node.redirects, () => this.#visit(node.command));
+      case "TestUnary":
+      case "TestBinary":
+        return this.#test(node);
+      case "Word":
+        return void words.value(node);
+      case "CompoundList":
+      case "BraceGroup":
+      case "CaseItem":
+      case "TestCommand":
+      case "TestGroup":
+      case "TestNot":
+      case "Negation":
+        return this.visitChildren(node);
+      case "Literal":
+      case "SingleQuoted":
+      case "AnsiCQuoted":
+      case "DoubleQuoted":
+      case "LocaleString":
+      case "SimpleExpansion":
+      case "ParameterExpansion":
+      case "CommandExpansion":
+      case "ArithmeticExpansion":
+      case "ProcessSubstitution":
+      case "Glob":
+      case "ExtendedGlob":
+      case "BraceExpansion":
+        return void words.part(node, false);
+      default:
+        throw new SyntaxError(`There is no rule for a ${node.type} here.`);
+    }
+  }
+
+  #andOr({ commands, operators }: AndOr): void {
+    const exits: Scope["state"][] = [];
+    for (const [index, command] of commands.entries()) {
+      // Only in an unbroken run of `&&` is each command sure to follow the one before.
+      if (operators.slice(0, index).includes("||")) this.scope.merge(exits);
+      this.#visit(command);
+      exits.push(this.scope.state);
+    }
+    this.scope.merge(exits);
+  }
+
+  #command({ name, prefix, args, redirects }: Command): string | undefined {
+    const { scope, findings } = this;
+    const words = [...(name ? [name] : []), ...args].flatMap((word) =>
+      word.type === "Word" ? this.#words.fields(word) : [`${word.name}=${this.#assigned(word)}`],
+    );
+    const assignments = prefix.filter((item) => item.type === "Assignment");
+    for (const assignment of assignments) {
+      const value = this.#assigned(assignment);
+      if (!name) scope.assign(assignment.name, value);
+      else if (!isHarmlessSetting(assignment.name, value, words[0])) {
+        findings.write();
+        scope.touch(value, "guess");
+        scope.maybe(() => scope.assign(assignment.name, UNKNOWN));
+      }
+    }
+    let printed: string | undefined;
+    this.#redirected(redirects, () => {
+      if (words.length > 0) this.run(words);
+      printed = printedBy(words, scope);
+      // With another separator, `read` gives pieces of names.
+      if (words[0] === "read" && assignments.some(({ value }) => value.type !== "Word" || value.value !== "")) {
+        scope.forget();
+      }
+    });
+    return printed;
+  }
+
+  #assigned({ index, value, append }: Assignment): string {
+    if (index) this.#words.number(this.#words.value(index));
+    if (value.type === "Word") {
+      // The parser takes `a=(…)b` for plain text, but bash expands what is inside.
+      if (/^(\\\n)*\(/.test(value.text)) this.findings.destructive();
+      const text = this.#words.value(value);
+      return index || append ? UNKNOWN : text;
+    }
+    for (const element of value.elements) {
+      if (element.text.startsWith("[")) this.findings.evaluates();
+      this.findings.literal(element.value);
+      this.#words.value(element);
+    }
+    return UNKNOWN;
+  }
+
+  #redirected(redirects: readonly Redirection[], walk: () => void): void {
+    const { scope } = this;
+    const { stdin, state } = scope;
+    const certain = redirects.map((redirect) => this.#redirect(redirect)).every(Boolean);
+    walk();
+    // A redirect that fails keeps its command from running.
+    if (!certain) scope.merge([state]);
+    scope.stdin = stdin;
+  }
+
+  /** Gives whether it is sure to succeed. */
+  #redirect(redirect: Redirection): boolean {
+    const { scope, findings } = this;
+    const { descriptor, operator } = redirect;
+    if (descriptor?.type === "FileDescriptorVariable") scope.assign(descriptor.name, UNKNOWN);
+    if (redirect.type !== "Redirect") {
+      if (redirect.type === "HereDoc") this.visitChildren(redirect.body);
+      else if (redirect.target) this.#words.value(redirect.target);
+      scope.stdin = UNKNOWN;
+      return true;
+    }
+    const { target } = redirect;
+    const [part, ...rest] = target?.parts ?? [];
+    if (operator === "<" && !descriptor && part?.type === "ProcessSubstitution" && rest.length === 0) {
+      scope.stdin = this.substitute(part.script);
+      return true;
+    }
+    const paths = target ? this.#words.fields(target) : [UNKNOWN];
+    if (operator.startsWith("<")) scope.stdin = UNKNOWN;
+    for (const path of paths) {
+      if (isStream(path) || (operator.endsWith("&") && /^(\d+-?|-)$/.test(path))) continue;
+      // Bash opens a connection for these, and expands the target of `>&` a second time.
+      if (/^\/dev\/(tcp|udp)\//.test(path)) findings.write();
+      if (operator === ">&" && /[$`(\0]/.test(path)) findings.destructive();
+      scope.touch(path, operator === "<" ? "read" : "change");
+      if (operator !== "<") findings.write(showWords("writes", [path], scope));
+    }
+    return paths.join() === "/dev/null" || (operator === ">&" && /^[12]$/.test(paths.join()));
+  }
+
+  #test(node: TestUnaryExpression | TestBinaryExpression): void {
+    const { operator } = node;
+    for (const operand of node.type === "TestUnary" ? [node.operand] : [node.left, node.right]) {
+      const value = this.#words.value(operand);
+      if (/^-(eq|ne|[lg][te])$/.test(operator)) this.#words.number(value);
+      else if (/^-[vR]$/.test(operator) && !isVariableName(value)) this.findings.evaluates();
+      else if (isPathTest(operator)) this.scope.touch(value, "read");
+    }
+  }
+}
