@@ -1,0 +1,93 @@
+import { osTools } from "toolferry/os";
+import { expect, test } from "vitest";
+import { folderWith } from "../os/files/workspace.js";
+import { denial, probe } from "../support/approvals.js";
+import { startPair } from "../support/pair.js";
+
+/** Those of `paths` with which a call runs, under one rule on `path`. */
+async function passing(list: "allow" | "deny", glob: string | string[], paths: unknown[]) {
+  const { tool, runs } = probe("touch");
+  const { call } = await startPair({
+    tools: [tool],
+    server: { policy: { [list]: [{ tool: "touch", paths: { path: glob } }] } },
+  });
+  for (const path of paths) await call("touch", { path });
+  return runs.map((args) => args.path);
+}
+
+const NOT_PATHS = [undefined, null, "", 7, true, {}, [], [["src/a"]], "src/a\0", "src/a\n", `src/${"a".repeat(5000)}`];
+
+test.each([
+  ["secrets/**", ["secrets/key", "./secrets/key", "secrets//key", "src/../secrets/key", "secrets/./.key", "secrets/"]],
+  [
+    "secrets/**",
+    ["SECRETS/key", "secrets\\key", "/home/me/app/secrets/key", "../app/secrets/key", "C:\\app\\secrets\\k"],
+  ],
+  // Where a backslash is a letter like any other, these are in the folder.
+  ["secrets/**", ["secrets/a\\..\\..\\b", "secrets/a\\..\\..\\src/../key"]],
+  ["./secrets/**", ["secrets/key", "/app/secrets/key"]],
+  ["secrets/", ["secrets/key", "secrets"]],
+  ["src/../secrets//*", ["secrets/key"]],
+  ["config/secrets/**", ["config", "config/", ".", "src/..", "..", "/", "/app/config"]],
+  ["**/.env", [".env", "a/b/.env", "/app/.env", "../.env"]],
+  ["**", [".", "a", "..", "/a"]],
+  ["caf\u00e9/**", ["cafe\u0301/menu"]],
+  ["/app/secrets/**", ["/app/secrets/key", "/app/x/../secrets/key", "secrets/key", "../secrets/key", "/app"]],
+  ["~/.ssh/**", ["~/.ssh/id", "/home/me/.ssh/id", "../.ssh/id", ".ssh/id"]],
+  ["../shared/**", ["../shared/a", "/home/me/shared/a", "../../me/shared/a"]],
+  ["secrets/**", [["src/a", "secrets/key"], ...NOT_PATHS]],
+])("a deny rule on %s catches every spelling (%#)", async (glob, paths) => {
+  expect(await passing("deny", glob, [...paths])).toEqual([]);
+});
+
+test("a deny rule leaves other paths alone", async () => {
+  const paths = ["src/a", "src", "secrets.md", "src/secrets/a", "secrets/../a", "/app/src/a", "src\\a", ["a", "b"]];
+  expect(await passing("deny", ["secrets/**", "**/.env", "/etc/**", "~/.ssh/**", "config/keys/*"], paths)).toEqual(
+    paths,
+  );
+});
+
+test("an allow rule passes only what is surely inside it", async () => {
+  const inside = ["src/a", "./src/a", "src//b/../a", "src/.hidden", "src", ["src/a", "docs/a.md"]];
+  const outside = [
+    ...["src/../a", "../src/a", "/src/a", "/app/src/a", "SRC/a", "src2/a", "docs/b/a.md", ".", "src/..\\a"],
+    ...["src\\a", "secrets/a\\..\\..\\src\\b/../key", "C:/../src/a", "~/../src/a", ["src/a", "a"]],
+  ];
+  expect(await passing("allow", ["src/**", "docs/*.md"], [...inside, ...outside, ...NOT_PATHS])).toEqual(inside);
+});
+
+test("the table in the docs holds", async () => {
+  const both = ["src/a", "./src//a", "lib/../src/a"];
+  const neither = ["src/../a", "lib/src/a"];
+  const all = [
+    ...both,
+    ...neither,
+    "SRC/a",
+    "src\\a",
+    "/home/me/app/src/a",
+    "../app/src/a",
+    ".",
+    "..",
+    "/",
+    ["src/a", "b"],
+  ];
+  expect(await passing("allow", "src/", all)).toEqual(both);
+  expect(await passing("deny", "src/**", all)).toEqual(neither);
+});
+
+test("** allows the root and nothing above it, and an absolute glob only absolute paths", async () => {
+  const paths = [".", "a/b", "..", "../a", "/a", "~/a", "C:\\a", "/tmp/a", "/tmp/../a"];
+  expect(await passing("allow", ["**", "/tmp/**"], paths)).toEqual([".", "a/b", "/tmp/a"]);
+});
+
+test("no spelling reads a real file that a rule denies", async () => {
+  const root = folderWith({ "secrets/key": "hunter2", "a.txt": "plain" });
+  const policy = { deny: [{ tool: "read", paths: { path: "secrets/**" } }] };
+  const { call, server } = await startPair({ tools: osTools({ root }) });
+  const paths = [`${root}/secrets/key`, "./secrets/../secrets/key", "secrets/a\\..\\..\\b/../key"];
+  for (const path of paths) expect((await call("read", { path })).text).toContain("hunter2");
+
+  server.setPolicy(policy);
+  for (const path of paths) expect(await call("read", { path })).toMatchObject(denial("rule"));
+  expect((await call("read", { path: "a.txt" })).text).toContain("plain");
+});
