@@ -1,4 +1,4 @@
-import type { Outcome } from "../../../protocol/outcome.js";
+import type { ErrorCode, Outcome } from "../../../protocol/outcome.js";
 import { BoundedMap } from "../../bounded-map.js";
 import type { Call } from "../../hook/call.js";
 import type { Hub } from "../../hook/hub.js";
@@ -9,6 +9,8 @@ import type { BreakerOptions } from "./options.js";
 /** A circuit with no failures has no entry. */
 type Circuit =
   { state: "closed"; failures: number } | { state: "open"; until: number; openMs: number; probing: boolean };
+
+const FAILURES = new Set<ErrorCode>(["timeout", "tool_error", "invalid_result", "unavailable"]);
 
 /** A tool that says one of these is working: the fault is in the call. */
 const CALLERS_FAULT = new Set<string | undefined>([
@@ -29,9 +31,7 @@ const CALLERS_FAULT = new Set<string | undefined>([
 
 function healthOf({ error }: Outcome): "good" | "bad" | "unknown" {
   if (!error) return "good";
-  return error.code === "timeout" || (error.code === "tool_error" && !CALLERS_FAULT.has(error.category))
-    ? "bad"
-    : "unknown";
+  return FAILURES.has(error.code) && !CALLERS_FAULT.has(error.category) ? "bad" : "unknown";
 }
 
 /** Circuits belong to one conversation, so that no tenant can open another's. */
@@ -69,12 +69,13 @@ export function breaker(hub: Hub, options: Required<BreakerOptions>): Stage {
     const keys = keysOf(hub, call);
     const found = keys.map((key) => circuits.get(key));
     const opened = found.filter((circuit) => circuit?.state === "open");
-    const waits = opened.map(({ until, probing }) =>
-      probing ? options.minOpenMs : Math.ceil(until - performance.now()),
-    );
+    const waits = found.map((circuit) => {
+      if (circuit?.state !== "open") return 0;
+      return circuit.probing ? options.minOpenMs : Math.ceil(circuit.until - performance.now());
+    });
     const retryAfterMs = Math.max(0, ...waits);
     if (retryAfterMs > 0) {
-      const what = found[1]?.state === "open" ? `The tools of "${call.spec.source}" have` : `"${call.spec.name}" has`;
+      const what = waits[1] === retryAfterMs ? `The tools of "${call.spec.source}" have` : `"${call.spec.name}" has`;
       const message = `${what} failed repeatedly, so this call was not run. Try again in ${Math.ceil(retryAfterMs / 1000)} s, or do without.`;
       return fail(call, "circuit_open", message, { retryAfterMs });
     }

@@ -7,6 +7,9 @@ import { Place } from "../batch-order.js";
 import type { Stage } from "../stage.js";
 import type { BudgetOptions } from "./options.js";
 
+/** Rounding must not refuse a call that waited as long as it was told to. */
+const WHOLE_TOKEN = 1 - 1e-9;
+
 export const spentKey = (scope: string): RecordKey<"conversations"> => ({
   table: "conversations",
   scope,
@@ -23,7 +26,7 @@ export function budget(store: Store, { perSecond, perTurn, perConversation }: Bu
     const now = performance.now();
     const bucket = buckets.get(call.conversation.id);
     const tokens = bucket ? Math.min(rate, bucket.tokens + ((now - bucket.at) * rate) / 1000) : rate;
-    if (tokens >= 1) return void buckets.set(call.conversation.id, { tokens: tokens - 1, at: now });
+    if (tokens >= WHOLE_TOKEN) return void buckets.set(call.conversation.id, { tokens: tokens - 1, at: now });
     const retryAfterMs = Math.ceil(((1 - tokens) * 1000) / rate);
     return fail(call, "rate_limited", `Too many calls (perSecond = ${rate}). Try again in ${retryAfterMs} ms.`, {
       retryAfterMs,
@@ -31,33 +34,42 @@ export function budget(store: Store, { perSecond, perTurn, perConversation }: Bu
   };
 
   const countInTurn = (call: Call): Promise<number> | number => {
-    const { turnId } = call;
-    if (turnId !== undefined)
-      return store.increment({ table: "counters", scope: call.conversation.id, key: turnId }, 1);
-    let outermost = call;
-    while (outermost.parent) outermost = outermost.parent;
-    const turn = outermost.place instanceof Place ? outermost.place.order : outermost;
+    // A server tool's calls belong to the turn that called it.
+    let owner = call;
+    while (owner.options.turnId === undefined && owner.parent) owner = owner.parent;
+    const { turnId } = owner.options;
+    if (turnId !== undefined) {
+      // A sub-agent names its turns itself, so its "1" is not its parent's.
+      const key = JSON.stringify([owner.scope?.childId, turnId]);
+      return store.increment({ table: "counters", scope: call.conversation.id, key }, 1);
+    }
+    const turn = owner.place instanceof Place ? owner.place.order : owner;
     batches.set(turn, (batches.get(turn) ?? 0) + 1);
     return batches.get(turn) ?? 0;
   };
 
   return async (call, next) => {
-    const tooFast = perSecond === undefined ? undefined : overRate(call, perSecond);
-    if (tooFast) return tooFast;
-    if (perTurn !== undefined && (await countInTurn(call)) > perTurn) {
-      return fail(
-        call,
-        "limit_reached",
-        `This turn has made all the calls it may (perTurn = ${perTurn}). Make fewer at a time.`,
-      );
+    let refusal = perSecond === undefined ? undefined : overRate(call, perSecond);
+    if (perTurn !== undefined) {
+      const message = `This turn has made all the calls it may (perTurn = ${perTurn}). Make fewer at a time.`;
+      refusal ??= await overLimit(call, countInTurn(call), perTurn, message);
     }
-    if (
-      perConversation !== undefined &&
-      (await store.increment(spentKey(call.conversation.id), 1, LONG_TTL_MS)) > perConversation
-    ) {
+    if (perConversation !== undefined) {
       const message = `This conversation has made all the calls it may (perConversation = ${perConversation}). Finish with what you have.`;
-      return fail(call, "limit_reached", message);
+      const key = spentKey(call.conversation.id);
+      refusal ??= await overLimit(call, store.increment(key, 1, LONG_TTL_MS), perConversation, message);
     }
-    return next(call);
+    return refusal ?? next(call);
   };
+}
+
+async function overLimit(
+  call: Call,
+  count: number | Promise<number>,
+  limit: number,
+  message: string,
+): Promise<Failure | undefined> {
+  const counted = await call.wait(count);
+  if ("ok" in counted) return counted;
+  return counted.value > limit ? fail(call, "limit_reached", message) : undefined;
 }

@@ -3,6 +3,7 @@ import { copyValue, sizeOf } from "../../../protocol/values.js";
 import { BoundedMap } from "../../bounded-map.js";
 import { type Call, fingerprintOf } from "../../hook/call.js";
 import { fail } from "../../hook/outcomes.js";
+import { type BatchOrder, Place } from "../batch-order.js";
 import type { Settings } from "../settings.js";
 import type { Stage } from "../stage.js";
 import type { LoopOptions } from "./options.js";
@@ -10,23 +11,24 @@ import type { LoopOptions } from "./options.js";
 interface Streak {
   result: string;
   count: number;
+  /** A check gave the result, not the tool or a person. Checking again is free, and the answer may have changed. */
+  free: boolean;
 }
 
-/** What is remembered of one conversation, its sub-agents included: a write by any of them is news to all. */
-interface Memory {
-  streaks: BoundedMap<string, Streak>;
-  running: Map<string, Promise<unknown>>;
-}
+/** One conversation's, its sub-agents included: a write by any of them is news to all. */
+type Streaks = BoundedMap<string, Streak>;
 
 const STREAKS_PER_CONVERSATION = 256;
 const REUSABLE = { maxEntries: 10_000, maxBytes: 64 * 1024 * 1024 };
 
 /** Counts calls with the same tool, arguments and result. It warns, and then it refuses. */
 export class Loops {
-  readonly #conversations: BoundedMap<string, Memory>;
+  readonly #conversations: BoundedMap<string, Streaks>;
   /** Reads that are about to be refused. */
   readonly #reusable: BoundedMap<string, Outcome>;
   readonly #keys = new WeakMap<Call, string>();
+  /** For each batch, by key, the calls that have been let through and have no outcome yet. */
+  readonly #running = new WeakMap<BatchOrder, Map<string, Set<Promise<unknown>>>>();
 
   constructor(
     private readonly settings: Settings,
@@ -39,31 +41,19 @@ export class Loops {
   /** Early on the way, so that calls which fail their checks are counted too. */
   readonly count: Stage = async (call, next) => {
     // A server tool's calls are a program's, not a model's.
-    if (call.parent) return next(call);
-    const { conversation, scope, problem } = call;
-    const key = fingerprintOf([
-      conversation.id,
-      scope?.childId,
-      this.settings.canonical(call.name),
-      call.args,
-      problem?.message,
-    ]);
-    this.#keys.set(call, key);
+    const key = call.parent ? undefined : this.#keyOf(call);
+    if (key !== undefined) this.#keys.set(call, key);
     const outcome = await next(call);
-    const { error } = outcome;
-    // These say nothing of what the call would give.
-    const passing =
-      error &&
-      (error.code === "cancelled" || error.code === "loop_detected" || (error.retryable && error.ran === "no"));
-    if (passing || call.reused || call.spec?.poller) return outcome;
+    if (outcome.ok && !call.reused && (!onlyReads(call) || call.spec.interactive)) this.#resetOthers(call);
+    if (key === undefined || call.reused || call.spec?.poller || saysNothing(outcome)) return outcome;
 
-    const { streaks } = this.#memory(call);
+    const { error } = outcome;
     const result = fingerprintOf([error?.code, error?.message, outcome.output, outcome.content]);
-    const before = streaks.get(key);
+    const before = this.#streak(call, key);
     const count = before?.result === result ? before.count + 1 : 1;
-    if (outcome.ok && (call.terms?.effect ?? call.spec.effect) !== "read") streaks.clear();
-    if (count > this.options.repeats && error?.ran === "no") return this.#refuse(call);
-    streaks.set(key, { result, count });
+    const free = error?.ran === "no" && (error.category === "trust_mode" || (!call.acted && call.askedMs === 0));
+    if (count > this.options.repeats && free) return this.#refuse(call);
+    this.#remember(call, key, { result, count, free });
     if (count > 1) call.notes = [...(call.notes ?? []), noteFor(count, this.options.repeats)];
     return outcome;
   };
@@ -72,44 +62,80 @@ export class Loops {
   readonly stop: Stage = async (call, next) => {
     const key = this.#keys.get(call);
     if (key === undefined || call.spec.poller) return next(call);
-    const { streaks, running } = this.#memory(call);
-    // The same read many times over in one batch is a loop too.
-    for (let twin = call.place && running.get(key); twin; twin = running.get(key)) {
-      const waited = await call.wait(twin);
+    const { repeats, reuseReads } = this.options;
+    const counted = (): number => {
+      const streak = this.#streak(call, key);
+      return streak && !streak.free ? streak.count : 0;
+    };
+    // The same read many times over in one batch is a loop too, so those that could be one too many wait and see.
+    const twins = this.#twins(call, key);
+    while (twins && twins.size > 0 && counted() + twins.size >= repeats) {
+      // A twin that is with a person has given up its slot, and will need one again.
+      call.place?.releaseSlot();
+      const waited = await call.wait(twins.values().next().value);
       if ("ok" in waited) return waited;
     }
-    const count = streaks.get(key)?.count ?? 0;
-    if (count >= this.options.repeats) return this.#reuse(call, key) ?? this.#refuse(call);
-    if (call.place) {
+    if (counted() >= repeats) return this.#reuse(call, key) ?? this.#refuse(call);
+    if (twins) {
       // The call has no promise of its outcome until its dispatch has returned.
-      const done = Promise.resolve().then(() => call.outcome);
-      running.set(
-        key,
-        done.finally(() => running.delete(key)),
-      );
+      const done: Promise<unknown> = Promise.resolve()
+        .then(() => call.outcome)
+        .finally(() => twins.delete(done));
+      twins.add(done);
     }
     const outcome = await next(call);
-    const keep =
-      this.options.reuseReads && outcome.ok && call.spec.effect === "read" && count + 1 >= this.options.repeats;
+    const keep = reuseReads && outcome.ok && onlyReads(call) && counted() + (twins?.size ?? 1) >= repeats;
     if (keep) this.#reusable.set(key, copyValue(outcome) as unknown as Outcome, sizeOf(outcome));
     else this.#reusable.delete(key);
     return outcome;
   };
 
   forget(conversationId: string): void {
+    for (const [key] of this.#conversations.get(conversationId)?.entries() ?? []) this.#reusable.delete(key);
     this.#conversations.delete(conversationId);
   }
 
-  #memory({ conversation }: Call): Memory {
-    const memory = this.#conversations.get(conversation.id) ?? {
-      streaks: new BoundedMap<string, Streak>({
-        maxEntries: STREAKS_PER_CONVERSATION,
-        maxAgeMs: this.options.windowMs,
-      }),
-      running: new Map(),
-    };
-    this.#conversations.set(conversation.id, memory);
-    return memory;
+  clear(): void {
+    this.#conversations.clear();
+    this.#reusable.clear();
+  }
+
+  #keyOf({ conversation, scope, options, name, args, problem }: Call): string {
+    const tool = this.settings.canonical(name);
+    return fingerprintOf([conversation.id, scope?.childId, options.listener, tool, args, problem?.message]);
+  }
+
+  #streak(call: Call, key: string): Streak | undefined {
+    return this.#conversations.get(call.conversation.id)?.get(key);
+  }
+
+  #remember({ conversation }: Call, key: string, streak: Streak): void {
+    const streaks: Streaks =
+      this.#conversations.get(conversation.id) ??
+      new BoundedMap({ maxEntries: STREAKS_PER_CONVERSATION, maxAgeMs: this.options.windowMs });
+    streaks.set(key, streak);
+    this.#conversations.set(conversation.id, streaks);
+  }
+
+  /** A write, or a person's answer, may have changed what any call gives. It is no news to the call that made it. */
+  #resetOthers(call: Call): void {
+    let outermost = call;
+    while (outermost.parent) outermost = outermost.parent;
+    const own = this.#keys.get(outermost);
+    const streaks = this.#conversations.get(call.conversation.id);
+    for (const [key] of streaks?.entries() ?? []) {
+      if (key === own) continue;
+      streaks?.delete(key);
+      this.#reusable.delete(key);
+    }
+  }
+
+  #twins({ place }: Call, key: string): Set<Promise<unknown>> | undefined {
+    if (!(place instanceof Place)) return undefined;
+    const batch = this.#running.get(place.order) ?? new Map<string, Set<Promise<unknown>>>();
+    const twins = batch.get(key) ?? new Set();
+    this.#running.set(place.order, batch.set(key, twins));
+    return twins;
   }
 
   #reuse(call: Call, key: string): Outcome | undefined {
@@ -128,6 +154,14 @@ export class Loops {
     const message = `This call has given the same result ${this.options.repeats} times, so it was not run again. Use that result, try something else, or tell the person what is in the way.`;
     return fail(call, "loop_detected", message);
   }
+}
+
+const onlyReads = (call: Call): boolean => (call.terms?.effect ?? call.spec.effect) === "read";
+
+/** Whether a failure tells nothing of what the call would give. */
+function saysNothing({ error }: Outcome): boolean {
+  if (!error) return false;
+  return error.code === "cancelled" || error.code === "loop_detected" || (error.retryable && error.ran === "no");
 }
 
 function noteFor(count: number, repeats: number): string {

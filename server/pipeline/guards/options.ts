@@ -1,4 +1,5 @@
 import { checkDuration, checkKeys, checkRange } from "../../../protocol/options.js";
+import { isRecord } from "../../../protocol/values.js";
 
 /** Repeats a call whose failure is retryable, if its tool is idempotent or it did not run. */
 export interface RetryOptions {
@@ -34,9 +35,11 @@ export interface LoopOptions {
 
 /** How many calls a conversation may make, its sub-agents included. */
 export interface BudgetOptions {
+  /** On average. As many may be made at once after a second of rest. */
   perSecond?: number;
   /** For each `turnId` or, without one, each batch. */
   perTurn?: number;
+  /** Until the conversation's `forget()`. */
   perConversation?: number;
 }
 
@@ -63,6 +66,10 @@ export function readGuards(given: GuardOptions | "recommended" = {}): Guards {
     throw new TypeError('guards must be "recommended" or an object.');
   const options: GuardOptions = given === "recommended" ? { retry: true, breaker: true, loops: true } : given;
   checkKeys("guards", options, ["retry", "breaker", "loops", "budget", "timeouts"]);
+  for (const name of ["budget", "timeouts"] as const) {
+    if (options[name] !== undefined && !isRecord(options[name]))
+      throw new TypeError(`guards.${name} has no defaults, so it must be an object of numbers.`);
+  }
   const timeouts = options.timeouts && new Map(Object.entries(options.timeouts));
   for (const [category, ms] of timeouts ?? []) checkDuration(`guards.timeouts.${category}`, ms);
   const unlimited = { perSecond: undefined, perTurn: undefined, perConversation: undefined };
@@ -98,7 +105,16 @@ export function withDefaults<T extends object>(
     if (typeof defaults[name as keyof T] === "boolean") {
       if (typeof value !== "boolean") throw new TypeError(`${owner}.${name} must be true or false.`);
     } else if (name.endsWith("Ms")) checkDuration(`${owner}.${name}`, value as number);
-    else checkRange(`${owner}.${name}`, value as number, name === "retries" ? 0 : 1);
+    else {
+      checkRange(`${owner}.${name}`, value as number, name === "retries" ? 0 : 1);
+      if (!Number.isInteger(value)) throw new RangeError(`${owner}.${name} must be a whole number, not ${value}.`);
+    }
   }
-  return { ...defaults, ...Object.fromEntries(set) };
+  const merged = { ...defaults, ...Object.fromEntries(set) };
+  for (const [name, value] of set) {
+    const ceiling = name.replace(/^min/, "max");
+    if (Number(value) > Number(merged[ceiling]))
+      throw new RangeError(`${owner}.${name} is ${value}, which is over ${ceiling} (${merged[ceiling]}).`);
+  }
+  return merged;
 }

@@ -29,6 +29,13 @@ export function retry(hub: Hub, options: Required<RetryOptions>, applies: (call:
       const waited = await call.wait(new Promise((resolve) => (timer = setTimeout(resolve, delay))));
       clearTimeout(timer);
       if ("ok" in waited) return waited;
+      if (changesHands(hub, call)) return outcome;
     }
   };
+}
+
+/** A call that was checked, and perhaps approved, for one subject's client is not passed on to another's. */
+function changesHands(hub: Hub, { executor, conversation, spec, options }: Call): boolean {
+  const next = executor && hub.router.executor(conversation, spec.name, options.listener);
+  return next !== undefined && next.link.subject !== executor?.link.subject;
 }
