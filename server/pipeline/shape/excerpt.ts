@@ -1,61 +1,67 @@
-/** Words that mark the lines of a log which a reader would look for. */
-const TROUBLE = /error|fail|fatal|panic|exception|traceback/gi;
-const MAX_TROUBLE_LINE_CHARS = 300;
+import { lineAround, pieceEnd, tailStart } from "./boundary.js";
+
+/** Words that mark the lines of a log which a reader would look for, but not a field that says there is no error. */
+const TROUBLE = /(?:error|fail|fatal|panic|exception|traceback)(?!\w{0,4}": ?(?:null|false|0|""|\[\])[,}\s])/gi;
+const LONGEST_WORD = "exception".length;
+/** How much of a line is shown on each side of such a word. */
+const CONTEXT_CHARS = 200;
+/** Bounds the search of a text that repeats one error from end to end. */
+const MAX_MATCHES = 100_000;
 /** For the notes of what was left out, which hold a few numbers. */
 const NOTE_CHARS = 150;
+
+interface Trouble {
+  /** Each distinct line, with where it first starts. */
+  lines: Map<string, number>;
+  chars: number;
+  complete: boolean;
+}
 
 /**
  * At most `maxChars` of a longer text: its head and tail, cut at line ends, and between them the lines that speak of
  * errors, with a note of what was left out. `advice` goes into that note.
  */
 export function excerpt(text: string, maxChars: number, advice = ""): string {
-  const room = Math.max(0, maxChars - NOTE_CHARS - advice.length);
+  const room = Math.max(0, Math.floor(maxChars) - NOTE_CHARS - advice.length);
   const share = Math.floor(room * 0.4);
-  const headEnd = cutAfter(text, share);
-  let tailStart = cutBefore(text, text.length - share);
-  const trouble = troubleLines(text, headEnd, tailStart, room - 2 * share);
+  const headEnd = pieceEnd(text, 0, share);
+  const leastTail = tailStart(text, share);
+  const trouble = findTrouble(text, headEnd, leastTail, room - 2 * share);
   // What the error lines do not need goes to the tail, which is where a command sums up.
-  if (trouble === "") tailStart = cutBefore(text, text.length - (room - headEnd));
+  const gapEnd = Math.min(leastTail, tailStart(text, room - headEnd - trouble.chars));
+  const shown = [...trouble.lines].flatMap(([line, start]) => (start < gapEnd ? `${line}\n` : [])).join("");
 
-  const lines = countLines(text, headEnd, tailStart);
-  const left = `${tailStart - headEnd} of ${text.length} characters${lines > 1 ? ` (${lines} lines)` : ""} left out.`;
-  const note = trouble
-    ? `[${left}${advice} Its lines that mention errors:]\n${trouble}[End of the gap.]`
+  const lines = countLines(text, headEnd, gapEnd);
+  const left = `${gapEnd - headEnd} of ${text.length} characters${lines > 1 ? ` (${lines} lines)` : ""} left out.`;
+  const which = trouble.complete ? "Its lines" : "The first of its lines";
+  const note = shown
+    ? `[${left}${advice} ${which} that mention errors:]\n${shown}[End of the gap.]`
     : `[${left}${advice}]`;
   const head = text.slice(0, headEnd);
-  return detach(`${head}${head.endsWith("\n") ? "" : "\n"}${note}\n${text.slice(tailStart)}`.slice(0, maxChars));
+  return `${head}${head.endsWith("\n") ? "" : "\n"}${note}\n${text.slice(gapEnd)}`.toWellFormed();
 }
 
-const isLowSurrogate = (text: string, index: number): boolean => (text.charCodeAt(index) & 0xfc00) === 0xdc00;
-
-/** A line end is used unless it would cost more than half of the room; nor is a character ever split. */
-function cutAfter(text: string, most: number): number {
-  const lineEnd = text.lastIndexOf("\n", most - 1) + 1;
-  return lineEnd > most / 2 && lineEnd <= most ? lineEnd : most - (isLowSurrogate(text, most) ? 1 : 0);
-}
-
-function cutBefore(text: string, least: number): number {
-  const lineStart = text.indexOf("\n", least - 1) + 1;
-  return lineStart > 0 && lineStart - least < (text.length - least) / 2
-    ? lineStart
-    : least + (isLowSurrogate(text, least) ? 1 : 0);
-}
-
-function troubleLines(text: string, from: number, to: number, room: number): string {
-  const middle = text.slice(from, to);
-  let found = "";
-  TROUBLE.lastIndex = 0;
-  for (let match = TROUBLE.exec(middle); match; match = TROUBLE.exec(middle)) {
-    const lineEnd = middle.indexOf("\n", match.index);
-    const end = lineEnd < 0 ? middle.length : lineEnd;
-    const lineStart = middle.lastIndexOf("\n", match.index) + 1;
-    const start = end - lineStart > MAX_TROUBLE_LINE_CHARS ? Math.max(lineStart, match.index - 100) : lineStart;
-    const line = `${middle.slice(start, Math.min(end, start + MAX_TROUBLE_LINE_CHARS))}\n`;
-    if (found.length + line.length > room) break;
-    found += line;
-    TROUBLE.lastIndex = end;
+function findTrouble(text: string, from: number, to: number, room: number): Trouble {
+  const trouble: Trouble = { lines: new Map(), chars: 0, complete: false };
+  // At a small limit, one piece of a long line must still fit.
+  const context = Math.max(0, Math.min(CONTEXT_CHARS, Math.floor((room - LONGEST_WORD - 1) / 2)));
+  // A cut inside a long line may have gone through a word.
+  TROUBLE.lastIndex = Math.max(0, from - LONGEST_WORD);
+  let shownTo = from;
+  for (let matches = 0; matches < MAX_MATCHES; matches++) {
+    const match = TROUBLE.exec(text);
+    if (!match || match.index >= to) return { ...trouble, complete: true };
+    if (TROUBLE.lastIndex <= shownTo) continue;
+    const before = Math.max(0, Math.min(context, match.index - shownTo));
+    const { start, end } = lineAround(text, [match.index, TROUBLE.lastIndex], before, context);
+    const line = text.slice(start, end);
+    shownTo = end;
+    if (trouble.lines.has(line)) continue;
+    if (trouble.chars + line.length + 1 > room) break;
+    trouble.lines.set(line, start);
+    trouble.chars += line.length + 1;
   }
-  return found;
+  return trouble;
 }
 
 function countLines(text: string, from: number, to: number): number {
@@ -63,6 +69,3 @@ function countLines(text: string, from: number, to: number): number {
   for (let at = text.indexOf("\n", from); at >= 0 && at < to; at = text.indexOf("\n", at + 1)) lines++;
   return lines;
 }
-
-/** Checking the text flattens it into a string of its own, so that it does not keep the whole alive. */
-const detach = (text: string): string => text.toWellFormed();

@@ -42,7 +42,7 @@ function reshape(shaping: Shaping, call: Call, outcome: Outcome): Outcome | Prom
     .slice(0, maxResultChars / 2)
     .toWellFormed();
   call.notes = undefined;
-  const room = maxResultChars - (notes ? notes.length + 1 : 0);
+  const room = Math.floor(maxResultChars) - (notes ? notes.length + 1 : 0);
   const finish = (blocks: Block[]): Outcome => {
     const content: Block[] = notes ? [...blocks, { type: "text", text: notes }] : blocks;
     return { ...outcome, content, text: textOfBlocks(content) };

@@ -2,6 +2,7 @@ import { nanoid } from "nanoid";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { BoundedMap } from "../../bounded-map.js";
 import { defineTool, type ServerTool } from "../../server-tool.js";
+import { lineAround, pieceEnd } from "./boundary.js";
 
 /** How much of the results that were cut is kept whole, in this server's memory. The oldest make room. */
 export interface SpoolOptions {
@@ -16,8 +17,9 @@ export interface SpoolOptions {
 export const SPOOL_DEFAULTS = { maxChars: 256 * 2 ** 20, maxCharsPerConversation: 32 * 2 ** 20, ttlMs: 3_600_000 };
 export const READ_RESULT = "read_result";
 
-/** For the line that says how to go on. */
-const FOOTER_CHARS = 200;
+/** For the line that says how to go on, and a note from the loop guard. */
+const FOOTER_CHARS = 250;
+const OFFSET_CHARS = 20;
 const MATCH_CONTEXT_CHARS = 200;
 
 interface ReadResultArgs {
@@ -51,9 +53,13 @@ export class Spool {
     this.#conversations.delete(conversationId);
   }
 
+  clear(): void {
+    this.#conversations.clear();
+  }
+
   /** Its pages fit inside `maxResultChars`, so they are never cut or spooled themselves. */
   tool(maxResultChars: number): ServerTool {
-    const room = maxResultChars - FOOTER_CHARS;
+    const room = Math.floor(maxResultChars) - FOOTER_CHARS;
     return defineTool<ReadResultArgs>({
       name: READ_RESULT,
       description:
@@ -84,28 +90,26 @@ export class Spool {
 
 function page(text: string, offset: number, room: number): string {
   if (offset >= text.length) return `[The result has only ${text.length} characters.]`;
-  let end = Math.min(text.length, offset + room);
-  if (end < text.length) {
-    const lineEnd = text.lastIndexOf("\n", end - 1) + 1;
-    end = lineEnd > offset + room / 2 ? lineEnd : end - ((text.codePointAt(end - 1) ?? 0) > 0xffff ? 1 : 0);
-  }
+  const end = pieceEnd(text, offset, room);
   const next = end < text.length ? `Go on with offset ${end}.` : "This is the end.";
   return `${text.slice(offset, end)}\n[Characters ${offset} to ${end} of ${text.length}. ${next}]`;
 }
 
 function find(text: string, search: string, offset: number, room: number): string {
   const pattern = new RegExp(search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi");
+  const context = Math.max(0, Math.min(MATCH_CONTEXT_CHARS, Math.floor((room - search.length - OFFSET_CHARS) / 2)));
   pattern.lastIndex = offset;
   let found = "";
+  let shownTo = 0;
   for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
-    const before = text.slice(Math.max(0, match.index - MATCH_CONTEXT_CHARS), match.index);
-    const start = match.index - (before.length - before.lastIndexOf("\n") - 1);
-    const after = text.slice(pattern.lastIndex, pattern.lastIndex + MATCH_CONTEXT_CHARS);
-    const end = pattern.lastIndex + (after.includes("\n") ? after.indexOf("\n") : after.length);
+    if (pattern.lastIndex <= shownTo) continue;
+    const { start, end } = lineAround(text, [match.index, pattern.lastIndex], context, context);
     const line = `${start}: ${text.slice(start, end)}\n`;
-    if (found.length + line.length > room) return `${found}[There are more. Search again with offset ${start}.]`;
+    // Each page takes at least one match, or the model would be sent round in a circle.
+    if (found && found.length + line.length > room)
+      return `${found}[There are more. Search again with offset ${match.index}.]`;
     found += line;
-    pattern.lastIndex = end;
+    shownTo = end;
   }
   return found ? `${found}[No more matches.]` : "[No matches.]";
 }
