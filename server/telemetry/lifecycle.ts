@@ -32,7 +32,7 @@ export interface CallFinishedEvent extends Omit<CallStateEvent, "state"> {
   attempts: number;
   /** Time before, between and after its runs: checks, its turn in a batch, people, and waits to retry. */
   waitingMs: number;
-  /** Time from forwarding to the result, less any that a person took. */
+  /** Time from forwarding to the result, less any spent on its approval. */
   runningMs: number;
   approvedBy: { subject: string | undefined; name: string | undefined } | undefined;
   /** With `includeContent`. */
@@ -54,7 +54,9 @@ export class Lifecycle {
   ) {
     checkKeys("telemetry", options, ["history", "includeContent"]);
     checkRange("telemetry.history", options.history, 0, 100_000);
-    this.#keep = options.history ?? 0;
+    if (options.includeContent !== undefined && typeof options.includeContent !== "boolean")
+      throw new TypeError("telemetry.includeContent must be true or false.");
+    this.#keep = Math.floor(options.history ?? 0);
     this.includeContent = options.includeContent === true;
   }
 
@@ -75,6 +77,10 @@ export class Lifecycle {
     this.#history.delete(conversationId);
   }
 
+  clear(): void {
+    this.#history.clear();
+  }
+
   #finished(call: Call, outcome: Outcome): void {
     const { id } = call.conversation;
     if (this.#keep === 0 && !this.events.wants(id, "callFinished")) return;
@@ -89,7 +95,7 @@ export class Lifecycle {
       runningMs: call.runningMs,
       approvedBy: call.approvedBy,
     };
-    if (this.includeContent) event.outcome = copyValue(outcome) as unknown as Outcome;
+    if (this.includeContent) event.outcome = copyOf(outcome);
     if (this.#keep > 0) {
       const past =
         this.#history.get(id) ?? new BoundedMap({ maxEntries: this.#keep, maxBytes: HISTORY_BYTES_PER_CONVERSATION });
@@ -110,5 +116,14 @@ export class Lifecycle {
       executor: executor && { id: executor.id, subject: executor.link.subject, name: executor.name },
       ...(this.includeContent && { args: copyValue(call.args) }),
     };
+  }
+}
+
+/** An `aroundCall` hook can make an outcome that is not plain data. The call must not fail for being reported. */
+function copyOf(outcome: Outcome): Outcome | undefined {
+  try {
+    return copyValue(outcome) as unknown as Outcome;
+  } catch {
+    return undefined;
   }
 }

@@ -1,10 +1,12 @@
 import {
   type Attributes,
   context,
+  diag,
   type Histogram,
   isSpanContextValid,
   type MeterProvider,
   metrics,
+  type Span,
   SpanStatusCode,
   trace,
 } from "@opentelemetry/api";
@@ -38,7 +40,7 @@ export function openTelemetry(includeContent: boolean): Stage {
     if (instruments?.of !== provider) {
       instruments = {
         of: provider,
-        duration: histogram("gen_ai.client.operation.duration", "GenAI operation duration."),
+        duration: histogram("gen_ai.execute_tool.duration", "The duration of a single tool execution."),
         waiting: histogram("toolferry.call.waiting.duration", "Time that a tool call spent not running."),
         running: histogram("toolferry.call.running.duration", "Time that a tool call spent running."),
       };
@@ -49,51 +51,84 @@ export function openTelemetry(includeContent: boolean): Stage {
   };
 
   const traced: Stage = async (call, next) => {
-    const name = call.name.slice(0, 100);
-    const span = trace.getTracer(SCOPE).startSpan(`execute_tool ${name}`, {
-      attributes: {
-        "gen_ai.operation.name": "execute_tool",
-        "gen_ai.tool.name": name,
-        "gen_ai.tool.type": "function",
-        "gen_ai.tool.call.id": call.id,
-        "gen_ai.conversation.id": call.conversation.id,
-      },
-    });
-    const ids = span.spanContext();
-    // Only the trace's ids go to the client. Baggage is the server's own business.
-    if (isSpanContextValid(ids))
-      call.traceparent = `00-${ids.traceId}-${ids.spanId}-${ids.traceFlags.toString(16).padStart(2, "0")}`;
+    const span = safely(() => startSpan(call));
+    if (!span) return next(call);
     let outcome: Outcome | undefined;
     try {
       outcome = await context.with(trace.setSpan(context.active(), span), () => next(call));
       return outcome;
     } finally {
       const durationMs = performance.now() - call.startedAt;
-      const failure = outcome?.ok ? undefined : (outcome?.error.code ?? "unavailable");
-      // A name that the model made up would make a new time series.
-      const common = {
-        "gen_ai.operation.name": "execute_tool",
-        "gen_ai.tool.name": call.spec?.name,
-        "error.type": failure,
-      };
-      const attributes = Object.fromEntries(Object.entries(common).filter(([, value]) => value !== undefined));
-      if (call.spec) span.updateName(`execute_tool ${call.spec.name}`);
-      span.setAttributes({
-        ...attributes,
-        "gen_ai.tool.description": call.spec?.description,
-        "toolferry.call.ran": outcome?.error?.ran,
-        "toolferry.call.attempts": call.attempts,
-        "toolferry.call.waiting_ms": Math.max(0, durationMs - call.runningMs),
-        "toolferry.call.running_ms": call.runningMs,
-      });
-      if (includeContent) {
-        span.setAttribute("gen_ai.tool.call.arguments", textOf(call.args).slice(0, MAX_CONTENT_CHARS));
-        if (outcome) span.setAttribute("gen_ai.tool.call.result", outcome.text);
-      }
-      if (failure) span.setStatus({ code: SpanStatusCode.ERROR, message: failure });
-      span.end();
-      measure(call, attributes, durationMs);
+      safely(() => endSpan(span, call, outcome, durationMs, includeContent));
+      safely(() => measure(call, seriesOf(call, outcome), durationMs));
     }
   };
   return (call, next) => (sdkRegistered() ? traced(call, next) : next(call));
+}
+
+/** The SDK lets through what a sampler or a processor throws, which must not cost a call its result. */
+function safely<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    diag.error("toolferry could not report a call", error);
+    return undefined;
+  }
+}
+
+const nameOf = (call: Call): string => call.spec?.name ?? call.name.slice(0, 100).toWellFormed();
+const typeOf = (call: Call): string => (call.tool?.local ? "extension" : "function");
+const failureOf = (outcome: Outcome | undefined): string | undefined => (outcome ? outcome.error?.code : "unavailable");
+const shortened = (text: string): string => text.slice(0, MAX_CONTENT_CHARS).toWellFormed();
+
+function startSpan(call: Call): Span {
+  const span = trace.getTracer(SCOPE).startSpan(`execute_tool ${nameOf(call)}`, {
+    attributes: {
+      "gen_ai.operation.name": "execute_tool",
+      "gen_ai.tool.name": nameOf(call),
+      "gen_ai.tool.type": typeOf(call),
+      "gen_ai.tool.call.id": call.id,
+      "gen_ai.conversation.id": call.conversation.id,
+    },
+  });
+  const ids = span.spanContext();
+  // Only the trace's ids go to the client. Baggage is the server's own business.
+  if (isSpanContextValid(ids))
+    call.traceparent = `00-${ids.traceId}-${ids.spanId}-${ids.traceFlags.toString(16).padStart(2, "0")}`;
+  return span;
+}
+
+function endSpan(span: Span, call: Call, outcome: Outcome | undefined, durationMs: number, content: boolean): void {
+  const failure = failureOf(outcome);
+  // By now the name has been resolved.
+  span.updateName(`execute_tool ${nameOf(call)}`);
+  span.setAttributes({
+    "gen_ai.tool.name": nameOf(call),
+    "gen_ai.tool.type": typeOf(call),
+    "gen_ai.tool.description": call.spec?.description || undefined,
+    "error.type": failure,
+    "toolferry.call.ran": outcome?.error?.ran,
+    "toolferry.call.attempts": call.attempts,
+    "toolferry.call.waiting_ms": Math.max(0, durationMs - call.runningMs),
+    "toolferry.call.running_ms": call.runningMs,
+  });
+  if (content) {
+    span.setAttribute("gen_ai.tool.call.arguments", shortened(textOf(call.args)));
+    if (outcome?.ok) span.setAttribute("gen_ai.tool.call.result", shortened(outcome.text));
+  }
+  if (failure) {
+    const message = content && outcome?.error ? shortened(outcome.error.message) : failure;
+    span.setStatus({ code: SpanStatusCode.ERROR, message });
+  }
+  span.end();
+}
+
+function seriesOf(call: Call, outcome: Outcome | undefined): Attributes {
+  const failure = failureOf(outcome);
+  return {
+    // A name that the model made up would make a new time series.
+    "gen_ai.tool.name": call.spec || !failure ? nameOf(call) : "_OTHER",
+    "gen_ai.tool.type": typeOf(call),
+    ...(failure && { "error.type": failure }),
+  };
 }
