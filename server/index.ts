@@ -27,7 +27,7 @@ export type { LeaveReason } from "./hook/roster.js";
 export { ToolHook } from "./hook/tool-hook.js";
 export type { Logger } from "./log.js";
 export type { DecisionEvent } from "./pipeline/audit.js";
-export type { CallIdentity, CallInfo } from "./pipeline/call-info.js";
+export type { CallIdentity, CallInfo, CallKeys } from "./pipeline/call-info.js";
 export type { ServerToolContext } from "./pipeline/context.js";
 export type {
   BreakerOptions,

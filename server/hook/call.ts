@@ -81,6 +81,8 @@ export class Call {
   spec!: ToolSpec;
   /** A hook's or a guard's choice of timeout. */
   timeoutMs: number | undefined;
+  /** A hook wants to know its own effect, whether or not a policy does. */
+  mustPrepare = false;
   approvedBy: { subject: string | undefined; name: string | undefined } | undefined;
   /** While a server tool runs: its timeout, and the open calls that it has made. */
   clock: { pause(): void; resume(): void } | undefined;

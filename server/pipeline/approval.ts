@@ -40,7 +40,8 @@ export class Approvals {
   readonly stage: Stage = (call, next) => {
     const { settings, events } = this.context;
     const { conversation } = call;
-    const plain = settings.isPlain(conversation.id, call.scope) && conversation.remoteApprovals === 0;
+    const plain =
+      !call.mustPrepare && settings.isPlain(conversation.id, call.scope) && conversation.remoteApprovals === 0;
     return plain && !events.wants(conversation.id, "decision") ? next(call) : this.#run(call, next);
   };
 
@@ -81,7 +82,7 @@ export class Approvals {
     const { context } = this;
     const judge = await Judge.informed(context, call);
     const { worst } = judge;
-    if (worst.verdict === "allow") return void audit(context, call, worst);
+    if (worst.verdict === "allow" && !call.mustPrepare) return void audit(context, call, worst);
     const description = await prepare(context, call);
     if ("ok" in description) return description;
     const prepared = judge.believed(description.prepared);

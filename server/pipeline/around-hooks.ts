@@ -2,7 +2,7 @@ import type { Failure, Outcome } from "../../protocol/outcome.js";
 import { copyValue, isRecord } from "../../protocol/values.js";
 import type { Call } from "../hook/call.js";
 import { fail } from "../hook/outcomes.js";
-import { identityOf } from "./call-info.js";
+import { identityOf, keysOf } from "./call-info.js";
 import type { PipelineContext } from "./context.js";
 import { type Awaitable, type Hooks, runHook } from "./hooks.js";
 import type { Stage } from "./stage.js";
@@ -41,7 +41,13 @@ async function around(
   };
   const failed = (): Failure =>
     fail(call, "denied", "A check on this call failed, so it was not run.", { category: "hook" });
-  const request = { ...identityOf(call), args: copyValue(call.args), nested: call.parent !== undefined };
+  const request = {
+    ...identityOf(call),
+    ...keysOf(call),
+    name: context.settings.canonical(call.name),
+    args: copyValue(call.args),
+    nested: call.parent !== undefined,
+  };
   const returned = Promise.resolve().then(() => hooks.aroundCall?.(request, next));
   returned.catch(() => {});
   const waited = runHook(context, call, hooks, () => Promise.race([returned, entered]), failed);

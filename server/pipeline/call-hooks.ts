@@ -32,6 +32,7 @@ export async function runBeforeHooks(
     if (verdict.decision === "deny") return denied(verdict.reason || "A check on the server refused this call.");
     if (verdict.decision) audit(context, call, { verdict: "allow", by: "hook", rule: hooks.name });
     call.timeoutMs = verdict.timeoutMs ?? call.timeoutMs;
+    if (verdict.prepare && call.spec.prepares) call.mustPrepare = true;
     const refusal = verdict.args && mayRewrite ? replaceArguments(call, verdict.args, context.hub.limits) : undefined;
     if (refusal) return refusal;
   }
@@ -43,7 +44,7 @@ function readVerdict(said: unknown): BeforeCallResult {
   if (said === undefined || said === null) return {};
   const verdict = said as BeforeCallResult;
   if (verdict.decision === "deny") return { decision: "deny", reason: verdict.reason && String(verdict.reason) };
-  checkKeys("beforeCall's result", verdict, ["decision", "args", "timeoutMs"]);
+  checkKeys("beforeCall's result", verdict, ["decision", "args", "timeoutMs", "prepare"]);
   checkDuration("timeoutMs", verdict.timeoutMs);
   if ((verdict.decision ?? "allow") !== "allow") throw new TypeError('decision must be "allow" or "deny".');
   return verdict;

@@ -1,4 +1,4 @@
-import type { ToolSpec } from "../../protocol/tool.js";
+import type { Effect, ToolSpec } from "../../protocol/tool.js";
 import { copyValue } from "../../protocol/values.js";
 import type { Call } from "../hook/call.js";
 
@@ -13,11 +13,21 @@ export interface CallIdentity {
   name: string;
 }
 
+/** How hooks tell calls apart: a server tool's own calls may repeat any id. */
+export interface CallKeys {
+  /** Opaque, and unique among the conversation's open calls. */
+  key: string;
+  /** The key of the server tool's call that made it. */
+  parentKey: string | undefined;
+}
+
 /** A call whose arguments have been checked. */
-export interface CallInfo extends CallIdentity {
+export interface CallInfo extends CallIdentity, CallKeys {
   /** A copy: changing it changes nothing. */
   args: Record<string, unknown>;
   tool: ToolSpec;
+  /** This call's own effect once it has been prepared, and until then its tool's. */
+  effect: Effect;
   /** How long it has run so far, without any waiting. */
   runningMs: number;
 }
@@ -32,11 +42,15 @@ export function identityOf(call: Call): CallIdentity {
   };
 }
 
+export const keysOf = (call: Call): CallKeys => ({ key: call.key, parentKey: call.parent?.key });
+
 export function infoOf(call: Call): CallInfo {
   return {
     ...identityOf(call),
+    ...keysOf(call),
     args: copyValue(call.args) as Record<string, unknown>,
     tool: call.spec,
+    effect: call.terms?.effect ?? call.spec.effect,
     runningMs: call.runningMs,
   };
 }

@@ -3,7 +3,7 @@ import type { Failure, Outcome } from "../../protocol/outcome.js";
 import type { Tool, ToolDeclaration, ToolSpec } from "../../protocol/tool.js";
 import type { Call } from "../hook/call.js";
 import { errorFields } from "../log.js";
-import type { CallIdentity, CallInfo } from "./call-info.js";
+import type { CallIdentity, CallInfo, CallKeys } from "./call-info.js";
 import type { PipelineContext, ServerToolContext } from "./context.js";
 
 export type Awaitable<T> = T | Promise<T>;
@@ -17,6 +17,8 @@ export type BeforeCallResult =
       args?: Record<string, unknown>;
       /** Replaces the tool's and the server's timeout, but not one given to the dispatch. */
       timeoutMs?: number;
+      /** Has the executor prepare the call, so that `afterCall` gets its own `effect`. It costs a round trip. */
+      prepare?: boolean;
     };
 
 /** Your own additions to the pipeline. Each set runs in the order in which it was added. */
@@ -46,7 +48,7 @@ export interface Hooks {
   afterCall?(call: CallInfo, outcome: Outcome): Awaitable<{ output?: unknown; message?: string } | void>;
   /** Wraps the whole pipeline, before any check. It may give an outcome of its own instead of calling `next`. */
   aroundCall?(
-    call: CallIdentity & { args: unknown; nested: boolean },
+    call: CallIdentity & CallKeys & { args: unknown; nested: boolean },
     next: () => Promise<Outcome>,
   ): Awaitable<Outcome>;
   /** The conversation's `forget()` was called: drop whatever is held for it. */
