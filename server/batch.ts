@@ -5,6 +5,7 @@ import { checkRange, isId } from "../protocol/options.js";
 import type { Outcome } from "../protocol/outcome.js";
 import { type DispatchOptions, fingerprintOf, type ToolCall } from "./hook/call.js";
 import { checkDispatchOptions, DISPATCH_OPTION_KEYS } from "./hook/pending.js";
+import { onAbort } from "./hook/signals.js";
 import { errorFields, type Logger } from "./log.js";
 import { BatchOrder, type Place } from "./pipeline/batch-order.js";
 
@@ -26,7 +27,12 @@ export interface BatchOptions extends Omit<DispatchOptions, "onProgress"> {
   onOutcome?(outcome: Outcome, call: BatchPosition): void;
 }
 
-type Dispatch = (call: ToolCall, options: DispatchOptions, place: Place) => Promise<Outcome>;
+/** What a batch needs of its conversation. */
+interface BatchOwner {
+  dispatch(call: ToolCall, options: DispatchOptions, place: Place): Promise<Outcome>;
+  isUnknownWrite(place: Place, outcome: Outcome): boolean;
+  log: Logger;
+}
 
 /** One model response's calls, added as they come. They overlap only where that equals running them in order. */
 export class Batch {
@@ -34,24 +40,22 @@ export class Batch {
   readonly #outcomes: Promise<Outcome>[] = [];
   readonly #ids = new Set<string>();
   readonly #options: BatchOptions;
-  readonly #dispatch: Dispatch;
-  readonly #log: Logger;
+  readonly #owner: BatchOwner;
   #tag: string | undefined;
   #ended = false;
 
   /** @internal */
-  constructor(options: BatchOptions, dispatch: Dispatch, log: Logger) {
+  constructor(options: BatchOptions, owner: BatchOwner) {
     checkDispatchOptions("batch", options as DispatchOptions, [...DISPATCH_OPTION_KEYS, "concurrency", "onOutcome"]);
     checkRange("concurrency", options.concurrency, 1, Infinity);
     this.#order = new BatchOrder(Math.floor(options.concurrency ?? 10));
     this.#options = { ...options };
-    this.#dispatch = dispatch;
-    this.#log = log;
+    this.#owner = owner;
   }
 
   /**
    * Adds a call, which starts as soon as the calls before it allow, and resolves with its outcome.
-   * `own` adds a progress callback or replaces the signal for this call alone.
+   * `own` adds a progress callback or a signal for this call alone.
    */
   add(call: BatchCall, own: Pick<DispatchOptions, "onProgress" | "signal"> = {}): Promise<Outcome> {
     if (this.#ended) throw new Error("The batch has ended, so no call can be added.");
@@ -59,21 +63,24 @@ export class Batch {
     const { concurrency: _, onOutcome, onProgress, ...shared } = this.#options;
     const place = this.#order.add();
     const at = { index: place.position, callId: typeof call?.id === "string" ? call.id : "" };
-    const options: DispatchOptions = { ...shared, signal: own.signal ?? shared.signal };
+    const { signal, release } = either(own.signal, shared.signal);
+    const options: DispatchOptions = { ...shared, signal };
     if (onProgress || own.onProgress) {
       options.onProgress = async (update) => Promise.all([own.onProgress?.(update), onProgress?.(update, at)]);
     }
     const request = { id: this.#distinctId(at), name: call?.name, args: call?.args };
-    const outcome = this.#dispatch(request, options, place).then((settled) => {
+    const outcome = this.#owner.dispatch(request, options, place).then((settled) => {
+      release?.();
+      const unknownWrite = this.#owner.isUnknownWrite(place, settled);
       // The provider pairs results with calls by the ids that it gave.
       const paired = settled.callId === at.callId ? settled : { ...settled, callId: at.callId };
       if (onOutcome)
         callSafely(
           () => onOutcome(paired, at),
           undefined,
-          (error) => this.#log.error(errorFields(error), "onOutcome failed"),
+          (error) => this.#owner.log.error(errorFields(error), "onOutcome failed"),
         );
-      this.#order.finish(place, paired);
+      this.#order.finish(place, unknownWrite);
       return paired;
     });
     this.#outcomes.push(outcome);
@@ -96,4 +103,16 @@ export class Batch {
     this.#tag ??= turnId === undefined ? nanoid(10) : fingerprintOf(turnId).slice(0, 10);
     return `${callId.slice(0, MAX_ID_LENGTH / 2) || "call"}~${index}.${this.#tag}`;
   }
+}
+
+/** Unlike `AbortSignal.any`, this leaves nothing behind on a signal that lives long. */
+function either(a?: AbortSignal, b?: AbortSignal): { signal: AbortSignal | undefined; release?(): void } {
+  if (!a || b?.aborted) return { signal: b };
+  if (!b || a.aborted) return { signal: a };
+  const controller = new AbortController();
+  const undo = [a, b].map((signal) => onAbort(signal, () => controller.abort()));
+  const release = (): void => {
+    for (const step of undo) step();
+  };
+  return { signal: controller.signal, release };
 }

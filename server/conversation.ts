@@ -14,6 +14,7 @@ import type { PipelineContext } from "./pipeline/context.js";
 import { revokeGrants } from "./pipeline/grants.js";
 import { spentKey } from "./pipeline/guards/budget.js";
 import { offeredTools } from "./pipeline/offer.js";
+import { isUnknownWrite } from "./pipeline/order.js";
 import type { PolicySource } from "./pipeline/policy/policy.js";
 import { ChildScope, type Level } from "./pipeline/settings.js";
 import { readTaint, resetTaint } from "./pipeline/taint.js";
@@ -184,11 +185,12 @@ export class Conversation {
   /** A batch to which calls are added one by one, for a model that streams them. */
   batch(options: BatchOptions = {}): Batch {
     const { pending, log } = this.#context.hub;
-    return new Batch(
-      options,
-      (call, own, place) => pending.dispatch(this.id, call, own, { ...this.#origin, place }),
+    const view = { conversationId: this.id, scope: this.#scope };
+    return new Batch(options, {
+      dispatch: (call, own, place) => pending.dispatch(this.id, call, own, { ...this.#origin, place }),
+      isUnknownWrite: (place, outcome) => isUnknownWrite(this.#context, view, place, outcome),
       log,
-    );
+    });
   }
 
   /**

@@ -56,7 +56,7 @@ export interface CallOrigin {
   /** The server tool's call that made it. */
   parent?: Call | undefined;
   /** Its place in a batch. */
-  place?: { releaseSlot(): void } | undefined;
+  place?: { releaseSlot(): void; reclaimSlot(): void } | undefined;
 }
 
 const SHIELD_GRACE_MS = 1000;
@@ -228,6 +228,7 @@ export class Call {
     this.#peopleAwaited += waiting ? 1 : -1;
     if (before > 0 && this.#peopleAwaited > 0) return;
     if (waiting) this.place?.releaseSlot();
+    else if (this.clock) this.place?.reclaimSlot();
     if (waiting) this.clock?.pause();
     else this.clock?.resume();
     this.parent?.awaitPerson(waiting);

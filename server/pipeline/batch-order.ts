@@ -1,8 +1,11 @@
-import type { Outcome } from "../../protocol/outcome.js";
+import type { Ran } from "../../protocol/outcome.js";
 import { mayOverlap } from "./policy/paths.js";
 
 /** What a call touches: it only reads, it writes these paths, or it may do anything. */
 export type Footprint = "read" | readonly string[] | "barrier";
+
+/** Each is compared with all the others, so their number is bounded even while they wait for people. */
+const MAX_OPEN_WRITES = 100;
 
 function conflict(a: Footprint, b: Footprint): boolean {
   if (typeof a === "string" || typeof b === "string") return a !== "read" || b !== "read";
@@ -13,7 +16,8 @@ function conflict(a: Footprint, b: Footprint): boolean {
 export class Place {
   /** Until it is known, later calls cannot tell whether they may overlap it, so they wait. */
   footprint: Footprint | undefined;
-  writes = true;
+  /** Unknown for a call that another dispatch made, or that never got through the door. */
+  run: { call: { ran: Ran }; writes: boolean } | undefined;
   holdsSlot = false;
   done = false;
   /** What it is waiting for, and how to wake it. */
@@ -29,12 +33,18 @@ export class Place {
     if (ready()) return undefined;
     return new Promise((wake) => {
       this.waiting = { ready, wake };
+      if (this.footprint) this.order.returning.add(this);
     });
   }
 
   /** A call that waits for a person holds no slot. */
   releaseSlot(): void {
     this.order.releaseSlot(this);
+  }
+
+  /** A server tool's handler goes on when a person has answered, free slot or not. The next calls wait the longer. */
+  reclaimSlot(): void {
+    this.order.takeSlot(this);
   }
 }
 
@@ -46,6 +56,10 @@ export class BatchOrder {
   readonly #places: Place[] = [];
   /** Through the door and not finished. */
   readonly #open = new Set<Place>();
+  /** Those of them that may write, which are all that a read need look at. */
+  readonly #openWrites = new Set<Place>();
+  /** Those of them that wait to go on, as after an approval. They come before the call at the door. */
+  readonly returning = new Set<Place>();
   /** The position of the call at the door. */
   #door = 0;
   #slots: number;
@@ -64,12 +78,14 @@ export class BatchOrder {
 
   /** Whether it is the call's turn, and every barrier before it has finished: those may change what tools there are. */
   atDoor(place: Place): boolean {
-    return place.position === this.#door && [...this.#open].every((open) => open.footprint !== "barrier");
+    if (place.position !== this.#door || this.#openWrites.size >= MAX_OPEN_WRITES) return false;
+    for (const open of this.#openWrites) if (open.footprint === "barrier") return false;
+    return true;
   }
 
   /** Whether the earlier calls that it could disturb have finished. */
   isClear(place: Place, footprint: Footprint): boolean {
-    for (const open of this.#open) {
+    for (const open of footprint === "read" ? this.#openWrites : this.#open) {
       if (open === place || !conflict(open.footprint ?? "barrier", footprint)) continue;
       // A later call is in the way only of one whose arguments were edited, and only while it runs.
       if (open.position < place.position || open.holdsSlot) return false;
@@ -77,12 +93,13 @@ export class BatchOrder {
     return true;
   }
 
-  takeSlot(place: Place): boolean {
-    if (place.holdsSlot) return true;
-    if (this.#slots === 0) return false;
-    this.#slots--;
+  hasSlotFor(place: Place): boolean {
+    return place.holdsSlot || this.#slots > 0;
+  }
+
+  takeSlot(place: Place): void {
+    if (!place.holdsSlot) this.#slots--;
     place.holdsSlot = true;
-    return true;
   }
 
   releaseSlot(place: Place): void {
@@ -92,8 +109,11 @@ export class BatchOrder {
     this.#wake();
   }
 
+  /** Also for a call whose footprint has changed, which may free the one at the door. */
   enter(place: Place, footprint: Footprint): void {
     place.footprint = footprint;
+    if (footprint === "read") this.#openWrites.delete(place);
+    else this.#openWrites.add(place);
     this.#open.add(place);
     this.#advance();
   }
@@ -103,11 +123,11 @@ export class BatchOrder {
     return this.#unknownAt < place.position;
   }
 
-  finish(place: Place, outcome: Outcome): void {
-    if (place.writes && outcome.error?.ran === "maybe") this.#unknownAt = Math.min(this.#unknownAt, place.position);
+  finish(place: Place, unknownWrite: boolean): void {
+    if (unknownWrite) this.#unknownAt = Math.min(this.#unknownAt, place.position);
     place.done = true;
-    place.waiting = undefined;
-    this.#open.delete(place);
+    place.waiting = place.run = undefined;
+    for (const set of [this.#open, this.#openWrites, this.returning]) set.delete(place);
     this.releaseSlot(place);
     this.#advance();
   }
@@ -119,11 +139,15 @@ export class BatchOrder {
   }
 
   #wake(): void {
-    for (const place of [...this.#open, this.#places[this.#door]]) {
-      const waiting = place?.waiting;
-      if (!place || !waiting?.ready()) continue;
-      place.waiting = undefined;
-      waiting.wake();
-    }
+    for (const place of this.returning) this.#wakeIfReady(place);
+    this.#wakeIfReady(this.#places[this.#door]);
+  }
+
+  #wakeIfReady(place: Place | undefined): void {
+    const waiting = place?.waiting;
+    if (!place || !waiting?.ready()) return;
+    place.waiting = undefined;
+    this.returning.delete(place);
+    waiting.wake();
   }
 }

@@ -1,10 +1,12 @@
 import type { Failure, Outcome } from "../../protocol/outcome.js";
+import type { ToolSpec } from "../../protocol/tool.js";
 import { isRecord } from "../../protocol/values.js";
 import type { Call } from "../hook/call.js";
 import { fail } from "../hook/outcomes.js";
 import type { Run } from "../hook/pending.js";
 import { type Footprint, Place } from "./batch-order.js";
 import type { PipelineContext } from "./context.js";
+import { offeredTools, type Viewpoint } from "./offer.js";
 import { normalPath } from "./policy/paths.js";
 import type { Stage } from "./stage.js";
 import { tracksTaint } from "./taint.js";
@@ -36,9 +38,27 @@ function footprintOf({ settings }: PipelineContext, call: Call): Footprint {
   return touched.length > 0 && touched.every((path) => path !== undefined) ? touched : "barrier";
 }
 
+/** A reader that prepares may find that a call of it writes. */
+const alwaysReads = ({ effect, prepares }: ToolSpec): boolean => effect === "read" && !prepares;
+
+/** Whether a call that has ended was a write that may still be running. */
+export function isUnknownWrite(context: PipelineContext, view: Viewpoint, { run }: Place, outcome: Outcome): boolean {
+  // The call itself is asked, since a hook may have put another outcome in place of its own.
+  if (run) return run.writes && run.call.ran === "maybe";
+  if (outcome.error?.ran !== "maybe") return false;
+  const name = context.settings.canonical(outcome.name);
+  try {
+    return !offeredTools(context, { ...view, unhidden: true }).some((tool) => tool.name === name && alwaysReads(tool));
+  } catch {
+    // The application's policy function or filter failed, so nothing is known of the tool.
+    return true;
+  }
+}
+
 function unlessAfterUnknownWrite(call: Call, place: Place): Failure | undefined {
-  place.writes = (call.terms?.effect ?? call.spec.effect) !== "read";
-  if (!place.writes || !place.order.followsUnknownWrite(place)) return undefined;
+  const effect = call.terms?.effect;
+  place.run = { call, writes: effect ? effect !== "read" : !alwaysReads(call.spec) };
+  if (!place.run.writes || !place.order.followsUnknownWrite(place)) return undefined;
   const message = "It was not started, because an earlier write of this batch gave no result and may still be running.";
   return fail(call, "cancelled", message, { category: "earlier_write_unknown" });
 }
@@ -50,7 +70,12 @@ export function batchStages(
   const clear = (call: Call, place: Place, withSlot: boolean): (() => boolean) => {
     const footprint = footprintOf(context, call);
     const needsSlot = withSlot && !call.spec.interactive;
-    return () => place.order.isClear(place, footprint) && (!needsSlot || place.order.takeSlot(place));
+    const { order } = place;
+    return () => {
+      if ((needsSlot && !order.hasSlotFor(place)) || !order.isClear(place, footprint)) return false;
+      if (needsSlot) order.takeSlot(place);
+      return true;
+    };
   };
   return {
     awaitTurn: step((_, place) => () => place.order.atDoor(place)),
@@ -62,14 +87,18 @@ export function batchStages(
       (call, place) => {
         place.order.enter(place, footprintOf(context, call));
         // A tool that sometimes reads is judged when its effect is known; nobody is asked about the others.
-        return call.spec.sometimesReads ? undefined : unlessAfterUnknownWrite(call, place);
+        return call.spec.sometimesReads || call.spec.effect === "read"
+          ? undefined
+          : unlessAfterUnknownWrite(call, place);
       },
     ),
     // After any approval, for which the slot was given up and the paths may have been edited.
     awaitSlot: step((call, place) => {
       const footprint = footprintOf(context, call);
-      if (place.holdsSlot && String(footprint) === String(place.footprint)) return () => true;
-      place.footprint = footprint;
+      const same = JSON.stringify(footprint) === JSON.stringify(place.footprint);
+      // An earlier call may have been edited onto its paths meanwhile.
+      if (same && place.holdsSlot && place.order.isClear(place, footprint)) return () => true;
+      if (!same) place.order.enter(place, footprint);
       place.releaseSlot();
       return clear(call, place, true);
     }, unlessAfterUnknownWrite),
