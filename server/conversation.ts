@@ -1,4 +1,5 @@
 import { nanoid } from "nanoid";
+import { callSafely } from "../protocol/emitter.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import { checkDuration, checkId, checkKeys } from "../protocol/options.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
@@ -10,6 +11,7 @@ import type { CallOrigin, DispatchOptions, ToolCall } from "./hook/call.js";
 import type { Listener, ListenerInfo } from "./hook/listener.js";
 import { CANCELLED } from "./hook/pending.js";
 import { onAbort } from "./hook/signals.js";
+import { errorFields } from "./log.js";
 import type { PipelineContext } from "./pipeline/context.js";
 import { revokeGrants } from "./pipeline/grants.js";
 import { spentKey } from "./pipeline/guards/budget.js";
@@ -119,7 +121,12 @@ export class Conversation {
     const { hub, settings, lifecycle, loops, store } = this.#context;
     this.setPolicy(undefined);
     this.setOffer(undefined);
-    for (const holder of [hub.router, lifecycle, loops, ...settings.hooks]) holder?.forget?.(this.id);
+    for (const holder of [hub.router, lifecycle, loops]) holder?.forget(this.id);
+    for (const hooks of settings.hooks) {
+      const report = (error: unknown): void =>
+        hub.log.error({ hook: hooks.name, ...errorFields(error) }, "a hook failed to forget");
+      callSafely((id) => hooks.forget?.(id), this.id, report);
+    }
     await Promise.all([this.resetTaint(), this.revokeGrants(), store.delete(spentKey(this.id))]);
   }
 

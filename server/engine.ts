@@ -109,8 +109,16 @@ export class Engine implements PipelineContext {
 
   use(hooks: Hooks): void {
     checkHooks(hooks);
-    for (const tool of hooks.tools ?? []) this.registerTool(tool);
-    for (const tool of hooks.clientTools ?? []) if (!this.hub.catalog.fixed.has(tool.name)) this.hub.catalog.fix(tool);
+    const { catalog } = this.hub;
+    const before = catalog.fixed.size;
+    try {
+      for (const tool of hooks.tools ?? []) this.registerTool(tool);
+      for (const tool of hooks.clientTools ?? []) if (!catalog.fixed.has(tool.name)) catalog.fix(tool);
+    } catch (error) {
+      // A tool without the hooks that go with it may be unguarded.
+      for (const name of [...catalog.fixed.keys()].slice(before)) catalog.fixed.delete(name);
+      throw error;
+    }
     this.settings.hooks = [...this.settings.hooks, hooks];
   }
 

@@ -1,7 +1,7 @@
 import type { Failure, Outcome } from "../../protocol/outcome.js";
 import { copyValue, isRecord } from "../../protocol/values.js";
 import type { Call } from "../hook/call.js";
-import { fail } from "../hook/outcomes.js";
+import { fail, strongest } from "../hook/outcomes.js";
 import { identityOf, keysOf } from "./call-info.js";
 import type { PipelineContext } from "./context.js";
 import { type Awaitable, type Hooks, runHook } from "./hooks.js";
@@ -60,12 +60,13 @@ async function around(
   if ("ok" in late || !isOutcome(late.value) || late.value === outcome) return outcome;
   // What it says of a call that was made cannot hide that the tool ran.
   const { error } = late.value;
-  return error
+  return error && strongest(error.ran, call.ran) !== error.ran
     ? fail(call, error.code, error.message, { ...error, output: late.value.output })
     : { ...late.value, callId: call.id };
 }
 
 function isOutcome(value: unknown): value is Outcome {
   if (!isRecord(value) || typeof value.text !== "string" || !Array.isArray(value.content)) return false;
-  return value.ok === true || (value.ok === false && isRecord(value.error));
+  const { ok, error } = value;
+  return ok === true || (ok === false && isRecord(error) && ["no", "yes", "maybe"].some((ran) => ran === error.ran));
 }

@@ -82,11 +82,11 @@ async function rewrite(context: PipelineContext, call: Call, hooks: Hooks, outco
     context.hub.log.error({ hook: hooks.name }, "afterCall must return { output }, { message } or nothing");
     return withheld();
   }
-  if (outcome.ok && !("output" in change)) return outcome;
-  const result = returnedResult("output" in change ? change.output : outcome.output, context.hub.limits);
-  if (outcome.ok || result.isError) return outcomeOf(call, result);
-  return fail(call, outcome.error.code, String(change.message ?? outcome.error.message), {
-    ...outcome.error,
-    ...result,
-  });
+  const result = "output" in change ? returnedResult(change.output, context.hub.limits) : undefined;
+  if (result?.isError) return outcome.error && outcome.error.ran !== "yes" ? withheld() : outcomeOf(call, result);
+  if (outcome.ok) return result ? outcomeOf(call, result) : outcome;
+  const { error, output, content } = outcome;
+  // A new message replaces only the headline. The output may be the old message, and must not be shown in its place.
+  const soFar = result ?? (output === undefined ? {} : { output, content: content.slice(1) });
+  return fail(call, error.code, String(change.message ?? error.message), { ...error, ...soFar });
 }

@@ -60,6 +60,7 @@ export interface Hooks {
 export function checkHooks(hooks: Hooks): void {
   const methods = ["offer", "beforeCall", "afterCall", "aroundCall", "forget", "close"] as const;
   const known = ["name", "tools", "clientTools", ...methods];
+  if (typeof hooks === "function") throw new TypeError("hooks must be an object, not a function. Call it first.");
   // A set of hooks may have methods of its own for the application, so only one with nothing we know is refused.
   if (!known.some((key) => key in (hooks ?? {}))) checkKeys("hooks", hooks, known);
   for (const key of Object.keys(hooks))

@@ -42,6 +42,8 @@ function hiddenByHooks(
   for (const hooks of settings.hooks) {
     try {
       const offered = hooks.offer?.(tool, { conversationId, childId: scope?.childId });
+      if (typeof offered === "object" && offered !== null)
+        throw new TypeError("offer must answer at once, not with a promise.");
       if (offered === false) return true;
       shown ||= offered === true;
       deferred ||= offered === "deferred";
