@@ -118,7 +118,7 @@ export class Call {
   #fingerprint: string | undefined;
   #waits: Set<(interruption: Interruption) => void> | undefined;
   #phase: CallPhase = "pending";
-  #runningSince = 0;
+  #runningSince: number | undefined;
   #ranMs = 0;
   #shielded = false;
   #peopleAwaited = 0;
@@ -154,12 +154,12 @@ export class Call {
 
   /** Time spent running, as against waiting for checks, a turn or a person. */
   get runningMs(): number {
-    return this.#ranMs + (this.#runningSince > 0 ? performance.now() - this.#runningSince : 0);
+    return this.#ranMs + (this.#runningSince === undefined ? 0 : performance.now() - this.#runningSince);
   }
 
   stopRunning(): void {
     this.#ranMs = this.runningMs;
-    this.#runningSince = 0;
+    this.#runningSince = undefined;
   }
 
   /** The turn that it belongs to. A nested call takes its parent's as a label, without being recorded under it. */
