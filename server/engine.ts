@@ -135,5 +135,8 @@ export class Engine implements PipelineContext {
     await this.store.close();
     this.settings.clear();
     this.events.clear();
+    this.lifecycle.clear();
+    this.loops?.clear();
+    this.shaping.spool?.clear();
   }
 }
