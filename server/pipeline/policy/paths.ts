@@ -10,9 +10,22 @@ const MAX_SEGMENTS = 128;
 export function normalPath(value: unknown): string | undefined {
   if (typeof value !== "string" || value === "" || value.length > MAX_PATH_CHARS) return undefined;
   if (/[\p{Cc}\u2028\u2029]/u.test(value)) return undefined;
-  const path = posix.normalize(value.normalize("NFC").replaceAll("\\", "/")).replace(/(.)\/$/, "$1");
+  const given = value.normalize("NFC").replaceAll("\\", "/");
+  // What `..` climbs out of depends on whether a backslash divides names, and on whether `~` or `C:` is a name.
+  if (/(^|\/)\.\.(\/|$)/.test(given) && (value.includes("\\") || /^(~|[A-Za-z]:)/.test(given))) return undefined;
+  const path = posix.normalize(given).replace(/(.)\/$/, "$1");
   return path.split("/").length > MAX_SEGMENTS ? undefined : path;
 }
+
+/** Each normal path that a value may stand for: a backslash divides names on Windows, and is part of one elsewhere. */
+export function readingsOf(value: unknown): (string | undefined)[] {
+  const ambiguous = typeof value === "string" && value.includes("\\");
+  return (ambiguous ? [value, value.replaceAll("\\", "\uFFFD")] : [value]).map(normalPath);
+}
+
+/** A glob spelt as normal paths are. One that ends in a slash means all of that folder. */
+const normalGlob = (glob: string): string =>
+  posix.normalize(glob.normalize("NFC")).replace(/\/$/, "/**").replace(/^\.\//, "");
 
 /** Whether a normal path is known to lie under the client's root. */
 export const isInside = (path: string): boolean => !/^(\/|~|\.\.(\/|$)|[A-Za-z]:)/.test(path);
@@ -23,29 +36,44 @@ function matcher(glob: string, nocase: boolean): (path: string) => boolean {
   const key = `${nocase}${glob}`;
   let match = matchers.get(key);
   if (!match) {
-    match = picomatch(glob.normalize("NFC"), { dot: true, nocase, windows: false });
+    match = picomatch(glob, { dot: true, nocase, windows: false });
     matchers.set(key, match);
   }
   return match;
 }
 
 /** For an allow rule: the path is surely one that the glob means. */
-export function surelyMatches(glob: string, path: string): boolean {
+export function surelyMatches(given: string, path: string): boolean {
+  const glob = normalGlob(given);
   return isInside(path) === isInside(glob) && (matcher(glob, false)(path) || (path === "." && glob === "**"));
 }
 
+/** For an ask or deny rule: the path may be one that the glob means, or a folder on the way to it. */
+export function mayMatch(given: string, path: string): boolean {
+  const glob = normalGlob(given);
+  if (path === "." ? isInside(glob) : /^(\/|~|\.\.(\/\.\.)*)$/.test(path)) return true;
+  const names = picomatch.scan(glob).base.split("/");
+  const folders = names.map((_, i) => names.slice(0, i + 1).join("/")).filter((folder) => folder !== "");
+  return [glob, ...folders].some((each) => mayName(each, path));
+}
+
+const tails = (whole: string): string[] =>
+  whole
+    .split("/")
+    .map((_, i, parts) => parts.slice(i).join("/"))
+    .filter((tail) => tail !== "");
+const unanchored = (path: string): string => path.replace(/^((\.\.|~)\/)+/, "");
+
 /**
- * For an ask or deny rule: the path may be one that the glob means. The root's name and whether the file system
- * minds case are not known here, so a path from outside is tried from each of its folders, in any case.
+ * Where the root and the home folder are, and whether the file system minds case, are not known here. So a path from
+ * outside is tried from each of its folders, in any case.
  */
-export function mayMatch(glob: string, path: string): boolean {
+function mayName(glob: string, path: string): boolean {
   if (matcher(glob, true)(path)) return true;
-  const tails = (whole: string): string[] => whole.split("/").map((_, i, parts) => parts.slice(i).join("/"));
-  if (!isInside(path) && tails(path).some((tail) => tail !== "" && matcher(glob, true)(tail))) return true;
+  if (!isInside(path) && tails(path).some((tail) => matcher(unanchored(glob), true)(tail))) return true;
   if (isInside(glob) || path.startsWith("/")) return false;
   // An absolute glob and a relative path: the root may be any of the glob's leading folders.
-  const rest = path.replace(/^((\.\.|~)\/)+/, "");
-  return tails(glob).some((tail) => /^[^*]/.test(tail) && matcher(tail, true)(rest));
+  return tails(glob).some((tail) => !tail.startsWith("*") && matcher(tail, true)(unanchored(path)));
 }
 
 /** Whether two normal paths may be one file, or one inside the other. */

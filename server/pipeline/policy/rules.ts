@@ -1,5 +1,5 @@
 import type { CallInfo } from "../call-info.js";
-import { mayMatch, normalPath, surelyMatches } from "./paths.js";
+import { mayMatch, readingsOf, surelyMatches } from "./paths.js";
 import type { Rule } from "./policy.js";
 
 export type RuleList = "allow" | "ask" | "deny";
@@ -22,7 +22,7 @@ export function ruleMatches(list: RuleList, rule: Rule, call: CallInfo, fits: Na
   for (const [argument, given] of Object.entries(rule.paths ?? {})) {
     const globs = [given].flat();
     const value = Object.hasOwn(call.args, argument) ? call.args[argument] : undefined;
-    const paths = (Array.isArray(value) && value.length > 0 ? value : [value]).map(normalPath);
+    const paths = (Array.isArray(value) && value.length > 0 ? value : [value]).flatMap(readingsOf);
     const holds = inDoubt
       ? paths.some((path) => path === undefined || globs.some((glob) => mayMatch(glob, path)))
       : paths.every((path) => path !== undefined && globs.some((glob) => surelyMatches(glob, path)));
