@@ -15,13 +15,12 @@ import { fail, textOf } from "../hook/outcomes.js";
 import type { Run } from "../hook/pending.js";
 import type { RecordKey } from "../store/store.js";
 import { askPerson, canApprove } from "./ask.js";
-import { audit } from "./audit.js";
+import { audit, type DecisionEvent } from "./audit.js";
 import { runBeforeHooks } from "./call-hooks.js";
-import { infoOf } from "./call-info.js";
+import { type CallIdentity, infoOf } from "./call-info.js";
 import type { PipelineContext } from "./context.js";
 import { grantKey } from "./grants.js";
 import { deny } from "./offer.js";
-import type { Ruling } from "./policy/decide.js";
 import { Judge } from "./policy/judge.js";
 import { type Description, prepare } from "./prepare.js";
 import type { Stage } from "./stage.js";
@@ -69,9 +68,9 @@ export class Approvals {
     if (outcome.error?.code === "denied" && outcome.error.category === NEEDS_APPROVAL && !call.terms?.approved) {
       // The host's own rules want a person, and it takes their word from any device. It has not run the call.
       const prepared = readPreparation(outcome.output, call.spec.effect);
-      const ruling: Ruling = { verdict: "ask", by: "trust" };
       const description = { prepared, executor: call.executor, asks: false };
-      outcome = (await this.#obtain(call, description, ruling, "client")) ?? (await next(call));
+      outcome =
+        (await this.#obtain(call, description, { verdict: "ask", by: "client" }, ["trust"])) ?? (await next(call));
     }
     if (!outcome.ok && outcome.error.code === "denied" && call.executor && !this.#refused.has(call))
       this.#deniedOnClient(call, outcome, call.executor);
@@ -86,28 +85,29 @@ export class Approvals {
     const description = await prepare(context, call);
     if ("ok" in description) return description;
     const prepared = judge.believed(description.prepared);
-    const ruling = (await Judge.informed(context, call)).rule(prepared);
+    const now = await Judge.informed(context, call);
+    const ruling = now.rule(prepared);
     if (ruling.verdict === "deny") return deny(context, call, ruling);
     call.terms = { effect: prepared.effect };
     if (ruling.verdict === "allow") return void audit(context, call, ruling);
-    return this.#obtain(call, { ...description, prepared }, ruling, ruling.by);
+    return this.#obtain(call, { ...description, prepared }, ruling, now.grounds(prepared));
   }
 
   /** Gets a yes for a call that needs one: from a standing grant, from the executor's own prompt, or by asking. */
   async #obtain(
     call: Call,
     description: Description,
-    ruling: Ruling,
-    by: Ruling["by"] | "client",
+    ruling: Omit<DecisionEvent, keyof CallIdentity>,
+    grounds: string[],
   ): Promise<Failure | undefined> {
     const { context } = this;
     const { prepared, executor, asks } = description;
-    const grant = await grantKey(context.store, call, prepared, ruling);
+    const grant = await grantKey(context.store, call, prepared, grounds);
     if (await context.store.get(grant)) {
       call.terms = { effect: prepared.effect, approved: true };
       return void audit(context, call, { verdict: "allow", by: "grant" });
     }
-    audit(context, call, { ...ruling, by });
+    audit(context, call, ruling);
     if (asks && executor && canApprove(executor) && !context.approve) {
       // Only its own prompt satisfies the host, so that one prompt answers for both.
       call.terms = { effect: prepared.effect, mustAsk: ruling.reason ?? "" };

@@ -1,19 +1,18 @@
 import { grantFor, type Prepared } from "../../protocol/approval.js";
 import { type Call, fingerprintOf } from "../hook/call.js";
 import { LONG_TTL_MS, type RecordKey, type Store } from "../store/store.js";
-import type { Ruling } from "./policy/decide.js";
 
 const generationKey = (scope: string): RecordKey<"conversations"> => ({ table: "conversations", scope, key: "grants" });
 
 /**
- * A grant is for the reason that was shown with it: allowing edits does not answer a later warning about taint,
+ * A grant is for the grounds on which the person was asked: allowing edits does not answer a later warning about taint,
  * or a rule that singles some of them out.
  */
-export async function grantKey(store: Store, call: Call, prepared: Prepared, ruling: Ruling): Promise<RecordKey> {
+export async function grantKey(store: Store, call: Call, prepared: Prepared, grounds: string[]): Promise<RecordKey> {
   const scope = call.conversation.id;
   const generation = (await store.get(generationKey(scope))) ?? 0;
   const { key } = grantFor(call.spec.name, call.args, prepared);
-  return { table: "grants", scope, key: fingerprintOf([generation, key, ruling.by, ruling.rule, ruling.reason]) };
+  return { table: "grants", scope, key: fingerprintOf([generation, key, grounds]) };
 }
 
 /** Ends a conversation's standing grants, by moving on to keys that none of them has. */

@@ -44,6 +44,23 @@ export function decide(layers: readonly Layer[], facts: Facts, fits: NameTest): 
   return strictest;
 }
 
+/**
+ * Every reason why the layers would ask about a call, since a ruling names only the weightiest. A rule is known by what
+ * it says rather than by its place, except that two predicates may have the same source.
+ */
+export function groundsFor(layers: readonly Layer[], facts: Facts, fits: NameTest): string[] {
+  const grounds = layers.flatMap(({ level, policy }) => {
+    const { verdict, by } = rule(policy, facts, fits);
+    if (verdict !== "ask") return [];
+    const rules = (policy.ask ?? []).flatMap((each, index) => {
+      if (!ruleMatches("ask", each, facts.call, fits)) return [];
+      return JSON.stringify([each, typeof each !== "string" && each.when && [level, index, String(each.when)]]);
+    });
+    return [by === "taint" ? `taint ${facts.taint}` : by, ...rules];
+  });
+  return [...new Set(grounds)].sort();
+}
+
 function rule(policy: Policy, facts: Facts, fits: NameTest): Ruling {
   const { call, prepared } = facts;
   const find = (list: RuleList): Ruling | undefined => {

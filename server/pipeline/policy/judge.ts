@@ -7,7 +7,7 @@ import type { PipelineContext } from "../context.js";
 import { deny } from "../offer.js";
 import type { Stage } from "../stage.js";
 import { readTaint, tracksTaint } from "../taint.js";
-import { decide, type Layer, overruled, type Ruling } from "./decide.js";
+import { decide, type Facts, groundsFor, type Layer, overruled, type Ruling } from "./decide.js";
 
 /** The policies on one call, as they stand at this moment. */
 export class Judge {
@@ -44,7 +44,15 @@ export class Judge {
   }
 
   rule(prepared: Prepared): Ruling {
-    return decide(this.#layers, { call: infoOf(this.call), prepared, taint: this.#taint }, this.context.settings.fits);
+    return decide(this.#layers, this.#facts(prepared), this.context.settings.fits);
+  }
+
+  grounds(prepared: Prepared): string[] {
+    return groundsFor(this.#layers, this.#facts(prepared), this.context.settings.fits);
+  }
+
+  #facts(prepared: Prepared): Facts {
+    return { call: infoOf(this.call), prepared, taint: this.#taint };
   }
 
   /** The ruling on the most harmless call that this could turn out to be. */
