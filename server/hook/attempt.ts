@@ -229,7 +229,7 @@ export class Attempt {
     if (delivery.state !== "unsent" && !isIdempotent(call.spec)) return false;
     const next = this.context.router.executor(call.conversation, errand.name, call.options.listener);
     if (!next || next === delivery.listener || next.tools.get(errand.name) !== call.tool) return false;
-    if (next.link.subject !== delivery.listener.link.subject) return false;
+    if (next.link.subject !== delivery.listener.link.subject || !call.termsHoldOn(next)) return false;
     errand.subject.ran = strongest(errand.subject.ran, this.#drop(delivery, "moved"));
     this.#partial = undefined;
     call.executor = next;

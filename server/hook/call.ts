@@ -96,6 +96,8 @@ export class Call {
   uncollected = false;
   /** What the executor must hold the call to, once a policy or a person has decided on it. */
   terms: ServerFrame<"ToolCallForward">["terms"];
+  /** The listener on whose account of the call those terms were made. */
+  describedBy: Listener | undefined;
   /** What guards have done: counted attempts, let it through as a probe, or given it a recent result. */
   attempts: number | undefined;
   probe = false;
@@ -232,6 +234,17 @@ export class Call {
     if (waiting) this.clock?.pause();
     else this.clock?.resume();
     this.parent?.awaitPerson(waiting);
+  }
+
+  /** Whether its terms are good on `listener`: it must check them, and an approval is for one machine. */
+  termsHoldOn(listener: Listener): boolean {
+    const by = this.describedBy;
+    if (!by || by === listener) return true;
+    if (by.link.handlesApprovals && !listener.link.handlesApprovals) return false;
+    return (
+      !this.terms?.approved ||
+      (by.name !== undefined && by.name === listener.name && by.link.subject === listener.link.subject)
+    );
   }
 
   isWithin(childId: string | undefined): boolean {

@@ -50,6 +50,9 @@ export class Forwarder {
     const listener = this.route(call);
     if ("ok" in listener) return listener;
     const { name, interactive } = call.tool.spec;
+    if (!interactive && !call.termsHoldOn(listener)) {
+      return fail(call, "no_listener", "The client that this call was approved for has left. Make the call again.");
+    }
     const errand: Errand = { subject: call, name, args: call.args, timeoutMs: this.timeoutOf(call) };
     if (interactive) errand.question = questionOf(call);
     else router.settle(listener);

@@ -69,6 +69,7 @@ export class Approvals {
       // The host's own rules want a person, and it takes their word from any device. It has not run the call.
       const prepared = readPreparation(outcome.output, call.spec.effect);
       const description = { prepared, executor: call.executor, asks: false };
+      call.describedBy = call.executor;
       outcome =
         (await this.#obtain(call, description, { verdict: "ask", by: "client" }, ["trust"])) ?? (await next(call));
     }
@@ -89,6 +90,7 @@ export class Approvals {
     const ruling = now.rule(prepared);
     if (ruling.verdict === "deny") return deny(context, call, ruling);
     call.terms = { effect: prepared.effect };
+    call.describedBy = description.executor;
     if (ruling.verdict === "allow") return void audit(context, call, ruling);
     return this.#obtain(call, { ...description, prepared }, ruling, now.grounds(prepared));
   }
