@@ -86,7 +86,8 @@ export class Gate {
     // The grant is the one that the person was told of, never one for what they changed the call into.
     const scope = makesGrant(decision, shown) ? decision.scope : undefined;
     if (scope) rules.grant(tool, given.raw, shown);
-    await call.report({ state: "approved", args: decision.args && input.raw, scope });
+    const { effect, caution } = approved;
+    await call.report({ state: "approved", args: decision.args && input.raw, scope, effect, caution });
     checkWanted(call);
     // The person may have taken an hour, and the files and the trust mode may have changed meanwhile.
     const now = await this.#prepare(input).catch((thrown) => {

@@ -53,7 +53,7 @@ export class OpenCall {
   }
 
   /** Saying `waiting` is a promise not to start before the server has answered `approved`. */
-  report(status: Pick<ClientFrame<"ToolStatus">, "state" | "args" | "scope">): Promise<void> {
+  report(status: Pick<ClientFrame<"ToolStatus">, "state" | "args" | "scope" | "effect" | "caution">): Promise<void> {
     const { conversationId, listenerId, ticket } = this.forward;
     this.status = { type: "ToolStatus", conversationId, listenerId, ticket, ...status };
     return this.stopped ? Promise.resolve() : this.channel.report(this);

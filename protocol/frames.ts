@@ -101,6 +101,8 @@ export const clientFrames = {
     state: z.enum(["waiting", "approved"]),
     args: value,
     scope: z.optional(text),
+    effect: z.optional(z.enum(EFFECTS)),
+    caution: z.optional(text),
   }),
   Reconcile: frame("Reconcile", {
     listeners: z.array(z.object(listener)),

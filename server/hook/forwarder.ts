@@ -89,7 +89,9 @@ function questionOf(call: Call): Errand["question"] {
   const wanted = call.options.listener;
   return {
     shownTo: (listener) =>
-      listener.tools.get(name)?.spec.interactive === true && (wanted === undefined || listener.is(wanted)),
+      listener.tools.get(name)?.spec.interactive === true &&
+      (call.terms?.mustAsk === undefined || listener.approves) &&
+      (wanted === undefined || listener.is(wanted)),
     problemWith: (output) => (name === "ask_user" ? answerProblem(call.args, output) : undefined),
   };
 }

@@ -144,7 +144,9 @@ export class Replies {
     if (reply.ticket === undefined && attempt.errand.subject !== attempt.call) {
       return refused("ticket_required", "This reply needs its ticket.");
     }
-    const result = this.#checked(reply);
+    // Its token may have lost the permission since it was asked.
+    const barred = attempt.errand.purpose === "approve" && !attempt.errand.question?.shownTo(delivery.listener);
+    const result = barred ? { isError: true } : this.#checked(reply);
     const problem = result.isError ? undefined : attempt.errand.question?.problemWith(result.output);
     if (problem) return refused("invalid_answer", `${problem} The question is still open.`);
     attempt.answer(delivery, result);

@@ -8,7 +8,6 @@ import {
 } from "../../protocol/approval.js";
 import type { ClientFrame } from "../../protocol/frames.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
-import { worstEffect } from "../../protocol/trust.js";
 import type { Call } from "../hook/call.js";
 import type { Listener } from "../hook/listener.js";
 import { fail, textOf } from "../hook/outcomes.js";
@@ -45,20 +44,37 @@ export class Approvals {
   };
 
   /** A person on the executor allowed a call that is waiting there. Resolves with why it may not go on, if it may not. */
-  async approvedOnClient(
-    call: Call,
-    by: Listener,
-    { args, scope }: ClientFrame<"ToolStatus">,
-  ): Promise<Failure | undefined> {
+  async approvedOnClient(call: Call, by: Listener, status: ClientFrame<"ToolStatus">): Promise<Failure | undefined> {
+    const { context } = this;
+    const { args, scope, effect, caution } = status;
+    const kept = args === undefined ? call.terms : undefined;
     this.#allowed(call, by);
-    const grant = this.#delegated.get(call);
-    if (grant && scope === "conversation") await this.context.store.set(grant, true);
     const refusal = args === undefined ? undefined : await this.#edit(call, args);
-    // The executor cannot be asked to prepare in the middle of a call, so edited arguments have the usual effect.
-    return (
-      refusal ??
-      this.#recheck(call, args === undefined && call.terms?.effect ? { effect: call.terms.effect } : undefined)
-    );
+    if (refusal) return refusal;
+
+    const judge = await Judge.informed(context, call);
+    const prepared = judge.believed({ effect: effect ?? kept?.effect ?? "destructive", caution });
+    const ruling = judge.rule(prepared);
+    if (ruling.verdict === "deny") return this.#refuse(call, deny(context, call, ruling));
+    const approved = kept?.approved || this.#answersForServer(by);
+    if (ruling.verdict === "ask" && !approved) {
+      const reason =
+        "As it now stands, this call needs an approval that its client cannot give. Make it again to ask for that.";
+      audit(context, call, { ...ruling, verdict: "deny", by: "nobody", reason });
+      return this.#refuse(call, fail(call, "denied", reason, { category: "no_approver" }));
+    }
+    call.terms = { effect: prepared.effect, digest: kept?.digest, approved };
+    call.describedBy = by;
+    const grant = this.#delegated.get(call);
+    if (grant && approved && scope === "conversation") await context.store.set(grant, true);
+    return undefined;
+  }
+
+  /** The policy may have changed while an approved call waited, and a yes never overrides a denial. */
+  readonly recheck: Stage = (call, next) => (call.approvedBy && this.#recheck(call)) ?? next(call);
+
+  #answersForServer(listener: Listener): boolean {
+    return canApprove(listener) && !this.context.approve;
   }
 
   async #run(call: Call, next: Run): Promise<Outcome> {
@@ -67,7 +83,7 @@ export class Approvals {
     let outcome = await next(call);
     if (outcome.error?.code === "denied" && outcome.error.category === NEEDS_APPROVAL && !call.terms?.approved) {
       // The host's own rules want a person, and it takes their word from any device. It has not run the call.
-      const prepared = readPreparation(outcome.output, call.spec.effect);
+      const prepared = new Judge(this.context, call).believed(readPreparation(outcome.output, call.spec.effect));
       const description = { prepared, executor: call.executor, asks: false };
       call.describedBy = call.executor;
       outcome =
@@ -110,7 +126,7 @@ export class Approvals {
       return void audit(context, call, { verdict: "allow", by: "grant" });
     }
     audit(context, call, ruling);
-    if (asks && executor && canApprove(executor) && !context.approve) {
+    if (asks && executor && this.#answersForServer(executor)) {
       // Only its own prompt satisfies the host, so that one prompt answers for both.
       call.terms = { effect: prepared.effect, mustAsk: ruling.reason ?? "" };
       this.#delegated.set(call, grant);
@@ -139,7 +155,7 @@ export class Approvals {
     const approved = decision.args ? await this.#editAndPrepare(call, decision.args) : prepared;
     if ("ok" in approved) return this.#refuse(call, approved);
     call.terms = { effect: approved.effect, digest: approved.digest, approved: true };
-    return this.#recheck(call, approved);
+    return this.#recheck(call);
   }
 
   async #editAndPrepare(call: Call, args: unknown): Promise<Prepared | Failure> {
@@ -156,10 +172,8 @@ export class Approvals {
     return this.#refuse(call, refusal ?? (await runBeforeHooks(this.context, call, false)));
   }
 
-  /** The policy may have changed while the person was asked, and a yes never overrides a denial. */
-  #recheck(call: Call, prepared: Prepared | undefined): Failure | undefined {
-    const judge = new Judge(this.context, call);
-    const ruling = judge.rule(prepared ?? { effect: worstEffect(judge.usual.effect, call.terms?.effect ?? "read") });
+  #recheck(call: Call): Failure | undefined {
+    const ruling = new Judge(this.context, call).rule({ effect: call.terms?.effect ?? call.spec.effect });
     return ruling.verdict === "deny" ? this.#refuse(call, deny(this.context, call, ruling)) : undefined;
   }
 

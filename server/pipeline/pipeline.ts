@@ -59,6 +59,7 @@ export class Pipeline {
         this.#approvals.stage,
         batch.awaitSlot,
         guards.retry && retry(hub, guards.retry, () => true),
+        this.#approvals.recheck,
         runOnServer(context),
       ],
       (call) => hub.forwarder.forward(call),
@@ -74,7 +75,7 @@ export class Pipeline {
   async approved(call: Call, by: Listener, status: ClientFrame<"ToolStatus">): Promise<Failure | undefined> {
     const refusal = await this.#approvals.approvedOnClient(call, by, status);
     if (refusal) return refusal;
-    const passed = await this.#awaitSlot(call, () => PASSED);
+    const passed = await this.#awaitSlot(call, () => this.#approvals.recheck(call, () => PASSED));
     return passed.ok ? undefined : passed;
   }
 }
