@@ -14,7 +14,7 @@ import { fail, textOf } from "../hook/outcomes.js";
 import type { Run } from "../hook/pending.js";
 import type { RecordKey } from "../store/store.js";
 import { askPerson, canApprove } from "./ask.js";
-import { audit, type DecisionEvent } from "./audit.js";
+import { audit, auditExecutor, type DecisionEvent } from "./audit.js";
 import { runBeforeHooks } from "./call-hooks.js";
 import { type CallIdentity, infoOf } from "./call-info.js";
 import type { PipelineContext } from "./context.js";
@@ -89,8 +89,7 @@ export class Approvals {
       outcome =
         (await this.#obtain(call, description, { verdict: "ask", by: "client" }, ["trust"])) ?? (await next(call));
     }
-    if (!outcome.ok && outcome.error.code === "denied" && call.executor && !this.#refused.has(call))
-      this.#deniedOnClient(call, outcome, call.executor);
+    if (!outcome.ok && !this.#refused.has(call)) auditExecutor(this.context, call, outcome, call.executor);
     return outcome;
   }
 
@@ -186,10 +185,5 @@ export class Approvals {
   #refuse<T extends Failure | undefined>(call: Call, refusal: T): T {
     if (refusal) this.#refused.add(call);
     return refusal;
-  }
-
-  #deniedOnClient(call: Call, { error }: Failure, executor: Listener): void {
-    const by = error.category === "refused" ? "person" : "client";
-    audit(this.context, call, { verdict: "deny", by, subject: executor.link.subject, reason: error.message });
   }
 }

@@ -1,4 +1,6 @@
+import type { Failure } from "../../protocol/outcome.js";
 import type { Call } from "../hook/call.js";
+import type { Listener } from "../hook/listener.js";
 import { type CallIdentity, identityOf } from "./call-info.js";
 import type { PipelineContext } from "./context.js";
 
@@ -22,4 +24,16 @@ export function audit(
   decision: Omit<DecisionEvent, keyof CallIdentity>,
 ): void {
   if (events.wants(call.conversation.id, "decision")) events.emit("decision", { ...identityOf(call), ...decision });
+}
+
+/** Audits a client's failure if it is a decision: its own rules, its person's refusal, or their silence. */
+export function auditExecutor(
+  context: PipelineContext,
+  call: Call,
+  { error }: Failure,
+  executor: Listener | undefined,
+): void {
+  if (!executor || (error.code !== "denied" && error.code !== "approval_timeout")) return;
+  const by = error.code === "approval_timeout" ? "nobody" : error.category === "refused" ? "person" : "client";
+  audit(context, call, { verdict: "deny", by, subject: executor.link.subject, reason: error.message });
 }

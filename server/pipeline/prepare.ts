@@ -4,6 +4,7 @@ import { isRecord } from "../../protocol/values.js";
 import type { Call } from "../hook/call.js";
 import type { Listener } from "../hook/listener.js";
 import { fail, type Subject } from "../hook/outcomes.js";
+import { auditExecutor } from "./audit.js";
 import type { PipelineContext } from "./context.js";
 import { prepareOnServer } from "./run-on-server.js";
 
@@ -31,6 +32,7 @@ export async function prepare(context: PipelineContext, call: Call): Promise<Des
     const asks = isRecord(outcome.output) && outcome.output.asks === true;
     return { prepared: readPreparation(outcome.output, effect), executor, asks };
   }
+  auditExecutor(context, call, outcome, executor);
   // Whatever became of this round trip, the call itself has not been forwarded. `tool_error` is the tool's own word.
   const { code, message } = outcome.error;
   return fail(call, code, message, { ...outcome.error, ran: code === "tool_error" ? "yes" : "no" });
