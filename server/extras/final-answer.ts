@@ -1,0 +1,165 @@
+import { type Conversation, defineTool, type Hooks, type ToolDefinition, ToolError } from "../index.js";
+import { type Check, WorkLog } from "./work-log.js";
+
+/** What {@link finalAnswer} takes. */
+export interface FinalAnswerOptions<Answer> {
+  /** The answer's shape: a zod object, from which its type is inferred, or plain JSON Schema. */
+  input: NonNullable<ToolDefinition<Answer>["input"]>;
+  /** `final_answer` by default. */
+  name?: string;
+  description?: string;
+  /**
+   * An answer is refused unless the latest run of each of these exited 0, with no write since.
+   * A string is a command, which `bash` must run exactly as it is written.
+   */
+  checks?: readonly (string | Check)[];
+}
+
+/** A conversation, or one of its sub-agents. */
+type Agent = Pick<Conversation, "id" | "childId">;
+
+/** Hooks for `server.use`, and the answers that their tool has accepted. */
+export interface FinalAnswer<Answer> extends Hooks {
+  /** The latest answer accepted from this conversation or sub-agent. */
+  answer(agent: Agent): Answer | undefined;
+  /** Gives that answer and drops it, so that the agent's next task starts without one. */
+  take(agent: Agent): Answer | undefined;
+}
+
+const OPTION_KEYS = ["input", "name", "description", "checks"];
+const CHECK_KEYS = ["name", "tool", "when"];
+const MAX_ANSWERS = 10_000;
+/** Of all answers together, as JSON. */
+const MAX_CHARS = 64_000_000;
+
+/**
+ * A tool by which a model hands in its result. An answer that is refused leaves the earlier one standing.
+ * @example
+ * const final = finalAnswer({ input: z.object({ summary: z.string() }), checks: ["npm test"] });
+ * server.use(final);
+ * while (!final.answer(conversation)) await runOneTurn(conversation);
+ */
+export function finalAnswer<Answer = Record<string, unknown>>(
+  options: FinalAnswerOptions<Answer>,
+): FinalAnswer<Answer> {
+  refuseOtherKeys("finalAnswer", options, OPTION_KEYS);
+  const { input, name = "final_answer", checks: given = [] } = options;
+  if (!input) throw new TypeError("finalAnswer: input must be the schema of the answer.");
+  if (!Array.isArray(given)) throw new TypeError("finalAnswer: checks must be a list.");
+  const checks = given.map(readCheck);
+  const log = checks.length > 0 ? new WorkLog(checks) : undefined;
+  const answers = new Answers<Answer>();
+  const tool = defineTool<Answer>({
+    name,
+    description: options.description ?? describe(checks),
+    input,
+    // It changes nothing of the user's, so it needs no approval and stays on offer in plan mode.
+    effect: "read",
+    // The same answer may be refused now and accepted later, so it is never taken for a loop.
+    poller: true,
+    // A reader that prepares runs alone in its batch: after the checks before it, and before any correction.
+    prepare: () => ({}),
+    run(answer, { conversation }) {
+      const problems = log?.problems(conversation.id) ?? [];
+      if (problems.length === 0) {
+        answers.set(conversation, answer);
+        return "The answer is accepted.";
+      }
+      const advice = "Finish your changes, get each check to pass, and then answer again.";
+      const earlier = answers.get(conversation) === undefined ? "" : " Your earlier answer stands.";
+      const message = `The answer is refused. ${problems.join(" ")} ${advice}${earlier}`;
+      throw new ToolError(message, { code: "denied", category: "unverified" });
+    },
+  });
+  return {
+    name,
+    tools: [tool],
+    ...log?.hooks,
+    answer: (agent) => answers.get(agent),
+    take: (agent) => answers.take(agent),
+    forget(conversationId) {
+      answers.forget(conversationId);
+      log?.forget(conversationId);
+    },
+    close() {
+      answers.forget();
+      log?.clear();
+    },
+  };
+}
+
+function describe(checks: readonly Check[]): string {
+  const purpose = "Hand in your final answer when the task is done. To correct it, call this again.";
+  if (checks.length === 0) return purpose;
+  const names = checks.map((check) => JSON.stringify(check.name)).join(", ");
+  return `${purpose} It is refused unless each of these checks has exited 0 since your last change: ${names}. Run each in a call of its own, exactly as named, with nothing added.`;
+}
+
+function readCheck(check: string | Check, index: number): Check {
+  const owner = `finalAnswer: checks[${index}]`;
+  if (typeof check === "string") {
+    const name = check.trim();
+    if (name === "") throw new TypeError(`${owner} is an empty command.`);
+    // Variables can make a command do anything, and a background run has no exit code yet.
+    const when: Check["when"] = ({ command, env, background }) =>
+      typeof command === "string" && command.trim() === name && Object.keys(env ?? {}).length === 0 && !background;
+    return { name, tool: "bash", when };
+  }
+  refuseOtherKeys(owner, check, CHECK_KEYS);
+  const named = [check.name, check.tool].every((text) => typeof text === "string" && text !== "");
+  if (!named) throw new TypeError(`${owner} needs a name and a tool.`);
+  if (check.when !== undefined && typeof check.when !== "function")
+    throw new TypeError(`${owner}.when must be a function.`);
+  return { ...check };
+}
+
+function refuseOtherKeys(owner: string, options: object, known: readonly string[]): void {
+  if (typeof options !== "object" || options === null) throw new TypeError(`${owner} must be given an object.`);
+  const stray = Object.keys(options).find((key) => !known.includes(key));
+  if (stray) throw new TypeError(`${owner} has no option "${stray}". Its options are ${known.join(", ")}.`);
+}
+
+/** The latest answer of each agent. The oldest go when there are too many. */
+class Answers<Answer> {
+  readonly #held = new Map<string, { conversationId: string; answer: Answer; chars: number }>();
+  #chars = 0;
+
+  get(agent: Agent): Answer | undefined {
+    return this.#held.get(keyOf(agent))?.answer;
+  }
+
+  take(agent: Agent): Answer | undefined {
+    const answer = this.get(agent);
+    this.#drop(keyOf(agent));
+    return answer;
+  }
+
+  set(agent: Agent, answer: Answer): void {
+    // A schema may have converted a field to a bigint.
+    const chars = JSON.stringify([answer], (_, value) => (typeof value === "bigint" ? `${value}` : value)).length;
+    this.#drop(keyOf(agent));
+    this.#chars += chars;
+    for (const oldest of this.#held.keys()) {
+      if (this.#held.size < MAX_ANSWERS && this.#chars <= MAX_CHARS) break;
+      this.#drop(oldest);
+    }
+    this.#held.set(keyOf(agent), { conversationId: agent.id, answer, chars });
+  }
+
+  /** Drops those of one conversation and its sub-agents, or all. */
+  forget(conversationId?: string): void {
+    for (const [key, held] of this.#held) {
+      if (conversationId === undefined || held.conversationId === conversationId) this.#drop(key);
+    }
+  }
+
+  #drop(key: string): void {
+    this.#chars -= this.#held.get(key)?.chars ?? 0;
+    this.#held.delete(key);
+  }
+}
+
+function keyOf(agent: Agent): string {
+  if (typeof agent?.id !== "string") throw new TypeError("An answer is looked up by its conversation's handle.");
+  return JSON.stringify([agent.id, agent.childId]);
+}

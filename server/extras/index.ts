@@ -1,0 +1,2 @@
+export { type FinalAnswer, type FinalAnswerOptions, finalAnswer } from "./final-answer.js";
+export type { Check } from "./work-log.js";
