@@ -1,0 +1,44 @@
+// What the durable stores have in common. Whatever is written with this must stay readable: see docs/stores.md.
+import { Budget } from "../../protocol/codec/budget.js";
+import { fromMsgpack } from "../../protocol/codec/msgpack-read.js";
+import { toMsgpack } from "../../protocol/codec/msgpack-write.js";
+import { checkRange } from "../../protocol/options.js";
+import type { Value } from "../../protocol/values.js";
+
+const UNLIMITED = { maxMessageBytes: Infinity, maxValueBytes: Infinity, maxValueItems: Infinity, maxDepth: Infinity };
+/** Well under what either database refuses, so that a larger value fails alone. */
+const MAX_VALUE_BYTES = 256 * 1024 * 1024;
+/** Added to the time of day, it is still an exact integer. */
+const MAX_TTL_MS = 2 ** 50;
+/** The escape itself, what delimits a Redis hash tag, control characters and lone surrogates. */
+const UNSAFE = /[%{}\p{Cc}\p{Cs}]/gu;
+
+/** A value as MessagePack, which later changes to the value do not alter. */
+export function encodeValue(value: Value): Buffer {
+  const bytes = toMsgpack(value);
+  if (bytes.length > MAX_VALUE_BYTES) throw new RangeError(`A store takes values of up to ${MAX_VALUE_BYTES} bytes.`);
+  return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+export function decodeValue(bytes: Uint8Array): Value {
+  return fromMsgpack(bytes, new Budget(UNLIMITED)) as Value;
+}
+
+/** Any text as one line that UTF-8 can hold. Ordinary ids stay as they are. */
+export function escapeText(text: string): string {
+  if (text.search(UNSAFE) < 0) return text;
+  return text.replace(UNSAFE, (unit) => `%${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+export function unescapeText(text: string): string {
+  return text.replace(/%([\da-f]{4})/g, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
+}
+
+/** Gives a record's time to live in whole milliseconds, from its own or else the store's. */
+export function lifetimes(storeTtlMs = 24 * 3_600_000): (ttlMs: number | undefined) => number {
+  checkRange("ttlMs", storeTtlMs, 1);
+  return (ttlMs = storeTtlMs) => {
+    if (Number.isNaN(ttlMs)) throw new RangeError("ttlMs must be a number, not NaN.");
+    return Math.min(Math.max(Math.ceil(ttlMs), 0), MAX_TTL_MS);
+  };
+}

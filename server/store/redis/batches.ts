@@ -1,0 +1,163 @@
+import type { Redis } from "ioredis";
+import { nanoid } from "nanoid";
+import { type Argument, Link, type Settings } from "./link.js";
+import { FAILED, RECORDS_SCRIPT, type Verb } from "./records-script.js";
+
+/** One step of the script, whose arguments are described there. */
+export interface Operation {
+  verb: Verb;
+  key: string;
+  field?: string;
+  from?: string;
+  to?: string;
+  ttlMs?: number;
+  value?: Buffer | string;
+}
+
+interface Batch {
+  number: number;
+  startedAt: number;
+  keys: string[];
+  args: Argument[];
+  bytes: number;
+  callers: { resolve(reply: unknown): void; reject(error: Error): void }[];
+}
+
+/** A batch holds up Redis for about a millisecond, and a full one leaves early so that both ends work at once. */
+const MAX_OPERATIONS = 64;
+const MAX_BYTES = 1024 * 1024;
+/** How long receipts outlast the deadline of the last batch. */
+const RECEIPT_MARGIN_MS = 60_000;
+
+/**
+ * Sends operations in order, those of one turn of the event loop together, without waiting for earlier answers.
+ * Whatever goes wrong with a batch as a whole, the cure is the same: a new connection, and all that is unanswered again.
+ */
+export class Batches {
+  readonly #link: Link;
+  readonly #receipts: string;
+  /** Oldest first. The last may still be `#filling`. */
+  readonly #unanswered: Batch[] = [];
+  #filling: Batch | undefined;
+  #count = 0;
+  #sha = "";
+  /** Redis's clock minus ours, so that it can refuse a batch whose callers have been told that it failed. */
+  #clockOffset = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #closed: Promise<void> | undefined;
+  #onIdle: (() => void) | undefined;
+
+  constructor(private readonly settings: Settings) {
+    this.#receipts = `${settings.root}receipts:{${nanoid()}}`;
+    this.#link = new Link(
+      settings,
+      (client) => {
+        for (const batch of this.#unanswered) if (batch !== this.#filling) void this.#send(client, batch);
+      },
+      async (client) => {
+        const [sha, [seconds, micros]] = await Promise.all([client.script("LOAD", RECORDS_SCRIPT), client.time()]);
+        this.#sha = String(sha);
+        this.#clockOffset = Number(seconds) * 1000 + Number(micros) / 1000 - performance.now();
+      },
+    );
+  }
+
+  run<Reply>({ verb, key, field = "", from = "", to = "", ttlMs = 0, value = "" }: Operation): Promise<Reply> {
+    if (this.#closed) return Promise.reject(new Error("The store is closed."));
+    if (this.#link.isDown) return Promise.reject(this.#unavailable());
+    const batch = this.#filling ?? this.#start();
+    batch.keys.push(key);
+    batch.args.push(verb, field, from, to, ttlMs, value);
+    batch.bytes += value.length;
+    const reply = new Promise<Reply>((resolve, reject) => batch.callers.push({ resolve, reject }));
+    if (batch.keys.length >= MAX_OPERATIONS || batch.bytes >= MAX_BYTES) this.#seal();
+    return reply;
+  }
+
+  /** Takes no more, and ends once every operation has its answer or has run out of time. */
+  close(): Promise<void> {
+    this.#closed ??= new Promise<void>((resolve) => {
+      this.#onIdle = resolve;
+      if (this.#unanswered.length === 0) resolve();
+    }).then(() => {
+      clearTimeout(this.#timer);
+      this.#link.close();
+    });
+    return this.#closed;
+  }
+
+  #start(): Batch {
+    const batch = { number: ++this.#count, startedAt: performance.now(), keys: [], args: [], bytes: 0, callers: [] };
+    this.#unanswered.push(batch);
+    this.#filling = batch;
+    setImmediate(() => this.#seal());
+    this.#armTimer();
+    return batch;
+  }
+
+  #seal(): void {
+    const batch = this.#filling;
+    this.#filling = undefined;
+    if (batch && this.#link.client) void this.#send(this.#link.client, batch);
+  }
+
+  async #send(client: Redis, batch: Batch): Promise<void> {
+    const { timeoutMs } = this.settings;
+    const sentAt = performance.now();
+    const header = [
+      batch.number,
+      (this.#unanswered[0] ?? batch).number,
+      Math.floor(batch.startedAt + timeoutMs + this.#clockOffset),
+      Math.ceil(timeoutMs + RECEIPT_MARGIN_MS),
+    ];
+    const args = [this.#sha, batch.keys.length + 1, this.#receipts, ...batch.keys, ...header, ...batch.args];
+    try {
+      const [now, replies] = (await client.callBuffer("evalsha", args)) as [number, unknown[]];
+      if (client !== this.#link.client || batch !== this.#unanswered[0]) return;
+      // Redis read its clock between then and now. Keeping within that follows any drift.
+      this.#clockOffset = Math.min(Math.max(this.#clockOffset, now - performance.now()), now + 1 - sentAt);
+      this.#link.worked();
+      this.#shift();
+      batch.callers.forEach(({ resolve, reject }, i) => {
+        const reply = replies[i];
+        if (!Array.isArray(reply) || reply[0] !== FAILED) resolve(reply);
+        else reject(new Error(`Redis refused: ${this.#link.describe(String(reply[1]))}.`));
+      });
+    } catch (error) {
+      this.#link.drop(client, error);
+    }
+  }
+
+  /** One timer serves all, since deadlines come in order. */
+  #armTimer(): void {
+    const oldest = this.#unanswered[0];
+    if (this.#timer || !oldest) return;
+    const leftMs = oldest.startedAt + this.settings.timeoutMs - performance.now();
+    // If it was this process that stalled, the answers are waiting in the socket, and are read before an immediate.
+    this.#timer = setTimeout(() => setImmediate(() => this.#expire()), Math.max(1, Math.ceil(leftMs)));
+  }
+
+  #expire(): void {
+    this.#timer = undefined;
+    const cutoff = performance.now() - this.settings.timeoutMs;
+    for (let batch = this.#unanswered[0]; batch && batch.startedAt <= cutoff; batch = this.#unanswered[0]) {
+      if (batch === this.#filling) this.#filling = undefined;
+      else if (this.#link.client) this.#link.drop(this.#link.client, "it did not answer", batch.startedAt);
+      this.#shift();
+      const error = this.#unavailable();
+      for (const { reject } of batch.callers) reject(error);
+    }
+    this.#armTimer();
+  }
+
+  #shift(): void {
+    this.#unanswered.shift();
+    if (this.#unanswered.length === 0) this.#onIdle?.();
+  }
+
+  #unavailable(): Error {
+    const { address, timeoutMs } = this.settings;
+    const where = `${address.host}:${address.port}`;
+    return new Error(`Redis at ${where} is unavailable (timeoutMs = ${timeoutMs}): ${this.#link.cause}.`);
+  }
+}

@@ -1,0 +1,68 @@
+import { checkDuration, checkKeys } from "../../../protocol/options.js";
+import { loadDriver } from "../driver.js";
+import { lifetimes } from "../encoding.js";
+import type { Store } from "../store.js";
+import { parseAddress } from "./address.js";
+import { Batches } from "./batches.js";
+import type { Settings } from "./link.js";
+import { Receiver } from "./receiver.js";
+import { records } from "./records.js";
+import { Sender } from "./sender.js";
+
+/** The options of `redisStore`. */
+export interface RedisStoreOptions {
+  /** `redis://[user:password@]host[:port][/database]`, or `rediss://` for TLS. */
+  url: string;
+  /** The start of every key: `toolferry` by default. Servers with the same one form a cluster. */
+  prefix?: string | undefined;
+  /** How long a record lives: 24 hours by default. */
+  ttlMs?: number | undefined;
+  /** How long an operation may take, any wait for a connection included: 2 seconds by default. */
+  timeoutMs?: number | undefined;
+}
+
+/** The version of the keys and of what they hold. */
+const FORMAT = 1;
+
+/**
+ * A store in Redis, which any number of servers can share. Needs the package `ioredis`.
+ * It connects in the background, and again whenever the connection is lost.
+ * @example
+ * createToolServer({ secret, store: redisStore({ url: "redis://127.0.0.1:6379" }), resumeWindowMs: 60_000 });
+ */
+export function redisStore(options: RedisStoreOptions): Store {
+  checkKeys("redisStore", options, ["url", "prefix", "ttlMs", "timeoutMs"]);
+  const { prefix = "toolferry", timeoutMs = 2000 } = options;
+  checkDuration("timeoutMs", timeoutMs);
+  // A brace would take the place of the hash tag, and a wildcard would match other prefixes in a scan.
+  if (typeof prefix !== "string" || !/^[\w.:-]{1,100}$/.test(prefix)) {
+    throw new TypeError(`prefix must be 1 to 100 letters, digits or any of "_.:-", not ${JSON.stringify(prefix)}.`);
+  }
+  const lifetime = lifetimes(options.ttlMs);
+  const settings: Settings = {
+    address: parseAddress(options.url),
+    Driver: loadDriver<Settings["Driver"]>("redisStore", "ioredis"),
+    root: `${prefix}:v${FORMAT}:`,
+    timeoutMs,
+  };
+  const batches = new Batches(settings);
+  const sender = new Sender(settings);
+  let receiver: Receiver | undefined;
+  let closed = false;
+  return {
+    durable: true,
+    ...records(batches, settings.root, lifetime),
+    bus: {
+      send: (node, message) => sender.send(node, message),
+      listen(node, receive) {
+        if (receiver) throw new Error("This store already serves a server. Give each server its own redisStore().");
+        if (!closed) receiver = new Receiver(settings, node, receive);
+      },
+    },
+    async close() {
+      closed = true;
+      receiver?.close();
+      await Promise.all([batches.close(), sender.close()]);
+    },
+  };
+}

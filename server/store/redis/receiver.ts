@@ -1,0 +1,82 @@
+import type { Redis } from "ioredis";
+import type { Value } from "../../../protocol/values.js";
+import { BoundedMap } from "../../bounded-map.js";
+import { decodeValue } from "../encoding.js";
+import { Link, type Settings } from "./link.js";
+import { CONSUME_SCRIPT, OVERHEAD_BYTES, streamKeys } from "./stream.js";
+
+/** An idle read ends this often, which shows that the connection lives and renews the stream. */
+const BLOCK_MS = 1000;
+const ENTRIES_PER_READ = 128;
+const MAX_SENDERS = 100_000;
+
+type StreamEntry = [id: Buffer, fields: Buffer[]];
+
+/**
+ * Reads one node's stream. It always reads from the start and deletes what it has read, because a remembered
+ * position would skip entries after a failover to a Redis whose clock is behind.
+ */
+export class Receiver {
+  readonly #link: Link;
+  readonly #keys: [string, string];
+  /** The number of each sender's last entry. */
+  readonly #seen = new BoundedMap<string, number>({ maxEntries: MAX_SENDERS });
+
+  constructor(
+    private readonly settings: Settings,
+    node: string,
+    private readonly receive: (message: Value) => void,
+  ) {
+    this.#keys = streamKeys(settings.root, node);
+    this.#link = new Link(settings, (client) => this.#read(client).catch((error) => this.#link.drop(client, error)));
+  }
+
+  close(): void {
+    this.#link.close();
+  }
+
+  async #read(client: Redis): Promise<void> {
+    const link = this.#link;
+    let entries: StreamEntry[] = [];
+    while (client === link.client) {
+      let bytes = 0;
+      for (const [, fields] of entries) bytes += (fields[5]?.length ?? 0) + OVERHEAD_BYTES;
+      client.stream.cork();
+      const replies = Promise.all([
+        client.call("eval", CONSUME_SCRIPT, 2, ...this.#keys, bytes, ...entries.map(([id]) => id)),
+        client.callBuffer("xread", "COUNT", ENTRIES_PER_READ, "BLOCK", BLOCK_MS, "STREAMS", this.#keys[0], 0),
+      ]);
+      client.stream.uncork();
+      // After the next read has left, so that Redis works while the handler does.
+      for (const [, fields] of entries) this.#deliver(fields);
+      const [, streams] = await link.watch(client, replies, BLOCK_MS + this.settings.timeoutMs);
+      entries = (streams as [Buffer, StreamEntry[]][] | null)?.[0]?.[1] ?? [];
+      link.worked();
+    }
+  }
+
+  #deliver([, from, , numeral, , bytes]: Buffer[]): void {
+    const sender = String(from);
+    const number = Number(String(numeral));
+    if (!bytes || !(number > (this.#seen.get(sender) ?? 0))) return;
+    this.#seen.set(sender, number);
+    for (const message of messagesIn(bytes)) {
+      try {
+        const result: unknown = this.receive(message);
+        if (result instanceof Promise) result.catch(() => {});
+      } catch {
+        // The handler's failure is its own to report, and must not cost the messages after this one.
+      }
+    }
+  }
+}
+
+/** An entry that cannot be read is skipped, or it would block the stream for good. */
+function messagesIn(bytes: Buffer): Value[] {
+  try {
+    const messages = decodeValue(bytes);
+    return Array.isArray(messages) ? messages : [];
+  } catch {
+    return [];
+  }
+}

@@ -1,0 +1,135 @@
+/** What the script can do to a key. */
+export type Verb = "get" | "set" | "swap" | "increment" | "delete" | "list" | "scan";
+
+/** The first item of the reply to an operation that failed. The second says why. */
+export const FAILED = -1;
+
+/**
+ * Runs a numbered batch of operations once, and answers with Redis's time and a reply to each. The replies are kept
+ * as a receipt until the sender has them, so a batch that is sent again gets the same answer and changes nothing.
+ *
+ * KEYS: the sender's receipts, then a key for each operation.
+ * ARGV: the batch's number, the lowest number still unanswered, the batch's deadline and the receipts' time to live;
+ * then for each operation its verb, field, expected holder, new holder, time to live and value.
+ * A field or a holder has "=" before it, and is empty where there is none.
+ */
+export const RECORDS_SCRIPT = String.raw`
+local call = redis.call
+local receipts, number, lowest = KEYS[1], tonumber(ARGV[1]), tonumber(ARGV[2])
+local time = call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+local state = call('HMGET', receipts, ARGV[1], 'last', 'lowest')
+if state[1] then return {now, cmsgpack.unpack(state[1])} end
+if now > tonumber(ARGV[3]) then return redis.error_reply('LATE a command arrived after its deadline') end
+
+-- Redis checks its memory only at a script's first write, so that must be one which it can refuse.
+local probe = redis.pcall('HSET', receipts, 'lowest', ARGV[2])
+local full = type(probe) == 'table' and probe.err
+if full and not string.find(full, 'OOM', 1, true) then return probe end
+if not full then
+  call('PEXPIRE', receipts, ARGV[4])
+  local last = tonumber(state[2]) or 0
+  for old = tonumber(state[3]) or lowest, math.min(lowest - 1, last) do call('HDEL', receipts, old) end
+  if number ~= math.max(last + 1, lowest) then return redis.error_reply('ORDER a command arrived out of turn') end
+end
+
+local function alive(record)
+  return tonumber(string.match(record, '^%d+')) > now
+end
+
+local function holderOf(record)
+  return string.match(record, '^%d+([^\n]*)')
+end
+
+local function read(key, field)
+  local record
+  if field == '' then record = call('GET', key) else record = call('HGET', key, field) end
+  return record and alive(record) and record
+end
+
+-- Of fields and records by turns, gives the living and deletes the rest.
+local function prune(key, items)
+  local living = {}
+  for i = 1, #items, 2 do
+    if alive(items[i + 1]) then
+      living[#living + 1] = items[i]
+      living[#living + 1] = items[i + 1]
+    else
+      call('HDEL', key, items[i])
+    end
+  end
+  return living
+end
+
+local writes = number
+local function write(key, field, holder, ttl, value)
+  if full then error(full, 0) end
+  local record = string.format('%.0f', now + ttl) .. holder .. '\n' .. value
+  if ttl == '0' then ttl = '1' end
+  if field == '' then
+    call('SET', key, record, 'PX', ttl)
+    return 1
+  end
+  call('HSET', key, field, record)
+  if call('PTTL', key) < tonumber(ttl) then call('PEXPIRE', key, ttl) end
+  -- Two fields a write are looked at, so that a busy hash which nobody lists does not keep its dead.
+  writes = writes + 1
+  if writes % 16 == 0 then prune(key, call('HRANDFIELD', key, 32, 'WITHVALUES')) end
+  return 1
+end
+
+local verbs = {get = read}
+
+function verbs.set(key, field, _, _, ttl, value)
+  return write(key, field, '', ttl, value)
+end
+
+function verbs.swap(key, field, from, to, ttl, value)
+  local record = read(key, field)
+  if record then
+    local holder = holderOf(record)
+    if holder == '' or (holder ~= from and holder ~= to) then return record end
+  elseif from ~= '' then
+    return false
+  end
+  return write(key, field, to, ttl, value)
+end
+
+function verbs.increment(key, field, _, _, ttl, by)
+  local record, read_ok, count = read(key, field), true, 0
+  if record then read_ok, count = pcall(cmsgpack.unpack, string.match(record, '\n(.*)')) end
+  local sum = read_ok and type(count) == 'number' and count + cmsgpack.unpack(by)
+  if not sum or sum - sum ~= 0 then error('the sum is not a finite number', 0) end
+  local value = struct.pack('>Bd', 0xcb, sum)
+  write(key, field, '', ttl, value)
+  return value
+end
+
+function verbs.delete(key, field, holder)
+  if holder ~= '' then
+    local record = read(key, field)
+    if not record or holderOf(record) ~= holder then return 0 end
+  end
+  if field == '' then return call('DEL', key) end
+  return call('HDEL', key, field)
+end
+
+function verbs.list(key)
+  return prune(key, call('HGETALL', key))
+end
+
+function verbs.scan(_, _, pattern, _, _, cursor)
+  return call('SCAN', cursor, 'MATCH', pattern, 'COUNT', 2000)
+end
+
+local replies = {}
+for i = 1, #KEYS - 1 do
+  local at = 6 * i - 1
+  local ok, reply = pcall(verbs[ARGV[at]], KEYS[i + 1], unpack(ARGV, at + 1, at + 5))
+  if ok then replies[i] = reply
+  else replies[i] = {${FAILED}, type(reply) == 'table' and reply.err or reply} end
+end
+if not full then call('HSET', receipts, 'last', ARGV[1], ARGV[1], cmsgpack.pack(replies)) end
+return {now, replies}
+`;

@@ -1,0 +1,133 @@
+import { nanoid } from "nanoid";
+import type { Value } from "../../../protocol/values.js";
+import { encodeValue } from "../encoding.js";
+import { Link, type Settings } from "./link.js";
+import { APPEND_SCRIPT, OVERHEAD_BYTES, streamKeys } from "./stream.js";
+
+const MiB = 1024 * 1024;
+/** So that nodes which have stopped reading leave room for the others. */
+const MAX_BYTES_PER_NODE = 128 * MiB;
+const MAX_BYTES = 512 * MiB;
+const ENTRY_BYTES = MiB;
+/** The pause after Redis has refused an entry. */
+const RETRY_MS = 100;
+/** The slowest upload that is not taken for a dead connection. */
+const MIN_BYTES_PER_MS = 2000;
+const MSGPACK_ARRAY_32 = 0xdd;
+
+interface Queue {
+  node: string;
+  waiting: Buffer[];
+  /** Of `waiting` and `entry` together. */
+  bytes: number;
+  /** The one entry under way. It keeps its number however often it is sent, so that the reader can tell a repeat. */
+  entry: { number: number; messages: Buffer; bytes: number } | undefined;
+  sending: boolean;
+}
+
+/** Appends messages to other nodes' streams, in order, and tries until Redis has them. */
+export class Sender {
+  readonly #id = nanoid();
+  readonly #queues = new Map<string, Queue>();
+  #link: Link | undefined;
+  #count = 0;
+  #bytes = 0;
+  #bytesUnderWay = 0;
+  #retry: NodeJS.Timeout | undefined;
+  #closed: Promise<void> | undefined;
+  #onIdle: (() => void) | undefined;
+
+  constructor(private readonly settings: Settings) {}
+
+  send(node: string, message: Value): boolean {
+    if (this.#closed) return false;
+    const encoded = encodeValue(message);
+    const bytes = encoded.length + OVERHEAD_BYTES;
+    const queue = this.#queues.get(node) ?? { node, waiting: [], bytes: 0, entry: undefined, sending: false };
+    if (queue.bytes + bytes > MAX_BYTES_PER_NODE || this.#bytes + bytes > MAX_BYTES) return false;
+    if (queue.bytes === 0) {
+      this.#link ??= new Link(this.settings, () => this.#drainAll());
+      this.#queues.set(node, queue);
+      setImmediate(() => this.#drain(queue));
+    }
+    queue.waiting.push(encoded);
+    queue.bytes += bytes;
+    this.#bytes += bytes;
+    return true;
+  }
+
+  /** Takes no more, and gives what is queued `timeoutMs` to leave. */
+  close(): Promise<void> {
+    let timer: NodeJS.Timeout | undefined;
+    this.#closed ??= new Promise<void>((resolve) => {
+      this.#onIdle = resolve;
+      if (this.#queues.size === 0 || this.#link?.isDown) resolve();
+      else timer = setTimeout(resolve, this.settings.timeoutMs);
+    }).then(() => {
+      clearTimeout(timer);
+      clearTimeout(this.#retry);
+      this.#link?.close();
+      this.#queues.clear();
+    });
+    return this.#closed;
+  }
+
+  #drainAll(): void {
+    clearTimeout(this.#retry);
+    this.#retry = undefined;
+    for (const queue of this.#queues.values()) void this.#drain(queue);
+  }
+
+  async #drain(queue: Queue): Promise<void> {
+    if (queue.sending || queue.bytes === 0) return;
+    queue.sending = true;
+    while (queue.bytes > 0 && (await this.#appendNext(queue)));
+    queue.sending = false;
+    if (queue.bytes === 0) this.#queues.delete(queue.node);
+    else if (this.#link?.client) this.#retry ??= setTimeout(() => this.#drainAll(), RETRY_MS);
+    if (this.#queues.size === 0) this.#onIdle?.();
+  }
+
+  /** Whether Redis took the entry. */
+  async #appendNext(queue: Queue): Promise<boolean> {
+    const link = this.#link;
+    const client = link?.client;
+    if (!client) return false;
+    queue.entry ??= { number: ++this.#count, ...takeEntry(queue.waiting) };
+    const { number, messages, bytes } = queue.entry;
+    const keys = streamKeys(this.settings.root, queue.node);
+    this.#bytesUnderWay += bytes;
+    try {
+      const reply = client.call("eval", APPEND_SCRIPT, 2, ...keys, this.#id, number, messages);
+      if (!(await link.watch(client, reply, this.settings.timeoutMs + this.#bytesUnderWay / MIN_BYTES_PER_MS))) {
+        return false;
+      }
+    } catch (error) {
+      // After a failover the address leads elsewhere. Other refusals are no fault of the connection.
+      if (link.describe(error).includes("READONLY")) link.drop(client, error);
+      return false;
+    } finally {
+      this.#bytesUnderWay -= bytes;
+    }
+    link.worked();
+    queue.entry = undefined;
+    queue.bytes -= bytes;
+    this.#bytes -= bytes;
+    return true;
+  }
+}
+
+/** Takes the first messages off `waiting`, as one MessagePack array. */
+function takeEntry(waiting: Buffer[]): { messages: Buffer; bytes: number } {
+  let count = 0;
+  let bytes = 0;
+  for (const message of waiting) {
+    count++;
+    bytes += message.length + OVERHEAD_BYTES;
+    if (bytes >= ENTRY_BYTES) break;
+  }
+  const header = Buffer.allocUnsafe(5);
+  header[0] = MSGPACK_ARRAY_32;
+  header.writeUInt32BE(count, 1);
+  return { messages: Buffer.concat([header, ...waiting.splice(0, count)]), bytes };
+}

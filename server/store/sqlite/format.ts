@@ -1,0 +1,42 @@
+import type { Database } from "better-sqlite3";
+
+/** "TFRY", in the header of every file of ours. */
+const APPLICATION_ID = 0x54465259;
+
+/** Step N takes a file from format N to N + 1. A step that has been released never changes: add another. */
+const MIGRATIONS = [
+  // With rowids, because a table without them reads a large value whole to compare its key.
+  `CREATE TABLE records (
+     kind TEXT NOT NULL,
+     scope TEXT NOT NULL,
+     key TEXT NOT NULL,
+     holder TEXT,
+     expires_at INTEGER NOT NULL,
+     value BLOB NOT NULL,
+     UNIQUE (kind, scope, key)
+   );
+   CREATE INDEX records_by_expiry ON records (expires_at);`,
+];
+
+/** The format of the file, which is 0 for an empty one. It only reads, and throws for a file that we must not use. */
+export function formatOf(db: Database): number {
+  const id = db.pragma("application_id", { simple: true });
+  const format = db.pragma("user_version", { simple: true }) as number;
+  if (id === 0 && format === 0 && db.pragma("schema_version", { simple: true }) === 0) return 0;
+  if (id !== APPLICATION_ID || format < 1) throw new Error("it is another application's database");
+  if (format > MIGRATIONS.length) {
+    throw new Error(`it has format ${format}, and this toolferry reads up to ${MIGRATIONS.length}. Upgrade toolferry`);
+  }
+  return format;
+}
+
+/** Brings a file up to date, wholly or not at all. */
+export function migrate(db: Database): void {
+  db.transaction(() => {
+    const steps = MIGRATIONS.slice(formatOf(db));
+    if (steps.length === 0) return;
+    for (const step of steps) db.exec(step);
+    db.pragma(`application_id = ${APPLICATION_ID}`);
+    db.pragma(`user_version = ${MIGRATIONS.length}`);
+  }).exclusive();
+}

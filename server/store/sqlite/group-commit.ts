@@ -1,0 +1,69 @@
+import type { Database, Statement } from "better-sqlite3";
+
+interface Operation {
+  writes: boolean;
+  run(now: number): unknown;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+/**
+ * Runs the operations of one turn of the event loop in order, in one transaction. None is answered before the
+ * commit, so that a read never reports a write which is then lost.
+ */
+export class GroupCommit {
+  readonly #begin: Statement;
+  readonly #commit: Statement;
+  #queue: Operation[] = [];
+  #due: NodeJS.Immediate | undefined;
+
+  constructor(private readonly db: Database) {
+    this.#begin = db.prepare("BEGIN");
+    this.#commit = db.prepare("COMMIT");
+  }
+
+  write<T>(run: (now: number) => T): Promise<T> {
+    return this.#enqueue(true, run);
+  }
+
+  async read<T>(run: (now: number) => T): Promise<T> {
+    return this.#due || !this.db.open ? this.#enqueue(false, run) : run(Date.now());
+  }
+
+  /** Commits what is queued, now. */
+  flush(): void {
+    if (!this.#due) return;
+    clearImmediate(this.#due);
+    this.#due = undefined;
+    const group = this.#queue;
+    this.#queue = [];
+    const now = Date.now();
+    try {
+      this.#begin.run();
+      const results = group.map((operation) => operation.run(now));
+      this.#commit.run();
+      for (let i = 0; i < group.length; i++) group[i]?.resolve(results[i]);
+    } catch (error) {
+      this.#fail(group, error);
+    }
+  }
+
+  #enqueue<T>(writes: boolean, run: (now: number) => T): Promise<T> {
+    if (!this.db.open) return Promise.reject(new Error("The store is closed."));
+    this.#due ??= setImmediate(() => this.flush());
+    return new Promise((resolve, reject) => this.#queue.push({ writes, run, resolve, reject }));
+  }
+
+  #fail(group: Operation[], error: unknown): void {
+    for (const { writes, run, resolve, reject } of group) {
+      try {
+        // After some failures SQLite has rolled back by itself.
+        if (this.db.inTransaction) this.db.exec("ROLLBACK");
+        if (writes) reject(error);
+        else resolve(run(Date.now()));
+      } catch (ownError) {
+        reject(ownError);
+      }
+    }
+  }
+}

@@ -1,0 +1,65 @@
+import { chmodSync, existsSync, mkdirSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import type Sqlite from "better-sqlite3";
+import { describeThrown } from "../../../protocol/errors.js";
+import { loadDriver } from "../driver.js";
+import { formatOf, migrate } from "./format.js";
+
+const OWNER_ONLY = 0o600;
+/** What the log is cut back to after a large value has stretched it. */
+const MAX_IDLE_LOG_BYTES = 16 * 1024 * 1024;
+
+/** Opens the file for this connection alone, in the current format. A file that is refused is left as it was. */
+export function openDatabase(path: string): Sqlite.Database {
+  const Database = loadDriver<typeof Sqlite>("sqliteStore", "better-sqlite3");
+  let db: Sqlite.Database | undefined;
+  try {
+    const file = ensureFile(path);
+    // A connection that may write would fold the log of a crashed program into the file, even if it only looked.
+    if (existsSync(`${file}-wal`) || existsSync(`${file}-journal`)) {
+      db = new Database(file, { readonly: true, timeout: 0 });
+      formatOf(db);
+      db.close();
+    }
+    db = new Database(file, { fileMustExist: true, timeout: 0 });
+    // The lock is the operating system's, so it ends with the process, however that ends.
+    db.pragma("locking_mode = EXCLUSIVE");
+    const isNew = formatOf(db) === 0;
+    for (const part of [file, `${file}-wal`]) if (existsSync(part)) chmodSync(part, OWNER_ONLY);
+    // Otherwise a crash during the switch to WAL could leave a journal, which the look above cannot get past.
+    if (isNew) db.pragma("journal_mode = MEMORY");
+    db.pragma("journal_mode = WAL");
+    db.pragma("synchronous = NORMAL");
+    db.pragma(`journal_size_limit = ${MAX_IDLE_LOG_BYTES}`);
+    migrate(db);
+    // Only connections that share the file use this, such as the one that looked.
+    rmSync(`${file}-shm`, { force: true });
+    return db;
+  } catch (cause) {
+    db?.close();
+    throw new Error(`sqliteStore cannot use ${path}: ${reasonOf(cause)}.`, { cause });
+  }
+}
+
+/** The real path of the file, which is made if it is missing. */
+function ensureFile(path: string): string {
+  // One that exists is never opened here: closing any descriptor of a file ends this process's lock on it.
+  if (!existsSync(path)) {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    writeFileSync(path, "", { flag: "a", mode: OWNER_ONLY });
+  }
+  const file = realpathSync(path);
+  const stats = statSync(file);
+  if (!stats.isFile()) throw new Error("it is not a file");
+  // SQLite takes a file of one byte for an empty one.
+  if (stats.size === 1) throw new Error("it is not a SQLite database");
+  return file;
+}
+
+function reasonOf(error: unknown): string {
+  const code = String((error as { code?: unknown }).code);
+  if (code.startsWith("SQLITE_BUSY")) return "another server or program has it open. Servers can share only redisStore";
+  if (code === "SQLITE_NOTADB") return "it is not a SQLite database";
+  if (code === "SQLITE_READONLY_ROLLBACK") return "it is another application's database";
+  return describeThrown(error);
+}
