@@ -1,0 +1,105 @@
+import { appendFileSync, closeSync, mkdirSync, openSync } from "node:fs";
+import { dirname } from "node:path";
+import { type Hooks, ToolferryError } from "../../index.js";
+import { ConversationTable } from "../conversation-table.js";
+import { checkOptions, countUpTo, ofType } from "../option-rules.js";
+import { encodeLine, type Line, MAX_RECORDING_MIB } from "./recording.js";
+
+/** What {@link record} takes besides the path. */
+export interface RecordOptions {
+  /** Record only this conversation. All are recorded by default. */
+  conversationId?: string;
+  /** Replace a file that is already there. Without it, that is an error. */
+  overwrite?: boolean;
+  /** The most that one conversation may write: 256 MiB by default. */
+  maxBytes?: number;
+}
+
+interface Tape {
+  tools: Set<string>;
+  bytes: number;
+  /** Nothing is written after a line that was lost, or a replay would silently skip a call. */
+  stopped: boolean;
+}
+
+const RULES = {
+  conversationId: ofType("string"),
+  overwrite: ofType("boolean"),
+  maxBytes: countUpTo(MAX_RECORDING_MIB * 2 ** 20),
+};
+
+function create(path: string, overwrite: boolean): number {
+  mkdirSync(dirname(path), { recursive: true });
+  try {
+    // Arguments and results may be secret.
+    return openSync(path, overwrite ? "w" : "wx", 0o600);
+  } catch (cause) {
+    if ((cause as NodeJS.ErrnoException).code !== "EEXIST") throw cause;
+    throw new ToolferryError("exists", `record: ${path} already exists. Pass overwrite: true to replace it.`, {
+      cause,
+    });
+  }
+}
+
+/**
+ * Writes the tools on offer, and each call with its outcome, to a JSON Lines file for {@link replay}. A call's line is
+ * in the file by the time its dispatch resolves. A failure to write is a process warning, and changes no outcome.
+ * @example
+ * server.use(record("test/fixtures/refund.jsonl"));
+ */
+export function record(path: string, options: RecordOptions = {}): Hooks {
+  checkOptions("record", options, RULES);
+  const { conversationId: only, overwrite = false, maxBytes = 256 * 2 ** 20 } = options;
+  let file: number | undefined = create(path, overwrite);
+  const tapes = new ConversationTable<Tape>(() => ({ tools: new Set(), bytes: 0, stopped: false }));
+  const tapeOf = (id: string): Tape | undefined =>
+    file !== undefined && (only ?? id) === id ? tapes.open(id, undefined) : undefined;
+  let seq = 0;
+
+  const closeFile = (): void => {
+    const open = file;
+    file = undefined;
+    if (open !== undefined) closeSync(open);
+  };
+  const warn = (cause: string): void =>
+    process.emitWarning(`The recording ${path} is incomplete: ${cause}.`, "ToolferryWarning");
+  const write = (tape: Tape, line: Line): void => {
+    if (file === undefined || tape.stopped) return;
+    const text = encodeLine(line);
+    tape.bytes += Buffer.byteLength(text);
+    tape.stopped = tape.bytes > maxBytes;
+    if (tape.stopped) return warn(`conversation "${line.conversationId}" is over maxBytes (${maxBytes})`);
+    try {
+      appendFileSync(file, text);
+    } catch (error) {
+      warn((error as Error).message);
+      closeFile();
+    }
+  };
+
+  return {
+    name: "record",
+    offer(tool, { conversationId }) {
+      const tape = tapeOf(conversationId);
+      if (!tape || tape.stopped || tape.tools.has(tool.name)) return undefined;
+      tape.tools.add(tool.name);
+      write(tape, { type: "tool", conversationId, tool });
+      return undefined;
+    },
+    async aroundCall({ conversationId, childId, nested, name, args }, next) {
+      const tape = tapeOf(conversationId);
+      if (!tape) return next();
+      const call = { conversationId, seq: ++seq, childId, nested: nested || undefined, name, args };
+      const outcome = await next();
+      const { ok, error, content, output, attempts, reused } = outcome;
+      const alias = outcome.name === name ? undefined : outcome.name;
+      write(tape, { type: "call", ...call, alias, outcome: { ok, error, content, output, attempts, reused } });
+      return outcome;
+    },
+    forget: tapes.forget,
+    close() {
+      tapes.clear();
+      closeFile();
+    },
+  };
+}

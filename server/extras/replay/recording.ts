@@ -1,0 +1,106 @@
+import * as z from "zod/mini";
+import { codecs, DecodeError, defaultLimits } from "../../../protocol/index.js";
+import { type Outcome, ToolferryError, type ToolSpec } from "../../index.js";
+import { readAsUtf8 } from "../text-file.js";
+
+/** A tool that was on offer. */
+export interface ToolLine {
+  type: "tool";
+  conversationId: string;
+  tool: ToolSpec;
+}
+
+/** A call and its outcome. Lines are written as calls end; `seq` is the order in which they began. */
+export interface CallLine {
+  type: "call";
+  conversationId: string;
+  seq: number;
+  childId?: string | undefined;
+  /** A server tool made it. */
+  nested?: boolean | undefined;
+  name: string;
+  /** The name that the model used, if that was an alias. */
+  alias?: string | undefined;
+  args: unknown;
+  outcome: Pick<Outcome, "ok" | "content" | "output" | "error" | "attempts" | "reused">;
+}
+
+export type Line = ToolLine | CallLine;
+
+export const MAX_RECORDING_MIB = 1024;
+const NEWLINE = 10;
+/** A line holds a result twice, and the server that recorded it may have had higher limits. */
+const LIMITS = { ...defaultLimits, maxValueItems: Infinity, maxDepth: 2000 };
+
+/** The codec leaves an object of its own where `$bytes` is not base64. */
+function isData(value: unknown): boolean {
+  if (typeof value !== "object" || value === null || value instanceof Uint8Array) return true;
+  return !(Symbol.toStringTag in value) && Object.values(value).every(isData);
+}
+
+const output = z.optional(z.custom(isData));
+const block = z.union([
+  z.object({ type: z.literal("text"), text: z.string() }),
+  z.object({ type: z.literal("image"), mimeType: z.string(), data: z.instanceof(Uint8Array) }),
+]);
+const error = z.object({
+  code: z.string(),
+  message: z.string(),
+  retryable: z.boolean(),
+  ran: z.enum(["no", "yes", "maybe"]),
+});
+const lineSchema = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("tool"),
+    conversationId: z.string(),
+    tool: z.object({ name: z.string(), inputSchema: z.object({}) }),
+  }),
+  z.object({
+    type: z.literal("call"),
+    conversationId: z.string(),
+    seq: z.number(),
+    childId: z.optional(z.string()),
+    nested: z.optional(z.boolean()),
+    name: z.string(),
+    alias: z.optional(z.string()),
+    args: z.custom((args) => args !== undefined && isData(args)),
+    outcome: z.discriminatedUnion("ok", [
+      z.object({ ok: z.literal(true), content: z.array(block), output, error: z.optional(z.never()) }),
+      z.object({ ok: z.literal(false), content: z.array(block), output, error }),
+    ]),
+  }),
+]);
+
+/** In the wire's JSON, which has a spelling for bytes. */
+export const encodeLine = (line: Line): string => `${codecs.json.encode([line])}\n`;
+
+/** The lines of a recording. `torn` says that the last was cut off, as by a crash, and is left out. */
+export function readRecording(path: string): { lines: Line[]; torn: boolean } {
+  const bytes = readAsUtf8(path, MAX_RECORDING_MIB);
+  const lines: Line[] = [];
+  for (let start = 0, number = 1; start < bytes.length; number++) {
+    const invalid = (problem: string): Error =>
+      new ToolferryError("invalid_recording", `${path}, line ${number}: ${problem}.`);
+    const end = bytes.indexOf(NEWLINE, start);
+    const text = bytes.subarray(start, end < 0 ? undefined : end);
+    start += text.length + 1;
+    if (isBlank(text)) continue;
+    let decoded: unknown[];
+    try {
+      decoded = codecs.json.decode(text, LIMITS);
+    } catch (thrown) {
+      if (!(thrown instanceof DecodeError)) throw thrown;
+      // Every line is written with its end. With no good line before it, this is some other kind of file.
+      if (end < 0 && lines.length > 0) return { lines, torn: true };
+      throw invalid("it is not one JSON object in UTF-8");
+    }
+    for (const line of decoded) {
+      const issue = lineSchema.safeParse(line).error?.issues[0];
+      if (issue) throw invalid(`${issue.path.join(".") || "its object"} is missing or of the wrong kind`);
+      lines.push(line as Line);
+    }
+  }
+  return { lines, torn: false };
+}
+
+const isBlank = (bytes: Buffer): boolean => bytes.every((byte) => byte <= 32);
