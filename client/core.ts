@@ -92,6 +92,7 @@ export class Core implements LinkOwner, ListenerOwner {
         return session.acknowledged(frame);
       case "Message":
       case "CallUpdate":
+      case "Gap":
         return session.inTurn(() => this.#numbered(session, frame));
       case "Listening": {
         const listener = this.host(frame);
@@ -136,7 +137,11 @@ export class Core implements LinkOwner, ListenerOwner {
     const unanswered = this.#requests.frames;
     if (resumed) {
       const addresses = listeners.map(({ conversationId, listenerId }) => ({ conversationId, listenerId }));
-      session.reconcile(connection, welcome.resume?.messages ?? 0, addresses, unanswered);
+      const { messages } = welcome.resume ?? {};
+      // A server that has lost count may have had what went into the old socket, and nothing is to arrive twice.
+      const inDoubt = messages === undefined && session.dropSentMessages();
+      session.reconcile(connection, messages ?? 0, addresses, unanswered);
+      if (inDoubt) for (const listener of listeners) listener.missed("outgoing");
     } else {
       for (const listener of listeners) if (listener.id !== "") this.#listenAgain(listener);
       for (const frame of unanswered) connection.outbox.send(frame);
@@ -189,13 +194,16 @@ export class Core implements LinkOwner, ListenerOwner {
     again().catch((error) => this.#remove(listener, error));
   }
 
-  #numbered(session: Session, frame: ServerFrame<"Message" | "CallUpdate">): void {
+  #numbered(session: Session, frame: ServerFrame<"Message" | "CallUpdate" | "Gap">): void {
+    let missed = 0;
     if (frame.seq !== undefined) {
-      const missed = session.log.arrive(frame.seq);
-      session.acks.messages(session.log.received);
+      missed = session.log.arrive(frame.seq);
+      session.acks.messages(session.log.received ?? 0);
       if (missed < 0) return;
-      if (missed > 0) for (const listener of this.#listeners.values()) listener.missed("incoming");
     }
+    if (missed > 0 || frame.type === "Gap")
+      for (const listener of this.#listeners.values()) listener.missed("incoming");
+    if (frame.type === "Gap") return;
     try {
       // A codec leaves a marker where it could not read a value, which must not reach the application as data.
       if (frame.type === "Message") frame.data = toValue(frame.data, this.limits);

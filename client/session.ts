@@ -39,6 +39,7 @@ export class Session implements CallChannel {
   readonly #leaving = new Set<{ frame: ClientFrame<"Unlisten">; order: number }>();
   /** Numbers results and messages together, so that a resume repeats them in their first order. */
   #order = 0;
+  #lastSentMessage = 0;
   /** Without a resume window no message is acknowledged. */
   #sentUnlogged = false;
   readonly #pausesCalls: boolean;
@@ -135,7 +136,15 @@ export class Session implements CallChannel {
     return this.#confirmLeaving();
   }
 
+  /** Gives up the messages that went into a socket and were not acknowledged. True if there were any. */
+  dropSentMessages(): boolean {
+    const held = this.log.size;
+    this.log.acknowledge(this.#lastSentMessage);
+    return this.log.size < held;
+  }
+
   detach(): void {
+    this.#lastSentMessage = this.log.sent;
     this.connection = undefined;
     // The server will send these again, with times that fit the new socket.
     this.#suspects.clear();
@@ -165,7 +174,7 @@ export class Session implements CallChannel {
       type: "Reconcile",
       listeners: [...listeners, ...leaving],
       open,
-      messages: this.log.received,
+      messages: this.log.received ?? 0,
     });
     // Before the messages, which may be for a listener that the server has not heard of.
     for (const request of requests) connection.outbox.send(request);
@@ -218,7 +227,10 @@ export class Session implements CallChannel {
   /** Enters a forward in the ledger and runs it, unless it has been seen before or comes with its refusal. */
   #start(forward: Forward, refusal?: ToolResult): void {
     const known = this.ledger.get(forward.ticket);
-    if (known) return void (known.reply && this.connection?.outbox.send(known.reply));
+    // A server that sends a forward again has lost track of it, and is told where it stands.
+    const standing = known?.reply ?? known?.status;
+    if (standing) this.connection?.outbox.send(standing);
+    if (known) return;
     const call = new OpenCall(forward, this);
     const isNew = this.#marks.admit(forward.ticket);
     const full = this.ledger.size >= this.owner.maxOpenCalls;

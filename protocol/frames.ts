@@ -125,7 +125,7 @@ export const serverFrames = {
     now: z.optional(count),
     heartbeatMs: z.optional(duration),
     expiresInMs: z.optional(count),
-    resume: z.optional(z.object({ secret: id, windowMs: duration, resumed: z.boolean(), messages: count })),
+    resume: z.optional(z.object({ secret: id, windowMs: duration, resumed: z.boolean(), messages: z.optional(count) })),
   }),
   Listening: frame("Listening", {
     ...listener,
@@ -157,6 +157,7 @@ export const serverFrames = {
   ToolCallProceed: frame("ToolCallProceed", { ...call, timeoutMs: z.optional(count), sentAt: z.optional(count) }),
   ToolCallCancel: frame("ToolCallCancel", { ...call, reason: text }),
   CallUpdate: frame("CallUpdate", { ...listener, seq: z.optional(count), call: callState }),
+  Gap: frame("Gap", { seq: z.optional(count) }),
   Refreshed: frame("Refreshed", { requestId: z.optional(count), expiresInMs: z.optional(count) }),
   Error: frame("Error", {
     code: text,

@@ -13,9 +13,10 @@ interface Entry<F> {
 
 /** Both ends of the numbering that lets messages arrive once and in order across a resume. */
 export class MessageLog<F extends Numbered> {
-  /** The highest number that has come from the peer. */
-  received = 0;
-  #sent = 0;
+  /** The highest number that has come from the peer. A server that has taken a client over may not know it. */
+  received: number | undefined = 0;
+  /** The highest number given out. */
+  sent = 0;
   #bytes = 0;
   readonly #unacknowledged = new Map<number, Entry<F>>();
   #oldest = 1;
@@ -28,15 +29,15 @@ export class MessageLog<F extends Numbered> {
 
   /** Numbers a frame and keeps it. The oldest make room, and the peer will then see a gap. */
   append(frame: F, order: number): void {
-    frame.seq = ++this.#sent;
+    frame.seq = ++this.sent;
     const size = sizeOf(frame) + 200;
     this.#unacknowledged.set(frame.seq, { frame, size, order });
     this.#bytes += size;
-    while (this.#bytes > this.maxBytes && this.#oldest < this.#sent) this.acknowledge(this.#oldest);
+    while (this.#bytes > this.maxBytes && this.#oldest < this.sent) this.acknowledge(this.#oldest);
   }
 
   acknowledge(upTo: number): void {
-    for (; this.#oldest <= Math.min(upTo, this.#sent); this.#oldest++) {
+    for (; this.#oldest <= Math.min(upTo, this.sent); this.#oldest++) {
       this.#bytes -= this.#unacknowledged.get(this.#oldest)?.size ?? 0;
       this.#unacknowledged.delete(this.#oldest);
     }
@@ -48,10 +49,18 @@ export class MessageLog<F extends Numbered> {
     return [...this.#unacknowledged.values()];
   }
 
+  /** Numbers what it holds afresh, to follow `after`. */
+  renumber(after: number): void {
+    const entries = this.after(0);
+    this.acknowledge(this.sent);
+    [this.sent, this.#oldest] = [after, after + 1];
+    for (const { frame, order } of entries) this.append(frame, order);
+  }
+
   /** Notes an arrival. Returns how many were missed before it, or -1 for one that has come before. */
   arrive(seq: number): number {
-    if (seq <= this.received) return -1;
-    const missed = seq - this.received - 1;
+    const missed = seq - (this.received ?? seq - 1) - 1;
+    if (missed < 0) return -1;
     this.received = seq;
     return missed;
   }

@@ -1,7 +1,7 @@
 import { nanoid } from "nanoid";
 import { callSafely } from "../protocol/emitter.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
-import { checkDuration, checkId, checkKeys } from "../protocol/options.js";
+import { checkDuration, checkId, checkKeys, isId } from "../protocol/options.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 import type { Sensitivity, ToolSpec } from "../protocol/tool.js";
 import { toValue, ValueError } from "../protocol/values.js";
@@ -74,6 +74,7 @@ export class Conversation {
    */
   async tools(options: { hidden?: boolean } = {}): Promise<ToolSpec[]> {
     checkKeys("tools", options, ["hidden"]);
+    await this.#follow();
     const view = { conversationId: this.id, scope: this.#scope, unhidden: options.hidden };
     return structuredClone(offeredTools(this.#context, view));
   }
@@ -106,6 +107,7 @@ export class Conversation {
     if (this.#scope) throw new TypeError("resetTaint: only the conversation itself can reset its taint.");
     // Or the model could read the dropped results again.
     this.#context.shaping.spool?.forget(this.id);
+    this.#context.loops?.forget(this.id);
     await resetTaint(this.#context.store, this.id);
   }
 
@@ -118,10 +120,10 @@ export class Conversation {
   async forget(): Promise<void> {
     await this.cancel();
     if (this.#scope) return;
-    const { hub, settings, lifecycle, loops, store } = this.#context;
+    const { hub, settings, lifecycle, store } = this.#context;
     this.setPolicy(undefined);
     this.setOffer(undefined);
-    for (const holder of [hub.router, lifecycle, loops]) holder?.forget(this.id);
+    for (const holder of [hub.router, lifecycle]) holder?.forget(this.id);
     for (const hooks of settings.hooks) {
       const report = (error: unknown): void =>
         hub.log.error({ hook: hooks.name, ...errorFields(error) }, "a hook failed to forget");
@@ -132,6 +134,7 @@ export class Conversation {
 
   /** Who is listening, in the order by which executors are chosen. */
   async listeners(): Promise<ListenerInfo[]> {
+    await this.#follow();
     return this.#listeners().map((listener) => listener.info);
   }
 
@@ -162,6 +165,7 @@ export class Conversation {
         undo.push(() => clearTimeout(timer), onAbort(closed, look));
         undo.push(events.on(this.id, "listenerJoined", look), events.on(this.id, "toolsChanged", look));
         if (signal) undo.push(onAbort(signal, look));
+        this.#context.cluster?.keepFollowing(this.id);
         look();
       });
     } finally {
@@ -215,7 +219,6 @@ export class Conversation {
    */
   async send(data: unknown): Promise<number> {
     checkId("A conversation id", this.id);
-    const listeners = this.#listeners();
     let value: unknown;
     try {
       value = toValue(data, this.#context.hub.limits);
@@ -223,6 +226,9 @@ export class Conversation {
       const code = error instanceof ValueError && error.tooLarge ? "too_large" : "invalid_message";
       throw new ToolferryError(code, `The message cannot be sent: ${describeThrown(error)}.`);
     }
+    const following = this.#follow();
+    if (following) await following;
+    const listeners = this.#listeners();
     const problems = listeners.map(({ link }) => link.backlogProblem?.(value));
     if (problems[0] && problems.every(Boolean)) throw new ToolferryError("limit_reached", problems[0]);
     for (const { link, listenerId } of listeners) {
@@ -236,6 +242,7 @@ export class Conversation {
   /** Calls `handler` on each such event of this conversation, until the function that this returns is called. */
   on<Name extends keyof ServerEvents>(name: Name, handler: (event: ServerEvents[Name]) => unknown): () => void {
     checkId("A conversation id", this.id);
+    this.#context.cluster?.keepFollowing(this.id);
     return this.#context.events.on(this.id, name, handler);
   }
 
@@ -251,8 +258,9 @@ export class Conversation {
   }
 
   /** Cancels every open call, those of sub-agents too, and resolves when each has its outcome. Later calls run. */
-  cancel(): Promise<void> {
-    return this.#context.hub.interrupt(this.id, this.childId, CANCELLED);
+  async cancel(): Promise<void> {
+    const { hub, cluster } = this.#context;
+    await Promise.all([hub.interrupt(this.id, this.childId, CANCELLED), cluster?.cancel(this.id, this.childId)]);
   }
 
   /**
@@ -261,11 +269,12 @@ export class Conversation {
    */
   async reroute(listener?: string): Promise<void> {
     const { router } = this.#context.hub;
-    if (listener === undefined) return router.forget(this.id);
+    await this.#follow();
+    if (listener === undefined) return void (await router.forget(this.id));
     const found = this.#listeners().find((each) => each.is(listener));
     if (!found) throw new ToolferryError("no_listener", `No listener "${listener}" is in this conversation.`);
     if (found.name === undefined) throw new TypeError("reroute: only a listener with a name can hold writes.");
-    router.settle(found, true);
+    await router.settle(found, true);
   }
 
   #change(change: (level: Level) => void): void {
@@ -273,6 +282,11 @@ export class Conversation {
     if (this.#scope) change(this.#scope);
     else this.#context.settings.change(this.id, change);
     this.#context.events.emit("toolsChanged", { conversationId: this.id });
+  }
+
+  /** With a durable store, resolves once the listeners on other servers are known here. */
+  #follow(): Promise<void> | undefined {
+    return isId(this.id) && !this.#context.closed.aborted ? this.#context.cluster?.follow(this.id) : undefined;
   }
 
   #listeners(): readonly Listener[] {

@@ -15,6 +15,7 @@ import { Settings } from "./pipeline/settings.js";
 import type { Compress, Shaping } from "./pipeline/shape/shape.js";
 import { SPOOL_DEFAULTS, Spool, type SpoolOptions } from "./pipeline/shape/spool.js";
 import type { ServerTool } from "./server-tool.js";
+import type { Cluster } from "./store/cluster/cluster.js";
 import { memoryStore } from "./store/memory.js";
 import type { Store } from "./store/store.js";
 import { Lifecycle, type TelemetryOptions } from "./telemetry/lifecycle.js";
@@ -38,6 +39,8 @@ export interface PipelineOptions extends ToolHookOptions {
   /** Keeps the full text of results that were cut, and offers the model a `read_result` tool. */
   spool?: boolean | SpoolOptions;
   telemetry?: TelemetryOptions;
+  /** Where calls are recorded: in memory by default. The server closes it. */
+  store?: Store;
 }
 
 export const PIPELINE_OPTION_KEYS = [
@@ -52,13 +55,15 @@ export const PIPELINE_OPTION_KEYS = [
   "compress",
   "spool",
   "telemetry",
+  "store",
 ];
 
 /** The hook and the pipeline together: all of a server but its sockets. */
 export class Engine implements PipelineContext {
   readonly hub: Hub;
   readonly settings: Settings;
-  readonly store: Store = memoryStore();
+  readonly store: Store;
+  readonly cluster: Cluster | undefined;
   readonly events: EventBus;
   readonly lifecycle: Lifecycle;
   readonly guards: Guards;
@@ -67,13 +72,17 @@ export class Engine implements PipelineContext {
   readonly approve: Approve | undefined;
   readonly #closed = new AbortController();
 
-  constructor(options: PipelineOptions) {
+  /** `joinCluster` is called if the store is durable, once the hook is there. */
+  constructor(options: PipelineOptions, joinCluster?: (engine: Engine) => Cluster) {
     const { approve, compress, maxResultChars = 30_000 } = options;
     for (const [name, given] of Object.entries({ approve, compress })) {
       if (given !== undefined && typeof given !== "function") throw new TypeError(`${name} must be a function.`);
     }
     checkRange("maxResultChars", maxResultChars, 500, Infinity);
     this.approve = approve;
+    this.store = options.store ?? memoryStore();
+    if (typeof this.store.swap !== "function")
+      throw new TypeError("store must be what sqliteStore() or redisStore() returned.");
     this.events = new EventBus(readLogger(options.logger));
     this.lifecycle = new Lifecycle(this.events, options.telemetry);
     this.hub = new Hub(options, {
@@ -88,10 +97,12 @@ export class Engine implements PipelineContext {
     const spooling = withDefaults("spool", options.spool, SPOOL_DEFAULTS);
     const spool = spooling && new Spool(spooling);
     this.shaping = { maxResultChars, compress, spool, log: this.hub.log };
-    const pipeline = new Pipeline(this);
     if (spool) this.registerTool(spool.tool(maxResultChars));
     for (const tool of options.tools ?? []) this.registerTool(tool);
     for (const hooks of [options.hooks ?? []].flat()) this.use(hooks);
+    // Last, because it starts timers that a refused option would leave behind.
+    this.cluster = this.store.durable ? joinCluster?.(this) : undefined;
+    const pipeline = new Pipeline(this);
   }
 
   get closed(): AbortSignal {
@@ -132,6 +143,7 @@ export class Engine implements PipelineContext {
         this.hub.log.error({ hook: hooks.name, ...errorFields(error) }, "a hook failed to close");
       }
     }
+    await this.cluster?.close();
     await this.store.close();
     this.settings.clear();
     this.events.clear();

@@ -64,8 +64,13 @@ export class EventBus {
     );
   }
 
-  emit<Name extends keyof ServerEvents>(name: Name, event: ServerEvents[Name]): void {
-    this.#all.emit(name, event);
+  follows(conversationId: string): boolean {
+    return this.#byConversation.has(conversationId);
+  }
+
+  /** What happened on another server goes only to the conversation's handlers, so that a cluster's own get it once. */
+  emit<Name extends keyof ServerEvents>(name: Name, event: ServerEvents[Name], remote = false): void {
+    if (!remote) this.#all.emit(name, event);
     this.#byConversation.get(event.conversationId)?.emit(name, event);
   }
 

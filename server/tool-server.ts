@@ -5,9 +5,12 @@ import { checkDuration, checkKeys, checkRange } from "../protocol/options.js";
 import { Conversation } from "./conversation.js";
 import { Engine, PIPELINE_OPTION_KEYS, type PipelineOptions } from "./engine.js";
 import type { ServerEvents } from "./events.js";
+import { readLogger } from "./log.js";
 import type { Hooks } from "./pipeline/hooks.js";
 import type { PolicySource } from "./pipeline/policy/policy.js";
 import type { ServerTool } from "./server-tool.js";
+import { Cluster } from "./store/cluster/cluster.js";
+import { type UnfinishedTurn, unfinishedTurns } from "./store/journal/unfinished.js";
 import { Authenticator, type Revocation } from "./transport/authenticator.js";
 import { Endpoint } from "./transport/endpoint.js";
 import { Exposure, type ExposureOptions } from "./transport/exposure.js";
@@ -55,17 +58,14 @@ export class ToolServer {
     const { resumeWindowMs = 0, heartbeatMs = 15_000 } = options;
     checkDuration("resumeWindowMs", resumeWindowMs, 0);
     checkDuration("heartbeatMs", heartbeatMs);
-    this.#engine = new Engine(options);
-    const { hub, events } = this.#engine;
-    const authenticator = new Authenticator(options.secret, options.authenticate, hub.log);
-    const messages: SwitchboardOwner = {
-      message: ({ conversation, info }, data) =>
-        events.emit("message", { conversationId: conversation.id, listener: info, data }),
-      messageGap: ({ conversation, info }, missed) =>
-        events.emit("messageGap", { conversationId: conversation.id, listener: info, missed }),
-    };
-    this.board = new Switchboard(hub, authenticator, messages, heartbeatMs, resumeWindowMs);
-    this.#endpoint = new Endpoint(this.board, new Exposure(options, authenticator.open));
+    const authenticator = new Authenticator(options.secret, options.authenticate, readLogger(options.logger));
+    const exposure = new Exposure(options, authenticator.open);
+    const boardOn = (engine: Engine) =>
+      new Switchboard(engine.hub, authenticator, messagesOf(engine), heartbeatMs, resumeWindowMs);
+    this.#engine = new Engine(options, (engine) => new Cluster(engine.store, boardOn(engine), engine.events));
+    this.board = this.#engine.cluster?.board ?? boardOn(this.#engine);
+    this.board.cluster = this.#engine.cluster;
+    this.#endpoint = new Endpoint(this.board, exposure);
   }
 
   /** Opens a port of its own: any free one, on 127.0.0.1, unless told otherwise. */
@@ -95,8 +95,20 @@ export class ToolServer {
 
   /** Refuses a token, or every token issued to a subject so far, and closes the connections that use them. */
   async revoke(revocation: Revocation): Promise<void> {
-    this.board.authenticator.revoke(revocation);
+    const { key, at } = this.board.authenticator.revoke(revocation);
     this.board.enforceRevocations();
+    await this.#engine.cluster?.revoked(key, at);
+  }
+
+  /**
+   * The turns that a crash or a shutdown left without all their outcomes, oldest first. Dispatching one again returns
+   * what is recorded, joins what is running, and runs only what never started. Needs a durable store.
+   */
+  async unfinishedTurns(options: { conversationId?: string } = {}): Promise<UnfinishedTurn[]> {
+    checkKeys("unfinishedTurns", options, ["conversationId"]);
+    const { cluster, store } = this.#engine;
+    await cluster?.ready();
+    return cluster ? unfinishedTurns(store, cluster.nodes, options.conversationId) : [];
   }
 
   /** A handle on a conversation. Nothing is created until someone listens or a call is made. */
@@ -144,6 +156,7 @@ export class ToolServer {
   }
 
   async #shutDown(): Promise<void> {
+    if (this.#engine.cluster) this.#engine.cluster.closing = true;
     this.board.close();
     await Promise.all([this.#engine.close(), this.#endpoint.close()]);
   }
@@ -151,6 +164,20 @@ export class ToolServer {
   #checkOpen(): void {
     if (this.#engine.hub.pending.closing) throw new ToolferryError("closed", "The server has closed.");
   }
+}
+
+/** A client's messages are events here, and on the other servers that follow its conversation. */
+function messagesOf(engine: Engine): SwitchboardOwner {
+  return {
+    message({ conversation: { id }, info: listener }, data) {
+      engine.cluster?.tellFollowers(id, "message", { listener, data });
+      engine.events.emit("message", { conversationId: id, listener, data });
+    },
+    messageGap({ conversation: { id }, info: listener }, missed) {
+      engine.cluster?.tellFollowers(id, "messageGap", { listener, missed });
+      engine.events.emit("messageGap", { conversationId: id, listener, missed });
+    },
+  };
 }
 
 async function within(ms: number, work: Promise<void>): Promise<void> {

@@ -2,4 +2,5 @@ export { diskFileSystem } from "./files/disk.js";
 export type { FileSystem } from "./files/file-system.js";
 export type { UndoResult } from "./files/undo.js";
 export { type OsToolsOptions, osTools } from "./os-tools.js";
+export { type TerminalPrompts, type TerminalPromptsOptions, terminalPrompts } from "./terminal/index.js";
 export { createWorkspace, type Workspace, type WorkspaceOptions } from "./workspace.js";

@@ -1,33 +1,15 @@
 import type { ClientFrame, ServerFrame, ToolResult } from "../../protocol/frames.js";
 import type { Failure, Outcome, Ran } from "../../protocol/outcome.js";
 import { isIdempotent } from "../../protocol/tool.js";
-import type { Value } from "../../protocol/values.js";
 import type { Call, Interruption } from "./call.js";
 import { Countdown } from "./countdown.js";
+import { Delivery, type Errand, type Inherited, UNRECORDED } from "./delivery.js";
 import type { Listener } from "./listener.js";
-import { fail, outcomeOf, type Subject, strongest } from "./outcomes.js";
+import { fail, outcomeOf, strongest } from "./outcomes.js";
 import { PartialOutput } from "./partial-output.js";
 import type { Replies } from "./replies.js";
 import type { Router } from "./router.js";
 import type { Watchers } from "./watchers.js";
-
-/** What is forwarded on a call's behalf. */
-export interface Errand {
-  /** Whose outcome the reply becomes. */
-  subject: Subject;
-  name: string;
-  args: Value;
-  timeoutMs: number;
-  /** What it is, where it is not the call itself. */
-  purpose?: "prepare" | "approve";
-  /** Set once it has been answered. */
-  answeredBy?: Listener;
-  /** For a question to a person: who is shown it, and what counts as an answer. */
-  question?: {
-    shownTo(listener: Listener): boolean;
-    problemWith(output: unknown): string | undefined;
-  };
-}
 
 export interface AttemptContext {
   router: Router;
@@ -37,32 +19,6 @@ export interface AttemptContext {
   progress(call: Call, update: unknown): void;
   /** A person on the executor allowed it, perhaps with other arguments. Resolves when it may go on, or with why it may not. */
   approved(call: Call, by: Listener, status: ClientFrame<"ToolStatus">): Promise<Failure | undefined>;
-}
-
-let order = 0;
-
-/** Orders everything sent to clients, so that a resume can repeat calls and messages in their first order. */
-export const nextOrder = (): number => ++order;
-
-/** One ticket: an attempt as forwarded to one listener. */
-export class Delivery {
-  readonly ticket: string;
-  readonly order = nextOrder();
-  /** It cannot have started while it is `unsent`, or while it is `held`: the client waits for our word. */
-  state: "unsent" | "sent" | "held" | "answered" = "unsent";
-  /** How far a person's approval on the client has got. */
-  approval: "asked" | "given" | "passed" | undefined;
-  /** The link's handle on the frame. */
-  sent: unknown;
-  /** The call's previous reply that is still to be acknowledged. */
-  earlier: Delivery | undefined;
-
-  constructor(
-    readonly attempt: Attempt,
-    readonly listener: Listener,
-  ) {
-    this.ticket = listener.link.tickets.next();
-  }
 }
 
 /** A parked call: forwarded, or about to be, and awaiting a reply until its deadline. */
@@ -90,11 +46,35 @@ export class Attempt {
   }
 
   deliverTo(listener: Listener): void {
-    const delivery = new Delivery(this, listener);
+    const delivery = this.#add(new Delivery(this, listener));
+    if (!this.call.journal) return this.send(delivery);
+    delivery.recording = true;
+    this.call.journal.note(delivery).then(
+      () => {
+        delivery.recording = false;
+        this.send(delivery);
+      },
+      () => {
+        if (!this.#deliveries.includes(delivery)) return;
+        // A question stays open where it is already shown.
+        if (this.#deliveries.length > 1) this.#drop(delivery, UNRECORDED.code);
+        else this.interrupt(UNRECORDED);
+      },
+    );
+  }
+
+  /** Takes up a ticket that may have been sent. Sending it again is how its client is asked where it stands. */
+  inherit({ listener, ticket }: Inherited): void {
+    const delivery = this.#add(new Delivery(this, listener, ticket));
+    delivery.state = "sent";
+    this.send(delivery);
+  }
+
+  #add(delivery: Delivery): Delivery {
     this.#deliveries = [...this.#deliveries, delivery];
-    listener.deliveries.set(delivery.ticket, delivery);
-    this.context.replies.noteUse(listener, this.call.id, delivery.ticket);
-    if (listener.link.connected) this.send(delivery);
+    delivery.listener.deliveries.set(delivery.ticket, delivery);
+    this.context.replies.noteUse(delivery.listener, this.call.id, delivery.ticket);
+    return delivery;
   }
 
   /** Shows a question to a listener that can answer it and has not been shown it. */
@@ -103,7 +83,10 @@ export class Attempt {
     if (!shown && this.errand.question?.shownTo(listener)) this.deliverTo(listener);
   }
 
+  /** Forwards a ticket, or forwards it again, if it is open and can leave now. */
   send(delivery: Delivery): void {
+    if (delivery.recording || !delivery.listener.link.connected || !this.#deliveries.includes(delivery)) return;
+    const again = delivery.state !== "unsent";
     const { call, errand } = this;
     const now = performance.now();
     const frame: ServerFrame<"ToolCallForward"> = {
@@ -122,9 +105,11 @@ export class Attempt {
       purpose: errand.purpose,
       terms: errand.purpose ? undefined : call.terms,
     };
-    delivery.state = "sent";
+    if (!again) delivery.state = "sent";
     call.acted ||= errand.purpose === undefined;
-    delivery.sent = delivery.listener.link.send(frame);
+    const sent = delivery.listener.link.send(frame, again);
+    // Taking back a repeat would say nothing of the first.
+    delivery.sent = again ? undefined : sent;
   }
 
   progress(update: unknown, partial: boolean | undefined): void {
@@ -228,7 +213,7 @@ export class Attempt {
     if (errand.question || errand.purpose || delivery.approval || call.terms?.mustAsk !== undefined) return false;
     if (delivery.state !== "unsent" && !isIdempotent(call.spec)) return false;
     const next = this.context.router.executor(call.conversation, errand.name, call.options.listener);
-    if (!next || next === delivery.listener || next.tools.get(errand.name) !== call.tool) return false;
+    if (!next || next === delivery.listener || !this.context.router.runs(next, call.tool)) return false;
     if (next.link.subject !== delivery.listener.link.subject || !call.termsHoldOn(next)) return false;
     errand.subject.ran = strongest(errand.subject.ran, this.#drop(delivery, "moved"));
     this.#partial = undefined;
@@ -249,10 +234,7 @@ export class Attempt {
   #recall({ listener, ticket, state, sent }: Delivery, reason: string): Ran {
     listener.deliveries.delete(ticket);
     if (state === "unsent" || listener.link.withdraw?.(sent)) return "no";
-    const { listenerId, conversation } = listener;
-    if (listener.link.connected) {
-      listener.link.send({ type: "ToolCallCancel", conversationId: conversation.id, listenerId, ticket, reason });
-    }
+    listener.cancel(ticket, reason);
     return state === "held" ? "no" : "maybe";
   }
 

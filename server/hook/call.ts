@@ -5,9 +5,9 @@ import type { Failure, Outcome, Ran } from "../../protocol/outcome.js";
 import type { ToolSpec } from "../../protocol/tool.js";
 import { canonical, type Value } from "../../protocol/values.js";
 import { type ArgumentProblem, readArguments } from "./arguments.js";
-import type { Delivery } from "./attempt.js";
 import type { OfferedTool } from "./catalog.js";
 import type { ConversationState } from "./conversation-state.js";
+import type { Delivery, Journal } from "./delivery.js";
 import type { Listener } from "./listener.js";
 import { fail } from "./outcomes.js";
 
@@ -92,6 +92,10 @@ export class Call {
   ran: Ran = "no";
   /** Whether anything was done for it that a repeated dispatch must not do again. */
   acted = false;
+  /** Only with a durable store. */
+  journal: Journal | undefined;
+  /** A server before this one had begun on it. */
+  recovered = false;
   /** Started by `forward()`, and not collected so far. */
   uncollected = false;
   /** What the executor must hold the call to, once a policy or a person has decided on it. */

@@ -1,7 +1,8 @@
 import { answerProblem } from "../../protocol/builtin/ask-user.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
-import { Attempt, type AttemptContext, type Errand } from "./attempt.js";
+import { Attempt, type AttemptContext } from "./attempt.js";
 import type { Call } from "./call.js";
+import type { Errand, Inherited } from "./delivery.js";
 import type { Listener } from "./listener.js";
 import { fail, outcomeOf } from "./outcomes.js";
 
@@ -35,7 +36,7 @@ export class Forwarder {
     const { name } = call.tool.spec;
     const wanted = call.options.listener;
     const listener = router.executor(call.conversation, name, wanted);
-    if (listener?.tools.get(name) === call.tool) return listener;
+    if (listener && router.runs(listener, call.tool)) return listener;
     const home = router.home(call.conversation.id, name);
     let message = `No connected client can run "${name}" at the moment.`;
     if (listener) message = `The client that runs "${name}" has changed it since this call was checked.`;
@@ -49,13 +50,9 @@ export class Forwarder {
     const { router, replies, watchers } = this.context;
     const listener = this.route(call);
     if ("ok" in listener) return listener;
-    const { name, interactive } = call.tool.spec;
-    if (!interactive && !call.termsHoldOn(listener)) {
-      return fail(call, "no_listener", "The client that this call was approved for has left. Make the call again.");
-    }
-    const errand: Errand = { subject: call, name, args: call.args, timeoutMs: this.timeoutOf(call) };
-    if (interactive) errand.question = questionOf(call);
-    else router.settle(listener);
+    const { interactive } = call.spec;
+    const errand = this.#errandOf(call);
+    if (!interactive) router.settle(listener);
 
     const early = listener.early && call.key === call.id && replies.takeEarly(listener, call.id);
     if (early && (early.isError || !errand.question?.problemWith(early.output))) {
@@ -73,16 +70,41 @@ export class Forwarder {
     return this.park(call, errand, listener);
   }
 
+  /** Waits for a call that a server before this one forwarded. */
+  rejoin(call: Call): Promise<Outcome> {
+    this.context.watchers.show(call, call.spec.interactive ? "waiting" : "running");
+    return this.park(call, this.#errandOf(call));
+  }
+
   /** Parks an errand, and forwards it to `listener` or, if it is a question, to all who can answer. */
   park(call: Call, errand: Errand, listener?: Listener): Promise<Outcome> {
+    if (!call.journal) return this.#park(call, errand, listener, NONE);
+    return call.journal.park(errand, (inherited) => this.#park(call, errand, listener, inherited));
+  }
+
+  #park(call: Call, errand: Errand, listener: Listener | undefined, inherited: readonly Inherited[]): Promise<Outcome> {
     return new Promise((resolve) => {
       if (call.interruption) return resolve(fail(errand.subject, call.interruption.code, call.interruption.message));
+      const { listeners } = call.conversation;
+      const reachable = errand.question ? listeners.some(errand.question.shownTo) : listener?.left === false;
+      // Only where the journal was consulted can the listeners have left since they were chosen.
+      if (!reachable && inherited.length === 0)
+        return resolve(fail(errand.subject, "disconnected", "The client has left."));
       const attempt = new Attempt(call, errand, this.context, resolve);
-      if (errand.question) for (const each of call.conversation.listeners) attempt.offerTo(each);
+      for (const each of inherited) attempt.inherit(each);
+      if (errand.question) for (const each of listeners) attempt.offerTo(each);
       else if (listener) attempt.deliverTo(listener);
     });
   }
+
+  #errandOf(call: Call): Errand {
+    const errand: Errand = { subject: call, name: call.spec.name, args: call.args, timeoutMs: this.timeoutOf(call) };
+    if (call.spec.interactive) errand.question = questionOf(call);
+    return errand;
+  }
 }
+
+const NONE: readonly Inherited[] = [];
 
 function questionOf(call: Call): Errand["question"] {
   const { name } = call.tool.spec;

@@ -1,6 +1,6 @@
 import { defaultLimits, type Limits } from "../../protocol/limits.js";
 import { checkDuration, checkKeys, checkRange } from "../../protocol/options.js";
-import type { Outcome } from "../../protocol/outcome.js";
+import type { Failure, Outcome } from "../../protocol/outcome.js";
 import type { ToolDeclaration } from "../../protocol/tool.js";
 import { type Logger, readLogger } from "../log.js";
 import type { AttemptContext } from "./attempt.js";
@@ -49,7 +49,7 @@ export interface HubOwner {
   /** A call has moved to another phase. */
   changed(call: Call, outcome: Outcome | undefined): void;
   /** Asked for on first use, since the pipeline is built on the hub. */
-  pipeline(): { run: Run; recall(call: Call): Promise<Outcome | undefined> } & Pick<AttemptContext, "approved">;
+  pipeline(): { run: Run; recall(call: Call, refusal: Failure): Promise<Outcome> } & Pick<AttemptContext, "approved">;
 }
 
 /** Below these the protocol's own frames would not fit. */
@@ -92,7 +92,7 @@ export class Hub {
     const roster = new Roster({ catalog, router, replies, watchers, emit });
     const finished = options.logger ? (call: Call, outcome: Outcome) => logOutcome(log, call, outcome) : () => {};
     const run: Run = (call) => owner.pipeline().run(call);
-    const recall = (call: Call) => owner.pipeline().recall(call);
+    const recall = (call: Call, refusal: Failure) => owner.pipeline().recall(call, refusal);
     const pending = new Pending({ limits, log, roster, replies, watchers, budget, uncollected, run, recall, finished });
     const progress = (call: Call, update: unknown): void => pending.progress(call, update);
 

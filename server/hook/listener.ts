@@ -1,9 +1,9 @@
 import { nanoid } from "nanoid";
 import type { ServerFrame, ToolResult } from "../../protocol/frames.js";
 import type { ToolDeclaration } from "../../protocol/tool.js";
-import type { Delivery } from "./attempt.js";
 import { permissionFor, type RefusedTool, type ToolSet } from "./catalog.js";
 import type { ConversationState } from "./conversation-state.js";
+import type { Delivery } from "./delivery.js";
 
 /** What a client may do in a conversation: run tools, answer questions and approvals, see calls, send messages. */
 export type Permission = "host" | "answer" | "watch" | "send";
@@ -56,8 +56,10 @@ export interface Link {
   readonly handlesApprovals: boolean;
   /** False while the client is inside its resume window. */
   readonly connected: boolean;
-  /** Returns whatever `withdraw` needs. */
-  send(frame: ListenerFrame): unknown;
+  /** Its socket is another server's. */
+  readonly remote?: boolean;
+  /** Returns whatever `withdraw` needs. `again` marks a forward that the client may have had. */
+  send(frame: ListenerFrame, again?: boolean): unknown;
   /** Takes back a frame. True means that the client will never see it. */
   withdraw?(sent: unknown): boolean;
   /** Why a value cannot be queued for the client now, if it cannot. */
@@ -90,7 +92,9 @@ const ID = /^listener_[\w-]{12}$/;
 
 /** One client's presence in one conversation. */
 export class Listener {
-  readonly id = `listener_${nanoid(12)}`;
+  /** When it joined, and when the first listener of its name did. Every server orders listeners by the second. */
+  joinedAt = 0;
+  seniority = 0;
   /** Its forwards by ticket, until they are acknowledged. Leaving touches only these. */
   readonly deliveries = new Map<string, Delivery>();
   /** For replies without a ticket: each call id that it has used, with the ticket of the first use. */
@@ -108,12 +112,14 @@ export class Listener {
 
   constructor(
     readonly conversation: ConversationState,
-    readonly link: Link,
+    /** It changes when its client resumes on another server. */
+    public link: Link,
     public tools: ToolSet,
     readonly name: string | undefined,
     readonly watch: boolean,
     /** The client's own number for it, which frames carry. */
     readonly listenerId: number | undefined,
+    readonly id = `listener_${nanoid(12)}`,
   ) {}
 
   get info(): ListenerInfo {
@@ -121,6 +127,13 @@ export class Listener {
     const [tools, refused] = [[...this.tools.keys()], [...this.refused]];
     const connected = link.connected && !this.left;
     return { id, conversationId: this.conversation.id, subject: link.subject, name, tools, refused, connected };
+  }
+
+  /** Tells the client to stop a call. One that is away hears when it reconciles. */
+  cancel(ticket: string, reason: string): void {
+    const { conversation, listenerId, link } = this;
+    if (link.connected)
+      link.send({ type: "ToolCallCancel", conversationId: conversation.id, listenerId, ticket, reason });
   }
 
   /** Whether `reference` is its id or its name. */

@@ -5,6 +5,7 @@ import type { Failure, Outcome } from "../../protocol/outcome.js";
 import { errorFields, type Logger } from "../log.js";
 import { timedOut } from "./attempt.js";
 import { Call, type CallOrigin, type DispatchOptions, type Interruption, type ToolCall } from "./call.js";
+import { acknowledge } from "./delivery.js";
 import type { EarlyBudget } from "./early-budget.js";
 import { fail } from "./outcomes.js";
 import type { Replies } from "./replies.js";
@@ -25,15 +26,15 @@ interface PendingContext {
   budget: EarlyBudget;
   uncollected: Uncollected;
   run: Run;
-  /** What is on record for a call with a `turnId`. */
-  recall(call: Call): Promise<Outcome | undefined>;
+  /** What is on record for a refused call with a `turnId`, or else its refusal. */
+  recall(call: Call, refusal: Failure): Promise<Outcome>;
   /** Each call that has valid ids, as it ends. */
   finished(call: Call, outcome: Outcome): void;
 }
 
 export const CANCELLED: Interruption = { code: "cancelled", message: "The call was cancelled." };
 export const DISPATCH_OPTION_KEYS = ["timeoutMs", "signal", "turnId", "onProgress", "listener"];
-const NO_RESULT = new Set(["timeout", "cancelled", "disconnected", "unavailable"]);
+export const NO_RESULT = new Set<string | undefined>(["timeout", "cancelled", "disconnected", "unavailable"]);
 
 /** The pending map's front door: which dispatch gets an id, which joins another, and when the id is free again. */
 export class Pending {
@@ -121,7 +122,7 @@ export class Pending {
   async #turnAway(call: Call, refusal: Failure): Promise<Outcome> {
     if (!isId(call.conversation.id) || !isId(call.id)) return refusal;
     if (!this.closing && !call.conversation.calls.has(call.key)) this.#retireId(call, refusal);
-    const outcome = (isId(call.options.turnId) && (await this.context.recall(call))) || refusal;
+    const outcome = isId(call.options.turnId) ? await this.context.recall(call, refusal) : refusal;
     this.context.watchers.turnedAway(call, outcome);
     this.context.finished(call, outcome);
     return outcome;
@@ -167,10 +168,7 @@ export class Pending {
     this.count--;
     call.parent?.nested?.delete(call);
     call.endWaits(CANCELLED);
-    for (let delivery = call.answered; delivery; delivery = delivery.earlier) {
-      delivery.listener.deliveries.delete(delivery.ticket);
-      delivery.listener.link.acknowledge?.(delivery.ticket);
-    }
+    acknowledge(call.answered);
     this.#retireId(call, outcome);
     // Where nothing was done for want of a listener, the dispatch that comes to collect may as well try.
     if (call.uncollected && (call.acted || outcome.error?.retryable !== true)) uncollected.keep(call, outcome);

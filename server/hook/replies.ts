@@ -5,8 +5,8 @@ import type { Outcome } from "../../protocol/outcome.js";
 import { returnedResult, unsendableResult } from "../../protocol/result.js";
 import { sizeOf, toValue, type ValueError } from "../../protocol/values.js";
 import { BoundedMap } from "../bounded-map.js";
-import type { Delivery } from "./attempt.js";
 import { type Call, keyOf } from "./call.js";
+import type { Delivery } from "./delivery.js";
 import type { EarlyBudget } from "./early-budget.js";
 import type { Listener } from "./listener.js";
 import { outcomeOf } from "./outcomes.js";
@@ -146,7 +146,7 @@ export class Replies {
     }
     // Its token may have lost the permission since it was asked.
     const barred = attempt.errand.purpose === "approve" && !attempt.errand.question?.shownTo(delivery.listener);
-    const result = barred ? { isError: true } : this.#checked(reply);
+    const result = barred ? { isError: true } : this.checked(reply);
     const problem = result.isError ? undefined : attempt.errand.question?.problemWith(result.output);
     if (problem) return refused("invalid_answer", `${problem} The question is still open.`);
     attempt.answer(delivery, result);
@@ -173,7 +173,7 @@ export class Replies {
     }
     if (listener.left || listener.tools.size === 0) return NOT_ASKED;
 
-    const result = this.#checked(reply);
+    const result = this.checked(reply);
     const bytes = sizeOf(result);
     const problem = this.budget.problem(bytes);
     if (problem) return refused("limit_reached", `${problem}.`);
@@ -185,11 +185,11 @@ export class Replies {
   }
 
   #raise({ conversationId, callId, name }: Abandoned, reply: Reply): void {
-    this.onLate({ conversationId, callId, outcome: outcomeOf({ id: callId, name, ran: "no" }, this.#checked(reply)) });
+    this.onLate({ conversationId, callId, outcome: outcomeOf({ id: callId, name, ran: "no" }, this.checked(reply)) });
   }
 
   /** The reply's result within the limits, or the failure of its call. */
-  #checked({ output, content, isError, error }: Reply): ToolResult {
+  checked({ output, content, isError, error }: Reply): ToolResult {
     try {
       return {
         output: output === undefined ? undefined : toValue(output, this.limits),

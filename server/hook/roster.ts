@@ -32,6 +32,8 @@ export interface Joining {
   watch?: boolean | undefined;
   listenerId?: number | undefined;
   approves?: boolean | undefined;
+  /** For a listener that another server took first. */
+  known?: { id: string; joinedAt: number; seniority: number };
   acceptsRemoteApprovals?: boolean | undefined;
 }
 
@@ -40,13 +42,15 @@ interface RosterContext {
   router: Router;
   replies: Replies;
   watchers: Watchers;
-  emit<Name extends keyof RosterEvents>(name: Name, event: RosterEvents[Name]): void;
+  emit<Name extends keyof RosterEvents>(name: Name, event: RosterEvents[Name], remote?: boolean): void;
 }
 
 /** Who listens to which conversation, and what their coming and going means for open calls. */
 export class Roster {
   readonly conversations = new Map<string, ConversationState>();
   listeners = 0;
+  /** A listener has come, gone or replaced its tools. */
+  changed: ((listener: Listener) => void) | undefined;
 
   constructor(private readonly context: RosterContext) {}
 
@@ -70,7 +74,15 @@ export class Roster {
   join(conversationId: string, link: Link, joining: Joining, accepted?: (listener: Listener) => void): Listener {
     const { tools, refused } = this.context.catalog.declare(joining.tools, link.can);
     const conversation = this.find(conversationId);
-    const listener = new Listener(conversation, link, tools, joining.name, joining.watch ?? false, joining.listenerId);
+    const listener = new Listener(
+      conversation,
+      link,
+      tools,
+      joining.name,
+      joining.watch ?? false,
+      joining.listenerId,
+      joining.known?.id,
+    );
     listener.refused = refused;
     listener.approves = link.handlesApprovals && joining.approves === true;
     listener.acceptsRemoteApprovals = link.handlesApprovals && joining.acceptsRemoteApprovals === true;
@@ -83,12 +95,18 @@ export class Roster {
 
     this.retain(conversation);
     // It takes its namesake's place in the order, so that a restart does not change who runs what.
-    const place = namesake ? conversation.listeners.indexOf(namesake) : conversation.listeners.length;
+    const latest = conversation.listeners.reduce((at, other) => Math.max(at, other.joinedAt + 1), Date.now());
+    listener.joinedAt = joining.known?.joinedAt ?? latest;
+    listener.seniority = joining.known?.seniority ?? namesake?.seniority ?? latest;
+    const isSenior = (other: Listener): boolean =>
+      other !== namesake && (other.seniority - listener.seniority || (other.id < listener.id ? -1 : 1)) < 0;
+    const place = conversation.listeners.findLastIndex(isSenior) + 1;
     conversation.listeners = conversation.listeners.toSpliced(place, 0, listener);
     this.listeners++;
     if (listener.watch) conversation.watchers++;
     if (listener.acceptsRemoteApprovals) conversation.remoteApprovals++;
     accepted?.(listener);
+    this.changed?.(listener);
     this.context.watchers.catchUp(listener);
     this.#ask(listener);
 
@@ -98,8 +116,8 @@ export class Roster {
     } else if (tools.size > 0) {
       for (const peer of peers) if (!peer.link.connected) this.#supersede(peer);
     }
-    this.context.emit("listenerJoined", { conversationId, listener: listener.info });
-    if (tools.size > 0) this.context.emit("toolsChanged", { conversationId });
+    this.context.emit("listenerJoined", { conversationId, listener: listener.info }, listener.link.remote);
+    if (tools.size > 0) this.context.emit("toolsChanged", { conversationId }, listener.link.remote);
     return listener;
   }
 
@@ -114,8 +132,9 @@ export class Roster {
     listener.refused = refused;
     accepted?.(listener);
     if (!changed || listener.left) return;
+    this.changed?.(listener);
     this.#ask(listener);
-    this.context.emit("toolsChanged", { conversationId: listener.conversation.id });
+    this.context.emit("toolsChanged", { conversationId: listener.conversation.id }, listener.link.remote);
   }
 
   leave(listener: Listener, reason: LeaveReason): void {
@@ -132,8 +151,14 @@ export class Roster {
       if (delivery.state !== "answered") delivery.attempt.lose(delivery, CAUSES[reason], mayMove);
     }
     this.release(conversation);
-    this.context.emit("listenerLeft", { conversationId: conversation.id, listener: listener.info, reason });
-    if (listener.tools.size > 0) this.context.emit("toolsChanged", { conversationId: conversation.id });
+    this.changed?.(listener);
+    this.context.emit(
+      "listenerLeft",
+      { conversationId: conversation.id, listener: listener.info, reason },
+      listener.link.remote,
+    );
+    if (listener.tools.size > 0)
+      this.context.emit("toolsChanged", { conversationId: conversation.id }, listener.link.remote);
   }
 
   #ask(listener: Listener): void {

@@ -19,6 +19,9 @@ export class Router {
   /** By conversation, then by tool: where its calls go. */
   readonly #homes = new BoundedMap<string, Map<string, Home>>(HOMES);
 
+  /** A conversation's homes have changed here. Resolves when that is stored. */
+  changed: ((conversationId: string) => Promise<unknown>) | undefined;
+
   constructor(private readonly catalog: Catalog) {}
 
   /** The definition under which `name` is advertised and called: the server's, or else its executor's. */
@@ -48,6 +51,12 @@ export class Router {
     return first(conversation, name, wanted === home?.name ? isHome : (listener) => listener.is(wanted));
   }
 
+  /** Whether a listener's tool is the very one that a call was checked against. A pin covers those who came before it. */
+  runs(listener: Listener, tool: OfferedTool): boolean {
+    const own = listener.tools.get(tool.spec.name);
+    return own === tool || (own !== undefined && this.catalog.fixed.get(tool.spec.name) === tool);
+  }
+
   /** The name that a tool is bound to, if it is. */
   home(conversationId: string, tool: string): Home | undefined {
     const home = this.#homeOf(conversationId, tool);
@@ -58,22 +67,38 @@ export class Router {
    * Makes a named listener the home of those of its tools that have none, all at once: a model that has
    * read files on one machine expects its first edit to land there too.
    */
-  settle(listener: Listener, replace = false): void {
-    if (listener.name === undefined) return;
+  settle(listener: Listener, replace = false): Promise<unknown> | undefined {
+    if (listener.name === undefined) return undefined;
+    let moved = false;
     const homes = this.#homes.get(listener.conversation.id) ?? new Map<string, Home>();
     for (const [name, { spec }] of listener.tools) {
       if (spec.interactive) continue;
       const binding = spec.effect !== "read";
       const known = homes.get(name);
       const free = !known || (binding && !known.binding);
-      if (replace || (free && this.executor(listener.conversation, name) === listener))
+      if (replace || (free && this.executor(listener.conversation, name) === listener)) {
         homes.set(name, { subject: listener.link.subject, name: listener.name, binding });
+        moved = true;
+      }
     }
     if (homes.size > 0) this.#homes.set(listener.conversation.id, homes);
+    return moved ? this.changed?.(listener.conversation.id) : undefined;
   }
 
-  forget(conversationId: string): void {
+  forget(conversationId: string): Promise<unknown> | undefined {
     this.#homes.delete(conversationId);
+    return this.changed?.(conversationId);
+  }
+
+  homesOf(conversationId: string): [string, Home][] | undefined {
+    const homes = this.#homes.get(conversationId);
+    return homes && [...homes];
+  }
+
+  /** Takes a conversation's homes from the store. */
+  restore(conversationId: string, homes: [string, Home][] | undefined): void {
+    if (homes) this.#homes.set(conversationId, new Map(homes));
+    else this.#homes.delete(conversationId);
   }
 
   clear(): void {

@@ -1,7 +1,7 @@
 import { nanoid } from "nanoid";
 import type { ServerFrame } from "../../protocol/frames.js";
 import type { Outcome } from "../../protocol/outcome.js";
-import type { Call, CallPhase } from "./call.js";
+import { type Call, type CallPhase, fingerprintOf } from "./call.js";
 import type { Listener } from "./listener.js";
 
 type CallState = ServerFrame<"CallUpdate">["call"];
@@ -47,7 +47,12 @@ export class Watchers {
 
 function describe(call: Call): CallState {
   const { executor } = call;
-  call.shown ??= { key: nanoid(12), args: undefined };
+  // A call that another server takes up is still the same call to a watcher.
+  const { turnId } = call.options;
+  call.shown ??= {
+    key: turnId === undefined ? nanoid(12) : fingerprintOf([turnId, call.key]).slice(0, 16),
+    args: undefined,
+  };
   return {
     key: call.shown.key,
     callId: call.id,

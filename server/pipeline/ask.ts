@@ -1,8 +1,9 @@
 import { type ApprovalRequest, type Approve, DENIALS, type Decision, readAnswer } from "../../protocol/approval.js";
 import type { Failure } from "../../protocol/outcome.js";
 import { copyValue, toValue } from "../../protocol/values.js";
-import { type Errand, UNANSWERED } from "../hook/attempt.js";
+import { UNANSWERED } from "../hook/attempt.js";
 import type { Call } from "../hook/call.js";
+import type { Errand } from "../hook/delivery.js";
 import type { Listener } from "../hook/listener.js";
 import { fail } from "../hook/outcomes.js";
 import { errorFields } from "../log.js";

@@ -53,15 +53,19 @@ function readVerdict(said: unknown): BeforeCallResult {
 /** `beforeCall` on the way in, `afterCall` on the way out. */
 export function callHooks(context: PipelineContext): Stage {
   const { settings } = context;
-  const run: Stage = async (call, next) => {
-    const refusal = await runBeforeHooks(context, call, true);
-    if (refusal) return refusal;
-    let outcome = await next(call);
-    for (const hooks of settings.hooks) if (hooks.afterCall) outcome = await rewrite(context, call, hooks, outcome);
-    return outcome;
-  };
+  const after = afterHooks(context);
+  const run: Stage = async (call, next) => (await runBeforeHooks(context, call, true)) ?? after(call, next);
   return (call, next) =>
     settings.hooks.some((hooks) => hooks.beforeCall ?? hooks.afterCall) ? run(call, next) : next(call);
+}
+
+export function afterHooks(context: PipelineContext): Stage {
+  return async (call, next) => {
+    let outcome = await next(call);
+    for (const hooks of context.settings.hooks)
+      if (hooks.afterCall) outcome = await rewrite(context, call, hooks, outcome);
+    return outcome;
+  };
 }
 
 async function rewrite(context: PipelineContext, call: Call, hooks: Hooks, outcome: Outcome): Promise<Outcome> {

@@ -4,6 +4,7 @@ import type { Conversation } from "../conversation.js";
 import type { EventBus } from "../events.js";
 import type { Call } from "../hook/call.js";
 import type { Hub } from "../hook/hub.js";
+import type { Cluster } from "../store/cluster/cluster.js";
 import type { Store } from "../store/store.js";
 import type { Lifecycle } from "../telemetry/lifecycle.js";
 import type { Loops } from "./guards/loops.js";
@@ -25,6 +26,8 @@ export interface PipelineContext {
   hub: Hub;
   settings: Settings;
   store: Store;
+  /** Only with a durable store. */
+  cluster: Cluster | undefined;
   events: EventBus;
   lifecycle: Lifecycle;
   guards: Guards;

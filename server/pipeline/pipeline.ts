@@ -6,13 +6,14 @@ import type { Run } from "../hook/pending.js";
 import { openTelemetry } from "../telemetry/open-telemetry.js";
 import { Approvals } from "./approval.js";
 import { aroundHooks } from "./around-hooks.js";
-import { callHooks } from "./call-hooks.js";
+import { afterHooks, callHooks } from "./call-hooks.js";
 import type { PipelineContext } from "./context.js";
 import { breaker } from "./guards/breaker.js";
 import { budget } from "./guards/budget.js";
 import { reentrancy } from "./guards/reentrancy.js";
 import { retry } from "./guards/retry.js";
 import { categoryTimeouts } from "./guards/timeouts.js";
+import { Journaling } from "./journal.js";
 import { resolveName } from "./offer.js";
 import { batchStages } from "./order.js";
 import { denyEarly } from "./policy/judge.js";
@@ -35,10 +36,16 @@ export class Pipeline {
     const batch = batchStages(context);
     this.#approvals = new Approvals(context);
     this.#awaitSlot = batch.awaitSlot;
+    const { cluster, store } = context;
+    // A call that a server before this one let through has had its checks. Its result has not.
+    const rejoin = chain([aroundHooks(context, shaped), shaped, afterHooks(context), raiseTaint(context)], (call) =>
+      hub.forwarder.rejoin(call),
+    );
+    const journal = cluster && new Journaling(context, cluster, rejoin);
     this.run = chain(
       [
         openTelemetry(context.lifecycle.includeContent),
-        record(context),
+        journal?.stage ?? record(store),
         batch.awaitTurn,
         aroundHooks(context, shaped),
         shaped,
@@ -60,6 +67,7 @@ export class Pipeline {
         batch.awaitSlot,
         guards.retry && retry(hub, guards.retry, () => true),
         this.#approvals.recheck,
+        journal?.beforeLocal,
         runOnServer(context),
       ],
       (call) => hub.forwarder.forward(call),
@@ -67,8 +75,8 @@ export class Pipeline {
   }
 
   /** The recorded outcome of a call that cannot take the way, if its turn has made it before. */
-  recall(call: Call): Promise<Outcome | undefined> {
-    return recall(this.context, call);
+  recall(call: Call, refusal: Failure): Promise<Outcome> {
+    return recall(this.context.store, call, refusal);
   }
 
   /** The stages that a call passes again when a person on its executor has allowed it. */

@@ -1,34 +1,42 @@
-import type { Outcome } from "../../protocol/outcome.js";
-import type { Value } from "../../protocol/values.js";
+import type { Failure, Outcome } from "../../protocol/outcome.js";
 import type { Call } from "../hook/call.js";
+import { fail } from "../hook/outcomes.js";
 import { changed } from "../hook/pending.js";
-import type { RecordKey } from "../store/store.js";
-import type { PipelineContext } from "./context.js";
+import { type OpenRecord, type OutcomeRecord, openKey, outcomeKey, stored } from "../store/journal/records.js";
+import type { Store } from "../store/store.js";
 import type { Stage } from "./stage.js";
 
-interface CallRecord {
-  fingerprint: string;
-  outcome: Outcome;
-}
-
-function keyOf(call: Call): RecordKey {
-  return { table: "calls", scope: call.conversation.id, key: JSON.stringify([call.options.turnId, call.key]) };
-}
-
 /** What a call gets if its turn has made it before. */
-export async function recall({ store }: PipelineContext, call: Call): Promise<Outcome | undefined> {
-  const recorded = (await store.get(keyOf(call))) as CallRecord | undefined;
-  return recorded && (recorded.fingerprint === call.fingerprint ? recorded.outcome : changed(call));
+export async function recorded(store: Store, call: Call): Promise<Outcome | undefined> {
+  const found = (await store.get(outcomeKey(call))) as OutcomeRecord | undefined;
+  return found && (found.fingerprint === call.fingerprint ? found.outcome : changed(call));
 }
 
-/** With a `turnId`, gives a repeated dispatch the recorded outcome. A call for which nothing was done is tried anew. */
-export function record(context: PipelineContext): Stage {
+/** A refusal says that the tool did not run, which only the store can confirm of a call with a `turnId`. */
+export async function recall(store: Store, call: Call, refusal: Failure): Promise<Outcome> {
+  try {
+    const [open, outcome] = await Promise.all([
+      store.durable ? store.get(openKey(call, "")) : undefined,
+      recorded(store, call),
+    ]);
+    if (outcome || !(open as OpenRecord | undefined)?.started) return outcome ?? refusal;
+  } catch {
+    // Then it cannot be known.
+  }
+  return fail(call, refusal.error.code, refusal.error.message, { ...refusal.error, ran: "maybe" });
+}
+
+/**
+ * For a store that dies with the process: with a `turnId`, a repeated dispatch gets the recorded outcome. A call for
+ * which nothing was done is tried anew.
+ */
+export function record(store: Store): Stage {
   const run: Stage = async (call, next) => {
-    const recorded = await recall(context, call);
-    if (recorded) return recorded;
+    const known = await recorded(store, call);
+    if (known) return known;
     const outcome = await next(call);
-    if (call.acted)
-      await context.store.set(keyOf(call), { fingerprint: call.fingerprint, outcome } as unknown as Value);
+    outcome.durationMs = performance.now() - call.startedAt;
+    if (call.acted) await store.set(outcomeKey(call), stored({ fingerprint: call.fingerprint, outcome }));
     return outcome;
   };
   return (call, next) => (call.options.turnId === undefined ? next(call) : run(call, next));

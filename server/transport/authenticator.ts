@@ -56,7 +56,8 @@ export class Authenticator {
     return grant;
   }
 
-  revoke(revocation: Revocation): void {
+  /** Returns what other servers must `learn`. */
+  revoke(revocation: Revocation): { key: string; at: number } {
     checkKeys("revoke", revocation, ["subject", "token"]);
     if ("subject" in revocation) checkId("revoke: subject", revocation.subject);
     else if (!this.#tokens) throw new TypeError("revoke: without the secret option, revoke by subject.");
@@ -70,7 +71,13 @@ export class Authenticator {
     if (!this.#revoked.delete(key) && this.#revoked.size >= MAX_REVOCATIONS) {
       throw new ToolferryError("limit_reached", `${MAX_REVOCATIONS} revocations are in force. Change the secret.`);
     }
-    this.#revoked.set(key, Math.max(now, earlier + 1));
+    const at = Math.max(now, earlier + 1);
+    this.#revoked.set(key, at);
+    return { key, at };
+  }
+
+  learn(key: string, at: number): void {
+    this.#revoked.set(key, Math.max(at, this.#revoked.get(key) ?? 0));
   }
 
   isRevoked({ subject, tokenId, issuedAt = 0 }: Admitted): boolean {

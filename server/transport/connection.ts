@@ -42,7 +42,7 @@ export class Connection {
   readonly #inbox: Inbox<ClientFrame>;
   /** First the wait for `Hello`, then the heartbeat. */
   #timer: NodeJS.Timeout;
-  /** What arrived in the same read as a `Hello` that is still being checked. */
+  /** What arrived in the same read as a frame that is still being dealt with. */
   #held: (() => void)[] | undefined;
   #messagesRead = 0;
   /** Bytes queued, other than calls, since the socket last kept up. */
@@ -101,7 +101,7 @@ export class Connection {
     if (this.#held) this.#held.push(() => this.frame(frame));
     else if (frame.type === "Ping") this.#pong(frame);
     else if (this.session) this.session.receive(frame);
-    else if (frame.type === "Hello") void this.#greet(frame);
+    else if (frame.type === "Hello") this.hold(() => this.#greet(frame));
     else this.close("bad_message", "The first frame must be Hello");
   }
 
@@ -116,6 +116,8 @@ export class Connection {
   }
 
   beat(): void {
+    // It is we who are not reading.
+    if (this.#held) this.#messagesRead++;
     this.socket.ping();
     if (this.visibleBeats) this.outbox.sendAhead({ type: "Ping" });
   }
@@ -162,23 +164,30 @@ export class Connection {
     this.send({ type: "Pong", id, now: Math.floor(performance.now()) });
   }
 
-  async #greet(hello: ClientFrame<"Hello">): Promise<void> {
-    this.greeted = true;
+  /** Reads no further frame until `work` is done, so that frames still take effect in order. */
+  hold(work: () => Promise<void>): void {
     const held: (() => void)[] = [];
     this.#held = held;
     this.socket.pause();
-    try {
-      const grant = await this.board.authenticator.admit({ ...this.origin, token: hello.token });
-      if (!this.open) return;
-      this.board.welcome(this, hello, grant);
-    } catch (error) {
-      return this.#fail(error);
-    }
+    work().then(
+      () => {
+        this.#held = undefined;
+        this.socket.resume();
+        for (const receive of held) if (this.open) this.#guard(receive);
+      },
+      (error) => this.#fail(error),
+    );
+  }
+
+  async #greet(hello: ClientFrame<"Hello">): Promise<void> {
+    const { board } = this;
+    this.greeted = true;
+    const grant = await board.authenticator.admit({ ...this.origin, token: hello.token });
+    if (this.open && board.cluster) await board.cluster.beforeWelcome(hello, grant);
+    if (!this.open) return;
+    board.welcome(this, hello, grant);
     clearTimeout(this.#timer);
-    this.#timer = startHeartbeat(this.board.heartbeatMs, this);
-    this.#held = undefined;
-    this.socket.resume();
-    for (const receive of held) if (this.open) this.#guard(receive);
+    this.#timer = startHeartbeat(board.heartbeatMs, this);
   }
 
   #guard(work: () => void): void {

@@ -1,32 +1,32 @@
 import { describeThrown, ToolferryError } from "../../protocol/errors.js";
-import type { ClientFrame, ServerFrame } from "../../protocol/frames.js";
-import { overLimit } from "../../protocol/limits.js";
+import type { ClientFrame } from "../../protocol/frames.js";
 import { isId } from "../../protocol/options.js";
 import { toValue, ValueError } from "../../protocol/values.js";
-import type { Listener } from "../hook/listener.js";
 import type { Connection } from "./connection.js";
-import { mayJoin } from "./grant.js";
+import { listen, listenInCluster } from "./listen.js";
+import { refuse } from "./refuse.js";
 import { listenerKey, type Session } from "./session.js";
 
 /** What the server does with each frame from a client that it has welcomed. */
 export function receiveFrame(session: Session, frame: ClientFrame): void {
-  const { hub } = session.board;
+  const { hub, cluster } = session.board;
   try {
     switch (frame.type) {
       case "ReplyToTool":
         return reply(session, frame);
       case "ToolProgress": {
         const listener = session.find(frame);
-        return listener && hub.replies.progress(listener, frame);
+        if (listener && !cluster?.relay.fromClient(session, listener, frame)) hub.replies.progress(listener, frame);
+        return;
       }
-      case "ToolStatus": {
-        const delivery = session.find(frame)?.deliveries.get(frame.ticket);
-        return delivery?.attempt.status(delivery, frame);
-      }
+      case "ToolStatus":
+        return status(session, frame);
       case "Message":
         return message(session, frame);
       case "Listen":
-        return listen(session, frame);
+        return cluster
+          ? listenInCluster(session, cluster, frame)
+          : void listen(session, frame, (listening) => session.respond(listening));
       case "Unlisten": {
         const listener = session.find(frame);
         if (listener) session.listeners.delete(listenerKey(frame));
@@ -69,37 +69,41 @@ export function receiveInvalidFrame(
     session.board.hub.replies.malformed(listener, address, new ValueError(tooLarge, problem));
     return;
   }
-  if (ticket) session.acknowledge(ticket);
-}
-
-function refuse(session: Session, frame: Record<string, unknown>, code: string, message: string): void {
-  const { requestId, conversationId, ticket } = frame;
-  const error: ServerFrame<"Error"> = { type: "Error", code, message };
-  if (typeof requestId === "number" && Number.isFinite(requestId) && requestId >= 0) error.requestId = requestId;
-  if (isId(conversationId)) error.conversationId = conversationId;
-  if (isId(ticket)) error.ticket = ticket;
-  const fields = { clientId: session.id, conversationId: error.conversationId, frame: frame.type, code };
-  session.board.hub.log.warn(fields, "frame refused");
-  session.respond(error);
+  if (ticket && !session.board.cluster?.relay.malformed(session, ticket, problem, tooLarge))
+    session.acknowledge(ticket);
 }
 
 function reply(session: Session, frame: ClientFrame<"ReplyToTool">): void {
   const { replies } = session.board.hub;
   const { ticket } = frame;
   const listener = session.find(frame);
+  const { cluster } = session.board;
+  if (listener && cluster?.relay.fromClient(session, listener, frame)) return;
   const resolution = listener && replies.resolve(listener, frame);
   if (resolution?.status === "settled") return;
+  if (cluster && listener && ticket && resolution?.status === "duplicate" && !listener.deliveries.has(ticket)) {
+    return cluster.stray(session, listener, frame, ticket);
+  }
   // A ticket that is still open is acknowledged when its call ends, and not before the outcome is recorded.
   if (ticket !== undefined && !listener?.deliveries.has(ticket)) session.acknowledge(ticket);
   if (resolution?.status === "refused") throw new ToolferryError(resolution.code, resolution.message);
   if (!listener && !replies.late(session.subject, frame.conversationId, frame)) throw notListening();
 }
 
+function status(session: Session, frame: ClientFrame<"ToolStatus">): void {
+  const { cluster } = session.board;
+  const listener = session.find(frame);
+  const delivery = listener?.deliveries.get(frame.ticket);
+  if (delivery) delivery.attempt.status(delivery, frame);
+  else if (cluster && listener && !cluster.relay.fromClient(session, listener, frame))
+    cluster.stray(session, listener, frame, frame.ticket);
+}
+
 function message(session: Session, frame: ClientFrame<"Message">): void {
   const { board, resumption } = session;
   if (resumption && frame.seq !== undefined) {
     const missed = resumption.log.arrive(frame.seq);
-    resumption.acks.messages(resumption.log.received);
+    resumption.acks.messages(resumption.log.received ?? 0);
     if (missed < 0) return;
     if (missed > 0) for (const listener of session.listeners.values()) board.owner.messageGap(listener, missed);
   }
@@ -113,31 +117,6 @@ function message(session: Session, frame: ClientFrame<"Message">): void {
     throw new ToolferryError("invalid_frame", `The message was refused: ${describeThrown(error)}.`);
   }
   board.owner.message(listener, data);
-}
-
-function listen(session: Session, frame: ClientFrame<"Listen">): void {
-  const { roster, limits } = session.board.hub;
-  const { conversationId, listenerId, requestId, tools = [], watch } = frame;
-  const accepted = (listener: Listener): void => {
-    session.listeners.set(listenerKey(frame), listener);
-    const { id, refused } = listener;
-    session.respond({ type: "Listening", conversationId, listenerId, requestId, id, refused });
-  };
-  const existing = session.find(frame);
-  if (existing) return roster.setTools(existing, tools, accepted);
-
-  if (!mayJoin(session.grant, conversationId)) {
-    throw new ToolferryError("forbidden", "The token does not cover this conversation.");
-  }
-  if (watch && !session.can.includes("watch"))
-    throw new ToolferryError("forbidden", 'The token lacks the "watch" permission.');
-  if (session.listeners.has(listenerKey(frame))) {
-    throw new ToolferryError("invalid_frame", "That listenerId is in use in another conversation.");
-  }
-  if (session.listeners.size >= limits.maxListenersPerConnection) {
-    throw new ToolferryError("limit_reached", overLimit("One more listener", "maxListenersPerConnection", limits));
-  }
-  roster.join(conversationId, session, { ...frame, tools }, accepted);
 }
 
 const refreshing = new WeakSet<Connection>();

@@ -3,19 +3,29 @@ import { nanoid } from "nanoid";
 import { Acknowledger } from "../../protocol/acknowledger.js";
 import type { ClientFrame, ServerFrame } from "../../protocol/frames.js";
 import { MessageLog } from "../../protocol/message-log.js";
-import { nextOrder } from "../hook/attempt.js";
+import { nextOrder } from "../hook/delivery.js";
 import type { Listener } from "../hook/listener.js";
 import { listenerKey, type Session } from "./session.js";
 
-type Logged = ServerFrame<"Message" | "CallUpdate">;
+type Logged = ServerFrame<"Message" | "CallUpdate" | "Gap">;
+
+/** A session's messages, as one server gives them to the next. */
+export interface Handover {
+  frames: Logged[];
+  /** The number before the first of them, if the numbering is the client's. */
+  after: number | undefined;
+  received: number | undefined;
+}
 
 /** What lets a session ride out the loss of its socket. */
 export class Resumption {
-  readonly secret = nanoid(32);
+  secret = nanoid(32);
   readonly acks: Acknowledger;
   readonly log: MessageLog<Logged>;
   /** Listeners that the server closed, in case the client never heard. */
   #closed: Map<string | number, ServerFrame<"ListenerClosed">> | undefined;
+  /** False after a takeover without the messages: their numbers then follow whatever the client has had. */
+  #numbered = true;
   #window: NodeJS.Timeout | undefined;
 
   constructor(private readonly session: Session) {
@@ -30,6 +40,29 @@ export class Resumption {
 
   keep(frame: Logged): void {
     this.log.append(frame, nextOrder());
+  }
+
+  /** Tells the client that messages have been lost. */
+  gap(): void {
+    const frame = { type: "Gap" } as const;
+    this.keep(frame);
+    if (this.session.connected) this.session.respond(frame);
+  }
+
+  handOver(): Handover {
+    const frames = this.log.after(0).map(({ frame }) => frame);
+    return { frames, after: this.#numbered ? this.log.sent - frames.length : undefined, received: this.log.received };
+  }
+
+  /** Carries on a session from another server, which has given up its messages only if it is alive. */
+  restore(secret: string, handover: Handover | undefined): void {
+    this.secret = secret;
+    this.session.connected = false;
+    this.#numbered = handover?.after !== undefined;
+    this.log.renumber(handover?.after ?? 0);
+    this.log.received = handover?.received;
+    for (const frame of handover?.frames ?? [{ type: "Gap" } as const]) this.keep(frame);
+    this.wait();
   }
 
   noteClosed(frame: ServerFrame<"ListenerClosed">): void {
@@ -60,11 +93,19 @@ export class Resumption {
     this.#window = undefined;
     session.board.noteBack(session);
     session.connected = true;
+    session.epoch = nanoid(8);
+    if (!this.#numbered) this.log.renumber(frame.messages);
+    this.#numbered = true;
 
     const open = new Set<string>();
     for (const { ticket, ...address } of frame.open) {
       open.add(ticket);
-      if (session.find(address)?.deliveries.has(ticket)) continue;
+      const listener = session.find(address);
+      if (listener?.deliveries.has(ticket)) continue;
+      if (listener && session.board.cluster) {
+        session.board.cluster.orphans.review({ session, listener, ticket });
+        continue;
+      }
       const { conversationId, listenerId } = address;
       session.send({ type: "ToolCallCancel", conversationId, listenerId, ticket, reason: "cancelled" });
     }
@@ -76,9 +117,10 @@ export class Resumption {
     }
     for (const { send } of resend.sort((a, b) => a.order - b.order)) send();
     // Watchers that have missed updates for good start again from what is open.
-    if ((missed[0]?.frame.seq ?? 0) > frame.messages + 1) {
+    if ((missed[0]?.frame.seq ?? 0) > frame.messages + 1 || missed.some(({ frame: { type } }) => type === "Gap")) {
       for (const listener of session.listeners.values()) session.board.hub.watchers.catchUp(listener);
     }
+    session.board.cluster?.sessionChanged(session);
   }
 
   stop(): void {
@@ -89,6 +131,7 @@ export class Resumption {
 
   /** The new token may not cover a listener that has gone. Only the number is sent then, so that no gap is seen. */
   #resend(frame: Logged): void {
+    if (frame.type === "Gap") return this.session.respond(frame);
     const { conversationId, listenerId, seq } = frame;
     this.session.respond(this.session.find(frame) ? frame : { type: "Message", conversationId, listenerId, seq });
   }

@@ -22,7 +22,8 @@ export const listenerKey = ({ conversationId, listenerId }: Address): string | n
 
 /** One client, across however many sockets it takes. */
 export class Session implements Link {
-  readonly id = nanoid();
+  /** New with each socket that it reconciles on. */
+  epoch = "";
   readonly tickets = new Tickets();
   readonly usesTickets: boolean;
   readonly handlesApprovals: boolean;
@@ -38,7 +39,8 @@ export class Session implements Link {
   constructor(
     readonly board: Switchboard,
     public grant: Admitted,
-    features: readonly Feature[],
+    readonly features: readonly Feature[],
+    readonly id = nanoid(),
   ) {
     const resumes = features.includes("resume");
     this.handlesApprovals = features.includes("approvals");
@@ -69,7 +71,9 @@ export class Session implements Link {
     return listener?.conversation.id === address.conversationId ? listener : undefined;
   }
 
-  send(frame: ListenerFrame): Queued | undefined {
+  send(frame: ListenerFrame, again?: boolean): Queued | undefined {
+    // A client that keeps no ledger would run it twice.
+    if (again && !this.features.includes("resume")) return undefined;
     const connection = this.connected ? this.connection : undefined;
     if (frame.type === "ToolCallCancel") return void connection?.outbox.sendAhead(frame);
     if (frame.type === "CallUpdate" && frame.call.progress !== undefined) {
@@ -134,7 +138,9 @@ export class Session implements Link {
   regrant(grant: Admitted): void {
     if (grant.subject !== this.subject) throw new ToolferryError("forbidden", "The new token is for another subject.");
     const lost = this.can.filter((permission) => !grant.can.includes(permission));
+    const changed = lost.length > 0 || grant.can.length !== this.can.length;
     this.grant = grant;
+    if (changed) this.board.cluster?.sessionChanged(this);
     this.#watchExpiry();
     for (const listener of [...this.listeners.values()]) {
       if (mayJoin(grant, listener.conversation.id) && !lost.some((permission) => listener.needs(permission))) continue;
@@ -150,8 +156,9 @@ export class Session implements Link {
     this.connected = false;
     clearTimeout(this.#expiry);
     if (this.ended) return;
-    if (this.resumption && !final) this.resumption.wait();
-    else this.end("disconnected");
+    if (!this.resumption || final) return this.end("disconnected");
+    this.resumption.wait();
+    this.board.cluster?.sessionChanged(this);
   }
 
   /** The client is gone for good. */
@@ -164,6 +171,7 @@ export class Session implements Link {
     for (const listener of this.listeners.values()) this.board.hub.roster.leave(listener, reason);
     this.listeners.clear();
     this.resumption?.stop();
+    this.board.cluster?.sessionChanged(this);
     clearTimeout(this.#expiry);
   }
 

@@ -2,6 +2,7 @@ import { type ClientFrame, FEATURES } from "../../protocol/frames.js";
 import { overLimit } from "../../protocol/limits.js";
 import type { Hub } from "../hook/hub.js";
 import type { Listener } from "../hook/listener.js";
+import type { Cluster } from "../store/cluster/cluster.js";
 import type { Authenticator } from "./authenticator.js";
 import { Connection, type Origin, type ServerSocket } from "./connection.js";
 import type { Admitted } from "./grant.js";
@@ -20,6 +21,8 @@ export class Switchboard {
   readonly sessions = new Map<string, Session>();
   /** Sessions inside their resume window, oldest first. */
   readonly #away = new Set<Session>();
+  /** Only with a durable store. */
+  cluster: Cluster | undefined;
   #closed = false;
 
   constructor(
@@ -51,10 +54,7 @@ export class Switchboard {
     };
     const claimed = own(hello.resume?.clientId);
     const resumed = claimed?.resumption?.accepts(hello.resume?.secret ?? "") ? claimed : undefined;
-    // A client that has given up on a socket says so, or calls would go on being sent into it.
-    const replaced = resumed ? undefined : own(hello.replaces);
-    replaced?.end("disconnected");
-    replaced?.connection?.close("replaced", "The client connected again");
+    if (!resumed) this.replace(own(hello.replaces));
 
     const session = resumed && !resumed.ended ? resumed : new Session(this, grant, features);
     this.sessions.set(session.id, session);
@@ -86,6 +86,12 @@ export class Switchboard {
     );
   }
 
+  /** A client that has given up on a socket says so, or calls would go on being sent into it. */
+  replace(session: Session | undefined): void {
+    session?.end("disconnected");
+    session?.connection?.close("replaced", "The client connected again");
+  }
+
   noteAway(session: Session): void {
     this.#away.add(session);
     const [oldest] = this.#away.size > this.hub.limits.maxConnections ? this.#away : [];
@@ -111,7 +117,11 @@ export class Switchboard {
 
   close(): void {
     this.#closed = true;
-    for (const session of this.sessions.values()) session.end("shutdown");
+    for (const session of this.sessions.values()) {
+      // Its calls are not to be cancelled: it will resume on another server.
+      if (this.cluster && session.resumption) session.connected = false;
+      session.end("shutdown");
+    }
     for (const connection of this.connections) connection.close("restarting", "The server is shutting down");
   }
 }

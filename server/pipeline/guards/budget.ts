@@ -49,6 +49,8 @@ export function budget(store: Store, { perSecond, perTurn, perConversation }: Bu
   };
 
   return async (call, next) => {
+    // It was counted by the server that began on it.
+    if (call.recovered) return next(call);
     let refusal = perSecond === undefined ? undefined : overRate(call, perSecond);
     if (perTurn !== undefined) {
       const message = `This turn has made all the calls it may (perTurn = ${perTurn}). Make fewer at a time.`;

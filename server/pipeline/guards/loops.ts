@@ -75,8 +75,8 @@ export class Loops {
       const waited = await call.wait(twins.values().next().value);
       if ("ok" in waited) return waited;
     }
-      // The twin may have given up its slot to wait for a person, and need this one.
-      call.place?.releaseSlot();
+    // The twin may have given up its slot to wait for a person, and need this one.
+    call.place?.releaseSlot();
     if (counted() >= repeats) return this.#reuse(call, key) ?? this.#refuse(call);
     if (twins) {
       // The call has no promise of its outcome until its dispatch has returned.

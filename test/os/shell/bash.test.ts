@@ -120,12 +120,13 @@ test("with no trust mode set and nobody to ask, a command does not run", async (
 
 test("prepare gives one line that hides nothing, and the whole command", async () => {
   const prepare = (args) => shellTools({ root: "." })[0].prepare(args, { conversationId: "c" } as any) as any;
-  expect(prepare({ command: "ls\nrm x\r\u202e", env: { A: "it's" }, background: true })).toEqual({
+  expect(await prepare({ command: "ls\nrm x\r\u202e", env: { A: "it's" }, background: true })).toEqual({
+    effect: "destructive",
     summary: "Run in the background with A set: ls ⏎ rm x\\u{d}\\u{202e}",
     preview: "export A='it'\\''s'\nls\nrm x\r\u202e",
   });
-  expect(prepare({ command: `ls${" ".repeat(200)}; rm x` }).summary).toMatch(/… \(88 more characters\)$/);
-  expect(() => prepare({ command: "\0" })).toThrow("NUL");
+  expect((await prepare({ command: `ls${" ".repeat(200)}; rm x` })).summary).toMatch(/… \(88 more characters\)$/);
+  await expect(prepare({ command: "\0" })).rejects.toThrow("NUL");
 });
 
 test.each([

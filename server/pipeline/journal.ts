@@ -1,0 +1,172 @@
+import type { Failure, Outcome } from "../../protocol/outcome.js";
+import { isIdempotent } from "../../protocol/tool.js";
+import type { Call } from "../hook/call.js";
+import { OfferedTool } from "../hook/catalog.js";
+import { acknowledge, UNRECORDED } from "../hook/delivery.js";
+import { fail } from "../hook/outcomes.js";
+import { changed, NO_RESULT, type Run } from "../hook/pending.js";
+import type { Cluster } from "../store/cluster/cluster.js";
+import { CallJournal } from "../store/journal/call-journal.js";
+import { nodeOf, type OpenRecord, type OutcomeRecord, outcomeKey, stored } from "../store/journal/records.js";
+import { Place } from "./batch-order.js";
+import type { PipelineContext } from "./context.js";
+import { recorded } from "./record.js";
+import type { Stage } from "./stage.js";
+
+/** How often a dispatch looks for the outcome of a call that another server is running. */
+const POLL_MS = { first: 10, most: 250 };
+
+/** With a durable store: a call is recorded before it is forwarded, and its outcome before anyone is told. */
+export class Journaling {
+  #made = 0;
+
+  constructor(
+    private readonly context: PipelineContext,
+    private readonly cluster: Cluster,
+    /** The way of a call that a server before us had let through. */
+    private readonly rejoin: Run,
+  ) {}
+
+  readonly stage: Stage = async (call, next) => {
+    const { store } = this.context;
+    const position = call.place instanceof Place ? call.place.position : 0;
+    const journal = new CallJournal(store, call, `${this.cluster.nodes.id}/${++this.#made}`, position);
+    const hasTurn = call.options.turnId !== undefined;
+    let way: Run | Outcome = next;
+    try {
+      const following = this.cluster.follow(call.conversation.id);
+      if (following) await following;
+      if (hasTurn) way = (await this.#claim(call, journal)) ?? (await this.#wayOf(call, journal, next));
+    } catch (error) {
+      this.cluster.storeFailed(error, call);
+      // An inherited record is all that says that the call was sent, so it stays.
+      if (!call.recovered) this.#release(journal);
+      // Whether its turn has run it before is just what the store would have said.
+      return fail(call, UNRECORDED.code, UNRECORDED.message, { ran: hasTurn ? "maybe" : "no" });
+    }
+    if (typeof way !== "function") return way;
+
+    call.journal = journal;
+    let outcome: Outcome;
+    try {
+      outcome = await way(call);
+    } catch (error) {
+      this.cluster.storeFailed(error, call);
+      outcome = fail(call, "unavailable", "The server failed while handling the call.", {
+        ran: call.acted ? "maybe" : "no",
+      });
+    }
+    if (journal.lost && hasTurn && !call.acted && !call.interruption) return this.stage(call, next);
+    return this.#close(call, journal, outcome);
+  };
+
+  /** Records that a server tool is about to run. */
+  readonly beforeLocal: Stage = (call, next) => {
+    const { journal } = call;
+    if (!call.tool.local || !(journal instanceof CallJournal) || !journal.record.turn) return next(call);
+    return journal.noteLocal().then(
+      () => next(call),
+      () => fail(call, UNRECORDED.code, UNRECORDED.message),
+    );
+  };
+
+  /** Makes the call ours. Resolves with an outcome instead where it has one, or gets one from another server. */
+  async #claim(call: Call, journal: CallJournal): Promise<Outcome | undefined> {
+    const { store, hub } = this.context;
+    const { timeoutMs, approvalTimeoutMs } = hub.forwarder.timeouts;
+    const giveUpAt = performance.now() + (call.options.timeoutMs ?? timeoutMs + approvalTimeoutMs);
+    await this.cluster.chores.finish(choreOf(call));
+    for (let pause = POLL_MS.first; ; pause = Math.min(pause * 2, POLL_MS.most)) {
+      // In this order, since a call that ends writes its outcome before it gives up its record.
+      const [held, known] = await Promise.all([journal.claim.write(journal.record), recorded(store, call)]);
+      if (known) this.#release(journal);
+      if (known || held === true) return known;
+      const record = held?.value as unknown as OpenRecord | undefined;
+      if (record && record.turn?.fingerprint !== call.fingerprint) return changed(call);
+      const node = nodeOf(held?.holder);
+      if (record && (node === this.cluster.nodes.id || !(await this.cluster.nodes.isAlive(node)))) {
+        call.recovered = true;
+        if ((await journal.claim.write(record, held?.holder)) === true) return void journal.inherit(record);
+      }
+      const stopped = await this.#pause(call, pause, giveUpAt);
+      if (stopped) return stopped;
+    }
+  }
+
+  async #pause(call: Call, ms: number, giveUpAt: number): Promise<Failure | undefined> {
+    let timer: NodeJS.Timeout | undefined;
+    if (!call.interruption) await call.wait(new Promise((resolve) => (timer = setTimeout(resolve, ms))));
+    clearTimeout(timer);
+    const late = {
+      code: "timeout",
+      message: "Another server is running this call, and it gave no result in time.",
+    } as const;
+    const stop = call.interruption ?? (performance.now() >= giveUpAt ? late : undefined);
+    return stop && fail(call, stop.code, stop.message, { ran: "maybe" });
+  }
+
+  /** A call that may be running is joined. Failing that, it is forwarded afresh only if that is harmless. */
+  async #wayOf(call: Call, journal: CallJournal, afresh: Run): Promise<Run> {
+    const { started } = journal.record;
+    if (!started) return afresh;
+    call.acted = true;
+    call.ran = started.ran === "yes" ? "yes" : "maybe";
+    if (call.place instanceof Place)
+      call.place.run = { call, writes: (started.terms?.effect ?? started.spec.effect) !== "read" };
+    const [heir] = journal.heirs;
+    if (started.on === "client" && (heir || (await journal.hasResult()))) {
+      call.tool = heir?.listener.tools.get(started.spec.name) ?? new OfferedTool(started.spec, this.context.hub.log);
+      call.spec = { ...started.spec, description: call.tool.spec.description, inputSchema: call.tool.spec.inputSchema };
+      call.executor = started.spec.interactive ? undefined : heir?.listener;
+      call.args = started.args ?? call.args;
+      call.terms = started.terms;
+      call.notes = started.notes;
+      return this.rejoin;
+    }
+    journal.callOffInherited("call");
+    if (isIdempotent(started.spec)) return afresh;
+    const message = "The server stopped after this call was started, and its result cannot be found.";
+    return () => fail(call, started.on === "client" ? "disconnected" : "unavailable", message);
+  }
+
+  async #close(call: Call, journal: CallJournal, outcome: Outcome): Promise<Outcome> {
+    const { store } = this.context;
+    const hasTurn = call.options.turnId !== undefined;
+    // What a shutdown cut short stays open, for the next server to take up.
+    const cutShort =
+      this.cluster.closing && NO_RESULT.has(outcome.error?.code) && call.interruption?.code !== "cancelled";
+    if (hasTurn && (cutShort || (journal.lost && !outcome.ok))) return outcome;
+    journal.callOffInherited();
+    if (!hasTurn || !call.acted) {
+      this.#release(journal);
+      return outcome;
+    }
+
+    outcome.durationMs = performance.now() - call.startedAt;
+    const value = stored({ fingerprint: call.fingerprint, outcome } satisfies OutcomeRecord);
+    const write = () => store.swap(outcomeKey(call), { from: undefined, to: journal.claim.own, value });
+    try {
+      const first = await write();
+      this.#release(journal);
+      return first === true || !first ? outcome : (first.value as unknown as OutcomeRecord).outcome;
+    } catch (error) {
+      this.cluster.storeFailed(error, call);
+      // The client keeps the result until it is recorded after all.
+      const { answered } = call;
+      call.answered = undefined;
+      this.cluster.chores.add(choreOf(call), async () => {
+        await write();
+        acknowledge(answered);
+        await journal.claim.release();
+      });
+      const message = "The call ended, but its outcome could not be recorded. Dispatch the turn again to get it.";
+      return fail(call, "unavailable", message);
+    }
+  }
+
+  #release({ claim }: CallJournal): void {
+    claim.release().catch(() => this.cluster.chores.add(claim.own, () => claim.release()));
+  }
+}
+
+const choreOf = (call: Call): string => JSON.stringify(outcomeKey(call));

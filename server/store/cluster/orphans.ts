@@ -1,0 +1,119 @@
+import { sizeOf } from "../../../protocol/values.js";
+import type { Listener } from "../../hook/listener.js";
+import type { Session } from "../../transport/session.js";
+import { nodeOf, type OpenRecord, replyKey, stored } from "../journal/records.js";
+import type { Entry } from "../store.js";
+import type { Cluster } from "./cluster.js";
+import type { CallFrame } from "./post.js";
+
+/** A ticket that a client holds and no call here accounts for, with the client's last word on it. */
+export interface Stray {
+  session: Session;
+  listener: Listener;
+  ticket: string;
+  frame?: CallFrame | undefined;
+}
+
+/**
+ * Asks the journal about tickets that this server does not know. One that is not there is cancelled. One that a live
+ * server waits for is routed to it. The rest are orphans: they run on, and their results are stored for whoever
+ * dispatches their turn again.
+ */
+export class Orphans {
+  #queue = new Map<string, Stray>();
+  #queuedBytes = 0;
+  #working = false;
+  /** An orphan that nobody takes up is still held to its timeout. */
+  readonly #deadlines = new Map<string, NodeJS.Timeout>();
+
+  constructor(private readonly cluster: Cluster) {}
+
+  review(stray: Stray): void {
+    const key = keyOf(stray);
+    const bytes = sizeOf(stray.frame) + 200;
+    // The client keeps what is not acknowledged, and gives it again to whoever asks.
+    if (this.#queuedBytes + bytes > this.cluster.limits.maxEarlyReplyBytes && this.#queue.size > 0) return;
+    if (this.#queue.get(key)?.frame?.type === "ReplyToTool" || (this.#queue.has(key) && !stray.frame)) return;
+    this.#queue.set(key, stray);
+    this.#queuedBytes += bytes;
+    if (this.#working) return;
+    this.#working = true;
+    // After this message, whose other frames will want the same listing.
+    queueMicrotask(() => void this.cluster.chores.attempt("orphans", () => this.#work()));
+  }
+
+  close(): void {
+    for (const timer of this.#deadlines.values()) clearTimeout(timer);
+    this.#deadlines.clear();
+    this.#queue.clear();
+  }
+
+  async #work(): Promise<void> {
+    while (this.#queue.size > 0 && !this.cluster.closing) {
+      const strays = [...this.#queue];
+      const conversations = new Set(strays.map(([, { listener }]) => listener.conversation.id));
+      const lists = await Promise.all([...conversations].map((id) => this.cluster.store.list("open", id)));
+      if (this.cluster.store.bus) await this.cluster.nodes.refresh();
+      const journal = indexByTicket(lists.flat());
+      await Promise.all(
+        strays.map(async ([key, stray]) => {
+          await this.#decide(stray, journal.get(key));
+          if (this.#queue.get(key) === stray) this.#queue.delete(key);
+        }),
+      );
+    }
+    this.#queuedBytes = 0;
+    this.#working = false;
+  }
+
+  async #decide(stray: Stray, found: Journaled | undefined): Promise<void> {
+    const { nodes, store, relay, hub } = this.cluster;
+    const { session, listener, ticket, frame } = stray;
+    const waiting = found && nodes.state(found.node) === "alive" ? found.node : undefined;
+    clearTimeout(this.#deadlines.get(keyOf(stray)));
+    this.#deadlines.delete(keyOf(stray));
+    if (frame?.type === "ReplyToTool") {
+      // Stored even when a server waits for it: that one may be dying, or only now taking the call up.
+      const { output, content, isError, error } = frame;
+      if (found?.record.turn)
+        await store.set(replyKey(listener.conversation.id, ticket), stored({ output, content, isError, error }));
+      if (waiting) relay.toDispatcher(waiting, listener, frame);
+      if (!waiting || found?.record.turn) session.acknowledge(ticket);
+    } else if (this.cluster.closing || listener.link !== session || relay.accountsFor(session, listener, ticket)) {
+      if (frame && waiting) relay.toDispatcher(waiting, listener, frame);
+    } else if (waiting && waiting !== nodes.id) {
+      relay.route(session, listener, ticket, waiting);
+      if (frame) relay.toDispatcher(waiting, listener, frame);
+    } else if (found?.record.turn) {
+      const ms = frame ? Math.max(found.timeoutMs, hub.forwarder.timeouts.approvalTimeoutMs) : found.timeoutMs;
+      const expire = (): void => {
+        this.#deadlines.delete(keyOf(stray));
+        if (!listener.left && listener.link === session && !relay.accountsFor(session, listener, ticket))
+          listener.cancel(ticket, "timeout");
+      };
+      this.#deadlines.set(keyOf(stray), setTimeout(expire, ms).unref());
+    } else listener.cancel(ticket, "cancelled");
+  }
+}
+
+interface Journaled {
+  node: string;
+  record: OpenRecord;
+  timeoutMs: number;
+}
+
+/** With the listener in the key, only the one that was asked can answer. */
+const keyOf = ({ listener, ticket }: { listener: { id: string }; ticket: string }): string =>
+  `${listener.id} ${ticket}`;
+
+function indexByTicket(entries: Entry[]): Map<string, Journaled> {
+  const index = new Map<string, Journaled>();
+  for (const { value, holder } of entries) {
+    const record = value as unknown as OpenRecord;
+    for (const { tickets, timeoutMs } of Object.values(record.steps)) {
+      for (const { listener, ticket } of tickets)
+        index.set(keyOf({ listener: { id: listener }, ticket }), { node: nodeOf(holder), record, timeoutMs });
+    }
+  }
+  return index;
+}

@@ -1,0 +1,169 @@
+import type { ClientFrame, Feature } from "../../../protocol/frames.js";
+import { BoundedMap } from "../../bounded-map.js";
+import { fingerprintOf } from "../../hook/call.js";
+import type { Listener, Permission } from "../../hook/listener.js";
+import type { Admitted } from "../../transport/grant.js";
+import type { Handover } from "../../transport/resumption.js";
+import { listenerKey, Session } from "../../transport/session.js";
+import { stored } from "../journal/records.js";
+import type { RecordKey } from "../store.js";
+import type { Cluster } from "./cluster.js";
+import type { Letters } from "./post.js";
+import { listenerRecord, PRESENCE_TTL_MS, presenceKey } from "./presence.js";
+import { RemoteLink } from "./remote-link.js";
+
+/** In the table `sessions`, held by the server that has the client. This shape is stored: add, never change. */
+interface SessionRecord {
+  node: string;
+  subject: string;
+  can: readonly Permission[];
+  features: readonly Feature[];
+  /** Whoever reads the store must not be able to resume. */
+  secretHash: string | undefined;
+  listeners: { conversationId: string; listenerId: number | undefined; id: string }[];
+}
+
+const keyOf = (id: string): RecordKey => ({ table: "sessions", scope: id, key: "session" });
+
+/** Lets a client resume on another server than the one that it left: one of a cluster, or the next after a restart. */
+export class Sessions {
+  /** Where the clients that we have handed over went. */
+  readonly #moved = new BoundedMap<string, string>({ maxEntries: 100_000, maxAgeMs: 60_000 });
+  readonly #taking = new Map<string, Promise<void>>();
+
+  constructor(private readonly cluster: Cluster) {}
+
+  /** Writes a session as it now is, or that it has ended. */
+  save(session: Session): Promise<unknown> {
+    const { store, nodes, chores } = this.cluster;
+    return chores.attempt(`session ${session.id}`, async () => {
+      if (this.cluster.closing || this.#moved.get(session.id)) return;
+      if (session.ended) return store.delete(keyOf(session.id), nodes.id);
+      const { subject, can, features, resumption } = session;
+      const listeners = [...session.listeners.values()].map(({ conversation, listenerId, id }) => ({
+        conversationId: conversation.id,
+        listenerId,
+        id,
+      }));
+      const secretHash = resumption && fingerprintOf(resumption.secret);
+      const record: SessionRecord = { node: nodes.id, subject, can, features, secretHash, listeners };
+      await store.swap(keyOf(session.id), {
+        from: undefined,
+        to: nodes.id,
+        value: stored(record),
+        ttlMs: PRESENCE_TTL_MS,
+      });
+    });
+  }
+
+  /** Before a welcome: brings here the session that the client asks to resume, or ends the one that it has given up. */
+  async fetch({ resume, replaces }: ClientFrame<"Hello">, grant: Admitted): Promise<void> {
+    if (replaces && !this.cluster.board.sessions.has(replaces)) await this.#end(replaces, grant.subject);
+    if (!resume) return;
+    const { clientId, secret } = resume;
+    // One at a time, since an attempt that the client has given up may still be under way.
+    const taking = Promise.allSettled([this.#taking.get(clientId)]).then(() => this.#take(clientId, secret, grant));
+    this.#taking.set(clientId, taking);
+    await taking.finally(() => this.#taking.get(clientId) === taking && this.#taking.delete(clientId));
+  }
+
+  /** Another server has the client now. Its listeners stay, with their calls, and are reached through that server. */
+  handOver(id: string, to: string): Handover | undefined {
+    const { board, directory, relay } = this.cluster;
+    const session = board.sessions.get(id);
+    if (!session) return undefined;
+    this.#moved.set(id, to);
+    for (const listener of session.listeners.values()) {
+      const record = listenerRecord(listener, session, directory.tools.keyOf(listener.tools));
+      relay.left(session, listener);
+      listener.link = new RemoteLink(this.cluster, to, { ...record, connected: false });
+    }
+    session.listeners.clear();
+    const handover = session.resumption?.handOver();
+    session.end("closed");
+    session.connection?.close("replaced", "The client resumed on another server");
+    return handover;
+  }
+
+  /** A message for a client that has moved could now only arrive out of order, so the client is told of a gap. */
+  missed(session: string, frame: Letters["frame"]["frame"]): void {
+    const node = this.#moved.get(session);
+    if (node && (frame.type === "Message" || frame.type === "Gap"))
+      this.cluster.post.tell(node, "frame", { session, frame: { type: "Gap" } });
+  }
+
+  async #take(id: string, secret: string, grant: Admitted): Promise<void> {
+    const { store, nodes, board, post, directory } = this.cluster;
+    const record = (await store.get(keyOf(id))) as SessionRecord | undefined;
+    if (!record || record.subject !== grant.subject || record.secretHash !== fingerprintOf(secret)) return;
+    if (record.node === nodes.id && board.sessions.has(id)) return;
+    // The client has been elsewhere, and the word has not reached us.
+    this.handOver(id, record.node);
+    const alive = await nodes.isAlive(record.node);
+    if (nodes.state(record.node) === "gone") return;
+    const conversations = [...new Set(record.listeners.map(({ conversationId }) => conversationId))];
+    await Promise.all(conversations.map(async (each) => directory.follow(each) ?? directory.refresh(each)));
+
+    const taken = {
+      from: record.node,
+      to: nodes.id,
+      value: stored({ ...record, node: nodes.id }),
+      ttlMs: PRESENCE_TTL_MS,
+    };
+    if ((await store.swap(keyOf(id), taken)) !== true) throw new Error("Another server took the session first.");
+    let handover: unknown;
+    if (record.node !== nodes.id && alive) handover = await post.ask(record.node, "handover", { session: id });
+    else if (record.node !== nodes.id) post.tell(record.node, "handover", { session: id });
+    if (this.cluster.closing) return;
+
+    this.#moved.delete(id);
+    // With the permissions that it had, so that the welcome closes the listeners that the new token does not cover.
+    const session = new Session(board, { ...grant, can: record.can }, record.features, id);
+    if (!session.resumption) return;
+    board.sessions.set(id, session);
+    session.resumption.restore(secret, handover as Handover | undefined);
+    const published = record.listeners.map((address) => {
+      const listener = this.cluster.hub.roster
+        .find(address.conversationId)
+        .listeners.find((each) => each.id === address.id);
+      if (listener?.link instanceof RemoteLink) return this.#adopt(session, listener, listener.link);
+      const { conversationId, listenerId } = address;
+      const message = "The listener was replaced or removed while its client was away.";
+      return session.resumption?.noteClosed({
+        type: "ListenerClosed",
+        conversationId,
+        listenerId,
+        code: "replaced",
+        message,
+      });
+    });
+    await Promise.all(published);
+  }
+
+  #adopt(session: Session, listener: Listener, remote: RemoteLink): Promise<unknown> {
+    listener.link = session;
+    session.listeners.set(
+      listenerKey({ conversationId: listener.conversation.id, listenerId: listener.listenerId }),
+      listener,
+    );
+    const { frames, overflowed } = remote.takeHeld();
+    if (overflowed) session.resumption?.gap();
+    for (const frame of frames) session.send(frame);
+    return this.cluster.directory.publish(listener, remote.node);
+  }
+
+  async #end(id: string, subject: string): Promise<void> {
+    const { store, nodes, post, directory } = this.cluster;
+    const record = (await store.get(keyOf(id))) as SessionRecord | undefined;
+    if (record?.subject !== subject) return;
+    if (record.node !== nodes.id && (await nodes.isAlive(record.node)))
+      await post.ask(record.node, "end", { session: id });
+    await Promise.all([
+      store.delete(keyOf(id), record.node),
+      ...record.listeners.map(async ({ conversationId, id: listener }) => {
+        await store.delete(presenceKey(conversationId, `listener/${listener}`), record.node);
+        await directory.refresh(conversationId);
+      }),
+    ]);
+  }
+}

@@ -1,0 +1,161 @@
+import type { Outcome } from "../../../protocol/outcome.js";
+import { copyValue, type Value } from "../../../protocol/values.js";
+import { type Call, fingerprintOf } from "../../hook/call.js";
+import type { Delivery, Errand, Inherited, Journal } from "../../hook/delivery.js";
+import type { Listener } from "../../hook/listener.js";
+import { outcomeOf } from "../../hook/outcomes.js";
+import type { Store } from "../store.js";
+import { Claim } from "./claim.js";
+import { type OpenRecord, openKey, type Purpose, type ReplyRecord, replyKey, type Step } from "./records.js";
+
+const purposeOf = (errand: Errand): Purpose => errand.purpose ?? "call";
+
+/** An approval stands only for the very request that was shown, with its preview. */
+const aboutOf = (errand: Errand): string => (errand.purpose === "approve" ? fingerprintOf(errand.args) : "");
+
+/** One call's open record: every ticket is written before it is sent, and what a dead server sent is taken up. */
+export class CallJournal implements Journal {
+  readonly claim: Claim;
+  record: OpenRecord;
+  /** Another server has taken the call over. */
+  lost = false;
+  /** The steps of the server that held the call before, until each is taken up or called off. */
+  #inherited: OpenRecord["steps"] = {};
+  #current: Errand | undefined;
+  readonly #given: Value;
+
+  constructor(
+    private readonly store: Store,
+    private readonly call: Call,
+    own: string,
+    position: number,
+  ) {
+    const { turnId } = call.options;
+    this.claim = new Claim(store, openKey(call, own), own);
+    this.#given = call.args;
+    this.record = { callId: call.id, name: call.name.slice(0, 100), startedAt: Date.now(), steps: {} };
+    if (turnId === undefined) return;
+    this.record.turn = {
+      turnId,
+      childId: call.scope?.childId,
+      position,
+      args: call.args,
+      fingerprint: call.fingerprint,
+    };
+  }
+
+  inherit(record: OpenRecord): void {
+    this.record = record;
+    this.#inherited = copyValue(record.steps) as OpenRecord["steps"];
+  }
+
+  /** The listeners of the inherited call that are still there. */
+  get heirs(): Inherited[] {
+    return this.#present(this.#inherited.call);
+  }
+
+  /** Whether a result of the inherited call is in the store. */
+  async hasResult(): Promise<boolean> {
+    return (await this.#storedReplies(this.#inherited.call)).length > 0;
+  }
+
+  note({ attempt: { errand }, listener, ticket }: Delivery): Promise<void> {
+    const purpose = purposeOf(errand);
+    // A question is open on many listeners. Any other ticket replaces the one before, which has ended.
+    const earlier = errand.question && this.#current === errand ? (this.record.steps[purpose]?.tickets ?? []) : [];
+    const step = {
+      about: aboutOf(errand),
+      timeoutMs: errand.timeoutMs,
+      tickets: [...earlier, { listener: listener.id, ticket }],
+    };
+    this.#current = errand;
+    return this.#write({ ...this.record.steps, [purpose]: step }, purpose === "call" ? "client" : undefined);
+  }
+
+  /** Before a server tool runs. */
+  noteLocal(): Promise<void> {
+    return this.#write(this.record.steps, "server");
+  }
+
+  park(errand: Errand, park: (inherited: Inherited[]) => Promise<Outcome>): Promise<Outcome> {
+    const purpose = purposeOf(errand);
+    const step = this.#inherited[purpose];
+    if (!step) return park([]);
+    delete this.#inherited[purpose];
+    // Preparing has no effects and its answer goes stale, so it is simply done again.
+    if (purpose !== "prepare" && step.about === aboutOf(errand)) return this.#takeUp(errand, step, park);
+    this.#callOff(step);
+    return park([]);
+  }
+
+  /** Tells clients to drop what the server before us sent them and we did not take up. */
+  callOffInherited(only?: Purpose): void {
+    for (const [purpose, step] of Object.entries(this.#inherited)) {
+      if (only && purpose !== only) continue;
+      this.#callOff(step);
+      delete this.#inherited[purpose as Purpose];
+    }
+  }
+
+  async #takeUp(errand: Errand, step: Step, park: (inherited: Inherited[]) => Promise<Outcome>): Promise<Outcome> {
+    const before = errand.purpose ? "no" : (this.record.started?.ran ?? "no");
+    const fromStore = async (): Promise<Outcome | undefined> => {
+      const replies = await this.#storedReplies(step);
+      const found = replies.find(
+        ({ result }) => !errand.question || !(result.isError || errand.question.problemWith(result.output)),
+      );
+      if (!found) return undefined;
+      errand.answeredBy = this.#listener(found.listener);
+      errand.subject.ran = before;
+      this.#callOff(step);
+      return outcomeOf(errand.subject, found.result);
+    };
+    const known = await fromStore();
+    if (known) return known;
+    const heirs = this.#present(step);
+    // From here the deliveries themselves say whether it may have run.
+    if (heirs.length > 0 && !this.call.interruption) errand.subject.ran = before;
+    if (this.call.interruption) this.#callOff(step);
+    this.#current = errand;
+    const outcome = await park(heirs);
+    // The result may have gone into the store, and been forgotten by the client, while we were asking for it.
+    const missed = outcome.error?.code === "unavailable" || outcome.error?.code === "disconnected";
+    return (missed && (await fromStore().catch(() => undefined))) || outcome;
+  }
+
+  async #write(steps: OpenRecord["steps"], on: "client" | "server" | undefined): Promise<void> {
+    const { call } = this;
+    this.record = { ...this.record, steps, started: undefined };
+    if (on && this.record.turn) {
+      const { terms, notes, ran } = call;
+      const spec = { ...call.spec, description: "", inputSchema: {} };
+      this.record.started = { on, spec, args: call.args === this.#given ? undefined : call.args, terms, notes, ran };
+    }
+    if ((await this.claim.write(this.record)) === true) return;
+    this.lost = true;
+    throw new Error("Another server has taken the call over.");
+  }
+
+  async #storedReplies(step: Step | undefined): Promise<{ listener: string; result: ReplyRecord }[]> {
+    const tickets = step?.tickets ?? [];
+    const results = await Promise.all(
+      tickets.map(({ ticket }) => this.store.get(replyKey(this.call.conversation.id, ticket))),
+    );
+    return tickets.flatMap(({ listener }, i) => (results[i] ? { listener, result: results[i] as ReplyRecord } : []));
+  }
+
+  #listener(id: string): Listener | undefined {
+    return this.call.conversation.listeners.find((listener) => listener.id === id);
+  }
+
+  #present(step: Step | undefined): Inherited[] {
+    return (step?.tickets ?? []).flatMap(({ listener: id, ticket }) => {
+      const listener = this.#listener(id);
+      return listener ? { listener, ticket } : [];
+    });
+  }
+
+  #callOff(step: Step): void {
+    for (const { listener, ticket } of this.#present(step)) listener.cancel(ticket, "cancelled");
+  }
+}

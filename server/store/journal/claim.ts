@@ -1,0 +1,50 @@
+import type { Entry, RecordKey, Store } from "../store.js";
+import { type OpenRecord, stored } from "./records.js";
+
+/**
+ * One server's hold on an open record. The holder changes with every write, so a server that takes a record over
+ * has seen its latest state, and the one that it took it from can write no more.
+ */
+export class Claim {
+  /** The holder of our last write, if any may have landed. */
+  #holder: string | undefined;
+  #version = 0;
+  /** A write failed, so it is not known which of ours is there. */
+  #unsure = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly key: RecordKey,
+    readonly own: string,
+  ) {}
+
+  get written(): boolean {
+    return this.#holder !== undefined;
+  }
+
+  /** Writes a new record, our own again, or with `from` another's. Otherwise resolves with what is there. */
+  async write(record: OpenRecord, from = this.#holder): Promise<true | Entry | undefined> {
+    const to = `${this.own}/${++this.#version}`;
+    this.#holder = to;
+    try {
+      const result = await this.store.swap(this.key, { from, to, value: stored(record) });
+      if (result === true) return true;
+      if (this.#isOurs(result)) return await this.write(record, result.holder);
+      if (this.#holder === to) this.#holder = undefined;
+      return result;
+    } catch (error) {
+      this.#unsure = true;
+      throw error;
+    }
+  }
+
+  async release(): Promise<void> {
+    if (!this.#unsure) return this.written ? this.store.delete(this.key, this.#holder) : undefined;
+    const entry = (await this.store.list("open", this.key.scope)).find(({ key }) => key === this.key.key);
+    if (this.#isOurs(entry)) await this.store.delete(this.key, entry.holder);
+  }
+
+  #isOurs(entry: Entry | undefined): entry is Entry {
+    return entry?.holder?.startsWith(`${this.own}/`) === true;
+  }
+}
