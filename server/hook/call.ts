@@ -237,6 +237,8 @@ export class Call {
     else if (this.clock) this.place?.reclaimSlot();
     if (waiting) this.clock?.pause();
     else this.clock?.resume();
+    if (this.clock && waiting) this.stopRunning();
+    else if (this.clock && this.#phase === "running") this.#runningSince = performance.now();
     this.parent?.awaitPerson(waiting);
   }
 
