@@ -94,6 +94,8 @@ export class Core implements LinkOwner, ListenerOwner {
       case "CallUpdate":
       case "Gap":
         return session.inTurn(() => this.#numbered(session, frame));
+      case "Presence":
+        return this.host(frame)?.received(frame);
       case "Listening": {
         const listener = this.host(frame);
         if (listener) Object.assign(listener, { id: frame.id ?? "", refused: frame.refused ?? [] });

@@ -17,4 +17,4 @@ export { type Client, type ClientEvents, type ClientState, type ConnectOptions, 
 export type { TokenSource } from "./dial.js";
 export type { Listener, ListenerEvents, ListenOptions } from "./listener.js";
 export type { ReconnectOptions } from "./reconnect.js";
-export type { WatchedCall } from "./watched-call.js";
+export type { Peer, WatchedCall } from "./watched-call.js";

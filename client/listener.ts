@@ -7,7 +7,7 @@ import { specOf, type Tool } from "../protocol/tool.js";
 import type { TrustMode } from "../protocol/trust.js";
 import { toValue, ValueError } from "../protocol/values.js";
 import { HostRules, type TrustOptions } from "./host-rules.js";
-import { mergeCall, type WatchedCall } from "./watched-call.js";
+import { mergeCall, type Peer, type WatchedCall } from "./watched-call.js";
 
 /** What `client.listen` takes. */
 export interface ListenOptions extends TrustOptions {
@@ -30,6 +30,8 @@ export interface ListenerEvents {
   gap: { direction: "incoming" | "outgoing" };
   /** With `watch`: a call has changed state or reported progress. */
   call: WatchedCall;
+  /** With `watch`: a listener has come, gone, lost or regained its socket, or replaced its tools. */
+  peers: Peer[];
   /** It has stopped listening; `error` says why if it was not asked to. */
   close: { error: ToolferryError | undefined };
 }
@@ -48,6 +50,8 @@ const MAX_UNREAD = 1000;
 export class Listener extends Emitter<ListenerEvents> {
   /** The server's id for it, by which a dispatch can name it. It changes when a reconnection is not a resume. */
   id = "";
+  /** With `watch`: everyone who listens to the conversation, this listener too. */
+  peers: Peer[] = [];
   /** The tools that the server would not take, and why. */
   refused: { name: string; reason: string }[] = [];
   /** @internal */
@@ -152,8 +156,11 @@ export class Listener extends Emitter<ListenerEvents> {
   }
 
   /** @internal */
-  received(frame: ServerFrame<"Message" | "CallUpdate">): void {
-    if (frame.type === "CallUpdate") {
+  received(frame: ServerFrame<"Message" | "CallUpdate" | "Presence">): void {
+    if (frame.type === "Presence") {
+      this.peers = frame.listeners as Peer[];
+      this.emit("peers", this.peers);
+    } else if (frame.type === "CallUpdate") {
       const call = mergeCall(this.#calls.get(frame.call.key), frame.call);
       if (call.state === "finished") this.#calls.delete(call.key);
       else this.#calls.set(call.key, call);

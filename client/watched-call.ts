@@ -1,6 +1,7 @@
 import type { Block } from "../protocol/content.js";
 import type { ServerFrame } from "../protocol/frames.js";
 import type { CallError } from "../protocol/outcome.js";
+import type { Effect } from "../protocol/tool.js";
 
 /** A call as a watcher sees it. */
 export interface WatchedCall {
@@ -16,11 +17,24 @@ export interface WatchedCall {
   childId?: string;
   /** The listener that runs it. */
   executor?: { id: string; name?: string };
+  /** Since it was dispatched, as of this update, and how much of that it spent running. */
+  elapsedMs: number;
+  runningMs: number;
   /** Who allowed it, once a person has. Empty for the server's own callback. */
   approvedBy?: { subject?: string; name?: string };
   /** Set when this event is a progress update. */
   progress?: unknown;
   outcome?: { ok: boolean; error?: CallError; content: Block[]; durationMs: number };
+}
+
+/** A listener, as a watcher sees it. */
+export interface Peer {
+  id: string;
+  subject: string;
+  name?: string;
+  /** False while its client is inside the resume window. */
+  connected: boolean;
+  tools: { name: string; effect: Effect }[];
 }
 
 /** An update leaves out arguments that the watcher has seen. */

@@ -48,6 +48,8 @@ const callState = z.object({
   childId: z.optional(text),
   args: value,
   executor: z.optional(z.object({ id: text, name: z.optional(text) })),
+  elapsedMs: z.optional(count),
+  runningMs: z.optional(count),
   approvedBy: z.optional(z.object({ subject: z.optional(text), name: z.optional(text) })),
   progress: value,
   outcome: z.optional(record),
@@ -157,6 +159,18 @@ export const serverFrames = {
   ToolCallProceed: frame("ToolCallProceed", { ...call, timeoutMs: z.optional(count), sentAt: z.optional(count) }),
   ToolCallCancel: frame("ToolCallCancel", { ...call, reason: text }),
   CallUpdate: frame("CallUpdate", { ...listener, seq: z.optional(count), call: callState }),
+  Presence: frame("Presence", {
+    ...listener,
+    listeners: z.array(
+      z.object({
+        id: text,
+        subject: text,
+        name: z.optional(text),
+        connected: z.boolean(),
+        tools: z.array(z.object({ name: text, effect: text })),
+      }),
+    ),
+  }),
   Gap: frame("Gap", { seq: z.optional(count) }),
   Refreshed: frame("Refreshed", { requestId: z.optional(count), expiresInMs: z.optional(count) }),
   Error: frame("Error", {

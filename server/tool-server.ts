@@ -14,7 +14,7 @@ import { type UnfinishedTurn, unfinishedTurns } from "./store/journal/unfinished
 import { Authenticator, type Revocation } from "./transport/authenticator.js";
 import { Endpoint } from "./transport/endpoint.js";
 import { Exposure, type ExposureOptions } from "./transport/exposure.js";
-import type { Authenticate } from "./transport/grant.js";
+import type { Authenticate, Credentials, Grant } from "./transport/grant.js";
 import { Switchboard, type SwitchboardOwner } from "./transport/switchboard.js";
 import type { TokenOptions } from "./transport/tokens.js";
 
@@ -91,6 +91,21 @@ export class ToolServer {
   /** Signs a short-lived token for a client. Needs the `secret` option. */
   issueToken(options: TokenOptions): Promise<string> {
     return this.board.authenticator.issue(options);
+  }
+
+  /**
+   * Checks credentials as a connection's are checked, for an HTTP route of your own.
+   * @throws ToolferryError with the code `unauthorized`, `token_expired` or `revoked`.
+   */
+  async authenticate(credentials: Partial<Credentials>): Promise<Required<Pick<Grant, "can">> & Grant> {
+    const { token, headers = {}, remoteAddress } = credentials;
+    await this.#engine.cluster?.ready();
+    const { subject, conversations, can, expiresAt } = await this.board.authenticator.admit({
+      token,
+      headers,
+      remoteAddress,
+    });
+    return { subject, conversations, can, expiresAt };
   }
 
   /** Refuses a token, or every token issued to a subject so far, and closes the connections that use them. */

@@ -5,9 +5,13 @@ import { permissionFor, type RefusedTool, type ToolSet } from "./catalog.js";
 import type { ConversationState } from "./conversation-state.js";
 import type { Delivery } from "./delivery.js";
 
-/** What a client may do in a conversation: run tools, answer questions and approvals, see calls, send messages. */
-export type Permission = "host" | "answer" | "watch" | "send";
+/**
+ * What a token's holder may do in a conversation: run tools, answer questions and approvals, see calls, send
+ * messages, and make calls over HTTP or MCP.
+ */
+export type Permission = "host" | "answer" | "watch" | "send" | "dispatch";
 
+/** What a client has unless its grant says otherwise. Dispatching is an agent's right, and must be asked for. */
 export const PERMISSIONS: readonly Permission[] = ["host", "answer", "watch", "send"];
 
 /** A listener, as the application sees it. */
@@ -29,7 +33,7 @@ export interface ListenerInfo {
 
 /** The frames that the hook sends to a listener. */
 export type ListenerFrame = ServerFrame<
-  "ToolCallForward" | "ToolCallProceed" | "ToolCallCancel" | "CallUpdate" | "Message"
+  "ToolCallForward" | "ToolCallProceed" | "ToolCallCancel" | "CallUpdate" | "Presence" | "Message"
 >;
 
 /** What `registerListener` takes. */

@@ -106,7 +106,7 @@ export class Roster {
     if (listener.watch) conversation.watchers++;
     if (listener.acceptsRemoteApprovals) conversation.remoteApprovals++;
     accepted?.(listener);
-    this.changed?.(listener);
+    this.#announce(listener);
     this.context.watchers.catchUp(listener);
     this.#ask(listener);
 
@@ -132,7 +132,7 @@ export class Roster {
     listener.refused = refused;
     accepted?.(listener);
     if (!changed || listener.left) return;
-    this.changed?.(listener);
+    this.#announce(listener);
     this.#ask(listener);
     this.context.emit("toolsChanged", { conversationId: listener.conversation.id }, listener.link.remote);
   }
@@ -151,7 +151,7 @@ export class Roster {
       if (delivery.state !== "answered") delivery.attempt.lose(delivery, CAUSES[reason], mayMove);
     }
     this.release(conversation);
-    this.changed?.(listener);
+    this.#announce(listener);
     this.context.emit(
       "listenerLeft",
       { conversationId: conversation.id, listener: listener.info, reason },
@@ -159,6 +159,11 @@ export class Roster {
     );
     if (listener.tools.size > 0)
       this.context.emit("toolsChanged", { conversationId: conversation.id }, listener.link.remote);
+  }
+
+  #announce(listener: Listener): void {
+    this.changed?.(listener);
+    this.context.watchers.presence(listener.conversation);
   }
 
   #ask(listener: Listener): void {

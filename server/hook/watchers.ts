@@ -2,6 +2,7 @@ import { nanoid } from "nanoid";
 import type { ServerFrame } from "../../protocol/frames.js";
 import type { Outcome } from "../../protocol/outcome.js";
 import { type Call, type CallPhase, fingerprintOf } from "./call.js";
+import type { ConversationState } from "./conversation-state.js";
 import type { Listener } from "./listener.js";
 
 type CallState = ServerFrame<"CallUpdate">["call"];
@@ -38,6 +39,19 @@ export class Watchers {
     if (call.conversation.watchers > 0) broadcast(call, { ...describe(call), args: undefined, progress });
   }
 
+  /** Tells watchers who listens. Each server tells its own clients, since each knows all the listeners. */
+  presence(conversation: ConversationState): void {
+    if (conversation.watchers === 0) return;
+    const listeners = conversation.listeners.map(({ id, name, link: { subject, connected }, tools }) => ({
+      ...{ id, subject, name, connected },
+      tools: [...tools.values()].map(({ spec }) => ({ name: spec.name, effect: spec.effect })),
+    }));
+    for (const { watch, link, listenerId } of conversation.listeners) {
+      if (watch && !link.remote)
+        link.send({ type: "Presence", conversationId: conversation.id, listenerId, listeners });
+    }
+  }
+
   /** Shows a listener what is open. */
   catchUp(listener: Listener): void {
     if (!listener.watch) return;
@@ -61,6 +75,8 @@ function describe(call: Call): CallState {
     turnId: call.turnId,
     childId: call.scope?.childId,
     args: call.args,
+    elapsedMs: Math.round(performance.now() - call.startedAt),
+    runningMs: Math.round(call.runningMs),
     approvedBy: call.approvedBy,
     executor: executor && { id: executor.id, name: executor.name },
   };

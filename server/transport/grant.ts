@@ -32,6 +32,8 @@ export interface Admitted extends Grant {
   issuedAt?: number;
 }
 
+const GRANTABLE: readonly Permission[] = [...PERMISSIONS, "dispatch"];
+
 export const ANONYMOUS: Admitted = { subject: "anonymous", conversations: "*", can: PERMISSIONS };
 
 export function mayJoin({ conversations }: Grant, conversationId: string): boolean {
@@ -50,8 +52,8 @@ export function checkGrant(owner: string, { subject, conversations, can, expires
   if (!isList && conversations !== "*" && typeof conversations !== "function") {
     throw new TypeError(`${owner}: conversations must be a list of ids, or "*".`);
   }
-  if (can !== undefined && !(Array.isArray(can) && can.every((permission) => PERMISSIONS.includes(permission)))) {
-    throw new TypeError(`${owner}: can must be a list of ${PERMISSIONS.join(", ")}.`);
+  if (can !== undefined && !(Array.isArray(can) && can.every((permission) => GRANTABLE.includes(permission)))) {
+    throw new TypeError(`${owner}: can must be a list of ${GRANTABLE.join(", ")}.`);
   }
   if (expiresAt !== undefined && !Number.isFinite(expiresAt)) {
     throw new TypeError(`${owner}: expiresAt must be milliseconds since the epoch.`);

@@ -120,7 +120,7 @@ export class Resumption {
     if ((missed[0]?.frame.seq ?? 0) > frame.messages + 1 || missed.some(({ frame: { type } }) => type === "Gap")) {
       for (const listener of session.listeners.values()) session.board.hub.watchers.catchUp(listener);
     }
-    session.board.cluster?.sessionChanged(session);
+    session.announce();
   }
 
   stop(): void {

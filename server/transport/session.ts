@@ -158,7 +158,13 @@ export class Session implements Link {
     if (this.ended) return;
     if (!this.resumption || final) return this.end("disconnected");
     this.resumption.wait();
+    this.announce();
+  }
+
+  /** It has gone away, or come back. */
+  announce(): void {
     this.board.cluster?.sessionChanged(this);
+    for (const { conversation } of this.listeners.values()) this.board.hub.watchers.presence(conversation);
   }
 
   /** The client is gone for good. */
