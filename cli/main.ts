@@ -5,6 +5,8 @@ import { describeThrown } from "../protocol/errors.js";
 import { visibleLine } from "../protocol/visible-text.js";
 import { EXIT } from "./exit.js";
 import { addHost } from "./host/command.js";
+import { addServe } from "./serve/command.js";
+import { addToken } from "./token/command.js";
 
 const { version } = createRequire(import.meta.url)("toolferry/package.json") as { version: string };
 
@@ -15,7 +17,9 @@ const program = new Command("toolferry")
   .exitOverride();
 
 // A command's file declares its options only, and imports the work when it runs, so that `--help` is quick.
+addServe(program);
 addHost(program);
+addToken(program);
 
 try {
   await program.parseAsync();

@@ -1,0 +1,47 @@
+import { existsSync, realpathSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import type { Permission } from "../../server/hook/listener.js";
+import type { ToolServer } from "../../server/tool-server.js";
+import { ROLES } from "../token/roles.js";
+
+const TOKEN_HOURS = 24;
+
+/** The console's link and the lines to try, each of which can be pasted into a POSIX shell as it is. */
+export async function invitation(server: ToolServer, origin: string, conversation: string): Promise<string> {
+  const issue = (subject: string, can: readonly Permission[]): Promise<string> =>
+    server.issueToken({ subject, can, conversations: [conversation], ttlMs: TOKEN_HOURS * 3_600_000 });
+  const person = await issue("console", ["answer", "watch", "send", "dispatch"]);
+  const client = await issue("client", ROLES.client);
+  const agent = await issue("agent", ROLES.agent);
+  const id = encodeURIComponent(conversation);
+  const routes = `${origin}/v1/conversations/${id}`;
+  const host = [...thisProgram(), "host", origin.replace("http", "ws"), "--conversation", conversation, "--root", "."];
+  const call = JSON.stringify({ id: "call_1", name: "list", args: { path: "." } });
+  return `
+Open the console:
+  ${origin}/#token=${person}&conversation=${id}
+
+Lend a folder's files and shell, from a terminal in that folder:
+  TOOLFERRY_TOKEN=${client} ${shellLine(host)}
+
+Call a tool, as an agent would:
+  ${shellLine(["curl", `${routes}/calls`, "-H", `Authorization: Bearer ${agent}`, "-d", call])}
+
+MCP clients use ${routes}/mcp with that same header.
+These tokens are for this conversation only, and last ${TOKEN_HOURS} hours. Ctrl-C stops.`;
+}
+
+const shellLine = (words: string[]): string =>
+  words.map((word) => (/^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+
+/** How another terminal starts this program. What npx and npm scripts add to the PATH is not on it there. */
+function thisProgram(): string[] {
+  const script = realpathSync(process.argv[1] ?? "");
+  const found = (process.env.PATH ?? "")
+    .split(delimiter)
+    .filter((folder) => !folder.includes("node_modules"))
+    .map((folder) => join(folder, "toolferry"))
+    .find((path) => existsSync(path));
+  if (found && realpathSync(found) === script) return ["toolferry"];
+  return [process.execPath, ...process.execArgv.filter((flag) => !flag.startsWith("--inspect")), script];
+}

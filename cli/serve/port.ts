@@ -1,0 +1,47 @@
+import { once } from "node:events";
+import { createServer, type Server, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { describeThrown } from "../../protocol/errors.js";
+import { urlHost } from "../../server/transport/endpoint.js";
+
+/** How long the last answers have to reach their readers. */
+const FLUSH_MS = 3000;
+
+const ADVICE: Record<string, string> = {
+  EADDRINUSE: "The port is in use. Choose another with --port.",
+  EACCES: "This user may not use the port. Choose another with --port.",
+  EADDRNOTAVAIL: "That is not an address of this machine. Choose another with --host.",
+  ENOTFOUND: "That name has no address. Choose another with --host.",
+};
+
+export interface Port {
+  http: Server;
+  /** Where this machine reaches it. */
+  origin: string;
+  /** Lets the answers that are under way finish, for a moment, and closes every socket. */
+  close(): Promise<void>;
+}
+
+export async function openPort(port: number, host: string): Promise<Port> {
+  // Over the minute for which load balancers commonly reuse a socket, so that they never send into a closing one.
+  const http = createServer({ keepAliveTimeout: 65_000, headersTimeout: 10_000, connectionsCheckingInterval: 1000 });
+  const answering = new Set<ServerResponse>();
+  http.on("request", (_request, response) => {
+    answering.add(response.once("close", () => answering.delete(response)));
+  });
+  await once(http.listen(port, host), "listening").catch((error) => {
+    throw new Error(`Cannot listen on ${host}, port ${port}. ${ADVICE[error.code] ?? describeThrown(error)}`);
+  });
+  const address = http.address() as AddressInfo;
+  return {
+    http,
+    origin: `http://${urlHost(address)}:${address.port}`,
+    async close() {
+      const signal = AbortSignal.timeout(FLUSH_MS);
+      // Before `close`, which counts a socket as idle once its answer is queued, and would cut a long one short.
+      await Promise.allSettled([...answering].map((response) => once(response, "close", { signal })));
+      http.close();
+      http.closeAllConnections();
+    },
+  };
+}

@@ -1,0 +1,98 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
+import { pino } from "pino";
+import { describeThrown } from "../../protocol/errors.js";
+import { visibleLine } from "../../protocol/visible-text.js";
+import { httpHandler } from "../../server/adapters/http/index.js";
+import { createToolServer, type ToolServer, type ToolServerOptions } from "../../server/tool-server.js";
+import { isLoopback } from "../../server/transport/exposure.js";
+import { stopOnSignals } from "../stop-signal.js";
+import { MAKE_A_SECRET, readSecret } from "../token/secret.js";
+import type { ServeOptions } from "./command.js";
+import { type Config, readConfig } from "./config.js";
+import { Health } from "./health.js";
+import { invitation } from "./invitation.js";
+import { Metrics } from "./metrics.js";
+import { openStore } from "./open-store.js";
+import { openPort, type Port } from "./port.js";
+import { routes } from "./routes.js";
+
+/** Resolves once it has been asked to stop and has drained. Rejects with the cause if it cannot start. */
+export async function runServe(options: ServeOptions): Promise<void> {
+  const config = options.config === undefined ? {} : await readConfig(options.config);
+  const port = await openPort(options.port, options.host);
+  try {
+    await serveOn(port, options, config);
+  } finally {
+    await port.close();
+  }
+}
+
+async function serveOn({ http, origin }: Port, options: ServeOptions, config: Config): Promise<void> {
+  const stop = stopOnSignals();
+  const stopped = once(stop.signal, "abort");
+  const signs = config.authenticate === undefined;
+  const given = signs ? readSecret() : undefined;
+  const resumeWindowMs = options.resumeWindow ?? config.resumeWindowMs;
+  const { allowedOrigins } = config;
+  const { store, label } = openStore(options.store ?? config.store);
+  let server: ToolServer;
+  try {
+    server = createToolServer({
+      logger: pino({ level: "warn" }, process.stderr),
+      ...config,
+      store,
+      resumeWindowMs,
+      secret: signs ? (given ?? randomBytes(32)) : undefined,
+      // Or the console could not connect.
+      allowedOrigins: Array.isArray(allowedOrigins) ? [...allowedOrigins, origin] : allowedOrigins,
+    } satisfies ToolServerOptions);
+  } catch (error) {
+    await store?.close?.();
+    throw new Error(`${options.config}: ${describeThrown(error).replace(/^createToolServer/, "The server")}`);
+  }
+
+  const api = httpHandler(server);
+  const health = new Health(store);
+  try {
+    const app = routes(api, health, new Metrics(server, health));
+    // The globals are left alone, since a config's code shares them.
+    const settings = { overrideGlobalObjects: false };
+    http.on(
+      "request",
+      getRequestListener((request, env) => app.fetch(request, env as HttpBindings), settings),
+    );
+    server.attach(http);
+
+    if (signs && !given) warn(generatedSecret(store.durable));
+    if (!isLoopback(options.host))
+      warn("Other machines can reach this port, which has no TLS. Put a proxy with TLS in front.");
+    if (!(await health.storeIsUp()))
+      warn("The store does not answer. Calls fail, and /healthz says so, until it does.");
+    const lines = signs && !options.quiet ? `\n${await invitation(server, origin, options.conversation)}` : "";
+    const resuming = resumeWindowMs ? `${resumeWindowMs / 1000} s` : "none";
+    console.log(`Listening on ${origin} (store: ${visibleLine(label)}; resume window: ${resuming})${lines}`);
+
+    await stopped;
+    health.draining = true;
+    const { pendingCalls } = server.stats();
+    if (pendingCalls > 0) console.log(`Draining: ${pendingCalls} open, for up to ${options.drain / 1000} s.`);
+  } finally {
+    await server.close({ drainMs: options.drain });
+    await api.close();
+  }
+  console.log("Stopped.");
+}
+
+const warn = (message: string): void => console.error(`warning: ${message}`);
+
+function generatedSecret(durable: boolean): string {
+  const lost = durable
+    ? "After a restart, or on another server with this store, no token will work and no client can resume."
+    : "Its tokens stop working when the server stops.";
+  return `TOOLFERRY_SECRET is not set, so a secret was generated, which "toolferry token" cannot use.
+  ${lost}
+  For one that lasts, run this, keep the value, and start again:
+    ${MAKE_A_SECRET}`;
+}

@@ -1,0 +1,15 @@
+import { Tokens } from "../../server/transport/tokens.js";
+import type { TokenCommandOptions } from "./command.js";
+import { ROLES } from "./roles.js";
+import { MAKE_A_SECRET, readSecret } from "./secret.js";
+
+export async function runToken({ conversation, role, subject = role, ttl }: TokenCommandOptions): Promise<void> {
+  const secret = readSecret();
+  if (!secret) {
+    throw new Error(
+      "TOOLFERRY_SECRET is not set. It must be the server's secret. If the server generated its own, use the tokens " +
+        `that it printed, or run "${MAKE_A_SECRET}" and start it again.`,
+    );
+  }
+  console.log(await new Tokens(secret).issue({ subject, conversations: [conversation], can: ROLES[role], ttlMs: ttl }));
+}

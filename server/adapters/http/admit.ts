@@ -1,0 +1,29 @@
+import { ToolferryError } from "../../../protocol/errors.js";
+import { MAX_ID_LENGTH } from "../../../protocol/limits.js";
+import { isId } from "../../../protocol/options.js";
+import type { ToolServer } from "../../tool-server.js";
+import { mayJoin } from "../../transport/grant.js";
+import { invalidRequest } from "./refusal.js";
+
+/**
+ * Lets through only an agent of this conversation.
+ * @throws ToolferryError
+ */
+export async function admitAgent(
+  server: ToolServer,
+  request: Request,
+  conversationId: string,
+  remoteAddress: string | undefined,
+): Promise<void> {
+  // Even where `authenticate` would take a cookie: any page can make a browser post with its cookies.
+  const token = /^Bearer +(\S+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
+  if (!token) throw new ToolferryError("unauthorized", 'Send an agent\'s token as "Authorization: Bearer TOKEN".');
+  const grant = await server.authenticate({ token, headers: Object.fromEntries(request.headers), remoteAddress });
+  if (!grant.can.includes("dispatch")) {
+    throw new ToolferryError("forbidden", 'The token lacks the "dispatch" permission. Use an agent\'s token.');
+  }
+  if (!isId(conversationId)) throw invalidRequest(`A conversation id has 1 to ${MAX_ID_LENGTH} characters.`);
+  if (!mayJoin(grant, conversationId)) {
+    throw new ToolferryError("forbidden", "The token does not cover this conversation.");
+  }
+}

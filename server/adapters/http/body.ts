@@ -1,0 +1,53 @@
+import { Budget } from "../../../protocol/codec/budget.js";
+import { DecodeError } from "../../../protocol/codec/codec.js";
+import { fromJsonText, scanJson } from "../../../protocol/codec/json-text.js";
+import { describeThrown, ToolferryError } from "../../../protocol/errors.js";
+import type { WireLimits } from "../../../protocol/limits.js";
+import { invalidRequest } from "./refusal.js";
+
+/**
+ * A request's body as JSON data and bytes. Its content type is not looked at, since curl's says that it is a form.
+ * @throws ToolferryError
+ */
+export async function readJson(request: Request, maxBodyBytes: number, limits: WireLimits): Promise<unknown> {
+  const text = await readText(request, maxBodyBytes);
+  try {
+    scanJson(text, new Budget(limits));
+    return fromJsonText(text);
+  } catch (error) {
+    if (!(error instanceof DecodeError)) throw error;
+    if (error.tooLarge) throw new ToolferryError("too_large", `The body is too large: ${error.message}.`);
+    throw invalidRequest(`The body is not JSON: ${syntaxProblem(text)}.`);
+  }
+}
+
+async function readText({ body, headers }: Request, maxBodyBytes: number): Promise<string> {
+  const tooLarge = (): Error =>
+    new ToolferryError("too_large", `The body is over the limit (maxBodyBytes = ${maxBodyBytes}).`);
+  if (Number(headers.get("content-length")) > maxBodyBytes) throw tooLarge();
+  const reader = body?.getReader();
+  const chunks: Uint8Array[] = [];
+  for (let size = 0; reader; ) {
+    const { value } = await reader.read().catch(() => Promise.reject(invalidRequest("The body was cut off.")));
+    if (!value) break;
+    size += value.length;
+    if (size > maxBodyBytes) throw tooLarge();
+    chunks.push(value);
+  }
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+  } catch {
+    throw invalidRequest("The body is not UTF-8. Send it uncompressed, in that encoding.");
+  }
+}
+
+/** The codec keeps the parser's words out of logs. Here they go only to whoever wrote the text. */
+function syntaxProblem(text: string): string {
+  if (text.trim() === "") return "it is empty";
+  try {
+    JSON.parse(text);
+    return "it cannot be read";
+  } catch (error) {
+    return describeThrown(error);
+  }
+}

@@ -1,0 +1,87 @@
+import { toJsonText } from "../../../protocol/codec/json-text.js";
+import { describeThrown, ToolferryError } from "../../../protocol/errors.js";
+import { checkDuration, checkId, checkKeys } from "../../../protocol/options.js";
+import type { Outcome } from "../../../protocol/outcome.js";
+import { isRecord } from "../../../protocol/values.js";
+import type { BatchCall, BatchOptions } from "../../batch.js";
+import type { Conversation } from "../../conversation.js";
+import type { DispatchOptions, ToolCall } from "../../hook/call.js";
+import { onAbort } from "../../hook/signals.js";
+import { EventStream } from "./event-stream.js";
+import { invalidRequest, jsonResponse } from "./refusal.js";
+
+const MAX_BATCH_CALLS = 1000;
+const CALL_KEYS = ["id", "name", "args"];
+const OPTION_KEYS = ["turnId", "timeoutMs", "listener"];
+
+type Order = { options: DispatchOptions } & ({ call: ToolCall } | { calls: BatchCall[] });
+
+/**
+ * Dispatches the call or the batch in `body`, and answers with JSON or with events.
+ * @throws ToolferryError if nothing was dispatched.
+ */
+export async function answerCalls(conversation: Conversation, request: Request, body: unknown): Promise<Response> {
+  const order = readOrder(body);
+  const hangUp = new AbortController();
+  // With a turnId the caller can come back for the outcome, so the call goes on without it.
+  const signal = order.options.turnId === undefined ? hangUp.signal : undefined;
+  if (request.signal.aborted) hangUp.abort();
+  const unwatch = onAbort(request.signal, () => hangUp.abort());
+  const run = (options: BatchOptions) => dispatch(conversation, order, { ...options, signal }).finally(unwatch);
+
+  if (!wantsEvents(request)) return jsonResponse(toJsonText(await run({})));
+  const events = new EventStream(hangUp);
+  run({
+    onProgress: (update, at) => events.progress({ ...at, update }),
+    onOutcome: (outcome, { index }) => events.outcome({ index, ...outcome }),
+  }).then(
+    () => events.end(),
+    (error) => events.fail(error),
+  );
+  return events.response;
+}
+
+async function dispatch(conversation: Conversation, order: Order, given: BatchOptions): Promise<Outcome | Outcome[]> {
+  if ("calls" in order) return conversation.dispatchBatch(order.calls, { ...order.options, ...given });
+  const at = { index: 0, callId: order.call.id };
+  const onProgress = given.onProgress && ((update: unknown) => given.onProgress?.(update, at));
+  const outcome = await conversation.dispatch(order.call, { ...order.options, signal: given.signal, onProgress });
+  given.onOutcome?.(outcome, at);
+  return outcome;
+}
+
+function wantsEvents({ headers }: Request): boolean {
+  return /(^|,)\s*text\/event-stream\s*(;|,|$)/i.test(headers.get("accept") ?? "");
+}
+
+/** Refuses what the caller's program got wrong. What a model may have got wrong, in a call, becomes its outcome. */
+function readOrder(body: unknown): Order {
+  if (!isRecord(body)) throw invalidRequest("The body must be an object: { id, name, args } or { calls }.");
+  const { calls, id, name, args } = body;
+  if (Array.isArray(calls) && calls.length > MAX_BATCH_CALLS) {
+    throw new ToolferryError("too_large", `A batch has at most ${MAX_BATCH_CALLS} calls, not ${calls.length}.`);
+  }
+  try {
+    if (calls === undefined) {
+      checkKeys("A call", body, [...CALL_KEYS, ...OPTION_KEYS]);
+      return { call: { id, name, args } as ToolCall, options: readOptions(body) };
+    }
+    checkKeys("A batch", body, ["calls", ...OPTION_KEYS]);
+    if (!Array.isArray(calls)) throw new TypeError("calls must be an array of { id, name, args }.");
+    for (const [index, call] of calls.entries()) {
+      if (!isRecord(call)) throw new TypeError(`calls[${index}] must be an object: { id, name, args }.`);
+      checkKeys(`calls[${index}]`, call, CALL_KEYS);
+    }
+    return { calls, options: readOptions(body) };
+  } catch (error) {
+    throw invalidRequest(describeThrown(error).slice(0, 500));
+  }
+}
+
+/** `null` means "absent", as many languages write it. */
+function readOptions(body: Record<string, unknown>): DispatchOptions {
+  const options: DispatchOptions = Object.fromEntries(OPTION_KEYS.map((key) => [key, body[key] ?? undefined]));
+  checkDuration("timeoutMs", options.timeoutMs);
+  for (const key of ["turnId", "listener"] as const) if (options[key] !== undefined) checkId(key, options[key]);
+  return options;
+}

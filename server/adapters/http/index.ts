@@ -1,0 +1,78 @@
+import { Hono } from "hono";
+import { toJsonText } from "../../../protocol/codec/json-text.js";
+import { ToolferryError } from "../../../protocol/errors.js";
+import { checkKeys, checkRange } from "../../../protocol/options.js";
+import { errorFields } from "../../log.js";
+import type { ToolServer } from "../../tool-server.js";
+import { mcpHandler } from "../mcp/index.js";
+import { admitAgent } from "./admit.js";
+import { readJson } from "./body.js";
+import { answerCalls } from "./calls.js";
+import { jsonResponse, refusal } from "./refusal.js";
+
+/** What {@link httpHandler} takes. */
+export interface HttpHandlerOptions {
+  /** What comes before `/v1` in the requests' paths, such as `/tools`. */
+  basePath?: string;
+  /** The largest body of a `POST .../calls`: 48 MiB by default, which holds a 32 MiB value as base64. */
+  maxBodyBytes?: number;
+}
+
+/** The `/v1` routes of one server. */
+export interface HttpHandler {
+  /** Answers a request, and never rejects. `remoteAddress` is passed on to the server's `authenticate`. */
+  fetch(request: Request, connection?: { remoteAddress?: string | undefined }): Promise<Response>;
+  /** Ends the MCP clients' open streams. Call it after closing the server. */
+  close(): Promise<void>;
+}
+
+const MiB = 1024 * 1024;
+
+/**
+ * Lets an agent in any language list tools, dispatch calls and speak MCP over HTTP, with a token that can `dispatch`.
+ * @example
+ * const handler = httpHandler(server);
+ * app.all("/v1/*", (context) => handler.fetch(context.req.raw));
+ */
+export function httpHandler(server: ToolServer, options: HttpHandlerOptions = {}): HttpHandler {
+  checkKeys("httpHandler", options, ["basePath", "maxBodyBytes"]);
+  const { basePath = "", maxBodyBytes = 48 * MiB } = options;
+  checkRange("maxBodyBytes", maxBodyBytes, 1, 256 * MiB);
+  if (typeof basePath !== "string" || !/^(\/[\w.~-]+)*\/?$/.test(basePath)) {
+    throw new TypeError(`basePath must be a plain path such as "/tools", not ${JSON.stringify(basePath)}.`);
+  }
+  if (server.board.authenticator.open) {
+    throw new TypeError("httpHandler needs a server with secret or authenticate, since only a token may dispatch.");
+  }
+  const { limits, log } = server.board.hub;
+  const mcp = mcpHandler(server);
+  const root = `${basePath.replace(/\/$/, "")}/v1/conversations`;
+  const app = new Hono<{ Bindings: { remoteAddress: string | undefined } }>();
+
+  const route = (name: string, method: string, answer: (request: Request, id: string) => Promise<Response>): void => {
+    app.all(`${root}/:id/${name}`, async ({ req, env }) => {
+      if (method !== "*" && req.method !== method) {
+        return refusal("method_not_allowed", `Use ${method} for this route.`, { allow: method });
+      }
+      const id = req.param("id") ?? "";
+      await admitAgent(server, req.raw, id, env.remoteAddress);
+      return answer(req.raw, id);
+    });
+  };
+  route("tools", "GET", async (_request, id) => jsonResponse(toJsonText(await server.conversation(id).tools())));
+  route("calls", "POST", async (request, id) =>
+    answerCalls(server.conversation(id), request, await readJson(request, maxBodyBytes, limits)),
+  );
+  route("mcp", "*", (request, id) => mcp.fetch(request, id));
+
+  app.notFound(() => refusal("not_found", `No such route. There are ${root}/ID/tools, /calls and /mcp.`));
+  app.onError((error) => {
+    if (error instanceof ToolferryError) return refusal(error.code, error.message);
+    log.error(errorFields(error), "an HTTP request failed");
+    return refusal("unavailable", "The server could not answer. Its store may be down, and its log has the cause.");
+  });
+  return {
+    fetch: async (request, connection) => app.fetch(request, { remoteAddress: connection?.remoteAddress }),
+    close: () => mcp.close(),
+  };
+}
