@@ -1,1 +1,85 @@
-export {};
+// The console's entry: which conversation the tab is in, and the form when it is in none.
+import { ToolferryError } from "../../../client/index.js";
+import { describeThrown } from "../../../protocol/errors.js";
+import { visibleLine } from "../../../protocol/visible-text.js";
+import { type Access, freshName, recall, remember, takeLink } from "./access.js";
+import { type ConversationView, openConversation } from "./conversation-view.js";
+import { element, fill } from "./element.js";
+import { joinForm } from "./join-form.js";
+import { TopBar } from "./top-bar.js";
+
+const SPENT_TOKEN = ["unauthorized", "token_expired", "revoked"];
+
+let view: ConversationView | undefined;
+let attempts = 0;
+
+const formSlot = element("div");
+const viewSlot = element("div");
+const bar = new TopBar({
+  switchConversation: () => view && showForm(view.access),
+  showRequests: () => view?.requests.focus(),
+});
+
+function showForm(access: Access, error?: unknown): void {
+  const cancel = (): void => {
+    fill(formSlot, []);
+    bar.focus();
+  };
+  const warning = view?.requests.count
+    ? "If you leave, what waits for you fails unless another can answer."
+    : undefined;
+  const problem = error === undefined ? undefined : visibleLine(describeThrown(error), 500);
+  fill(formSlot, [joinForm({ access, problem, warning, join, cancel: view && cancel })]);
+}
+
+function failed(access: Access, error: unknown): void {
+  const spent = error instanceof ToolferryError && SPENT_TOKEN.includes(error.code);
+  const left = spent ? { ...access, token: "" } : access;
+  if (!view) remember(left);
+  showForm(view?.access ?? left, error);
+}
+
+/** The old listener leaves only once the new one is in, so a refusal loses nothing, and a new token no question. */
+async function join(access: Access): Promise<void> {
+  const attempt = ++attempts;
+  if (!access.token || !access.conversation) return showForm(access);
+  if (access.token === view?.access.token && access.conversation === view.access.conversation)
+    return fill(formSlot, []);
+  if (!view) remember(access);
+  try {
+    const opened = await openConversation(access, () => bar.draw(view));
+    if (attempt === attempts) enter(opened);
+    else await opened.client.close();
+  } catch (error) {
+    if (attempt === attempts) failed(access, error);
+  }
+}
+
+function enter(opened: ConversationView): void {
+  const { access, client, listener } = opened;
+  show(opened);
+  remember(access);
+  opened.requests.focus();
+  client.on("state", () => bar.draw(view));
+  listener.on("close", ({ error }) => {
+    if (view !== opened) return;
+    show(undefined);
+    // A duplicated tab starts with a copy of this one's storage, and so with its name.
+    if (error?.code === "replaced") void join({ ...access, name: freshName() });
+    else failed(access, error);
+  });
+}
+
+function show(next: ConversationView | undefined): void {
+  const before = view;
+  view = next;
+  void before?.client.close();
+  fill(formSlot, []);
+  fill(viewSlot, [next?.root]);
+  bar.draw(next);
+}
+
+// Nothing is done when the page goes: a goodbye would close what is open, which must outlast a reload.
+document.body.append(bar.root, element("main", "", formSlot, viewSlot));
+addEventListener("hashchange", () => join(takeLink(view?.access ?? recall())));
+void join(takeLink(recall()));

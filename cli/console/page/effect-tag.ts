@@ -1,0 +1,10 @@
+import type { Effect } from "../../../client/index.js";
+import { visibleLine } from "../../../protocol/visible-text.js";
+import { element } from "./element.js";
+
+/** A label in the colour of an effect. */
+export function effectTag(effect: Effect, label: string = effect): HTMLElement {
+  const tag = element("span", "tag", visibleLine(label, 64));
+  tag.dataset.effect = effect;
+  return tag;
+}

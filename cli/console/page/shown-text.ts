@@ -1,0 +1,37 @@
+import { argumentLines } from "../../../client/os/terminal/approval-lines.js";
+import { visibleLines } from "../../../protocol/visible-text.js";
+
+/** Of each call's arguments, streamed output and result. */
+export const MAX_SHOWN_CHARS = 20_000;
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: these are a terminal's colour codes
+const COLOURS = /\u001b\[[\d;]*m/g;
+
+/** A slice alone would keep the whole of a large text alive. */
+export const detached = (slice: string): string => structuredClone(slice);
+
+/** The start and the end of a long text. */
+export function clipped(text: string, maxChars = MAX_SHOWN_CHARS): string {
+  if (text.length <= maxChars) return text;
+  const note = `\n[${(text.length - maxChars).toLocaleString("en")} characters are not shown]\n`;
+  return detached(text.slice(0, maxChars / 2) + note + text.slice(-maxChars / 2));
+}
+
+export const prose = (text: string): string => visibleLines(text).join("\n");
+
+/** Nobody approves output, so it may keep its tabs and lose its colour codes. */
+export const outputText = (text: string): string =>
+  prose(text.replace(COLOURS, "").replace(/\r\n?/g, "\n")).replaceAll("⇥ ", "\t");
+
+export function jsonText(value: unknown): string {
+  const lines = argumentLines(value).map(({ text }) => text);
+  return clipped(lines.join("\n"));
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  return `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
+}
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
