@@ -40,6 +40,7 @@ test.each(examples)("a real server plays its part in the example under $heading"
       );
     },
     "# The application dispatches ": (text) => void outcomes.push(conversation.dispatch(JSON.parse(text))),
+    "# The application sets the policy ": (text) => conversation.setPolicy(JSON.parse(text)),
     "# The application sends ": (text) => conversation.send(JSON.parse(text)),
     "# The application receives ": (text) => until(() => expect(received).toEqual([JSON.parse(text)])),
     "# The application cancels": () => conversation.cancel(),

@@ -4,19 +4,8 @@ import { expect, test } from "vitest";
 import { safeParse } from "zod/mini";
 import { FEATURES } from "../../protocol/frames.js";
 import { RAN_BY_REPORTED_CODE } from "../../protocol/outcome.js";
+import { toolSchema } from "../../protocol/tool-schema.js";
 import { CLOSE_ROWS, examples, namesIn, page, readDoc, rowsUnder } from "./page.js";
-
-/** The feature, frames and fields of approvals, which the page does not cover. */
-const APPROVALS = [
-  "approvals",
-  "ToolStatus",
-  "ToolCallProceed",
-  "approves?",
-  "acceptsRemoteApprovals?",
-  "purpose?",
-  "terms?",
-];
-const covered = (name: string) => !APPROVALS.includes(name);
 
 const fieldsOf = (schema: any) =>
   Object.entries<any>(schema.shape).map(([key, field]) => (field.def.type === "optional" ? `${key}?` : key));
@@ -29,10 +18,20 @@ test.each([
     const own = fields.replace("address", "`conversationId`, `listenerId?`").replace(/\(.*?\)/g, "");
     return [namesIn(type)[0], new Set(["type", ...namesIn(own)])];
   });
-  const actual = Object.entries(schemas)
-    .filter(([type]) => covered(type))
-    .map(([type, schema]) => [type, new Set(fieldsOf(schema).filter(covered))]);
+  const actual = Object.entries(schemas).map(([type, schema]) => [type, new Set(fieldsOf(schema))]);
   expect(Object.fromEntries(documented)).toEqual(Object.fromEntries(actual));
+});
+
+test("every field of a watched call and of a forward's terms is listed", () => {
+  const listed = (heading: string) => rowsUnder(heading).flatMap(([cell]) => namesIn(cell));
+  expect(new Set(listed("Watching"))).toEqual(new Set(fieldsOf(serverFrames.CallUpdate.shape.call)));
+  const terms = Object.keys(serverFrames.ToolCallForward.shape.terms.def.innerType.shape);
+  expect(listed("Approvals")).toEqual(expect.arrayContaining(terms));
+});
+
+test("every trait that a tool can declare is in docs/tools.md", () => {
+  const traits = rowsUnder("Traits", readDoc("tools")).flatMap(([cell]) => namesIn(cell));
+  expect(["name", "description", "inputSchema", "effect", ...traits]).toEqual(Object.keys(toolSchema.shape));
 });
 
 test("every example frame fits its schema, with no unknown field", () => {
@@ -47,7 +46,7 @@ test("every example frame fits its schema, with no unknown field", () => {
 
 test("every close code and feature is listed", () => {
   expect(Object.fromEntries(CLOSE_ROWS.map(({ name, code }) => [name, code]))).toEqual(closeCodes);
-  expect(rowsUnder("Connecting").flatMap(([feature]) => namesIn(feature))).toEqual(FEATURES.filter(covered));
+  expect(rowsUnder("Connecting").flatMap(([feature]) => namesIn(feature))).toEqual(FEATURES);
 });
 
 test("every code that a client may report is listed with what it implies", () => {
