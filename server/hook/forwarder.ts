@@ -51,6 +51,9 @@ export class Forwarder {
     const listener = this.route(call);
     if ("ok" in listener) return listener;
     const { interactive } = call.spec;
+    if (!interactive && !call.termsHoldOn(listener)) {
+      return fail(call, "no_listener", "The client that this call was approved for has left. Make the call again.");
+    }
     const errand = this.#errandOf(call);
     if (!interactive) router.settle(listener);
 

@@ -113,7 +113,7 @@ test("a slow watcher loses progress and no result, and the caller loses neither"
 
 test("a burst of large calls does not cost a watcher its connection, only their bodies", async () => {
   const large = "x".repeat(MiB);
-  const server = { limits: { maxUnsentBytes: 4 * MiB }, tools: [answering("local", large)] };
+  const server = { limits: { maxUnsentBytes: 4 * MiB }, maxResultChars: MiB, tools: [answering("local", large)] };
   const { call, client, listener } = await startPair({ server, listen: { watch: true } });
   const [seen, states] = [collect(listener, "call"), collect(client, "state")];
   await Promise.all(Array.from({ length: 20 }, () => call("local", { large })));

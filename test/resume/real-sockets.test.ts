@@ -56,7 +56,7 @@ test("a large result that is cut between its chunks arrives whole", async () => 
 test("one message that takes ten heartbeats to upload is not taken for death", async () => {
   const tools = [defineTool({ name: "dump", run: () => "x".repeat(1_000_000) })];
   const { call, states } = await throughProxy({ heartbeatMs: 150 }, tools, () => ({ uploadRate: 6500 }));
-  expect([(await call("dump")).text.length, states]).toEqual([1_000_000, []]);
+  expect([(await call("dump")).output.length, states]).toEqual([1_000_000, []]);
 });
 
 test("an event loop that stalls for ten heartbeats, again and again, is not taken for the peer's death", async () => {
