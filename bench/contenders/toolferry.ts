@@ -1,0 +1,42 @@
+import { connect, defineTool } from "toolferry/client";
+import { redisStore } from "toolferry/redis";
+import { createToolServer, type ToolServer } from "toolferry/server";
+import { sqliteStore } from "toolferry/sqlite";
+import { type Args, type Contender, INPUT_SCHEMA, openAll, type Setup } from "../contender.js";
+
+/** Default settings, but for the store and the resume window that a measure asks for. */
+export function serverFor({ store, recovery }: Setup): ToolServer {
+  const durable = store && (store.startsWith("redis") ? redisStore({ url: store }) : sqliteStore({ path: store }));
+  return createToolServer({ ...(durable && { store: durable }), ...(recovery && { resumeWindowMs: 30_000 }) });
+}
+
+export const toolferry: Contender = {
+  listens: "caller",
+  async caller(setup) {
+    const server = serverFor(setup);
+    // On Redis the caller has no sockets: they are on a second node.
+    if (!setup.store?.startsWith("redis")) await server.listen({ port: setup.port });
+    const conversations = Array.from({ length: setup.connections }, (_, i) => server.conversation(`c${i}`));
+    let calls = 0;
+    return {
+      async ready() {
+        for (const conversation of conversations) await conversation.waitForListener();
+      },
+      async call(connection, args) {
+        const outcome = await conversations[connection]?.dispatch({ id: `call_${calls++}`, name: "read", args });
+        if (!outcome?.ok) throw new Error(outcome?.text);
+        return outcome.output;
+      },
+    };
+  },
+  async executor({ port, connections, tools: count = 1 }, run) {
+    const description =
+      "Read part of a file in the person's project, as numbered lines, with the total and how to go on.";
+    const tools = Array.from({ length: count }, (_, i) =>
+      defineTool<Args>({ name: i === 0 ? "read" : `tool_${i}`, description, input: INPUT_SCHEMA, run }),
+    );
+    await openAll(connections, async (i) =>
+      (await connect({ url: `ws://127.0.0.1:${port}` })).listen(`c${i}`, { tools }),
+    );
+  },
+};

@@ -1,0 +1,123 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { ContenderName, Load } from "./peer.js";
+import { startPair, startRedis } from "./processes.js";
+import { printTable, ratio, type Samples, spread, target } from "./report.js";
+
+const WARM_UP_MS = 2000;
+const ROUND_MS = 1000;
+
+type Entrants = Record<string, { name: ContenderName; store?: string }>;
+type Results = Record<string, Samples>;
+
+const entrants = (...names: ContenderName[]): Entrants => Object.fromEntries(names.map((name) => [name, { name }]));
+const ALL = entrants("toolferry", "bare", "birpc", "socket.io", "MCP");
+/** JSON alone cannot carry bytes. */
+const WITH_BYTES = entrants("toolferry", "socket.io", "MCP");
+
+/** What has been measured, for the chart. */
+export const panels: { title: string; bars: Results }[] = [];
+
+/** All entrants are started and warmed up, and then take turns, each round beginning with another. */
+async function race(
+  title: string,
+  field: Entrants,
+  load: Omit<Load, "ms">,
+  rounds: number,
+): Promise<(ours: string, theirs: string) => number> {
+  const pairs = [];
+  const results: Results = {};
+  for (const [label, { name, store }] of Object.entries(field)) {
+    const pair = await startPair(name, { connections: load.connections, store });
+    await pair.caller.call("load", { ...load, ms: WARM_UP_MS });
+    results[label] = [];
+    pairs.push({ label, pair });
+  }
+  for (let round = 0; round < rounds; round++) {
+    const first = round % pairs.length;
+    for (const { label, pair } of [...pairs.slice(first), ...pairs.slice(0, first)]) {
+      const { perSecond, medianUs } = await pair.caller.call("load", { ...load, ms: ROUND_MS });
+      results[label]?.push(title.includes("µs") ? medianUs : perSecond);
+    }
+  }
+  await Promise.all(pairs.map(({ pair }) => pair.stop()));
+  printTable(
+    title,
+    ["Contender", "Median (lowest–highest)"],
+    Object.entries(results).map(([label, samples]) => [label, spread(samples)]),
+  );
+  panels.push({ title, bars: results });
+  return (ours, theirs) => ratio(results[ours] ?? [], results[theirs] ?? []);
+}
+
+export const speedMeasures: Record<string, (rounds: number) => Promise<void>> = {
+  async throughput(rounds) {
+    const times = await race("64 in flight on one connection, calls/s", ALL, { connections: 1, inFlight: 64 }, rounds);
+    for (const [other, least] of [
+      ["bare", 1.5],
+      ["socket.io", 2],
+      ["MCP", 40],
+    ] as const) {
+      target(`64 in flight, against ${other}`, times("toolferry", other), "×", "≥", least);
+    }
+  },
+  async latency(rounds) {
+    const times = await race(
+      "1 in flight, median latency in µs (less is better)",
+      ALL,
+      { connections: 1, inFlight: 1 },
+      rounds,
+    );
+    target("Latency, against bare", times("toolferry", "bare"), "×", "≤", 1.25);
+    target("Latency, against socket.io", times("toolferry", "socket.io"), "×", "≤", 1);
+  },
+  async connections(rounds) {
+    const times = await race(
+      "200 connections, 1 in flight each, calls/s",
+      ALL,
+      { connections: 200, inFlight: 1 },
+      rounds,
+    );
+    target("200 connections, against bare", times("toolferry", "bare"), "×", "≥", 0.9);
+    target("200 connections, against socket.io", times("toolferry", "socket.io"), "×", "≥", 1.5);
+  },
+  async large(rounds) {
+    const text = await race(
+      "64 KiB text result, 4 in flight, calls/s",
+      ALL,
+      { connections: 1, inFlight: 4, size: "text" },
+      rounds,
+    );
+    target("64 KiB text, against socket.io", text("toolferry", "socket.io"), "×", "≥", 1);
+    const bytes = await race(
+      "1 MiB binary result, 4 in flight, calls/s",
+      WITH_BYTES,
+      { connections: 1, inFlight: 4, size: "binary" },
+      rounds,
+    );
+    target("1 MiB binary, against socket.io", bytes("toolferry", "socket.io"), "×", "≥", 1);
+  },
+  async stores(rounds) {
+    const folder = mkdtempSync(join(tmpdir(), "toolferry-bench-"));
+    const redis = await startRedis();
+    if (!redis) console.log("\nredis-server is not on the PATH, so the Redis store is not measured.");
+    const field: Entrants = {
+      memory: { name: "toolferry" },
+      SQLite: { name: "toolferry", store: join(folder, "bench.db") },
+      ...(redis && { Redis: { name: "toolferry", store: redis.url } }),
+      MCP: { name: "MCP" },
+    };
+    const times = await race(
+      "Stores, 64 in flight, calls/s (Redis across two nodes)",
+      field,
+      { connections: 1, inFlight: 64 },
+      rounds,
+    );
+    panels.pop();
+    target("SQLite, against the memory store", times("SQLite", "memory"), "×", "≥", 0.3);
+    if (redis) target("Redis across two nodes, against MCP", times("Redis", "MCP"), "×", "≥", 5);
+    redis?.stop();
+    rmSync(folder, { recursive: true });
+  },
+};
