@@ -4,10 +4,10 @@ import type { Ran } from "./outcome.js";
 export interface ToolErrorOptions extends ErrorOptions {
   /**
    * `tool_error` by default. `denied`, `invalid_arguments` and `limit_reached` promise that nothing was done.
-   * `timeout` and `cancelled` say that the work was cut short.
+   * `timeout` and `cancelled` say that the work was cut short, and `unavailable` that what does the work has gone.
    */
-  code?: "tool_error" | "denied" | "invalid_arguments" | "limit_reached" | "timeout" | "cancelled";
-  /** For `timeout` and `cancelled`: whether the work had begun. `maybe` by default. */
+  code?: "tool_error" | "denied" | "invalid_arguments" | "limit_reached" | "timeout" | "cancelled" | "unavailable";
+  /** For `timeout`, `cancelled` and `unavailable`: whether the work had begun. `maybe` by default. */
   ran?: Ran;
   /** A finer cause for programs, such as `not_found`, `conflict` or `rate_limited`. */
   category?: string;
