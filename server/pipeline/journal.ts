@@ -2,15 +2,15 @@ import type { Failure, Outcome } from "../../protocol/outcome.js";
 import { isIdempotent } from "../../protocol/tool.js";
 import type { Call } from "../hook/call.js";
 import { OfferedTool } from "../hook/catalog.js";
-import { acknowledge, UNRECORDED } from "../hook/delivery.js";
+import { acknowledge, type Delivery, UNRECORDED } from "../hook/delivery.js";
 import { fail } from "../hook/outcomes.js";
 import { changed, NO_RESULT, type Run } from "../hook/pending.js";
 import type { Cluster } from "../store/cluster/cluster.js";
 import { CallJournal } from "../store/journal/call-journal.js";
-import { nodeOf, type OpenRecord, type OutcomeRecord, outcomeKey, stored } from "../store/journal/records.js";
+import { nodeOf, type OpenRecord, type OutcomeRecord, outcomeKey } from "../store/journal/records.js";
 import { Place } from "./batch-order.js";
 import type { PipelineContext } from "./context.js";
-import { recorded } from "./record.js";
+import { recorded, recordOf } from "./record.js";
 import type { Stage } from "./stage.js";
 
 /** How often a dispatch looks for the outcome of a call that another server is running. */
@@ -40,7 +40,8 @@ export class Journaling {
     } catch (error) {
       this.cluster.storeFailed(error, call);
       // An inherited record is all that says that the call was sent, so it stays.
-      if (!call.recovered) this.#release(journal);
+      if (journal.takenOver) this.#leave(call, journal);
+      else this.#release(journal);
       // Whether its turn has run it before is just what the store would have said.
       return fail(call, UNRECORDED.code, UNRECORDED.message, { ran: hasTurn ? "maybe" : "no" });
     }
@@ -55,8 +56,14 @@ export class Journaling {
       outcome = fail(call, "unavailable", "The server failed while handling the call.", {
         ran: call.acted ? "maybe" : "no",
       });
+      // Recording this would put it in the place of a result that the client has, or will have.
+      if (hasTurn && (journal.takenOver || journal.record.started)) {
+        this.#leave(call, journal);
+        return outcome;
+      }
     }
-    if (journal.lost && hasTurn && !call.acted && !call.interruption) return this.stage(call, next);
+    // Only to learn what the other server made of it: a call cannot take the way twice.
+    if (journal.lost && hasTurn && !call.acted && !call.interruption) return this.stage(call, unrecorded);
     return this.#close(call, journal, outcome);
   };
 
@@ -66,7 +73,7 @@ export class Journaling {
     if (!call.tool.local || !(journal instanceof CallJournal) || !journal.record.turn) return next(call);
     return journal.noteLocal().then(
       () => next(call),
-      () => fail(call, UNRECORDED.code, UNRECORDED.message),
+      () => unrecorded(call),
     );
   };
 
@@ -79,15 +86,14 @@ export class Journaling {
     for (let pause = POLL_MS.first; ; pause = Math.min(pause * 2, POLL_MS.most)) {
       // In this order, since a call that ends writes its outcome before it gives up its record.
       const [held, known] = await Promise.all([journal.claim.write(journal.record), recorded(store, call)]);
-      if (known) this.#release(journal);
+      if (known && held === true) this.#release(journal);
+      else if (known && held && held !== true) this.#tidy(journal, () => journal.claim.clear(held));
       if (known || held === true) return known;
       const record = held?.value as unknown as OpenRecord | undefined;
       if (record && record.turn?.fingerprint !== call.fingerprint) return changed(call);
       const node = nodeOf(held?.holder);
-      if (record && (node === this.cluster.nodes.id || !(await this.cluster.nodes.isAlive(node)))) {
-        call.recovered = true;
-        if ((await journal.claim.write(record, held?.holder)) === true) return void journal.inherit(record);
-      }
+      const left = record && (node === this.cluster.nodes.id || !(await this.cluster.nodes.isAlive(node)));
+      if (left && (await journal.takeOver(record, held?.holder))) return undefined;
       const stopped = await this.#pause(call, pause, giveUpAt);
       if (stopped) return stopped;
     }
@@ -107,10 +113,12 @@ export class Journaling {
 
   /** A call that may be running is joined. Failing that, it is forwarded afresh only if that is harmless. */
   async #wayOf(call: Call, journal: CallJournal, afresh: Run): Promise<Run> {
-    const { started } = journal.record;
+    const { started, steps } = journal.record;
     if (!started) return afresh;
     call.acted = true;
     call.ran = started.ran === "yes" ? "yes" : "maybe";
+    // The stages take it that a call which may have run has a tool.
+    call.spec = started.spec;
     if (call.place instanceof Place)
       call.place.run = { call, writes: (started.terms?.effect ?? started.spec.effect) !== "read" };
     const [heir] = journal.heirs;
@@ -120,7 +128,10 @@ export class Journaling {
       call.executor = started.spec.interactive ? undefined : heir?.listener;
       call.args = started.args ?? call.args;
       call.terms = started.terms;
+      call.describedBy = started.terms && heir?.listener;
+      call.approvedBy = started.approvedBy;
       call.notes = started.notes;
+      call.timeoutMs = steps.call?.timeoutMs;
       return this.rejoin;
     }
     journal.callOffInherited("call");
@@ -135,7 +146,11 @@ export class Journaling {
     // What a shutdown cut short stays open, for the next server to take up.
     const cutShort =
       this.cluster.closing && NO_RESULT.has(outcome.error?.code) && call.interruption?.code !== "cancelled";
-    if (hasTurn && (cutShort || (journal.lost && !outcome.ok))) return outcome;
+    if (hasTurn && (cutShort || (journal.lost && !outcome.ok))) {
+      // That server will want the answers that clients have given, so they are not told to forget them.
+      detachReplies(call);
+      return outcome;
+    }
     journal.callOffInherited();
     if (!hasTurn || !call.acted) {
       this.#release(journal);
@@ -143,7 +158,7 @@ export class Journaling {
     }
 
     outcome.durationMs = performance.now() - call.startedAt;
-    const value = stored({ fingerprint: call.fingerprint, outcome } satisfies OutcomeRecord);
+    const value = recordOf(call, outcome);
     const write = () => store.swap(outcomeKey(call), { from: undefined, to: journal.claim.own, value });
     try {
       const first = await write();
@@ -159,14 +174,35 @@ export class Journaling {
         acknowledge(answered);
         await journal.claim.release();
       });
-      const message = "The call ended, but its outcome could not be recorded. Dispatch the turn again to get it.";
-      return fail(call, "unavailable", message);
+      const advice = call.ran === "yes" ? " The tool ran, so do not call it again to get its result." : "";
+      return fail(call, "unavailable", `The call ended, but its outcome could not be recorded.${advice}`);
     }
   }
 
-  #release({ claim }: CallJournal): void {
-    claim.release().catch(() => this.cluster.chores.add(claim.own, () => claim.release()));
+  #release(journal: CallJournal): void {
+    this.#tidy(journal, () => journal.claim.release());
   }
+
+  /** Leaves a call open, for whichever server dispatches its turn again. */
+  #leave(call: Call, journal: CallJournal): void {
+    detachReplies(call);
+    this.#tidy(journal, () => journal.claim.abandon());
+  }
+
+  #tidy({ claim }: CallJournal, chore: () => Promise<unknown>): void {
+    void this.cluster.chores.attempt(claim.own, chore);
+  }
+}
+
+const unrecorded = (call: Call): Failure => fail(call, UNRECORDED.code, UNRECORDED.message);
+
+/** Takes a call's replies from it, so that its end does not acknowledge them. */
+function detachReplies(call: Call): Delivery[] {
+  const replies = [];
+  for (let delivery = call.answered; delivery; delivery = delivery.earlier) replies.push(delivery);
+  for (const { listener, ticket } of replies) listener.deliveries.delete(ticket);
+  call.answered = undefined;
+  return replies;
 }
 
 const choreOf = (call: Call): string => JSON.stringify(outcomeKey(call));

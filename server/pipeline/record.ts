@@ -1,10 +1,20 @@
 import type { Failure, Outcome } from "../../protocol/outcome.js";
+import { copyValue, type Value } from "../../protocol/values.js";
 import type { Call } from "../hook/call.js";
 import { fail } from "../hook/outcomes.js";
 import { changed } from "../hook/pending.js";
-import { type OpenRecord, type OutcomeRecord, openKey, outcomeKey, stored } from "../store/journal/records.js";
+import { type OpenRecord, type OutcomeRecord, openKey, outcomeKey } from "../store/journal/records.js";
 import type { Store } from "../store/store.js";
 import type { Stage } from "./stage.js";
+
+/** An `aroundCall` hook may give an `output` that is not data. The rest of the outcome is recorded without it. */
+export function recordOf({ fingerprint }: Call, outcome: Outcome): Value {
+  try {
+    return copyValue({ fingerprint, outcome } satisfies OutcomeRecord);
+  } catch {
+    return copyValue({ fingerprint, outcome: { ...outcome, output: undefined } } satisfies OutcomeRecord);
+  }
+}
 
 /** What a call gets if its turn has made it before. */
 export async function recorded(store: Store, call: Call): Promise<Outcome | undefined> {
@@ -36,7 +46,7 @@ export function record(store: Store): Stage {
     if (known) return known;
     const outcome = await next(call);
     outcome.durationMs = performance.now() - call.startedAt;
-    if (call.acted) await store.set(outcomeKey(call), stored({ fingerprint: call.fingerprint, outcome }));
+    if (call.acted) await store.set(outcomeKey(call), recordOf(call, outcome));
     return outcome;
   };
   return (call, next) => (call.options.turnId === undefined ? next(call) : run(call, next));

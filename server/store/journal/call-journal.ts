@@ -10,8 +10,15 @@ import { type OpenRecord, openKey, type Purpose, type ReplyRecord, replyKey, typ
 
 const purposeOf = (errand: Errand): Purpose => errand.purpose ?? "call";
 
-/** An approval stands only for the very request that was shown, with its preview. */
-const aboutOf = (errand: Errand): string => (errand.purpose === "approve" ? fingerprintOf(errand.args) : "");
+/** A name is the model's text, and no tool has one this long. */
+const MAX_NAME_CHARS = 200;
+
+/** An approval stands only for the very request that was shown, with its preview, and for the machine that gave it. */
+function aboutOf(errand: Errand, { describedBy: by }: Call): string {
+  if (errand.purpose !== "approve") return "";
+  const machine = by?.name === undefined ? by?.id : [by.link.subject, by.name];
+  return fingerprintOf([errand.args, machine ?? null]);
+}
 
 /** One call's open record: every ticket is written before it is sent, and what a dead server sent is taken up. */
 export class CallJournal implements Journal {
@@ -19,6 +26,8 @@ export class CallJournal implements Journal {
   record: OpenRecord;
   /** Another server has taken the call over. */
   lost = false;
+  /** The record is, or may be, one that another server began. */
+  takenOver = false;
   /** The steps of the server that held the call before, until each is taken up or called off. */
   #inherited: OpenRecord["steps"] = {};
   #current: Errand | undefined;
@@ -33,7 +42,7 @@ export class CallJournal implements Journal {
     const { turnId } = call.options;
     this.claim = new Claim(store, openKey(call, own), own);
     this.#given = call.args;
-    this.record = { callId: call.id, name: call.name.slice(0, 100), startedAt: Date.now(), steps: {} };
+    this.record = { callId: call.id, name: call.name.slice(0, MAX_NAME_CHARS), startedAt: Date.now(), steps: {} };
     if (turnId === undefined) return;
     this.record.turn = {
       turnId,
@@ -41,12 +50,19 @@ export class CallJournal implements Journal {
       position,
       args: call.args,
       fingerprint: call.fingerprint,
+      unlisted: Boolean(call.parent ?? call.problem) || call.name !== this.record.name || undefined,
     };
   }
 
-  inherit(record: OpenRecord): void {
+  /** Takes a record from its holder, unless that has written it since. */
+  async takeOver(record: OpenRecord, holder: string | undefined): Promise<boolean> {
+    this.takenOver = true;
+    if ((await this.claim.write(record, holder)) !== true) return false;
     this.record = record;
     this.#inherited = copyValue(record.steps) as OpenRecord["steps"];
+    // One that was only queued has not been through the guards.
+    this.call.recovered = record.started !== undefined || Object.keys(record.steps).length > 0;
+    return true;
   }
 
   /** The listeners of the inherited call that are still there. */
@@ -64,7 +80,7 @@ export class CallJournal implements Journal {
     // A question is open on many listeners. Any other ticket replaces the one before, which has ended.
     const earlier = errand.question && this.#current === errand ? (this.record.steps[purpose]?.tickets ?? []) : [];
     const step = {
-      about: aboutOf(errand),
+      about: aboutOf(errand, this.call),
       timeoutMs: errand.timeoutMs,
       tickets: [...earlier, { listener: listener.id, ticket }],
     };
@@ -83,7 +99,7 @@ export class CallJournal implements Journal {
     if (!step) return park([]);
     delete this.#inherited[purpose];
     // Preparing has no effects and its answer goes stale, so it is simply done again.
-    if (purpose !== "prepare" && step.about === aboutOf(errand)) return this.#takeUp(errand, step, park);
+    if (purpose !== "prepare" && step.about === aboutOf(errand, this.call)) return this.#takeUp(errand, step, park);
     this.#callOff(step);
     return park([]);
   }
@@ -101,9 +117,13 @@ export class CallJournal implements Journal {
     const before = errand.purpose ? "no" : (this.record.started?.ran ?? "no");
     const fromStore = async (): Promise<Outcome | undefined> => {
       const replies = await this.#storedReplies(step);
-      const found = replies.find(
-        ({ result }) => !errand.question || !(result.isError || errand.question.problemWith(result.output)),
+      const { question } = errand;
+      const answer = replies.find(
+        ({ result }) => !question || !(result.isError || question.problemWith(result.output)),
       );
+      // A failure settles a question only when nobody is left who could answer it.
+      const failures = replies.filter(({ result }) => result.isError);
+      const found = answer ?? (failures.length === step.tickets.length ? failures[0] : undefined);
       if (!found) return undefined;
       errand.answeredBy = this.#listener(found.listener);
       errand.subject.ran = before;
@@ -125,11 +145,16 @@ export class CallJournal implements Journal {
 
   async #write(steps: OpenRecord["steps"], on: "client" | "server" | undefined): Promise<void> {
     const { call } = this;
-    this.record = { ...this.record, steps, started: undefined };
+    this.record = { ...this.record, steps };
     if (on && this.record.turn) {
-      const { terms, notes, ran } = call;
+      const { terms, notes, approvedBy, ran } = call;
       const spec = { ...call.spec, description: "", inputSchema: {} };
-      this.record.started = { on, spec, args: call.args === this.#given ? undefined : call.args, terms, notes, ran };
+      const args = call.args === this.#given ? undefined : call.args;
+      this.record.started = { on, spec, args, terms, notes, approvedBy, ran };
+    } else if (!on && call.ran === "no") {
+      // Its client has handed it back for an approval, so for now it is not running, and never was.
+      delete steps.call;
+      delete this.record.started;
     }
     if ((await this.claim.write(this.record)) === true) return;
     this.lost = true;

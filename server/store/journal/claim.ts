@@ -40,8 +40,24 @@ export class Claim {
 
   async release(): Promise<void> {
     if (!this.#unsure) return this.written ? this.store.delete(this.key, this.#holder) : undefined;
+    const entry = await this.#find();
+    if (entry) await this.store.delete(this.key, entry.holder);
+  }
+
+  /** Leaves the record as a dead server would, so that nobody waits for us to finish it. */
+  async abandon(): Promise<void> {
+    const entry = await this.#find();
+    if (entry) await this.store.swap(this.key, { from: entry.holder, to: `none/${this.own}`, value: entry.value });
+  }
+
+  /** Removes the record of a server that died just after it had written the outcome. */
+  clear({ holder }: Entry): Promise<void> {
+    return this.store.delete(this.key, holder);
+  }
+
+  async #find(): Promise<Entry | undefined> {
     const entry = (await this.store.list("open", this.key.scope)).find(({ key }) => key === this.key.key);
-    if (this.#isOurs(entry)) await this.store.delete(this.key, entry.holder);
+    return this.#isOurs(entry) ? entry : undefined;
   }
 
   #isOurs(entry: Entry | undefined): entry is Entry {

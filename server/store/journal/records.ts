@@ -23,7 +23,15 @@ export interface OpenRecord {
   name: string;
   startedAt: number;
   /** Only a call with a `turnId` can be dispatched again, so only it needs these. */
-  turn?: { turnId: string; childId?: string | undefined; position: number; args: Value; fingerprint: string };
+  turn?: {
+    turnId: string;
+    childId?: string | undefined;
+    position: number;
+    args: Value;
+    fingerprint: string;
+    /** Its id, name and arguments, as recorded, would not make the same call again. */
+    unlisted?: boolean | undefined;
+  };
   steps: Partial<Record<Purpose, Step>>;
   /** The call as it was let through. Set while it may be running. */
   started?:
@@ -35,6 +43,7 @@ export interface OpenRecord {
         args?: Value | undefined;
         terms?: ServerFrame<"ToolCallForward">["terms"];
         notes?: string[] | undefined;
+        approvedBy?: Call["approvedBy"];
         /** What earlier attempts had established. */
         ran: Ran;
       }
@@ -66,7 +75,7 @@ export const openKey = (call: Call, own: string): RecordKey => ({
 
 export const replyKey = (scope: string, key: string): RecordKey => ({ table: "replies", scope, key });
 
-/** A holder is `<node>/<call>/<version>`. */
+/** A holder is `<node>/<call>/<version>`, or starts with `none/` once its server has given the record up. */
 export const nodeOf = (holder: string | undefined): string => holder?.split("/")[0] ?? "";
 
 /** Records are plain data, which their interfaces cannot say. */
