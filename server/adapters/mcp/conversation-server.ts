@@ -1,0 +1,36 @@
+import { Server, type ServerContext } from "@modelcontextprotocol/server";
+import { nanoid } from "nanoid";
+import type { Conversation } from "../../conversation.js";
+import type { Exchange } from "./exchange.js";
+import { callResult, listedTool, nextProgress } from "./translate.js";
+
+/** A conversation as an MCP server, for one exchange. Nothing is kept between exchanges, so any node can serve any. */
+export function conversationServer(conversation: Conversation, exchange: Exchange, structured: boolean): Server {
+  const server = new Server({ name: "toolferry", version: "1" }, { capabilities: { tools: { listChanged: true } } });
+  server.setRequestHandler("tools/list", async () => ({ tools: (await conversation.tools()).map(listedTool) }));
+  server.setRequestHandler("tools/call", async ({ params }, context) => {
+    // Every client numbers its requests from the same start, so their ids cannot serve as call ids.
+    const call = { id: `mcp_${nanoid()}`, name: params.name, args: params.arguments };
+    const outcome = conversation.dispatch(call, { signal: exchange.signal, onProgress: reporter(context, exchange) });
+    exchange.call = outcome;
+    return callResult(await outcome, structured);
+  });
+  return server;
+}
+
+function reporter({ mcpReq }: ServerContext, exchange: Exchange): ((update: unknown) => void) | undefined {
+  const progressToken = mcpReq._meta?.progressToken;
+  if (progressToken === undefined) return undefined;
+  let last: number | undefined;
+  return (update) => {
+    const next = nextProgress(update, last);
+    if (!exchange.admits(next.message?.length)) return;
+    last = next.progress;
+    mcpReq.notify({ method: "notifications/progress", params: { ...next, progressToken } }).catch(() => exchange.end());
+  };
+}
+
+/** Calls `notify` when the conversation's tools change, until the exchange ends. */
+export function followTools(conversation: Conversation, exchange: Exchange, notify: () => unknown): void {
+  exchange.onEnd(conversation.on("toolsChanged", () => exchange.admits() && notify()));
+}

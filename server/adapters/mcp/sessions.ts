@@ -1,0 +1,54 @@
+import { createHash } from "node:crypto";
+import type { RequestId } from "@modelcontextprotocol/server";
+import { nanoid } from "nanoid";
+import type { Exchange } from "./exchange.js";
+
+/** A deleted session that is forgotten only works again, for a caller who could as well start another. */
+const MAX_DELETED = 10_000;
+const SESSION_ID = /^[\w-]{21}\.(\d{1,16})\.([\w-]{22})$/;
+
+const digest = (conversationId: string): string =>
+  createHash("sha256").update(conversationId).digest("base64url").slice(0, 22);
+
+/**
+ * The sessions of revisions before 2026. An id states its own expiry and conversation, so every node can check it and
+ * an idle session takes no memory. It grants nothing: it only says whose request a cancellation means.
+ */
+export class Sessions {
+  readonly #open = new Map<string, Map<Exchange, RequestId | undefined>>();
+  readonly #deleted = new Set<string>();
+
+  constructor(private readonly lifetimeMs: number) {}
+
+  mint(conversationId: string): string {
+    return `${nanoid()}.${Math.ceil(Date.now() + this.lifetimeMs)}.${digest(conversationId)}`;
+  }
+
+  /** How long the session has left in this conversation: 0 if it is over, another's, or no session at all. */
+  remainingMs(id: string, conversationId: string): number {
+    const [, expiresAt, owner] = SESSION_ID.exec(id) ?? [];
+    if (owner !== digest(conversationId) || this.#deleted.has(id)) return 0;
+    return Math.max(0, Math.min(Number(expiresAt) - Date.now(), this.lifetimeMs));
+  }
+
+  join(id: string, exchange: Exchange, requestId: RequestId | undefined): void {
+    const exchanges = this.#open.get(id) ?? new Map();
+    this.#open.set(id, exchanges.set(exchange, requestId));
+    exchange.onEnd(() => {
+      exchanges.delete(exchange);
+      if (exchanges.size === 0) this.#open.delete(id);
+    });
+  }
+
+  /** Ends the exchange of that request or, with none, the session's stream of notifications. */
+  cancel(id: string, requestId: RequestId | undefined): void {
+    for (const [exchange, its] of this.#open.get(id) ?? []) if (its === requestId) exchange.end();
+  }
+
+  delete(id: string): void {
+    for (const exchange of this.#open.get(id)?.keys() ?? []) exchange.end();
+    this.#deleted.add(id);
+    const [oldest = id] = this.#deleted;
+    if (this.#deleted.size > MAX_DELETED) this.#deleted.delete(oldest);
+  }
+}

@@ -1,0 +1,49 @@
+import type { CallToolResult, Tool as McpTool, Progress } from "@modelcontextprotocol/server";
+import { toBase64 } from "../../../protocol/codec/base64.js";
+import { toJsonText } from "../../../protocol/codec/json-text.js";
+import type { Outcome } from "../../../protocol/outcome.js";
+import { isIdempotent, type JsonSchema, type ToolSpec } from "../../../protocol/tool.js";
+import { isRecord } from "../../../protocol/values.js";
+
+export function listedTool(tool: ToolSpec): McpTool {
+  const { name, description, effect, prepares, outbound } = tool;
+  const annotations = {
+    readOnlyHint: effect === "read",
+    // `prepare` may find that one call of a writing tool is destructive.
+    destructiveHint: effect === "destructive" || (effect === "write" && prepares === true),
+    idempotentHint: isIdempotent(tool),
+    openWorldHint: outbound,
+  };
+  return { name, description, inputSchema: listedSchema(tool.inputSchema), annotations };
+}
+
+/** A client refuses the whole list for one schema that is not of this shape. Calls are checked against the original. */
+function listedSchema({ $schema, properties, required, ...rest }: JsonSchema): McpTool["inputSchema"] {
+  const spelt = (schema: unknown): unknown => (isRecord(schema) ? schema : schema === false ? { not: {} } : {});
+  const members = isRecord(properties) && Object.entries(properties).map(([name, schema]) => [name, spelt(schema)]);
+  return {
+    ...(typeof $schema === "string" && { $schema }),
+    ...rest,
+    type: "object",
+    ...(members && { properties: Object.fromEntries(members) }),
+    ...(Array.isArray(required) && { required: required.filter((name) => typeof name === "string") }),
+  };
+}
+
+export function callResult({ ok, callId, content, output, error }: Outcome, structured: boolean): CallToolResult {
+  return {
+    content: content.map((block) => (block.type === "image" ? { ...block, data: toBase64(block.data) } : block)),
+    ...(structured && isRecord(output) && { structuredContent: JSON.parse(toJsonText(output)) }),
+    isError: !ok,
+    _meta: { "toolferry/callId": callId, ...(error && { "toolferry/error": error }) },
+  };
+}
+
+/** MCP wants a number that grows with each update. A tool may give its own; otherwise updates are counted. */
+export function nextProgress(update: unknown, last: number | undefined): Progress {
+  if (isRecord(update) && typeof update.progress === "number" && update.progress > (last ?? -1)) {
+    const { progress, total, message } = update;
+    return { progress, ...(typeof total === "number" && { total }), ...(typeof message === "string" && { message }) };
+  }
+  return { progress: (last ?? 0) + 1, message: typeof update === "string" ? update : toJsonText(update ?? null) };
+}
