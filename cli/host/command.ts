@@ -13,6 +13,7 @@ export interface HostOptions {
   extraRoot?: string[];
   allowEnv?: string[];
   acceptRemoteApprovals?: boolean;
+  mcp?: string;
 }
 
 export const TRUST_MEANINGS: Record<TrustMode, string> = {
@@ -50,6 +51,7 @@ export function addHost(program: Command): void {
     .option("--name <name>", "a stable name; a later host of that name replaces this one", id)
     .option("--extra-root <dir>", "another folder for the file tools (repeatable)", repeated(folder))
     .option("--allow-env <name>", "pass on a variable that looks like a secret (repeatable)", repeated(variable))
+    .option("--mcp <file>", "also lend the tools of the stdio MCP servers in this mcpServers file")
     .option("--accept-remote-approvals", "let approvals given on another device count here; this trusts the server")
     .addHelpText("after", MORE_HELP)
     .action(async (url: URL, options: HostOptions) => (await import("./run.js")).runHost(url, options));

@@ -4,6 +4,7 @@ import { osTools } from "../../client/os/os-tools.js";
 import { promptsOn } from "../../client/os/terminal/prompts.js";
 import { Screen } from "../../client/os/terminal/screen.js";
 import { ToolferryError } from "../../protocol/errors.js";
+import type { Tool } from "../../protocol/tool.js";
 import { stopOnSignals } from "../stop-signal.js";
 import { Activity } from "./activity.js";
 import { type HostOptions, TRUST_MEANINGS } from "./command.js";
@@ -17,8 +18,13 @@ export async function runHost(url: URL, options: HostOptions): Promise<void> {
   const activity = new Activity(screen);
   const prompts = screen.interactive ? promptsOn(screen) : undefined;
   const rules = { trust, approve: prompts?.approve, acceptRemoteApprovals };
-  const tools = osTools({ root, extraRoots: extraRoot, allowEnv }).map((tool) => shownAsItRuns(tool, rules, activity));
+  const shown = (tool: Tool): Tool => shownAsItRuns(tool, rules, activity);
+  const tools = osTools({ root, extraRoots: extraRoot, allowEnv }).map(shown);
   if (prompts) tools.push(prompts.askUser);
+  // The MCP SDK is slow to load.
+  const startMcp =
+    options.mcp === undefined ? undefined : await (await import("./mcp.js")).prepareMcp(options.mcp, activity, shown);
+  if (stop.signal.aborted) return;
 
   // The rest of a URL may hold a password or a key.
   const server = `${url.protocol}//${url.host}${url.pathname.replace(/^\/$/, "")}`;
@@ -31,11 +37,14 @@ export async function runHost(url: URL, options: HostOptions): Promise<void> {
     throw withAdvice(error, token);
   });
   stop.signal.removeEventListener("abort", exit);
-  stop.signal.addEventListener("abort", () => void client.close());
   showConnection(client, activity);
+  const mcp = startMcp?.();
+  // The client goes first, so that the servers are told of their cancelled calls.
+  stop.signal.addEventListener("abort", () => void client.close().then(() => mcp?.close()));
 
   try {
-    const listener = await client.listen(conversation, { tools, name, ...rules });
+    const wanted = { tools, name, ...rules };
+    const listener = await (mcp ? mcp.listen(client, conversation, wanted) : client.listen(conversation, wanted));
     const refused = new Map(listener.refused.map((tool) => [tool.name, tool.reason]));
     const lent = tools.map((tool) => tool.name).filter((tool) => !refused.has(tool));
     activity.show("good", `Connected to conversation ${conversation}${name ? ` as ${name}` : ""}. Ctrl-C stops.`);
@@ -54,6 +63,7 @@ export async function runHost(url: URL, options: HostOptions): Promise<void> {
     if (!stop.signal.aborted) throw withAdvice(error, token);
   } finally {
     await client.close();
+    await mcp?.close();
     await activity.idle();
   }
   activity.show("note", "Stopped. Goodbye.");

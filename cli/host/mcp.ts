@@ -1,0 +1,33 @@
+import { type McpHost, type McpServerEvent, mcpHost, readMcpConfig } from "../../client/os/mcp/index.js";
+import type { Tool } from "../../protocol/tool.js";
+import type { Activity } from "./activity.js";
+
+/** Reads the file now, so that a mistake shows before connecting, and gives the function that starts its servers. */
+export async function prepareMcp(
+  file: string,
+  activity: Activity,
+  adapt: (tool: Tool) => Tool,
+): Promise<() => McpHost> {
+  const { servers, warnings } = await readMcpConfig(file);
+  for (const warning of warnings) activity.show("warning", warning);
+  const names = Object.keys(servers);
+  const lastReasons = new Map<string, string>();
+  const onEvent = (event: McpServerEvent): void => {
+    const owner = `MCP server ${event.server}`;
+    if (event.type === "warning") activity.show("warning", `${owner}: ${event.message}`);
+    else if (event.type === "tools") {
+      lastReasons.delete(event.server);
+      activity.show("good", `${owner} offers ${event.tools.join(", ") || "no tools"}`);
+    } else if (lastReasons.get(event.server) !== event.reason) {
+      // One line for each cause, however often it is tried.
+      lastReasons.set(event.server, event.reason);
+      const said = event.stderr && ` Its last output: ${event.stderr.replace(/\s+/g, " ")}`;
+      activity.show("bad", `${owner} is down, and will be restarted: ${event.reason}.${said}`);
+    }
+  };
+  return () => {
+    if (names.length > 0) activity.show("note", `Starting MCP servers: ${names.join(", ")}`);
+    else activity.show("warning", `${file} has no MCP server to start.`);
+    return mcpHost(servers, { adapt, onEvent });
+  };
+}
