@@ -5,7 +5,7 @@ import { CallOutput } from "./call-output.js";
 import { element } from "./element.js";
 import { duration, jsonText } from "./shown-text.js";
 
-const RAN = { no: "It did not run.", yes: "It ran.", maybe: "It may have run." };
+const RAN = { no: "The tool did not run.", yes: "The tool ran.", maybe: "The tool may have run." };
 /** Less than this is the time that any call spends on its way. */
 const NOTABLE_WAIT_MS = 100;
 
@@ -50,8 +50,9 @@ export class CallRow {
 
   update(call: WatchedCall): void {
     const { outcome, progress, args } = call;
-    const waitedMs = Math.max(0, call.elapsedMs - call.runningMs);
-    this.#clock = { at: performance.now(), waitedMs, runningMs: call.runningMs };
+    // `runningMs` counts the round trip in which an executor refuses a call or asks for its approval.
+    const runningMs = call.state === "waiting" || outcome?.error?.ran === "no" ? 0 : call.runningMs;
+    this.#clock = { at: performance.now(), waitedMs: Math.max(0, call.elapsedMs - runningMs), runningMs };
     if (args !== undefined && (progress === undefined || !this.#args.firstChild)) {
       this.#gist.textContent = visibleLine(gistOf(args), 300);
       this.#args.textContent = jsonText(args);

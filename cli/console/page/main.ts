@@ -59,7 +59,8 @@ function enter(opened: ConversationView): void {
   const { access, client, listener } = opened;
   show(opened);
   remember(access);
-  opened.requests.focus();
+  scrollTo(0, 0);
+  opened.requests.focus({ preventScroll: true });
   client.on("state", () => bar.draw(view));
   listener.on("close", ({ error }) => {
     if (view !== opened) return;

@@ -1,0 +1,65 @@
+import { randomUUID } from "node:crypto";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { connect } from "toolferry/client";
+import { osTools } from "toolferry/os";
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { launchBrowser } from "../support/browser.js";
+import { launchServe } from "../support/serve.js";
+
+export const EVERYTHING = ["answer", "watch", "dispatch"];
+
+/** One `serve` and one Chromium for a suite. What it returns opens the console on a conversation of the test's own. */
+export function useConsole(args = ["--resume-window", "60s"]) {
+  let serve: any;
+  let browser: any;
+  beforeAll(async () => {
+    await Promise.all([launchServe(args).then((s) => (serve = s)), launchBrowser().then((b) => (browser = b))]);
+  });
+  afterAll(() => Promise.all([browser?.close(), serve?.close()]));
+
+  return async function openConsole({ can = EVERYTHING, device = {}, visit = true, id = randomUUID() }: any = {}) {
+    const context = await browser.newContext(device);
+    context.setDefaultTimeout(20_000);
+    const faults: string[] = [];
+    context.on("weberror", (error) => faults.push(error.error().message));
+    context.on("console", (message) => /Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
+    onTestFinished(async () => {
+      await context.close();
+      expect(faults).toEqual([]);
+    });
+    const page = await context.newPage();
+    const token = await serve.token(id, can, "ada");
+    const link = `${serve.url}/#${new URLSearchParams({ token, conversation: id })}`;
+    const connected = (tab = page) => tab.getByText("Connected", { exact: true }).waitFor();
+    if (visit) await page.goto(link).then(() => connected());
+
+    const headers = { authorization: `Bearer ${await serve.token(id, ["dispatch"], "agent")}` };
+    const post = async (body: object, signal?: AbortSignal) => {
+      const url = `${serve.url}/v1/conversations/${encodeURIComponent(id)}/calls`;
+      return (await fetch(url, { method: "POST", headers, body: JSON.stringify(body), signal })).json();
+    };
+    const call = (name: string, args: object = {}, signal?: AbortSignal) =>
+      post({ id: `call_${randomUUID().slice(0, 8)}`, name, args }, signal);
+
+    const lend = async (tools: any[], options: object = {}) => {
+      const client = await connect({ url: serve.wsUrl, token: await serve.token(id, undefined, "ada") });
+      onTestFinished(() => client.close());
+      return client.listen(id, { name: "laptop", tools, ...options });
+    };
+    /** Lends the real file tools and shell, in a new folder that holds `files`. */
+    const lendFolder = async (files: Record<string, string>) => {
+      const root = mkdtempSync(join(tmpdir(), "toolferry-console-"));
+      onTestFinished(() => rmSync(root, { recursive: true, force: true }));
+      for (const [name, text] of Object.entries(files)) writeFileSync(join(root, name), text);
+      await lend(osTools({ root }), { acceptRemoteApprovals: true });
+      return root;
+    };
+    const press = (name: string, tab = page) => tab.getByRole("button", { name, exact: true }).click();
+    /** Waits until what matches `selector` holds this text, shown or folded away. */
+    const reads = (selector: string, text: string | RegExp) =>
+      expect.poll(async () => (await page.locator(selector).allTextContents()).join("\n")).toMatch(text);
+    return { serve, context, faults, page, id, token, link, connected, post, call, lend, lendFolder, press, reads };
+  };
+}
