@@ -49,7 +49,8 @@ const methods = {
   executor: async (name: ContenderName, setup: Setup) => (await CONTENDERS[name]()).executor(setup, handle),
   /** The node that holds the sockets, where toolferry runs on two. */
   async gateway(setup: Setup) {
-    await (await import("./contenders/toolferry.js")).serverFor(setup).listen({ port: setup.port });
+    const { serverFor } = await import("./contenders/toolferry.js");
+    await (await serverFor(setup)).listen({ port: setup.port });
   },
   ready: () => caller.ready(),
 

@@ -60,20 +60,9 @@ export class OpenCall {
   }
 
   context(listenerSignal: AbortSignal, prepared?: Preparation): ToolContext {
-    const call = this;
-    const { conversationId, callId, turnId, traceparent } = this.forward;
-    return {
-      conversationId,
-      callId,
-      turnId,
-      traceparent,
-      listenerSignal,
-      prepared,
-      progress: (update, options) => this.#progress(update, options?.partial),
-      get signal() {
-        return call.signal;
-      },
-    };
+    return new CallContext(this, listenerSignal, prepared, (update, options) =>
+      this.#progress(update, options?.partial),
+    );
   }
 
   #progress(update: unknown, partial: boolean | undefined): void {
@@ -82,5 +71,38 @@ export class OpenCall {
     const { output, isError } = returnedResult(update, this.channel.limits);
     if (!isError)
       this.channel.progress({ type: "ToolProgress", conversationId, listenerId, ticket, update: output, partial });
+  }
+}
+
+class CallContext implements ToolContext {
+  /** An own property, so that it survives a spread; with one getter for all, so that every context has one shape. */
+  static readonly #SIGNAL = {
+    enumerable: true,
+    get(this: CallContext): AbortSignal {
+      return this.#call.signal;
+    },
+  };
+
+  readonly conversationId: string;
+  readonly callId: string;
+  readonly turnId: string | undefined;
+  readonly traceparent: string | undefined;
+  declare readonly signal: AbortSignal;
+  readonly #call: OpenCall;
+
+  constructor(
+    call: OpenCall,
+    readonly listenerSignal: AbortSignal,
+    readonly prepared: Preparation | undefined,
+    readonly progress: ToolContext["progress"],
+  ) {
+    ({
+      conversationId: this.conversationId,
+      callId: this.callId,
+      turnId: this.turnId,
+      traceparent: this.traceparent,
+    } = call.forward);
+    this.#call = call;
+    Object.defineProperty(this, "signal", CallContext.#SIGNAL);
   }
 }

@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import { type Codec, DecodeError } from "./codec/codec.js";
 import type { ClientFrame, Frame } from "./frames.js";
 import { overLimit, type WireLimits } from "./limits.js";
+import { isPlainForward } from "./plain-forward.js";
 import { dropNulls, problemWith } from "./problem.js";
 import { isRecord } from "./values.js";
 
@@ -48,7 +49,7 @@ export class Inbox<F extends Frame> {
     if (!isRecord(raw) || typeof raw.type !== "string") throw new DecodeError("a frame must be an object with a type");
     const schema = this.schemas.get(raw.type);
     if (!schema) return;
-    const problem = z.validate(schema, raw) ? undefined : problemWith(schema, dropNulls(raw));
+    const problem = isPlainForward(raw) || z.validate(schema, raw) ? undefined : problemWith(schema, dropNulls(raw));
     const frame = raw as unknown as F;
     if (problem) this.owner.invalid(raw, `invalid ${raw.type}: ${problem}`, false);
     else if (frame.type !== "Chunk") this.owner.frame(frame);

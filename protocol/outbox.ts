@@ -2,6 +2,7 @@ import type { Codec } from "./codec/codec.js";
 import type { ClientFrame, Frame } from "./frames.js";
 import type { WireLimits } from "./limits.js";
 import type { Socket } from "./socket.js";
+import { borrow, giveBack, WORTH_REUSING_BYTES } from "./spare-buffers.js";
 import { sizeOf } from "./values.js";
 
 /** A fuller message would leave the peer idle while this side fills it. */
@@ -69,7 +70,7 @@ export class Outbox {
 
   /** Queues a frame behind all others. */
   send(frame: Frame): Queued {
-    const queued: Queued = { frame, size: sizeOf(frame), next: undefined, withdrawn: false };
+    const queued: Queued = { frame, size: sizeOfFrame(frame), next: undefined, withdrawn: false };
     if (this.#closed) return queued;
     if (this.#tail) this.#tail.next = queued;
     else this.#head = queued;
@@ -152,7 +153,8 @@ export class Outbox {
 
   #writeMessage(): void {
     const frames: Frame[] = [];
-    let room = Math.min(HIGH_WATER_BYTES, this.limits.maxMessageBytes / WORST_GROWTH);
+    const most = Math.min(HIGH_WATER_BYTES, this.limits.maxMessageBytes / WORST_GROWTH);
+    let room = most;
     while (this.#head && frames.length < FRAMES_PER_MESSAGE) {
       const queued = this.#head;
       const { frame } = queued;
@@ -169,18 +171,19 @@ export class Outbox {
     }
     const rider = this.owner.rider();
     if (rider) frames.push(rider);
-    if (frames.length > 0) this.#write(frames);
+    if (frames.length > 0) this.#write(frames, most - room);
   }
 
   #writeLarge(queued: Queued, frame: Frame): void {
     const most = Math.min(CHUNK_ABOVE_BYTES, this.limits.maxMessageBytes);
-    let encoded = this.codec.encode([frame]);
+    const spare = queued.size < most ? this.#spareFor(queued.size) : undefined;
+    let encoded = this.codec.encode([frame], spare);
     if (typeof encoded === "string" && encoded.length * 3 > most) encoded = new TextEncoder().encode(encoded);
     if (this.chunks && typeof encoded !== "string" && encoded.length > most) {
       this.#chunking = { of: queued, encoded, offset: 0 };
     } else {
       this.#release(queued);
-      this.socket.send(encoded, this.codec.binary);
+      this.socket.send(encoded, this.codec.binary, spare && (() => giveBack(spare)));
     }
   }
 
@@ -201,9 +204,26 @@ export class Outbox {
     this.#bytes -= queued.size;
   }
 
-  #write(frames: Frame[]): void {
-    this.socket.send(this.codec.encode(frames), this.codec.binary);
+  #write(frames: Frame[], size = 0): void {
+    const spare = this.#spareFor(size);
+    this.socket.send(this.codec.encode(frames, spare), this.codec.binary, spare && (() => giveBack(spare)));
   }
+
+  /** Only Node's sockets give a buffer back. */
+  #spareFor(size: number): Uint8Array | undefined {
+    return size > WORTH_REUSING_BYTES && this.codec.binary && immediate !== undefined ? borrow(size) : undefined;
+  }
+}
+
+/** The hot frames have many fields, of which few take any room. */
+function sizeOfFrame(frame: Frame): number {
+  if (frame.type === "ToolCallForward" && frame.terms === undefined) {
+    const ids =
+      frame.conversationId.length + frame.callId.length + (frame.turnId?.length ?? 0) + (frame.childId?.length ?? 0);
+    return 200 + ids + sizeOf(frame.args);
+  }
+  if (frame.type !== "ReplyToTool" || frame.content || frame.error) return sizeOf(frame);
+  return 100 + frame.conversationId.length + frame.callId.length + sizeOf(frame.output);
 }
 
 function addressOf({ conversationId, listenerId, callId, ticket }: ClientFrame<"ReplyToTool">) {

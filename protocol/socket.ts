@@ -16,7 +16,8 @@ export interface Socket {
   /** Its writes cost nothing, so frames do not wait a turn of the event loop for company. */
   readonly inMemory?: boolean;
   start(events: SocketEvents): void;
-  send(data: Uint8Array | string, binary: boolean): void;
+  /** `written` is called once the data has left this process, by the sockets that can tell. They may alter it. */
+  send(data: Uint8Array | string, binary: boolean, written?: () => void): void;
   /** Calls back once, when `unsentBytes` has fallen from a high value. */
   whenDrained(callback: () => void): void;
   close(code: number, reason: string): void;
@@ -31,7 +32,7 @@ interface Ws {
   on(event: "message", handler: (data: Uint8Array, binary: boolean) => void): unknown;
   on(event: "close", handler: (code: number, reason: object) => void): unknown;
   on(event: "error", handler: (error: Error & { code?: string }) => void): unknown;
-  send(data: Uint8Array | string, options: { binary: boolean }): void;
+  send(data: Uint8Array | string, options: { binary: boolean }, written?: () => void): void;
   close(code: number, reason: string): void;
   terminate(): void;
 }
@@ -71,8 +72,8 @@ export class NodeSocket<W extends Ws = Ws> implements Socket {
     this.ws.on("error", (error) => events.closed(/_LENGTH$/.test(error.code ?? "") ? 1009 : 1006, error.message));
   }
 
-  send(data: Uint8Array | string, binary: boolean): void {
-    this.ws.send(data, binary ? BINARY : TEXT);
+  send(data: Uint8Array | string, binary: boolean, written?: () => void): void {
+    this.ws.send(data, binary ? BINARY : TEXT, written);
   }
 
   whenDrained(callback: () => void): void {

@@ -87,6 +87,8 @@ function copyObject(input: object, depth: number, walk: Walk): Value {
   }
   let key: string | number = 0;
   try {
+    const flat = isArray ? undefined : copyFlat(input, walk);
+    if (flat) return flat;
     if (isArray) {
       countItems(input.length, walk);
       const items: Value[] = [];
@@ -110,6 +112,29 @@ function copyObject(input: object, depth: number, walk: Walk): Value {
     if (error instanceof ValueError && depth < MAX_PATH_SHOWN) error.path.unshift(key);
     throw error;
   }
+}
+
+/** Most arguments and results are one level of strings and numbers, and a spread copies those far quicker than a loop. */
+function copyFlat(input: object, walk: Walk): Value | undefined {
+  if (walk.exact) return undefined;
+  let bytes = 0;
+  let items = 0;
+  for (const key in input) {
+    if (key.charCodeAt(0) <= 57 || typeof (input as Record<string, unknown>)[key] === "object") return undefined;
+  }
+  // The copy is what is checked, since a getter may answer differently each time.
+  const object: Record<string, unknown> = { ...input };
+  for (const key in object) {
+    const item = object[key];
+    if (typeof item === "string") bytes += item.length;
+    else if (Number.isFinite(item) && !Object.is(item, -0)) bytes += 8;
+    else if (typeof item !== "boolean") return undefined;
+    bytes += key.length;
+    items++;
+  }
+  count(bytes, walk);
+  countItems(items, walk);
+  return object as Value;
 }
 
 function makeSparse(object: Record<number, Value>): void {

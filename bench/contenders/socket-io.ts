@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { Server, type Socket } from "socket.io";
-import { io } from "socket.io-client";
+import type { Socket } from "socket.io";
 import { type Caller, type Contender, openAll, type Setup, until } from "../contender.js";
 
 /** WebSocket only and without compression, which is its fastest. */
 async function caller({ port, connections, recovery }: Setup, retry: boolean): Promise<Caller> {
+  const { Server } = await import("socket.io");
   const http = createServer();
   const options = {
     transports: ["websocket" as const],
@@ -41,7 +41,8 @@ export const socketIo: Contender = {
   listens: "caller",
   caller: (setup) => caller(setup, false),
   executor: ({ port, connections }, handler) =>
-    openAll(connections, (index) => {
+    openAll(connections, async (index) => {
+      const { io } = await import("socket.io-client");
       const delays = { reconnectionDelay: 100, reconnectionDelayMax: 500 };
       const socket = io(`ws://127.0.0.1:${port}`, {
         transports: ["websocket"],

@@ -1,19 +1,23 @@
-import { connect, defineTool } from "toolferry/client";
-import { redisStore } from "toolferry/redis";
-import { createToolServer, type ToolServer } from "toolferry/server";
-import { sqliteStore } from "toolferry/sqlite";
+import type { Store, ToolServer } from "toolferry/server";
 import { type Args, type Contender, INPUT_SCHEMA, openAll, type Setup } from "../contender.js";
 
+// Each side loads only what an application would, since the size of the heap decides what a collection costs.
+
+async function storeAt(place: string): Promise<Store> {
+  if (place.startsWith("redis")) return (await import("toolferry/redis")).redisStore({ url: place });
+  return (await import("toolferry/sqlite")).sqliteStore({ path: place });
+}
+
 /** Default settings, but for the store and the resume window that a measure asks for. */
-export function serverFor({ store, recovery }: Setup): ToolServer {
-  const durable = store && (store.startsWith("redis") ? redisStore({ url: store }) : sqliteStore({ path: store }));
-  return createToolServer({ ...(durable && { store: durable }), ...(recovery && { resumeWindowMs: 30_000 }) });
+export async function serverFor({ store, recovery }: Setup): Promise<ToolServer> {
+  const { createToolServer } = await import("toolferry/server");
+  return createToolServer({ store: store ? await storeAt(store) : undefined, resumeWindowMs: recovery ? 30_000 : 0 });
 }
 
 export const toolferry: Contender = {
   listens: "caller",
   async caller(setup) {
-    const server = serverFor(setup);
+    const server = await serverFor(setup);
     // On Redis the caller has no sockets: they are on a second node.
     if (!setup.store?.startsWith("redis")) await server.listen({ port: setup.port });
     const conversations = Array.from({ length: setup.connections }, (_, i) => server.conversation(`c${i}`));
@@ -30,6 +34,7 @@ export const toolferry: Contender = {
     };
   },
   async executor({ port, connections, tools: count = 1 }, run) {
+    const { connect, defineTool } = await import("toolferry/client");
     const description =
       "Read part of a file in the person's project, as numbered lines, with the total and how to go on.";
     const tools = Array.from({ length: count }, (_, i) =>

@@ -15,8 +15,11 @@ export interface Codec {
   readonly subprotocol: string;
   /** Whether its messages are binary rather than text. */
   readonly binary: boolean;
-  /** One message: the frame itself if there is only one, else an array. The result is the caller's to keep. */
-  encode(frames: readonly RawFrame[]): Uint8Array | string;
+  /**
+   * One message: the frame itself if there is only one, else an array. The result is the caller's to keep.
+   * It may be written `into` a buffer of the caller's, if it fits.
+   */
+  encode(frames: readonly RawFrame[], into?: Uint8Array): Uint8Array | string;
   /**
    * The frames of a message, with named fields, not yet checked against their schemas.
    * Decoded bytes may share memory with `message`.

@@ -1,12 +1,10 @@
 import { Encoder, ExtData, type ExtensionCodecType } from "@msgpack/msgpack";
 import { isBytes } from "../values.js";
 import { toJsonText } from "./json-text.js";
-import { EXT_JSON, EXT_TEXT } from "./msgpack-extensions.js";
+import { EXT_JSON, EXT_TEXT, LONG_TEXT } from "./msgpack-extensions.js";
 import { substitute } from "./substitute.js";
 import { toUtf8 } from "./utf8.js";
 
-/** From this length on, a string is quicker to write and read as `EXT_TEXT`. */
-const LONG_TEXT = 32;
 /** A larger message gets an encoder of its own, so that the shared one never holds much memory. */
 const MAX_SHARED_BYTES = 32 * 1024;
 /** The most that a number, or the header of anything else, takes. */

@@ -1,6 +1,8 @@
 import { Budget } from "./budget.js";
 import { type Codec, DecodeError } from "./codec.js";
 import { framesOf } from "./decoded.js";
+import { readHot } from "./hot-read.js";
+import { writeHot } from "./hot-write.js";
 import { fromMsgpack } from "./msgpack-read.js";
 import { toMsgpack } from "./msgpack-write.js";
 import { isPacked, pack, unpack } from "./packed.js";
@@ -11,14 +13,15 @@ export const msgpackCodec: Codec = {
   subprotocol: "toolferry.v1.msgpack",
   binary: true,
 
-  encode(frames) {
+  encode(frames, into) {
     const packed = frames.map(pack);
-    return toMsgpack(packed.length === 1 ? packed[0] : packed);
+    const message = packed.length === 1 ? packed[0] : packed;
+    return (packed[0] === frames[0] ? undefined : writeHot(message, into)) ?? toMsgpack(message);
   },
 
   decode(message, limits) {
     if (typeof message === "string") throw new DecodeError("the message is text, but msgpack travels as binary");
-    const root = fromMsgpack(message, new Budget(limits));
+    const root = readHot(message) ?? fromMsgpack(message, new Budget(limits));
     const frames: unknown[] = [];
     for (const item of isPacked(root) ? [root] : framesOf(root)) {
       const frame = isPacked(item) ? unpack(item) : item;

@@ -6,12 +6,11 @@ const REPLY = 2;
 
 /** A hot frame as an array of its fields by position, if that loses nothing; otherwise the frame itself. */
 export function pack(frame: RawFrame): unknown {
-  let row: unknown[];
-  // Fields that will be read back. Nil means absent, so a field that is null is not among them.
-  let carried = 0;
   if (frame.type === "ToolCallForward") {
     const f = frame as ServerFrame<"ToolCallForward">;
-    row = [
+    // Nil means absent, so arguments that are null go by name.
+    if (f.args === null || (f.childId ?? f.traceparent ?? f.purpose ?? f.terms) !== undefined) return frame;
+    return [
       FORWARD,
       f.listenerId,
       f.conversationId,
@@ -23,17 +22,11 @@ export function pack(frame: RawFrame): unknown {
       f.sentAt,
       f.turnId,
     ];
-  } else if (frame.type === "ReplyToTool") {
-    const f = frame as ClientFrame<"ReplyToTool">;
-    if (f.output === undefined) return frame;
-    if (f.output === null) carried++;
-    row = [REPLY, f.listenerId, f.conversationId, f.callId, f.ticket, f.output];
-  } else {
-    return frame;
   }
-  for (const field of row) if (field !== undefined && field !== null) carried++;
-  for (const key in frame) if (frame[key as keyof RawFrame] !== undefined) carried--;
-  return carried === 0 ? row : frame;
+  if (frame.type !== "ReplyToTool") return frame;
+  const f = frame as ClientFrame<"ReplyToTool">;
+  if (f.output === undefined || (f.content ?? f.isError ?? f.error) !== undefined) return frame;
+  return [REPLY, f.listenerId, f.conversationId, f.callId, f.ticket, f.output];
 }
 
 /** Whether `value` is a frame packed by position, rather than a batch or a frame with named fields. */

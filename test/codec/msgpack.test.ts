@@ -24,7 +24,7 @@ describe("packed frames", () => {
   });
 
   test.each([
-    { ...forward, addedLater: 0 },
+    { ...forward, purpose: "prepare" },
     { ...forward, turnId: undefined, childId: "k" },
     { ...forward, args: null },
     { ...reply, isError: false },

@@ -1,0 +1,119 @@
+import { EXT_TEXT, LONG_TEXT } from "./msgpack-extensions.js";
+
+/** Node's Buffer has these, and they skip the argument checks that cost as much as a short string. */
+export interface FastBuffer extends Buffer {
+  utf8Write(text: string, offset: number): number;
+  utf8Slice(start: number, end: number): string;
+}
+
+/** The least `maxDepth` there can be. Anything deeper is left to the library. */
+export const HOT_DEPTH = 8;
+/** The most that a number, or the header of anything else, takes, and room to tell that a string was cut short. */
+const MARGIN = 16;
+
+const shared = globalThis.Buffer?.allocUnsafeSlow?.(32 * 1024) as FastBuffer | undefined;
+const isFast = typeof shared?.utf8Write === "function" && typeof shared.utf8Slice === "function";
+export const hasFastBuffer = (): boolean => isFast && globalThis.Buffer !== undefined;
+
+let out = shared as FastBuffer;
+let at = 0;
+
+/**
+ * The bytes that the library would write for a message of calls or replies, in one pass where it takes four.
+ * Gives nothing for a message that is out of the ordinary or does not fit, and the library then writes it.
+ */
+export function writeHot(message: unknown, into: Uint8Array | undefined): Uint8Array | undefined {
+  if (!hasFastBuffer()) return undefined;
+  if (into) out = Buffer.from(into.buffer, into.byteOffset, into.length) as FastBuffer;
+  at = 0;
+  const written = write(message, -2);
+  out = shared as FastBuffer;
+  if (!written) return undefined;
+  if (into) return into.subarray(0, at);
+  const bytes = Buffer.allocUnsafe(at);
+  out.copy(bytes, 0, 0, at);
+  return bytes;
+}
+
+function write(value: unknown, depth: number): boolean {
+  if (at + MARGIN > out.length) return false;
+  if (typeof value === "string") return writeText(value);
+  if (typeof value === "number") return writeNumber(value);
+  if (typeof value !== "object" || value === null) {
+    out[at++] = value === true ? 0xc3 : value === false ? 0xc2 : 0xc0;
+    return true;
+  }
+  if (depth >= HOT_DEPTH) return false;
+  if (Array.isArray(value)) {
+    if (value.length < 16) out[at++] = 0x90 + value.length;
+    else writeLength(0xdb, value.length, 2);
+    for (let i = 0; i < value.length; i++) if (!write(value[i], depth + 1)) return false;
+    return true;
+  }
+  if (ArrayBuffer.isView(value)) return writeBytes(value as Uint8Array);
+  const header = at++;
+  let size = 0;
+  for (const key in value) {
+    const item = (value as Record<string, unknown>)[key];
+    if (item === undefined) continue;
+    if (++size > 15 || key.length >= LONG_TEXT || !write(key, depth) || !write(item, depth + 1)) return false;
+  }
+  out[header] = 0x80 + size;
+  return true;
+}
+
+function writeText(text: string): boolean {
+  const { length } = text;
+  if (at + length + MARGIN > out.length) return false;
+  if (length < LONG_TEXT) {
+    const bytes = out;
+    let to = at;
+    let all = 0;
+    bytes[to++] = 0xa0 + length;
+    for (let i = 0; i < length; i++) {
+      const unit = text.charCodeAt(i);
+      all |= unit;
+      bytes[to++] = unit;
+    }
+    at = to;
+    return all < 0x80;
+  }
+  if (!text.isWellFormed()) return false;
+  // Written where it would go if it were ASCII, and moved if its header turns out longer.
+  const start = at + 2 + widthOf(length);
+  const size = out.utf8Write(text, start);
+  if (start + size + MARGIN > out.length) return false;
+  if (widthOf(size) !== widthOf(length)) out.copyWithin(at + 2 + widthOf(size), start, start + size);
+  writeLength(0xc7, size, 1);
+  out[at] = EXT_TEXT;
+  at += 1 + size;
+  return true;
+}
+
+function writeBytes(bytes: Uint8Array): boolean {
+  if (at + bytes.length + MARGIN > out.length) return false;
+  writeLength(0xc4, bytes.length, 1);
+  out.set(bytes, at);
+  at += bytes.length;
+  return true;
+}
+
+function writeNumber(value: number): boolean {
+  if (value >= -32 && value < 128 && Number.isInteger(value)) out[at++] = value & 0xff;
+  else if (value >>> 0 === value) writeLength(0xcc, value, 1);
+  else if (Number.isSafeInteger(value)) return false;
+  else {
+    out[at] = 0xcb;
+    at = out.writeDoubleBE(value, at + 1);
+  }
+  return true;
+}
+
+const widthOf = (length: number): number => (length < 0x100 ? 1 : length < 0x10000 ? 2 : 4);
+
+/** `first` is the type byte for a width of one. Those for two and four follow it. */
+function writeLength(first: number, length: number, leastWidth: number): void {
+  const width = Math.max(leastWidth, widthOf(length));
+  out[at++] = first + (width >> 1);
+  for (let shift = 8 * (width - 1); shift >= 0; shift -= 8) out[at++] = (length >>> shift) & 0xff;
+}
