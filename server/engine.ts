@@ -115,6 +115,7 @@ export class Engine implements PipelineContext {
 
   registerTool(tool: ServerTool): void {
     if (typeof tool?.run !== "function") throw new TypeError("A server tool must be made with defineTool.");
+    if (tool.guarded) throw new TypeError(`Server tool "${tool.name}": guarded is for clients. Use the policy option.`);
     this.hub.catalog.fix(tool, tool);
   }
 

@@ -44,7 +44,9 @@ export class Loops {
     const key = call.parent ? undefined : this.#keyOf(call);
     if (key !== undefined) this.#keys.set(call, key);
     const outcome = await next(call);
-    if (outcome.ok && !call.reused && (!onlyReads(call) || call.spec.interactive)) this.#resetOthers(call);
+    // A write whose end is not known may have changed things too.
+    const mayHaveActed = outcome.ok ? !call.reused : outcome.error.ran === "maybe" && !call.spec.interactive;
+    if (mayHaveActed && (!onlyReads(call) || call.spec.interactive)) this.#resetOthers(call);
     if (key === undefined || call.reused || call.spec?.poller || saysNothing(outcome)) return outcome;
 
     const { error } = outcome;
@@ -75,8 +77,6 @@ export class Loops {
       const waited = await call.wait(twins.values().next().value);
       if ("ok" in waited) return waited;
     }
-    // The twin may have given up its slot to wait for a person, and need this one.
-    call.place?.releaseSlot();
     if (counted() >= repeats) return this.#reuse(call, key) ?? this.#refuse(call);
     if (twins) {
       // The call has no promise of its outcome until its dispatch has returned.
