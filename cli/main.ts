@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { describeThrown } from "../protocol/errors.js";
 import { visibleLine } from "../protocol/visible-text.js";
+import { addCall } from "./call/command.js";
 import { EXIT } from "./exit.js";
 import { addHost } from "./host/command.js";
 import { addServe } from "./serve/command.js";
@@ -20,6 +21,7 @@ const program = new Command("toolferry")
 addServe(program);
 addHost(program);
 addToken(program);
+addCall(program);
 
 try {
   await program.parseAsync();

@@ -1,0 +1,90 @@
+import { once } from "node:events";
+import { request as httpRequest, type IncomingMessage } from "node:http";
+import { request as httpsRequest } from "node:https";
+import { describeThrown } from "../../protocol/errors.js";
+import type { Outcome } from "../../protocol/outcome.js";
+
+/** The request went out and no outcome came back, so the tool may have run. */
+export class OutcomeLost extends Error {}
+
+/** The server writes every 15 s, however long the call takes. */
+const SILENCE_MS = 60_000;
+const MAX_REFUSAL_CHARS = 4096;
+
+interface Post {
+  token: string;
+  body: object;
+  signal: AbortSignal;
+  onProgress(update: unknown): void;
+}
+
+/**
+ * Posts one call and waits for its outcome, in which bytes stay in their `$bytes` form. Not with `fetch`, which
+ * cannot tell whether a request that failed was sent.
+ */
+export async function postCall(url: URL, { token, body, signal, onProgress }: Post): Promise<Outcome> {
+  const secure = url.protocol === "https:";
+  const headers = { authorization: `Bearer ${token}`, accept: "text/event-stream", "content-type": "application/json" };
+  const request = (secure ? httpsRequest : httpRequest)(url, { method: "POST", headers, signal, agent: false });
+  let connected = false;
+  request.on("socket", (socket) => {
+    socket.setTimeout(SILENCE_MS, () => request.destroy(new Error(`Nothing came for ${SILENCE_MS / 1000} s`)));
+    socket.once(secure ? "secureConnect" : "connect", () => (connected = true));
+  });
+  const lost = (cause: string): Error => new OutcomeLost(`No outcome came (${cause}). The tool may have run.`);
+  // A later error also ends the response, which reports it.
+  request.on("error", () => {}).end(JSON.stringify(body));
+  const [response] = (await once(request, "response").catch((error) => {
+    const cause = error.message || error.code;
+    throw connected ? lost(cause) : new Error(`Cannot reach ${url.origin}: ${cause}. Is the server running there?`);
+  })) as [IncomingMessage];
+
+  try {
+    if (!response.headers["content-type"]?.startsWith("text/event-stream")) throw await refusalIn(response, lost);
+    return await outcomeIn(response, onProgress).catch((error) => Promise.reject(lost(describeThrown(error))));
+  } finally {
+    request.destroy();
+  }
+}
+
+async function outcomeIn(response: IncomingMessage, onProgress: Post["onProgress"]): Promise<Outcome> {
+  let event = "";
+  for await (const line of linesOf(response)) {
+    if (line.startsWith("event: ")) event = line.slice(7);
+    if (!line.startsWith("data: ")) continue;
+    const { index: _, ...data } = JSON.parse(line.slice(6));
+    if (event === "outcome") return data;
+    if (event === "progress") onProgress(data.update);
+  }
+  throw new Error("the stream ended");
+}
+
+/** Only a line feed ends a line: JSON leaves Unicode's other line breaks as they are. */
+async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
+  let open = "";
+  for await (const chunk of response.setEncoding("utf8")) {
+    const lines: string[] = chunk.split("\n");
+    lines[0] = open + lines[0];
+    open = lines.pop() ?? "";
+    yield* lines;
+  }
+}
+
+async function refusalIn(response: IncomingMessage, lost: (cause: string) => Error): Promise<Error> {
+  const { statusCode = 0 } = response;
+  try {
+    let text = "";
+    for await (const chunk of response.setEncoding("utf8")) {
+      text += chunk;
+      if (text.length > MAX_REFUSAL_CHARS) break;
+    }
+    const { code, message } = JSON.parse(text).error;
+    const advice = statusCode === 401 ? ' Put a token from "toolferry token --role agent" in TOOLFERRY_TOKEN.' : "";
+    if (typeof code === "string") return new Error(`${message.replace(/\.$/, "")} (${code}).${advice}`);
+  } catch {
+    // These are not a toolferry server's words.
+  }
+  // A proxy that gives up may have passed the call on.
+  if (statusCode >= 500) return lost(`HTTP status ${statusCode}`);
+  return new Error(`The answer, with HTTP status ${statusCode}, is not a toolferry server's. Check the URL.`);
+}
