@@ -24,6 +24,7 @@ export async function readConfig(path: string): Promise<Config> {
       throw new Error('Put the secret in TOOLFERRY_SECRET, where "toolferry token" finds it too.');
     for (const key of FLAGS_ONLY) if (key in config) throw new Error(`Give ${key} as --${key}.`);
     const { store } = config;
+    if (store === null) throw new Error("store must be a path or a URL. Leave it out to use memory.");
     if (typeof store !== "string" || isUrl(store)) return config;
     if (store.trim() === "") throw new Error("store must not be empty.");
     return { ...config, store: resolve(dirname(path), store) };

@@ -20,12 +20,15 @@ import { routes } from "./routes.js";
 
 /** Resolves once it has been asked to stop and has drained. Rejects with the cause if it cannot start. */
 export async function runServe(options: ServeOptions): Promise<void> {
-  const config = options.config === undefined ? {} : await readConfig(options.config);
-  const port = await openPort(options.port, options.host);
+  let port: Port | undefined;
   try {
+    const config = options.config === undefined ? {} : await readConfig(options.config);
+    port = await openPort(options.port, options.host);
     await serveOn(port, options, config);
   } finally {
-    await port.close();
+    await port?.close();
+    // A config's code may hold timers or sockets of its own.
+    if (options.config !== undefined) setTimeout(() => process.exit(), 500).unref();
   }
 }
 

@@ -1,4 +1,3 @@
-import { toJsonText } from "../../../protocol/codec/json-text.js";
 import { describeThrown, ToolferryError } from "../../../protocol/errors.js";
 import { checkDuration, checkId, checkKeys } from "../../../protocol/options.js";
 import type { Outcome } from "../../../protocol/outcome.js";
@@ -8,6 +7,7 @@ import type { Conversation } from "../../conversation.js";
 import type { DispatchOptions, ToolCall } from "../../hook/call.js";
 import { onAbort } from "../../hook/signals.js";
 import { EventStream } from "./event-stream.js";
+import { outcomeJson, outcomesJson } from "./outcome-json.js";
 import { invalidRequest, jsonResponse } from "./refusal.js";
 
 const MAX_BATCH_CALLS = 1000;
@@ -29,11 +29,14 @@ export async function answerCalls(conversation: Conversation, request: Request, 
   const unwatch = onAbort(request.signal, () => hangUp.abort());
   const run = (options: BatchOptions) => dispatch(conversation, order, { ...options, signal }).finally(unwatch);
 
-  if (!wantsEvents(request)) return jsonResponse(toJsonText(await run({})));
+  if (!wantsEvents(request)) {
+    const result = await run({});
+    return jsonResponse(Array.isArray(result) ? outcomesJson(result) : outcomeJson(result));
+  }
   const events = new EventStream(hangUp);
   run({
     onProgress: (update, at) => events.progress({ ...at, update }),
-    onOutcome: (outcome, { index }) => events.outcome({ index, ...outcome }),
+    onOutcome: (outcome, { index }) => events.outcome(outcomeJson({ index, ...outcome })),
   }).then(
     () => events.end(),
     (error) => events.fail(error),

@@ -36,11 +36,11 @@ export class EventStream {
 
   progress(data: object): void {
     if (this.#behind()) this.#missed++;
-    else this.#send("progress", data);
+    else if (this.#queue) this.#send("progress", toJsonText(data));
   }
 
-  outcome(data: object): void {
-    this.#send("outcome", data);
+  outcome(json: string): void {
+    this.#send("outcome", json);
   }
 
   end(): void {
@@ -51,10 +51,10 @@ export class EventStream {
     this.#release()?.error(error);
   }
 
-  #send(event: string, data: object): void {
+  #send(event: string, json: string): void {
     if (this.#missed > 0) this.#write(`event: gap\ndata: {"missed":${this.#missed}}\n\n`);
     this.#missed = 0;
-    if (this.#queue) this.#write(`event: ${event}\ndata: ${toJsonText(data)}\n\n`);
+    this.#write(`event: ${event}\ndata: ${json}\n\n`);
   }
 
   #write(text: string): void {

@@ -20,8 +20,8 @@ export function refusal(code: string, message: string, headers: Record<string, s
   return jsonResponse(JSON.stringify({ error: { code, message } }), status, { ...challenge, ...headers });
 }
 
-export function jsonResponse(json: string, status = 200, headers: Record<string, string> = {}): Response {
-  return new Response(`${json}\n`, {
+export function jsonResponse(json: string | string[], status = 200, headers: Record<string, string> = {}): Response {
+  return new Response(typeof json === "string" ? `${json}\n` : new Blob([...json, "\n"]), {
     status,
     headers: { "content-type": "application/json", "cache-control": "no-store", ...headers },
   });
