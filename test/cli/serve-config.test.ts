@@ -1,0 +1,70 @@
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { expect, test } from "vitest";
+import { WebSocket } from "ws";
+import { readConfig } from "../../cli/serve/config.js";
+import { answerOf } from "../http/start-api.js";
+import { startServe } from "../support/serve.js";
+import { folderWith } from "./folder-with.js";
+import { startCli } from "./start-cli.js";
+
+const toolsFor = async (url: string, token: string) =>
+  (await answerOf(fetch(`${url}/v1/conversations/demo/tools`, { headers: { authorization: `Bearer ${token}` } }))).body;
+
+test("JSON may have comments and a byte-order mark, its store is beside it, and flags win", async () => {
+  const text = '\uFEFF// ours\r\n{ "spool": true, /* a */ "resumeWindowMs": 1000, "store": "a.db", }';
+  const at = folderWith({ "c.json": text });
+  const serve = await startServe(["--config", at("c.json"), "--resume-window", "2m"]);
+  expect(serve.printed.stdout).toContain("resume window: 120 s");
+  expect(await toolsFor(serve.url, serve.agentToken)).toMatchObject([{ name: "read_result" }]);
+  expect(existsSync(at("a.db"))).toBe(true);
+});
+
+test("allowedOrigins does not shut out the console", async () => {
+  const at = folderWith({ "c.json": '{ "allowedOrigins": ["http://localhost:3000"] }' });
+  const serve = await startServe(["--config", at("c.json")]);
+  const openFrom = (origin: string) => {
+    const socket = new WebSocket(serve.wsUrl, { origin });
+    return once(socket, "open").then(() => socket.close());
+  };
+  await openFrom(serve.url);
+  await expect(openFrom("http://localhost:3001")).rejects.toThrow("403");
+});
+
+test("a module can authenticate by itself, and its timers do not keep the server from stopping", async () => {
+  const module = `setInterval(() => {}, 1000);
+    export default { authenticate: ({ token }) => token === "key" && { subject: "a", conversations: "*", can: ["dispatch"] } };`;
+  const serve = await startServe(["--config", folderWith({ "c.mjs": module })("c.mjs")]);
+  expect(await toolsFor(serve.url, "key")).toEqual([]);
+  expect(await toolsFor(serve.url, await serve.token("demo", ["dispatch"]))).toMatchObject({
+    error: { code: "unauthorized" },
+  });
+  serve.child.kill();
+  expect((await serve.ended).code).toBe(0);
+});
+
+test.each([
+  ['{ "timeoutMS": 5 }', 'Did you mean "timeoutMs"?'],
+  ['{ "authenticate": null }', "authenticate must be a function"],
+  ['{ "store": "postgres://u:hunter2@127.0.0.1/db" }', "redis://"],
+  ['{ "store": {} }', "store must be"],
+])("%s does not start", async (text, cause) => {
+  const ended = await startCli(["serve", "--port", "0", "--config", folderWith({ "c.json": text })("c.json")]).ended;
+  expect(ended).toEqual({ code: 1, stdout: "", stderr: expect.stringContaining(cause) });
+  expect(ended.stderr).not.toContain("hunter2");
+});
+
+test.each([
+  ["c.json", '{\n  "a": 1\n  "b": 2 }', "It is not JSON: comma expected at line 3, column 3."],
+  ["c.json", '{ "store": null }', "store must be a path or a URL."],
+  ["c.json", "[]", "It must hold an object"],
+  ["c.json", '{ "policy": { "rules": [], "rules": [] } }', '"rules" is given a second time at line 1, column 28.'],
+  ["c.json", Buffer.from('{ "store": "é" }', "latin1"), "It is not UTF-8"],
+  ["c.json", '{ "secret": "x" }', "Put the secret in TOOLFERRY_SECRET"],
+  ["c.json", '{ "port": 1 }', "Give port as --port."],
+  ["c.mjs", "export const timeoutMs = 5;", "Its default export must be an object"],
+  ["missing.json", "", "There is no such file."],
+])("%s with %j is refused by name", async (name, text, cause) => {
+  const path = folderWith({ [name.replace("missing", "other")]: text })(name);
+  await expect(readConfig(path)).rejects.toThrow(`${path}: ${cause}`);
+});
