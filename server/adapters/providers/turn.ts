@@ -1,0 +1,43 @@
+import { checkKeys, isId } from "../../../protocol/options.js";
+import type { Outcome } from "../../../protocol/outcome.js";
+import type { BatchCall, BatchOptions } from "../../batch.js";
+import type { Conversation } from "../../conversation.js";
+
+/** How to run a response's calls: the options of `dispatchBatch`. */
+export interface ToolResultsOptions extends Omit<BatchOptions, "turnId"> {
+  /**
+   * By default the response's id, if it is long and varied enough to be unique, so that answering one response twice
+   * runs nothing twice. `false` uses none.
+   */
+  turnId?: string | false;
+}
+
+/** The options of a batch that hold for any number of responses. */
+export const STANDING_OPTIONS = ["timeoutMs", "listener", "concurrency", "onProgress", "onOutcome"];
+
+/** Arguments for a call that the model did not finish: they fail as JSON that was cut off, and the model is told so. */
+export const CUT_OFF = "{";
+
+/** Runs a response's calls as one batch. `owner` is the function that the user called. */
+export function runTurn(
+  owner: string,
+  conversation: Conversation,
+  response: { id: unknown; calls: BatchCall[] },
+  options: ToolResultsOptions,
+): Promise<Outcome[]> {
+  checkKeys(owner, options, [...STANDING_OPTIONS, "signal", "turnId"]);
+  const { turnId = looksUnique(response.id) && response.id } = options;
+  return conversation.dispatchBatch(response.calls, { ...options, turnId: turnId === false ? undefined : turnId });
+}
+
+/** A call from fields that a server may have left out. The pipeline answers one that has no name. */
+export function callOf(id: unknown, name: unknown, args: unknown): BatchCall {
+  return { id: typeof id === "string" ? id : undefined, name: typeof name === "string" ? name : "", args };
+}
+
+/** Some compatible servers give ids such as `chatcmpl-412`. A repeated one would bring back an old turn's outcomes. */
+function looksUnique(id: unknown): id is string {
+  if (!isId(id)) return false;
+  const tail = id.replace(/^[a-z]+[-_]/, "");
+  return tail.length >= 16 && new Set(tail).size >= 8 && /[0-9A-Z]/.test(tail);
+}
