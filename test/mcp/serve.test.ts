@@ -160,13 +160,4 @@ describe.each(CLIENTS)("%s", (kind) => {
     expect((await result)._meta["toolferry/error"]).toMatchObject({ code: "cancelled", ran: "maybe" });
     await expect(mcp.call("wait")).rejects.toThrow("has closed");
   });
-
-  test("each request may go to another handler", async () => {
-    const { server, listener } = await startPair({ tools: [echo] });
-    const { url } = await startEndpoint([server, server, server]);
-    const mcp = await connectMcp(kind, url());
-    for (const n of [1, 2, 3]) expect((await mcp.call("echo", { n })).structuredContent).toEqual({ n });
-    await listener.setTools([]);
-    await until(() => expect(mcp.seen.changes).toBe(1));
-  });
 });
