@@ -5,12 +5,19 @@ import type { ToolServer } from "../../server/tool-server.js";
 import { ROLES } from "../token/roles.js";
 
 const TOKEN_HOURS = 24;
+/** So that an open question survives a reload even where hosts fail fast. */
+const CONSOLE_WINDOW_MS = 60_000;
 
 /** The console's link and the lines to try, each of which can be pasted into a POSIX shell as it is. */
-export async function invitation(server: ToolServer, origin: string, conversation: string): Promise<string> {
-  const issue = (subject: string, can: readonly Permission[]): Promise<string> =>
-    server.issueToken({ subject, can, conversations: [conversation], ttlMs: TOKEN_HOURS * 3_600_000 });
-  const person = await issue("console", ["answer", "watch", "send", "dispatch"]);
+export async function invitation(
+  server: ToolServer,
+  origin: string,
+  conversation: string,
+  windowMs: number | undefined,
+): Promise<string> {
+  const issue = (subject: string, can: readonly Permission[], resumeWindowMs?: number): Promise<string> =>
+    server.issueToken({ subject, can, resumeWindowMs, conversations: [conversation], ttlMs: TOKEN_HOURS * 3_600_000 });
+  const person = await issue("console", ["answer", "watch", "send", "dispatch"], windowMs ?? CONSOLE_WINDOW_MS);
   const client = await issue("client", ROLES.client);
   const agent = await issue("agent", ROLES.agent);
   const id = encodeURIComponent(conversation);
@@ -23,6 +30,7 @@ Open the console:
 
 Lend a folder's files and shell, from a terminal in that folder:
   TOOLFERRY_TOKEN=${client} ${shellLine(host)}
+It asks before each change. Add --accept-remote-approvals to be asked in the console too.
 
 Call a tool, as an agent would:
   ${shellLine(["curl", `${routes}/calls`, "-H", `Authorization: Bearer ${agent}`, "-d", call])}

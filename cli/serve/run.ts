@@ -73,7 +73,8 @@ async function serveOn({ http, origin }: Port, options: ServeOptions, config: Co
       warn("Other machines can reach this port, which has no TLS. Put a proxy with TLS in front.");
     if (!(await health.storeIsUp()))
       warn("The store does not answer. Calls fail, and /healthz says so, until it does.");
-    const lines = signs && !options.quiet ? `\n${await invitation(server, origin, options.conversation)}` : "";
+    const lines =
+      signs && !options.quiet ? `\n${await invitation(server, origin, options.conversation, resumeWindowMs)}` : "";
     const resuming = resumeWindowMs ? `${resumeWindowMs / 1000} s` : "none";
     console.log(`Listening on ${origin} (store: ${visibleLine(label)}; resume window: ${resuming})${lines}`);
 

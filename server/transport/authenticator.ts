@@ -91,15 +91,16 @@ export class Authenticator {
     let grant: Awaited<ReturnType<Authenticate>>;
     try {
       grant = await this.authenticate?.(credentials);
-      if (grant) checkKeys("authenticate's grant", grant, ["subject", "conversations", "can", "expiresAt"]);
+      if (grant)
+        checkKeys("authenticate's grant", grant, ["subject", "conversations", "can", "expiresAt", "resumeWindowMs"]);
       if (grant) checkGrant("authenticate", grant);
     } catch (error) {
       this.log.error(errorFields(error), "authenticate threw, or returned something that is not a grant");
       throw new ToolferryError("internal_error", "The server could not check the credentials.");
     }
     if (!grant) throw new ToolferryError("unauthorized", "The server refused these credentials.");
-    const { subject, conversations, can = PERMISSIONS, expiresAt } = grant;
-    return { subject, conversations, can, expiresAt, issuedAt: askedAt };
+    const { subject, conversations, can = PERMISSIONS, expiresAt, resumeWindowMs } = grant;
+    return { subject, conversations, can, expiresAt, resumeWindowMs, issuedAt: askedAt };
   }
 }
 

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { isId } from "../../protocol/options.js";
+import { checkDuration, isId } from "../../protocol/options.js";
 import { PERMISSIONS, type Permission } from "../hook/listener.js";
 
 /** Who a client is and what it may do. */
@@ -11,6 +11,8 @@ export interface Grant {
   can?: readonly Permission[];
   /** When its connection is closed unless it has refreshed, in milliseconds since the epoch. */
   expiresAt?: number;
+  /** This client's resume window, in place of the server's. */
+  resumeWindowMs?: number;
 }
 
 /** What a client presents. */
@@ -46,7 +48,8 @@ export function mayJoin({ conversations }: Grant, conversationId: string): boole
 }
 
 /** Refuses a grant that is not of the stated shape: a string of ids, say, would match every part of itself. */
-export function checkGrant(owner: string, { subject, conversations, can, expiresAt }: Grant): void {
+export function checkGrant(owner: string, { subject, conversations, can, expiresAt, resumeWindowMs }: Grant): void {
+  checkDuration(`${owner}: resumeWindowMs`, resumeWindowMs, 0);
   if (!isId(subject)) throw new TypeError(`${owner}: subject must be a string that is not empty.`);
   const isList = Array.isArray(conversations) && conversations.every(isId);
   if (!isList && conversations !== "*" && typeof conversations !== "function") {

@@ -28,7 +28,10 @@ export class Resumption {
   #numbered = true;
   #window: NodeJS.Timeout | undefined;
 
-  constructor(private readonly session: Session) {
+  constructor(
+    private readonly session: Session,
+    readonly windowMs: number,
+  ) {
     this.acks = new Acknowledger((ack) => session.connection?.sendAhead(ack));
     this.log = new MessageLog(session.board.hub.limits.maxUnsentBytes);
   }
@@ -80,7 +83,7 @@ export class Resumption {
     this.#window ??= setTimeout(() => {
       session.end("expired");
       session.connection?.close("silent", "No Reconcile within the resume window");
-    }, session.board.resumeWindowMs);
+    }, this.windowMs);
     session.board.noteAway(session);
   }
 

@@ -45,7 +45,8 @@ export class Session implements Link {
     const resumes = features.includes("resume");
     this.handlesApprovals = features.includes("approvals");
     this.usesTickets = resumes || this.handlesApprovals || features.includes("tickets");
-    this.resumption = resumes && board.resumeWindowMs > 0 ? new Resumption(this) : undefined;
+    const windowMs = grant.resumeWindowMs ?? board.resumeWindowMs;
+    this.resumption = resumes && windowMs > 0 ? new Resumption(this, windowMs) : undefined;
   }
 
   get subject(): string {

@@ -75,7 +75,7 @@ export class Switchboard {
       expiresInMs: session.expiresInMs,
       resume: resumption && {
         secret: resumption.secret,
-        windowMs: this.resumeWindowMs,
+        windowMs: resumption.windowMs,
         resumed: session === resumed,
         messages: resumption.log.received,
       },

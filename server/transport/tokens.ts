@@ -15,6 +15,8 @@ export interface TokenOptions {
   can?: readonly Permission[];
   /** One hour by default, and 30 days at most. */
   ttlMs?: number;
+  /** Its holder's resume window, in place of the server's: for a page that may be reloaded, say. */
+  resumeWindowMs?: number;
 }
 
 /** A revocation need be remembered only as long as a token can live. */
@@ -38,14 +40,14 @@ export class Tokens {
   }
 
   issue(options: TokenOptions, issuedAt = Date.now()): Promise<string> {
-    checkKeys("issueToken", options, ["subject", "conversations", "can", "ttlMs"]);
+    checkKeys("issueToken", options, ["subject", "conversations", "can", "ttlMs", "resumeWindowMs"]);
     checkGrant("issueToken", options);
     if (typeof options.conversations === "function") throw new TypeError("issueToken: a token cannot hold a function.");
-    const { subject, conversations, can, ttlMs = 3_600_000 } = options;
+    const { subject, conversations, can, resumeWindowMs, ttlMs = 3_600_000 } = options;
     checkRange("ttlMs", ttlMs, 1, MAX_TOKEN_TTL_MS);
     // Fractions of a second are kept, so that a token issued just after a revocation is not caught by it.
     const times = { iat: issuedAt / 1000, exp: (issuedAt + ttlMs) / 1000 };
-    return new SignJWT({ sub: subject, aud: AUDIENCE, jti: nanoid(), ...times, conversations, can })
+    return new SignJWT({ sub: subject, aud: AUDIENCE, jti: nanoid(), ...times, conversations, can, resumeWindowMs })
       .setProtectedHeader({ alg: "HS256" })
       .sign(this.#key);
   }
@@ -55,10 +57,22 @@ export class Tokens {
     if (!token) throw new ToolferryError("unauthorized", "This server needs a token.");
     try {
       const options = { algorithms: ["HS256"], audience: AUDIENCE, requiredClaims: ["sub", "iat", "exp"] };
-      const { payload } = await jwtVerify<Pick<Grant, "conversations" | "can">>(token, this.#key, options);
+      const { payload } = await jwtVerify<Pick<Grant, "conversations" | "can" | "resumeWindowMs">>(
+        token,
+        this.#key,
+        options,
+      );
       const { sub: subject = "", conversations, can = PERMISSIONS, jti: tokenId, iat = 0, exp = 0 } = payload;
       const [issuedAt, expiresAt] = [Math.round(iat * 1000), Math.round(exp * 1000)];
-      const grant = { subject, conversations, can, tokenId, issuedAt, expiresAt };
+      const grant = {
+        subject,
+        conversations,
+        can,
+        tokenId,
+        issuedAt,
+        expiresAt,
+        resumeWindowMs: payload.resumeWindowMs,
+      };
       checkGrant("token", grant);
       if (expiresAt - issuedAt > MAX_TOKEN_TTL_MS) throw new RangeError("The token lives too long.");
       return grant;
