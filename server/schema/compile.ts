@@ -1,4 +1,4 @@
-import { show } from "../../protocol/check-input.js";
+import { show } from "../../protocol/input/wording.js";
 import type { JsonSchema } from "../../protocol/tool.js";
 import { isRecord } from "../../protocol/values.js";
 import { Budget } from "./budget.js";

@@ -1,4 +1,4 @@
-import { show } from "../../protocol/check-input.js";
+import { show } from "../../protocol/input/wording.js";
 import type { JsonSchema } from "../../protocol/tool.js";
 import { canonical, type Value } from "../../protocol/values.js";
 import type { Budget } from "./budget.js";

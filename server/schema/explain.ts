@@ -1,4 +1,4 @@
-import { cut, listOf, MAX_PROBLEMS, type Path, placeOf, report, show } from "../../protocol/check-input.js";
+import { cut, listOf, MAX_PROBLEMS, type Path, placeOf, report, show } from "../../protocol/input/wording.js";
 import { nearest } from "../../protocol/nearest.js";
 import type { Value } from "../../protocol/values.js";
 import { OverBudget } from "./budget.js";

@@ -1,6 +1,6 @@
 import { RE2JS } from "re2js";
-import { show } from "../../protocol/check-input.js";
 import { describeThrown } from "../../protocol/errors.js";
+import { show } from "../../protocol/input/wording.js";
 import { isLinear, translate } from "./pattern-syntax.js";
 
 /** RE2's worst case is the size of its program times the length of the text. This bounds the sum in one pass. */

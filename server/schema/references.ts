@@ -1,4 +1,4 @@
-import { show } from "../../protocol/check-input.js";
+import { show } from "../../protocol/input/wording.js";
 import type { JsonSchema } from "../../protocol/tool.js";
 import { isRecord } from "../../protocol/values.js";
 import type { Budget } from "./budget.js";
@@ -18,9 +18,21 @@ export interface Target {
 }
 
 const HOLD_SCHEMAS = new Set([
-  ...["allOf", "anyOf", "oneOf", "not", "if", "then", "else"],
-  ...["additionalProperties", "unevaluatedProperties", "propertyNames"],
-  ...["prefixItems", "items", "additionalItems", "unevaluatedItems", "contains"],
+  "allOf",
+  "anyOf",
+  "oneOf",
+  "not",
+  "if",
+  "then",
+  "else",
+  "additionalProperties",
+  "unevaluatedProperties",
+  "propertyNames",
+  "prefixItems",
+  "items",
+  "additionalItems",
+  "unevaluatedItems",
+  "contains",
 ]);
 const NAME_SCHEMAS = new Set([
   "$defs",

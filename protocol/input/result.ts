@@ -1,0 +1,6 @@
+import { report } from "./wording.js";
+
+/** The arguments for the handler, or the problems, one a line. */
+export type InputResult = { ok: true; args: unknown } | { ok: false; message: string };
+
+export const refuse = (lines: string[]): InputResult => ({ ok: false, message: report(lines) });
