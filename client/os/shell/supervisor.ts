@@ -48,7 +48,7 @@ export class Supervisor {
   async start<Result>(launch: Launch, use: (command: Command) => Result): Promise<Awaited<Result>> {
     if (this.#running.size >= MAX_RUNNING) {
       const message = `Not run: ${MAX_RUNNING} commands are running, which is the most. Wait for some to finish.`;
-      throw new ToolError(message, { code: "denied", category: "limit_reached", retryable: true });
+      throw new ToolError(message, { code: "limit_reached", retryable: true });
     }
     this.#guard();
     let command: Command;

@@ -43,8 +43,7 @@ export class Tasks {
     if (this.list(conversationId).filter(isRunning).length < this.maxRunning) return;
     const remedy = "End one with task_cancel, or run this command in the foreground.";
     throw new ToolError(`Not run: no more background tasks are allowed (maxTasks = ${this.maxRunning}). ${remedy}`, {
-      code: "denied",
-      category: "limit_reached",
+      code: "limit_reached",
     });
   }
 

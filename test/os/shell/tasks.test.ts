@@ -93,7 +93,7 @@ test("tasks are forgotten when their listener closes", async () => {
 test("maxTasks holds for calls that come together, and a cancelled task makes room", async () => {
   const { bash, call, list } = await startTasks({ maxTasks: 2 });
   const outcomes = await Promise.all([1, 2, 3, 4].map(() => bash("sleep 90", { background: true })));
-  const refusal = { code: "denied", ran: "no", message: expect.stringContaining("maxTasks = 2") };
+  const refusal = { code: "limit_reached", ran: "no", message: expect.stringContaining("maxTasks = 2") };
   expect(outcomes.filter(({ ok }) => !ok).map(({ error }) => error)).toMatchObject([refusal, refusal]);
   await call("task_cancel", { task_id: (await list())[0].task_id });
   expect((await bash("true", { background: true })).ok).toBe(true);
