@@ -12,13 +12,14 @@ import { Session } from "../../transport/session.js";
 import type { Switchboard } from "../../transport/switchboard.js";
 import { MAX_TOKEN_TTL_MS } from "../../transport/tokens.js";
 import type { Store } from "../store.js";
-import { Chores } from "./chores.js";
+import { Chores, paced } from "./chores.js";
 import { Directory } from "./directory.js";
 import { Nodes } from "./nodes.js";
 import { Orphans } from "./orphans.js";
 import { type CallFrame, type Letters, Post } from "./post.js";
 import { PRESENCE_TTL_MS } from "./presence.js";
 import { Relay } from "./relay.js";
+import { RemoteLink } from "./remote-link.js";
 import { Sessions } from "./sessions.js";
 
 /** A conversation that nothing here uses is followed for one or two of these. */
@@ -41,6 +42,8 @@ export class Cluster {
   /** From here on nothing is published or cancelled, so that the next server finds things as they were. */
   closing = false;
   #ready: Promise<void> | undefined;
+  #rechecking = false;
+  #republications = 0;
   readonly #timers: NodeJS.Timeout[];
   readonly #published = new WeakMap<Listener, Promise<unknown>>();
 
@@ -52,13 +55,17 @@ export class Cluster {
     this.hub = board.hub;
     this.limits = board.hub.limits;
     this.nodes = new Nodes(store, board.heartbeatMs, board.resumeWindowMs, {
-      changed: () => {
-        this.directory.refreshShared();
+      changed: (nodes) => {
+        this.directory.refreshFor(nodes);
         this.relay.dropDeadRoutes();
       },
-      lapsed: () => this.#republish(),
+      lapsed: () => {
+        // What was on its way may be lost, and others may have dropped our routes.
+        for (const [listener, link] of this.directory.remotes()) link.repeat(listener);
+        void this.#republish();
+      },
     });
-    this.post = new Post(store.bus, this.nodes.id, this.hub.log);
+    this.post = new Post(store.bus, this.nodes.id, (node) => this.nodes.state(node) === "alive", this.hub.log);
     this.directory = new Directory(this);
     this.hub.roster.changed = (listener) => this.#listenerChanged(listener);
     this.hub.router.changed = (conversationId) => this.directory.publishHomes(conversationId);
@@ -87,6 +94,17 @@ export class Cluster {
   /** For a subscription, which has no caller to tell of a failure. */
   keepFollowing(conversationId: string): void {
     void this.chores.attempt(`follow ${conversationId}`, async () => this.follow(conversationId));
+  }
+
+  /** A server that is not known to be alive has been heard from: it is new, or has woken, or those were last words. */
+  recheckNodes(): void {
+    if (this.#rechecking) return;
+    this.#rechecking = true;
+    void this.chores.attempt("nodes", async () => {
+      await this.nodes.refresh();
+      this.#rechecking = false;
+      this.relay.dropDeadRoutes();
+    });
   }
 
   storeFailed(error: unknown, call?: Call): void {
@@ -124,7 +142,10 @@ export class Cluster {
     kind: Kind,
     letter: Letters[Kind],
   ): void {
-    for (const node of this.directory.followers(conversationId)) this.post.tell(node, kind, letter);
+    const followers = this.directory.followers(conversationId);
+    for (const node of followers) this.post.tell(node, kind, letter);
+    const link = this.hub.roster.find(conversationId).listeners.find(({ id }) => id === letter.listener.id)?.link;
+    if (kind === "message" && link instanceof Session) this.relay.holdBack(link, followers);
   }
 
   async cancel(conversationId: string, childId: string | undefined): Promise<void> {
@@ -136,18 +157,20 @@ export class Cluster {
     );
   }
 
+  /** Rejects if the store is down, and then goes on trying. */
   async revoked(key: string, at: number): Promise<void> {
-    await this.ready();
-    await this.store.set({ table: "revocations", scope: "all", key }, at, MAX_TOKEN_TTL_MS);
-    await this.nodes.refresh();
-    await Promise.all(this.nodes.others.map((node) => this.post.ask(node, "revoked", { key, at })));
+    await this.chores.attempt(`revoke ${key}`, async () => {
+      await this.ready();
+      await this.store.set({ table: "revocations", scope: "all", key }, at, MAX_TOKEN_TTL_MS);
+      await this.nodes.refresh();
+      await Promise.all(this.nodes.others.map((node) => this.post.ask(node, "revoked", { key, at })));
+    });
   }
 
   async close(): Promise<void> {
     this.closing = true;
     for (const timer of this.#timers) clearInterval(timer);
-    this.chores.close();
-    this.orphans.close();
+    for (const part of [this.chores, this.orphans, this.sessions, this.relay]) part.close();
     this.directory.clear();
     await this.nodes.close().catch((error) => this.storeFailed(error));
     for (const node of this.nodes.others) this.post.tell(node, "leaving", {});
@@ -156,8 +179,9 @@ export class Cluster {
 
   #listenerChanged(listener: Listener): void {
     const session = listener.link;
+    if (this.closing && session instanceof RemoteLink) session.flush();
     if (!(session instanceof Session)) return;
-    if (listener.left) this.relay.left(session, listener);
+    if (listener.left) this.relay.left(listener);
     // The session's own table of listeners is brought up to date after this.
     const saved = Promise.resolve().then(() => this.sessions.save(session));
     const published = Promise.all([saved, this.directory.publish(listener)]);
@@ -165,10 +189,13 @@ export class Cluster {
     this.#published.set(listener, published);
   }
 
-  #republish(): void {
-    for (const session of this.board.sessions.values()) void this.sessions.save(session);
-    this.directory.republish();
+  async #republish(): Promise<void> {
+    const round = ++this.#republications;
+    const stop = (): boolean => this.closing || round !== this.#republications;
     void this.chores.attempt("revocations", () => this.#loadRevocations());
+    this.directory.tools.forgetWrites();
+    await paced([...this.board.sessions.values()], (session) => this.sessions.save(session), stop);
+    await this.directory.republish(stop);
   }
 
   async #loadRevocations(): Promise<void> {
@@ -182,6 +209,10 @@ export class Cluster {
     this.post.listen({
       frame: (letter, from) => relay.toClient(letter, from),
       ack: (letter) => relay.acknowledged(letter),
+      drained: async ({ session }) => {
+        await board.sessions.get(session)?.drained();
+        return true;
+      },
       client: (letter, from) => relay.received(letter, from),
       message: (letter) => events.emit("message", { ...letter, conversationId: letter.listener.conversationId }, true),
       messageGap: (letter) =>
@@ -192,7 +223,7 @@ export class Cluster {
         board.authenticator.learn(key, at);
         board.enforceRevocations();
       },
-      handover: ({ session }, from) => sessions.handOver(session, from),
+      handover: ({ session }, from) => sessions.giveUp(session, from),
       end: ({ session }) => board.replace(board.sessions.get(session)),
       leaving: () => this.nodes.refresh(),
     });

@@ -1,9 +1,11 @@
 import type { Listener } from "../../hook/listener.js";
 import { Session } from "../../transport/session.js";
 import { stored } from "../journal/records.js";
-import { LONG_TTL_MS } from "../store.js";
+import { LONG_TTL_MS, type RecordKey } from "../store.js";
+import { paced } from "./chores.js";
 import type { Cluster } from "./cluster.js";
 import { listenerRecord, PRESENCE_TTL_MS, presenceKey, SharedTools } from "./presence.js";
+import { RemoteLink } from "./remote-link.js";
 import { View } from "./view.js";
 
 /**
@@ -43,33 +45,49 @@ export class Directory {
     return view && this.cluster.chores.attempt(`view ${conversationId}`, () => view.refresh());
   }
 
-  /** Some server's state has changed, and with it perhaps its listeners'. */
-  refreshShared(): void {
+  /** These servers' states have changed, and with them their listeners'. */
+  refreshFor(nodes: ReadonlySet<string>): void {
+    const views = [...this.#views.values()].filter((view) => view.involves(nodes));
+    void paced(
+      views,
+      ({ id }) => this.refresh(id),
+      () => this.cluster.closing,
+    );
+  }
+
+  /** Every client on another server, in the conversations that we follow. */
+  *remotes(): Iterable<[Listener, RemoteLink]> {
     for (const view of this.#views.values()) {
-      if (view.followers.length > 0 || view.listeners.some(({ link }) => link.remote)) void this.refresh(view.id);
+      for (const listener of view.listeners) if (listener.link instanceof RemoteLink) yield [listener, listener.link];
     }
   }
 
-  /**
-   * Writes a listener of ours as it now is, or that it has left, and resolves when the followers know.
-   * `from` is the server that held it before a resume.
-   */
-  publish(listener: Listener, from?: string): Promise<unknown> {
+  /** Writes a listener of ours as it now is, or that it has left, and resolves when the followers know. */
+  publish(listener: Listener): Promise<unknown> {
     const { store, nodes, chores } = this.cluster;
     const key = presenceKey(listener.conversation.id, `listener/${listener.id}`);
     return chores.attempt(listener.id, async () => {
       const { link } = listener;
       if (!(link instanceof Session) || this.cluster.closing) return;
-      if (listener.left) await store.delete(key, nodes.id);
-      else {
-        const { key: tools, saved } = this.tools.save(listener.tools);
-        const write = { to: nodes.id, value: stored(listenerRecord(listener, link, tools)), ttlMs: PRESENCE_TTL_MS };
-        const [, held] = await Promise.all([saved, store.swap(key, { ...write, from })]);
-        // After a resume it is ours whoever was last to write it.
-        if (held !== true && from !== undefined) await store.swap(key, { ...write, from: held?.holder });
-      }
-      await this.#announce(listener.conversation.id);
+      await (listener.left ? store.delete(key, nodes.id) : this.#write(key, listener, link));
+      await this.announce(listener.conversation.id);
     });
+  }
+
+  /** The record is for the server that holds the session, whoever was last to write it. */
+  async #write(key: RecordKey, listener: Listener, session: Session): Promise<void> {
+    const { store, nodes, sessions } = this.cluster;
+    for (let from: string | undefined; !listener.left && listener.link === session && !this.cluster.closing; ) {
+      const { key: tools, saved } = this.tools.save(listener.tools);
+      const value = stored(listenerRecord(listener, session, tools));
+      const [, held] = await Promise.all([
+        saved,
+        store.swap(key, { from, to: nodes.id, value, ttlMs: PRESENCE_TTL_MS }),
+      ]);
+      if (held === true) return;
+      from = held?.holder;
+      if (from !== undefined) await sessions.yieldIfTaken(session, from);
+    }
   }
 
   publishHomes(conversationId: string): Promise<unknown> {
@@ -80,18 +98,22 @@ export class Directory {
     return chores.attempt(`homes ${conversationId}`, async () => {
       const key = presenceKey(conversationId, "homes");
       await (homes ? store.set(key, stored(homes), LONG_TTL_MS) : store.delete(key));
-      await this.#announce(conversationId);
+      await this.announce(conversationId);
     });
   }
 
   /** Writes everything again: before it expires, or after the store or the other servers have dropped it. */
-  republish(): void {
-    this.tools.forgetWrites();
-    for (const view of this.#views.values()) {
-      for (const listener of view.listeners) void this.publish(listener);
-      if (this.cluster.hub.router.homesOf(view.id)) void this.publishHomes(view.id);
-      void this.cluster.chores.attempt(`follow ${view.id}`, () => this.#enrol(view));
-    }
+  republish(stop: () => boolean): Promise<void> {
+    const { store, hub, chores } = this.cluster;
+    const write = async (view: View): Promise<void> => {
+      if (!this.has(view)) return;
+      const key = presenceKey(view.id, "homes");
+      const homes = hub.router.homesOf(view.id);
+      // Ours may be out of date, so they only stand in for what has been lost.
+      if (homes) await store.set(key, (await store.get(key)) ?? stored(homes), LONG_TTL_MS);
+      await Promise.all([...view.listeners.map((listener) => this.publish(listener)), this.#enrol(view)]);
+    };
+    return paced([...this.#views.values()], (view) => chores.attempt(`enrol ${view.id}`, () => write(view)), stop);
   }
 
   /** Stops following the conversations that nothing here has used since the last sweep. */
@@ -99,8 +121,8 @@ export class Directory {
     const { hub, events, store, nodes } = this.cluster;
     for (const view of this.#views.values()) {
       const { calls, listeners } = hub.roster.find(view.id);
-      const needed =
-        view.used || calls.size > 0 || events.follows(view.id) || listeners.some(({ link }) => !link.remote);
+      const tied = listeners.some(({ link }) => !(link instanceof RemoteLink) || link.holding);
+      const needed = view.used || calls.size > 0 || events.follows(view.id) || tied;
       view.used = false;
       if (needed || view.loading) continue;
       this.#views.delete(view.id);
@@ -133,7 +155,8 @@ export class Directory {
     await this.#tell(view);
   }
 
-  async #announce(conversationId: string): Promise<void> {
+  /** Reads a conversation's presence again, and resolves when its followers have too. */
+  async announce(conversationId: string): Promise<void> {
     const view = this.#views.get(conversationId);
     if (!view || !this.cluster.store.bus) return;
     await view.refresh();

@@ -20,7 +20,7 @@ export interface Stray {
  * dispatches their turn again.
  */
 export class Orphans {
-  #queue = new Map<string, Stray>();
+  readonly #queue = new Map<string, Stray & { bytes: number }>();
   #queuedBytes = 0;
   #working = false;
   /** An orphan that nobody takes up is still held to its timeout. */
@@ -34,8 +34,8 @@ export class Orphans {
     // The client keeps what is not acknowledged, and gives it again to whoever asks.
     if (this.#queuedBytes + bytes > this.cluster.limits.maxEarlyReplyBytes && this.#queue.size > 0) return;
     if (this.#queue.get(key)?.frame?.type === "ReplyToTool" || (this.#queue.has(key) && !stray.frame)) return;
-    this.#queue.set(key, stray);
-    this.#queuedBytes += bytes;
+    this.#queuedBytes += bytes - (this.#queue.get(key)?.bytes ?? 0);
+    this.#queue.set(key, { ...stray, bytes });
     if (this.#working) return;
     this.#working = true;
     // After this message, whose other frames will want the same listing.
@@ -58,11 +58,10 @@ export class Orphans {
       await Promise.all(
         strays.map(async ([key, stray]) => {
           await this.#decide(stray, journal.get(key));
-          if (this.#queue.get(key) === stray) this.#queue.delete(key);
+          if (this.#queue.get(key) === stray && this.#queue.delete(key)) this.#queuedBytes -= stray.bytes;
         }),
       );
     }
-    this.#queuedBytes = 0;
     this.#working = false;
   }
 
@@ -77,22 +76,34 @@ export class Orphans {
       const { output, content, isError, error } = frame;
       if (found?.record.turn)
         await store.set(replyKey(listener.conversation.id, ticket), stored({ output, content, isError, error }));
-      if (waiting) relay.toDispatcher(waiting, listener, frame);
-      if (!waiting || found?.record.turn) session.acknowledge(ticket);
-    } else if (this.cluster.closing || listener.link !== session || relay.accountsFor(session, listener, ticket)) {
-      if (frame && waiting) relay.toDispatcher(waiting, listener, frame);
+      // And sent even to one that seems dead, which may wake.
+      if (found && (waiting || store.bus)) relay.toDispatchers([found.node], session, listener, frame);
+      if (!waiting || found?.record.turn) relay.acknowledged({ session: session.id, ticket });
+    } else if (!this.#isUnclaimed(stray)) {
+      if (frame && waiting) relay.toDispatchers([waiting], session, listener, frame);
+    } else if (relay.routes.cancelledBy(listener, ticket)) {
+      // The word came while the client was away, and the record has yet to go.
+      listener.cancel(ticket, "cancelled");
     } else if (waiting && waiting !== nodes.id) {
-      relay.route(session, listener, ticket, waiting);
-      if (frame) relay.toDispatcher(waiting, listener, frame);
+      relay.routes.add(listener, ticket, waiting);
+      if (frame) relay.toDispatchers([waiting], session, listener, frame);
     } else if (found?.record.turn) {
       const ms = frame ? Math.max(found.timeoutMs, hub.forwarder.timeouts.approvalTimeoutMs) : found.timeoutMs;
       const expire = (): void => {
         this.#deadlines.delete(keyOf(stray));
-        if (!listener.left && listener.link === session && !relay.accountsFor(session, listener, ticket))
-          listener.cancel(ticket, "timeout");
+        if (this.#isUnclaimed(stray)) listener.cancel(ticket, "timeout");
       };
       this.#deadlines.set(keyOf(stray), setTimeout(expire, ms).unref());
-    } else listener.cancel(ticket, "cancelled");
+    } else {
+      if (found && store.bus) relay.routes.cancel(listener, ticket, found.node);
+      listener.cancel(ticket, "cancelled");
+    }
+  }
+
+  /** Whether its client is still ours, and no server has taken it up. */
+  #isUnclaimed({ session, listener, ticket }: Stray): boolean {
+    const { closing, relay } = this.cluster;
+    return !closing && !listener.left && listener.link === session && !relay.accountsFor(listener, ticket);
   }
 }
 

@@ -3,6 +3,7 @@ import type { Value } from "../../../protocol/values.js";
 import type { ListenerFrame, ListenerInfo } from "../../hook/listener.js";
 import { errorFields, type Logger } from "../../log.js";
 import type { Bus } from "../store.js";
+import { Overflow } from "./overflow.js";
 
 export type CallFrame = ClientFrame<"ReplyToTool" | "ToolProgress" | "ToolStatus">;
 
@@ -11,8 +12,11 @@ export interface Letters {
   /** For a client of the receiver's. `again` marks a forward that the client may have had. */
   frame: { session: string; frame: ListenerFrame | ServerFrame<"Error" | "Gap">; again?: boolean | undefined };
   ack: { session: string; ticket: string };
+  /** Answered once the client has caught up with what the sender has sent it. */
+  drained: { session: string };
   /** From a client, about a call of the receiver's. */
   client: {
+    session: string;
     listener: string;
     subject: string;
     frame: CallFrame;
@@ -34,23 +38,27 @@ export interface Letters {
 type Handlers = { [Kind in keyof Letters]: (letter: Letters[Kind], from: string) => unknown };
 
 /** A node that is slower than this to answer is taken to be dying, and is not waited for. */
-const ANSWER_MS = 1000;
+export const ANSWER_MS = 1000;
 
 /** Typed messages between servers, with answers where they are asked for. Without a bus it carries nothing. */
 export class Post {
   readonly #asked = new Map<number, (answer: unknown) => void>();
   #questions = 0;
-  #refusedAt = -Infinity;
+  readonly #out: Overflow | undefined;
+  #closed = false;
 
   constructor(
     private readonly bus: Bus | undefined,
     private readonly node: string,
+    isAlive: (node: string) => boolean,
     private readonly log: Logger,
-  ) {}
+  ) {
+    this.#out = bus && new Overflow(bus, isAlive, log);
+  }
 
-  /** Whether the bus has just turned a message away. */
-  get full(): boolean {
-    return this.#refusedAt > 0 && performance.now() - this.#refusedAt < ANSWER_MS;
+  /** What waits because the bus has no room for more to `node`, if anything does. */
+  backlog(node: string): { bytes: number; emptied: Promise<void> } | undefined {
+    return this.#out?.backlog(node);
   }
 
   listen(handlers: Handlers): void {
@@ -79,6 +87,7 @@ export class Post {
 
   /** Resolves with what the node's handler returned, or with nothing if it does not answer in time. */
   ask<Kind extends keyof Letters>(node: string, kind: Kind, letter: Letters[Kind]): Promise<unknown> {
+    if (this.#closed) return Promise.resolve();
     const question = ++this.#questions;
     return new Promise((resolve) => {
       const answered = (answer?: unknown): void => {
@@ -93,12 +102,12 @@ export class Post {
   }
 
   close(): void {
+    this.#closed = true;
+    this.#out?.close();
     for (const answered of this.#asked.values()) answered(undefined);
   }
 
   #send(node: string, message: unknown[]): void {
-    if (!this.bus || this.bus.send(node, message as Value)) return;
-    if (!this.full) this.log.error({ node }, "the queue to another server is full, and messages are being dropped");
-    this.#refusedAt = performance.now();
+    if (!this.#closed) this.#out?.send(node, message as Value);
   }
 }

@@ -20,6 +20,8 @@ export interface ListenerRecord {
   usesTickets: boolean;
   handlesApprovals: boolean;
   resumable: boolean;
+  /** How long it may resume once its server is found dead. */
+  windowMs?: number | undefined;
   connected: boolean;
   /** New with each socket. Whatever was sent before it changed may have been lost. */
   epoch: string;
@@ -42,6 +44,7 @@ export function listenerRecord(listener: Listener, session: Session, tools: stri
   return {
     ...{ session: session.id, subject, can, usesTickets, handlesApprovals, connected, epoch },
     resumable: session.resumption !== undefined,
+    windowMs: session.resumption && session.resumption.windowMs + (session.board.cluster?.nodes.noticeMs ?? 0),
     ...{ name, watch, listenerId, approves, acceptsRemoteApprovals, tools, joinedAt, seniority },
   };
 }
@@ -74,12 +77,13 @@ export class SharedTools {
     return { key, saved: write.then(() => this.#written.set(key, true)) };
   }
 
-  async load(key: string): Promise<unknown[]> {
+  /** Nothing if the store has lost them, and their server has yet to write them again. */
+  async load(key: string): Promise<unknown[] | undefined> {
     const specs =
       this.#read.get(key) ??
       ((await this.store.get({ table: "tools", scope: key, key: "specs" })) as unknown[] | undefined);
     if (specs) this.#read.set(key, specs);
-    return specs ?? [];
+    return specs;
   }
 
   /** The store may have lost them. */

@@ -8,7 +8,7 @@ import { listenerKey, Session } from "../../transport/session.js";
 import { stored } from "../journal/records.js";
 import type { RecordKey } from "../store.js";
 import type { Cluster } from "./cluster.js";
-import type { Letters } from "./post.js";
+import { ANSWER_MS, type Letters } from "./post.js";
 import { listenerRecord, PRESENCE_TTL_MS, presenceKey } from "./presence.js";
 import { RemoteLink } from "./remote-link.js";
 
@@ -23,13 +23,24 @@ interface SessionRecord {
   listeners: { conversationId: string; listenerId: number | undefined; id: string }[];
 }
 
+const MOVED = "The client resumed on another server";
+
 const keyOf = (id: string): RecordKey => ({ table: "sessions", scope: id, key: "session" });
+
+const addressesOf = (session: Session): SessionRecord["listeners"] =>
+  [...session.listeners.values()].map(({ conversation, listenerId, id }) => ({
+    conversationId: conversation.id,
+    listenerId,
+    id,
+  }));
 
 /** Lets a client resume on another server than the one that it left: one of a cluster, or the next after a restart. */
 export class Sessions {
   /** Where the clients that we have handed over went. */
   readonly #moved = new BoundedMap<string, string>({ maxEntries: 100_000, maxAgeMs: 60_000 });
   readonly #taking = new Map<string, Promise<void>>();
+  /** For each client that we have handed over: when to remove what its taker has not written over. */
+  readonly #leftovers = new Map<string, NodeJS.Timeout>();
 
   constructor(private readonly cluster: Cluster) {}
 
@@ -40,19 +51,17 @@ export class Sessions {
       if (this.cluster.closing || this.#moved.get(session.id)) return;
       if (session.ended) return store.delete(keyOf(session.id), nodes.id);
       const { subject, can, features, resumption } = session;
-      const listeners = [...session.listeners.values()].map(({ conversation, listenerId, id }) => ({
-        conversationId: conversation.id,
-        listenerId,
-        id,
-      }));
+      const listeners = addressesOf(session);
       const secretHash = resumption && fingerprintOf(resumption.secret);
       const record: SessionRecord = { node: nodes.id, subject, can, features, secretHash, listeners };
-      await store.swap(keyOf(session.id), {
+      const covered = nodes.cover(resumption?.windowMs ?? 0);
+      const saved = store.swap(keyOf(session.id), {
         from: undefined,
         to: nodes.id,
         value: stored(record),
         ttlMs: PRESENCE_TTL_MS,
       });
+      await Promise.all([covered, saved]);
     });
   }
 
@@ -67,22 +76,32 @@ export class Sessions {
     await taking.finally(() => this.#taking.get(clientId) === taking && this.#taking.delete(clientId));
   }
 
-  /** Another server has the client now. Its listeners stay, with their calls, and are reached through that server. */
-  handOver(id: string, to: string): Handover | undefined {
-    const { board, directory, relay } = this.cluster;
+  /** Another server says that it has taken a client of ours, and is given its messages. */
+  async giveUp(id: string, to: string): Promise<Handover | undefined> {
+    const { board, nodes, directory } = this.cluster;
+    await Promise.allSettled([this.#taking.get(id)]);
     const session = board.sessions.get(id);
-    if (!session) return undefined;
-    this.#moved.set(id, to);
-    for (const listener of session.listeners.values()) {
-      const record = listenerRecord(listener, session, directory.tools.keyOf(listener.tools));
-      relay.left(session, listener);
-      listener.link = new RemoteLink(this.cluster, to, { ...record, connected: false });
-    }
-    session.listeners.clear();
-    const handover = session.resumption?.handOver();
-    session.end("closed");
-    session.connection?.close("replaced", "The client resumed on another server");
-    return handover;
+    // The word may be so late that the client is back.
+    if (!session || (await this.#read(id))?.node === nodes.id) return undefined;
+    session.connection?.close("replaced", MOVED);
+    // A follower that knows it to be away holds its messages, and its answer comes behind those that it has sent.
+    const told = Promise.allSettled([...session.listeners.values()].map((listener) => directory.publish(listener)));
+    let timer: NodeJS.Timeout | undefined;
+    await Promise.race([told, new Promise((resolve) => (timer = setTimeout(resolve, ANSWER_MS / 2)))]);
+    clearTimeout(timer);
+    return this.#handOver(session, to);
+  }
+
+  /** The word that `suspect` has taken a client of ours may never come, so the store is asked. */
+  async yieldIfTaken(session: Session, suspect: string): Promise<void> {
+    const node = (await this.#read(session.id))?.node ?? suspect;
+    if (node !== this.cluster.nodes.id) this.#handOver(session, node);
+  }
+
+  close(): void {
+    for (const timer of this.#leftovers.values()) clearTimeout(timer);
+    this.#leftovers.clear();
+    this.#moved.clear();
   }
 
   /** A message for a client that has moved could now only arrive out of order, so the client is told of a gap. */
@@ -92,15 +111,51 @@ export class Sessions {
       this.cluster.post.tell(node, "frame", { session, frame: { type: "Gap" } });
   }
 
+  async #read(id: string): Promise<SessionRecord | undefined> {
+    return (await this.cluster.store.get(keyOf(id))) as SessionRecord | undefined;
+  }
+
+  /** Another server has the client now. Its listeners stay, with their calls, and are reached through that server. */
+  #handOver(session: Session, to: string): Handover | undefined {
+    const { board, directory, relay, chores, nodes } = this.cluster;
+    const { id } = session;
+    if (session.ended) return undefined;
+    this.#moved.set(id, to);
+    const listeners = addressesOf(session);
+    for (const listener of session.listeners.values()) {
+      const record = listenerRecord(listener, session, directory.tools.keyOf(listener.tools));
+      relay.left(listener);
+      listener.link = new RemoteLink(this.cluster, to, { ...record, connected: false });
+      // The taker's record may be there already.
+      void directory.refresh(listener.conversation.id);
+    }
+    session.listeners.clear();
+    const handover = session.resumption?.handOver();
+    session.end("closed");
+    session.connection?.close("replaced", MOVED);
+    // If the taker has died meanwhile, a record under our name would stand for as long as we live.
+    const erase = async (): Promise<void> => {
+      this.#leftovers.delete(id);
+      if (!board.sessions.has(id) && !this.#taking.has(id)) await this.#erase(id, { node: nodes.id, listeners });
+    };
+    clearTimeout(this.#leftovers.get(id));
+    this.#leftovers.set(
+      id,
+      setTimeout(() => chores.attempt(`erase ${id}`, erase), session.resumption?.windowMs).unref(),
+    );
+    return handover;
+  }
+
   async #take(id: string, secret: string, grant: Admitted): Promise<void> {
     const { store, nodes, board, post, directory } = this.cluster;
-    const record = (await store.get(keyOf(id))) as SessionRecord | undefined;
+    const record = await this.#read(id);
     if (!record || record.subject !== grant.subject || record.secretHash !== fingerprintOf(secret)) return;
-    if (record.node === nodes.id && board.sessions.has(id)) return;
+    const own = board.sessions.get(id);
+    if (own && record.node === nodes.id) return;
     // The client has been elsewhere, and the word has not reached us.
-    this.handOver(id, record.node);
+    if (own) this.#handOver(own, record.node);
     const alive = await nodes.isAlive(record.node);
-    if (nodes.state(record.node) === "gone") return;
+    if (nodes.state(record.node) === "gone") return this.#erase(id, record);
     const conversations = [...new Set(record.listeners.map(({ conversationId }) => conversationId))];
     await Promise.all(conversations.map(async (each) => directory.follow(each) ?? directory.refresh(each)));
 
@@ -146,23 +201,28 @@ export class Sessions {
       listenerKey({ conversationId: listener.conversation.id, listenerId: listener.listenerId }),
       listener,
     );
-    const { frames, overflowed } = remote.takeHeld();
-    if (overflowed) session.resumption?.gap();
-    for (const frame of frames) session.send(frame);
-    return this.cluster.directory.publish(listener, remote.node);
+    const { relay, nodes, directory } = this.cluster;
+    for (const { frame } of remote.takeHeld()) relay.toClient({ session: session.id, frame }, nodes.id);
+    return directory.publish(listener);
   }
 
   async #end(id: string, subject: string): Promise<void> {
-    const { store, nodes, post, directory } = this.cluster;
-    const record = (await store.get(keyOf(id))) as SessionRecord | undefined;
+    const { nodes, post } = this.cluster;
+    const record = await this.#read(id);
     if (record?.subject !== subject) return;
     if (record.node !== nodes.id && (await nodes.isAlive(record.node)))
       await post.ask(record.node, "end", { session: id });
+    await this.#erase(id, record);
+  }
+
+  /** Removes those of a session's records that `node` still holds. */
+  async #erase(id: string, { node, listeners }: Pick<SessionRecord, "node" | "listeners">): Promise<void> {
+    const { store, directory } = this.cluster;
     await Promise.all([
-      store.delete(keyOf(id), record.node),
-      ...record.listeners.map(async ({ conversationId, id: listener }) => {
-        await store.delete(presenceKey(conversationId, `listener/${listener}`), record.node);
-        await directory.refresh(conversationId);
+      store.delete(keyOf(id), node),
+      ...listeners.map(async ({ conversationId, id: listener }) => {
+        await store.delete(presenceKey(conversationId, `listener/${listener}`), node);
+        await directory.announce(conversationId);
       }),
     ]);
   }

@@ -15,6 +15,8 @@ export class View {
   used = true;
   /** Counts this server's changes to the homes, which a listing from before them must not undo. */
   homesVersion = 0;
+  /** Every server that the last reading named, dead or alive. */
+  #nodes: string[] = [];
   #reading: Promise<void> | undefined;
   #next: Promise<void> | undefined;
 
@@ -25,6 +27,10 @@ export class View {
 
   get listeners(): readonly Listener[] {
     return this.cluster.hub.roster.find(this.id).listeners;
+  }
+
+  involves(nodes: ReadonlySet<string>): boolean {
+    return this.#nodes.some((node) => nodes.has(node));
   }
 
   /** Resolves after a reading that began after this call. Readings never overlap, so the last is the truth. */
@@ -55,36 +61,43 @@ export class View {
       record: value as unknown as ListenerRecord,
     }));
     const followers = named("node").map(({ key }) => key.slice("node/".length));
-    const strangers = [...followers, ...found.map(({ node }) => node)].some((node) => nodes.state(node) !== "alive");
-    if (strangers && store.bus) await nodes.refresh();
+    const involved = [...followers, ...found.map(({ node }) => node)];
+    // Without our own record, the store may have lost everyone's.
+    const doubtful = !followers.includes(nodes.id) || involved.some((node) => nodes.state(node) !== "alive");
+    if (doubtful && store.bus) await nodes.refresh();
     const tools = await Promise.all(
       found.map(({ node, record }) => (node === nodes.id ? [] : directory.tools.load(record.tools))),
     );
     if (this.cluster.closing || !directory.has(this)) return;
 
-    this.followers = followers.filter((node) => node !== nodes.id && nodes.state(node) === "alive");
+    // After an outage, what is missing counts only once its server has written itself in again.
+    const awaited = nodes.unsettled ? this.followers.filter((node) => !followers.includes(node)) : [];
+    this.#nodes = [...new Set([...involved, ...awaited])];
+    this.followers = [...followers, ...awaited].filter((node) => node !== nodes.id && nodes.state(node) === "alive");
     for (const node of followers) if (nodes.state(node) === "gone") this.#remove(`node/${node}`);
     const homes = entries.find(({ key }) => key === "homes")?.value as [string, Home][] | undefined;
-    if (homesVersion === this.homesVersion) hub.router.restore(this.id, homes);
+    if (homesVersion === this.homesVersion && (homes || !nodes.unsettled)) hub.router.restore(this.id, homes);
     const oldestFirst = found
-      .map((each, i) => ({ ...each, tools: tools[i] ?? [] }))
+      .map((each, i) => ({ ...each, tools: tools[i] }))
       .sort((a, b) => a.record.joinedAt - b.record.joinedAt);
-    for (const each of oldestFirst) this.#apply(each.id, each.node, each.record, each.tools);
+    for (const each of oldestFirst) if (each.tools) this.#apply(each.id, each.node, each.record, each.tools);
     for (const listener of remoteBefore) {
-      const gone = listener.link.remote && !found.some(({ id }) => id === listener.id);
-      if (gone) hub.roster.leave(listener, listener.link.connected ? "disconnected" : "expired");
+      const { link } = listener;
+      if (!(link instanceof RemoteLink) || awaited.includes(link.node)) continue;
+      if (!found.some(({ id }) => id === listener.id))
+        hub.roster.leave(listener, link.connected ? "disconnected" : "expired");
     }
   }
 
   #apply(id: string, node: string, record: ListenerRecord, tools: unknown[]): void {
-    const { nodes, hub } = this.cluster;
+    const { nodes, hub, directory } = this.cluster;
     const known = this.listeners.find((listener) => listener.id === id);
     const link = known?.link;
-    // One of our own. If another server has taken its client over, that server will say so.
-    if (link && !(link instanceof RemoteLink)) return;
-    // Still under our name: either a removal that has not landed, or a handover that the taker has yet to publish.
-    if (node === nodes.id && link && nodes.state(link.node) === "alive") return;
-    const state = node === nodes.id ? "gone" : nodes.state(node);
+    // One of our own. If the record is another server's, writing it again finds out who has the client.
+    if (link && !(link instanceof RemoteLink)) return void (node !== nodes.id && directory.publish(known));
+    // Still under our name: a handover that the taker has yet to publish.
+    if (node === nodes.id && link) return;
+    const state = node === nodes.id ? "gone" : nodes.stateFor(node, record.windowMs);
     const replaced =
       !known && record.name !== undefined && this.listeners.some((other) => isLaterNamesake(other, id, record));
     if (state === "gone" || (state === "away" && (replaced || !record.resumable))) {
