@@ -1,4 +1,5 @@
 import { nanoid } from "nanoid";
+import { ChurningMap } from "../../protocol/churning-map.js";
 import type { ServerFrame, ToolResult } from "../../protocol/frames.js";
 import type { ToolDeclaration } from "../../protocol/tool.js";
 import { permissionFor, type RefusedTool, type ToolSet } from "./catalog.js";
@@ -100,7 +101,7 @@ export class Listener {
   joinedAt = 0;
   seniority = 0;
   /** Its forwards by ticket, until they are acknowledged. Leaving touches only these. */
-  readonly deliveries = new Map<string, Delivery>();
+  readonly deliveries = new ChurningMap<string, Delivery>();
   /** For replies without a ticket: each call id that it has used, with the ticket of the first use. */
   usedIds: Map<string, string> | undefined;
   /** Replies that came before their calls, by call id. */
@@ -133,11 +134,10 @@ export class Listener {
     return { id, conversationId: this.conversation.id, subject: link.subject, name, tools, refused, connected };
   }
 
-  /** Tells the client to stop a call. One that is away hears when it reconciles. */
+  /** Tells the client to stop a call. One that is away hears when it is back. */
   cancel(ticket: string, reason: string): void {
     const { conversation, listenerId, link } = this;
-    if (link.connected)
-      link.send({ type: "ToolCallCancel", conversationId: conversation.id, listenerId, ticket, reason });
+    link.send({ type: "ToolCallCancel", conversationId: conversation.id, listenerId, ticket, reason });
   }
 
   /** Whether `reference` is its id or its name. */
