@@ -60,17 +60,18 @@ export function receiveInvalidFrame(
   refuse(session, frame, tooLarge ? "too_large" : "invalid_frame", problem);
   if (frame.type !== "ReplyToTool") return;
   const ticket = isId(frame.ticket) ? frame.ticket : undefined;
+  const relay = session.board.cluster?.relay;
   for (const listener of session.listeners.values()) {
     const byId = listener.conversation.id === frame.conversationId && frame.ticket === undefined;
     const known = ticket ?? (byId ? listener.usedIds?.get(frame.callId as string) : undefined);
     const delivery = listener.deliveries.get(known ?? "");
+    if (!delivery && known && relay?.malformed(session, known, problem, tooLarge)) return;
     if (!delivery) continue;
     const address = { callId: delivery.attempt.call.id, ticket };
     session.board.hub.replies.malformed(listener, address, new ValueError(tooLarge, problem));
     return;
   }
-  if (ticket && !session.board.cluster?.relay.malformed(session, ticket, problem, tooLarge))
-    session.acknowledge(ticket);
+  if (ticket) session.acknowledge(ticket);
 }
 
 function reply(session: Session, frame: ClientFrame<"ReplyToTool">): void {
@@ -81,8 +82,9 @@ function reply(session: Session, frame: ClientFrame<"ReplyToTool">): void {
   if (listener && cluster?.relay.fromClient(session, listener, frame)) return;
   const resolution = listener && replies.resolve(listener, frame);
   if (resolution?.status === "settled") return;
-  if (cluster && listener && ticket && resolution?.status === "duplicate" && !listener.deliveries.has(ticket)) {
-    return cluster.stray(session, listener, frame, ticket);
+  const known = ticket ?? listener?.usedIds?.get(frame.callId);
+  if (cluster && listener && known && resolution?.status === "duplicate" && !listener.deliveries.has(known)) {
+    return cluster.stray(session, listener, frame, known);
   }
   // A ticket that is still open is acknowledged when its call ends, and not before the outcome is recorded.
   if (ticket !== undefined && !listener?.deliveries.has(ticket)) session.acknowledge(ticket);
