@@ -2,7 +2,7 @@ import type { CodecName } from "../protocol/codec/codec.js";
 import { codecs } from "../protocol/codec/index.js";
 import { Emitter } from "../protocol/emitter.js";
 import { ToolferryError } from "../protocol/errors.js";
-import { checkDuration, checkKeys, checkRange } from "../protocol/options.js";
+import { checkDuration, checkFlag, checkKeys, checkRange } from "../protocol/options.js";
 import { Core } from "./core.js";
 import type { TokenSource } from "./dial.js";
 import type { Listener, ListenOptions } from "./listener.js";
@@ -39,6 +39,7 @@ export interface ClientEvents {
   error: ToolferryError;
 }
 
+const EVENTS = { state: true, error: true } as const;
 const OPTION_KEYS = ["url", "token", "codec", "reconnect", "connectTimeoutMs", "maxOpenCalls", "socketOptions"];
 
 /** A connection to a server that mends itself. Make one with {@link connect}. */
@@ -47,7 +48,7 @@ export class Client extends Emitter<ClientEvents> {
 
   /** @internal */
   constructor(options: ConnectOptions, openSocket?: OpenSocket) {
-    super();
+    super(EVENTS);
     checkKeys("connect", options, OPTION_KEYS);
     const {
       url,
@@ -57,10 +58,17 @@ export class Client extends Emitter<ClientEvents> {
       connectTimeoutMs = 15_000,
       maxOpenCalls = 200_000,
     } = options;
-    if (!/^(ws|http)s?:\/\/./i.test(url)) throw new TypeError("connect: url must start with ws:// or wss://.");
+    if (typeof url !== "string" || !/^(ws|http)s?:\/\/./i.test(url))
+      throw new TypeError("connect: url must start with ws:// or wss://, and be a string.");
     if (!Object.hasOwn(codecs, codec)) throw new TypeError('connect: codec must be "msgpack" or "json".');
     checkDuration("connectTimeoutMs", connectTimeoutMs);
     checkRange("maxOpenCalls", maxOpenCalls, 1);
+    if (token !== undefined && typeof token !== "string" && typeof token !== "function") {
+      throw new TypeError("connect: token must be a string, or a function that gives one.");
+    }
+    if (typeof (options.socketOptions ?? {}) !== "object")
+      throw new TypeError("connect: socketOptions must be an object.");
+    if (typeof reconnect !== "object") checkFlag("connect: reconnect", reconnect);
     const delays = typeof reconnect === "object" ? reconnect : {};
     checkKeys("reconnect", delays, ["minDelayMs", "maxDelayMs"]);
     for (const [name, delay] of Object.entries(delays)) checkDuration(`reconnect.${name}`, delay);

@@ -1,4 +1,5 @@
 import { type Approve, grantFor, type Prepared } from "../protocol/approval.js";
+import { checkFlag, checkFunction } from "../protocol/options.js";
 import type { Tool } from "../protocol/tool.js";
 import { checkTrust, type TrustMode, type Verdict, verdictFor } from "../protocol/trust.js";
 
@@ -23,8 +24,8 @@ export class HostRules {
   readonly #grants = new Set<string>();
 
   constructor({ trust, approve, acceptRemoteApprovals }: TrustOptions) {
-    if (approve !== undefined && typeof approve !== "function")
-      throw new TypeError("listen: approve must be a function.");
+    checkFunction("listen: approve", approve);
+    checkFlag("listen: acceptRemoteApprovals", acceptRemoteApprovals);
     this.setTrust(trust);
     this.approve = approve;
     this.acceptsRemote = acceptRemoteApprovals === true;

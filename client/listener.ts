@@ -2,7 +2,7 @@ import { Emitter } from "../protocol/emitter.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
 import type { WireLimits } from "../protocol/limits.js";
-import { checkId, checkKeys } from "../protocol/options.js";
+import { checkFlag, checkId, checkKeys } from "../protocol/options.js";
 import { specOf, type Tool } from "../protocol/tool.js";
 import type { TrustMode } from "../protocol/trust.js";
 import { toValue, ValueError } from "../protocol/values.js";
@@ -44,6 +44,7 @@ export interface ListenerOwner {
   unlisten(listener: Listener): Promise<void>;
 }
 
+const EVENTS = { message: true, gap: true, call: true, peers: true, close: true } as const;
 const MAX_UNREAD = 1000;
 
 /** This client's presence in one conversation. It lasts across reconnections, until it is closed. */
@@ -73,10 +74,11 @@ export class Listener extends Emitter<ListenerEvents> {
     options: ListenOptions,
     owner: ListenerOwner,
   ) {
-    super();
+    super(EVENTS);
     checkId("A conversation id", conversationId);
     checkKeys("listen", options, ["tools", "name", "watch", "trust", "approve", "acceptRemoteApprovals"]);
     if (options.name !== undefined) checkId("listen: name", options.name);
+    checkFlag("listen: watch", options.watch);
     this.rules = new HostRules(options);
     this.#owner = owner;
     this.#options = { ...options };
@@ -97,8 +99,9 @@ export class Listener extends Emitter<ListenerEvents> {
     name: Name,
     handler: (event: ListenerEvents[Name]) => unknown,
   ): () => void {
+    const off = super.on(name, handler);
     if (name === "message" && this.#unread) queueMicrotask(() => this.#readUnread());
-    return super.on(name, handler);
+    return off;
   }
 
   /** The trust mode in force, if one is set. */
@@ -208,6 +211,7 @@ export class Listener extends Emitter<ListenerEvents> {
 }
 
 function byName(tools: readonly Tool[]): Map<string, Tool> {
+  if (!Array.isArray(tools)) throw new TypeError("tools must be a list.");
   const named = new Map<string, Tool>();
   for (const tool of tools) {
     if (typeof tool?.run !== "function" || !tool.inputSchema) throw new TypeError("Make each tool with defineTool.");

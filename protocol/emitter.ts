@@ -1,12 +1,21 @@
+import { unknownName } from "./options.js";
+
 type Handler<Event> = (event: Event) => unknown;
 
 /** Typed events. A handler that throws or rejects is reported, and disturbs neither the others nor the emitter. */
 export class Emitter<Events> {
   // Made on first use, and replaced rather than changed, so that a handler may unsubscribe during an emit.
   #handlers: { [Name in keyof Events]?: Handler<Events[Name]>[] } | undefined;
+  readonly #names: object | undefined;
+
+  /** @internal */
+  constructor(names?: Record<keyof Events, true>) {
+    this.#names = names;
+  }
 
   /** Calls `handler` on each such event, until the function that this returns is called. */
   on<Name extends keyof Events>(name: Name, handler: Handler<Events[Name]>): () => void {
+    this.#check(name, handler);
     this.#handlers ??= {};
     this.#handlers[name] = [...(this.#handlers[name] ?? []), handler];
     return () => this.off(name, handler);
@@ -14,6 +23,7 @@ export class Emitter<Events> {
 
   /** Calls `handler` on the next such event only. */
   once<Name extends keyof Events>(name: Name, handler: Handler<Events[Name]>): () => void {
+    this.#check(name, handler);
     const off = this.on(name, (event) => {
       off();
       return handler(event);
@@ -45,6 +55,13 @@ export class Emitter<Events> {
   /** @internal */
   protected handlerFailed(name: string, error: unknown): void {
     console.error(`toolferry: a "${name}" handler failed:`, error);
+  }
+
+  /** The handler of a misspelt event would wait for ever. */
+  #check(name: PropertyKey, handler: unknown): void {
+    if (this.#names && !Object.hasOwn(this.#names, name))
+      throw unknownName("on", "event", String(name), Object.keys(this.#names));
+    if (typeof handler !== "function") throw new TypeError(`The handler of "${String(name)}" must be a function.`);
   }
 }
 

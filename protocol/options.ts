@@ -5,10 +5,33 @@ import { nearest } from "./nearest.js";
 export function checkKeys(owner: string, options: object, known: readonly string[]): void {
   if (typeof options !== "object" || options === null) throw new TypeError(`${owner} takes an object of options.`);
   for (const key in options) {
-    if (known.includes(key)) continue;
-    const [near] = nearest(key, known);
-    const hint = near ? `Did you mean "${near}"?` : `Its options are ${known.join(", ")}.`;
-    throw new TypeError(`${owner} has no option "${key}". ${hint}`);
+    if (!known.includes(key)) throw unknownName(owner, "option", key, known);
+  }
+}
+
+/** The error for a name that is probably misspelt. */
+export function unknownName(owner: string, kind: string, name: string, known: readonly string[]): TypeError {
+  const [near] = nearest(name, known);
+  const hint = near ? `Did you mean "${near}"?` : `Its ${kind}s are ${known.join(", ")}.`;
+  return new TypeError(`${owner} has no ${kind} "${name}". ${hint}`);
+}
+
+/** Refuses all but a boolean, since the text "false" would count as true. Here and below, unset passes. */
+export function checkFlag(option: string, value: unknown): void {
+  if (value !== undefined && typeof value !== "boolean") throw new TypeError(`${option} must be true or false.`);
+}
+
+export function checkFunction(option: string, value: unknown): void {
+  if (value !== undefined && typeof value !== "function") throw new TypeError(`${option} must be a function.`);
+}
+
+export function checkList(option: string, value: unknown): void {
+  if (value !== undefined && !Array.isArray(value)) throw new TypeError(`${option} must be a list.`);
+}
+
+export function checkSignal(signal: AbortSignal | undefined): void {
+  if (signal !== undefined && typeof signal?.addEventListener !== "function") {
+    throw new TypeError("signal must be an AbortSignal.");
   }
 }
 

@@ -1,6 +1,6 @@
 import { type $ZodType, toJSONSchema } from "zod/v4/core";
 import { describeThrown } from "./errors.js";
-import { checkDuration, checkKeys } from "./options.js";
+import { checkDuration, checkFlag, checkFunction, checkKeys } from "./options.js";
 import { problemWith } from "./problem.js";
 import { EFFECTS, toolSchema } from "./tool-schema.js";
 import { isRecord } from "./values.js";
@@ -147,6 +147,8 @@ const DEFINITION_KEYS = ["name", "description", "input", "effect", "guarded", "p
 export function defineTool<Args = Record<string, unknown>, Context = ToolContext>(
   definition: ToolDefinition<Args, Context>,
 ): Tool<Args, Context> {
+  if (typeof definition !== "object" || !definition)
+    throw new TypeError("defineTool takes one object, with a name and a run function.");
   const { input, name, description = "", effect = "write" } = definition;
   const problem = toolNameProblem(name);
   if (problem) throw new TypeError(problem);
@@ -154,6 +156,8 @@ export function defineTool<Args = Record<string, unknown>, Context = ToolContext
   // `inputSchema` is let through so that `defineTool({ ...tool, name })` works.
   checkKeys(owner, definition, [...DEFINITION_KEYS, "inputSchema"]);
   if (typeof definition.run !== "function") throw new TypeError(`${owner} needs a run function.`);
+  checkFunction(`${owner}: prepare`, definition.prepare);
+  checkFlag(`${owner}: guarded`, definition.guarded);
   if (typeof description !== "string") throw new TypeError(`${owner}: description must be a string.`);
   if (!EFFECTS.includes(effect)) throw new TypeError(`${owner}: effect must be one of ${EFFECTS.join(", ")}.`);
   checkDuration(`${owner}: timeoutMs`, definition.timeoutMs);

@@ -1,7 +1,7 @@
 import { nanoid } from "nanoid";
 import { callSafely } from "../protocol/emitter.js";
 import { MAX_ID_LENGTH } from "../protocol/limits.js";
-import { checkRange, isId } from "../protocol/options.js";
+import { checkFunction, checkRange, isId } from "../protocol/options.js";
 import type { Outcome } from "../protocol/outcome.js";
 import { type DispatchOptions, fingerprintOf, type ToolCall } from "./hook/call.js";
 import { checkDispatchOptions, DISPATCH_OPTION_KEYS } from "./hook/pending.js";
@@ -48,6 +48,7 @@ export class Batch {
   constructor(options: BatchOptions, owner: BatchOwner) {
     checkDispatchOptions("batch", options as DispatchOptions, [...DISPATCH_OPTION_KEYS, "concurrency", "onOutcome"]);
     checkRange("concurrency", options.concurrency, 1, Infinity);
+    checkFunction("onOutcome", options.onOutcome);
     this.#order = new BatchOrder(Math.floor(options.concurrency ?? 10));
     this.#options = { ...options };
     this.#owner = owner;

@@ -1,7 +1,7 @@
 import { nanoid } from "nanoid";
 import { callSafely } from "../protocol/emitter.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
-import { checkDuration, checkId, checkKeys, isId } from "../protocol/options.js";
+import { checkDuration, checkFlag, checkId, checkKeys, checkSignal, isId } from "../protocol/options.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 import type { Sensitivity, ToolSpec } from "../protocol/tool.js";
 import { toValue, ValueError } from "../protocol/values.js";
@@ -70,12 +70,13 @@ export class Conversation {
 
   /**
    * The tools to advertise to the model, sorted by name. Exactly these can be dispatched.
-   * `hidden` adds those that a hook's `offer` defers, for a tool that searches them.
+   * `includeDeferred` adds those that a hook's `offer` defers, for a tool that searches them.
    */
-  async tools(options: { hidden?: boolean } = {}): Promise<ToolSpec[]> {
-    checkKeys("tools", options, ["hidden"]);
+  async tools(options: { includeDeferred?: boolean } = {}): Promise<ToolSpec[]> {
+    checkKeys("tools", options, ["includeDeferred"]);
+    checkFlag("tools: includeDeferred", options.includeDeferred);
     await this.#follow();
-    const view = { conversationId: this.id, scope: this.#scope, unhidden: options.hidden };
+    const view = { conversationId: this.id, scope: this.#scope, includeDeferred: options.includeDeferred };
     return structuredClone(offeredTools(this.#context, view));
   }
 
@@ -147,6 +148,9 @@ export class Conversation {
     checkKeys("waitForListener", options, ["timeoutMs", "signal", "tool", "name"]);
     const { timeoutMs = 300_000, signal, tool, name } = options;
     checkDuration("timeoutMs", timeoutMs, 0);
+    checkSignal(signal);
+    if (tool !== undefined) checkId("waitForListener: tool", tool);
+    if (name !== undefined) checkId("waitForListener: name", name);
     const fits = (listener: Listener): boolean =>
       (name === undefined ? !listener.watch || listener.tools.size > 0 : listener.name === name) &&
       (tool === undefined || listener.tools.has(tool));
@@ -188,6 +192,7 @@ export class Conversation {
    * const outcomes = await conversation.dispatchBatch(calls, { turnId: response.id, signal });
    */
   async dispatchBatch(calls: readonly BatchCall[], options: BatchOptions = {}): Promise<Outcome[]> {
+    if (!Array.isArray(calls)) throw new TypeError("dispatchBatch takes a list of calls.");
     const batch = this.batch(options);
     for (const call of calls) void batch.add(call);
     return batch.end();
@@ -242,8 +247,9 @@ export class Conversation {
   /** Calls `handler` on each such event of this conversation, until the function that this returns is called. */
   on<Name extends keyof ServerEvents>(name: Name, handler: (event: ServerEvents[Name]) => unknown): () => void {
     checkId("A conversation id", this.id);
+    const off = this.#context.events.on(this.id, name, handler);
     this.#context.cluster?.keepFollowing(this.id);
-    return this.#context.events.on(this.id, name, handler);
+    return off;
   }
 
   /** A sub-agent: the same listeners, call ids of its own, and no more than its parent may do. */

@@ -17,11 +17,23 @@ export interface ServerEvents extends ToolHookEvents {
   messageGap: { conversationId: string; listener: ListenerInfo; missed: number };
 }
 
+const EVENTS = {
+  listenerJoined: true,
+  listenerLeft: true,
+  toolsChanged: true,
+  lateReply: true,
+  callState: true,
+  callFinished: true,
+  decision: true,
+  message: true,
+  messageGap: true,
+} as const;
+
 class LoggingEmitter extends Emitter<ServerEvents> {
   subscriptions = 0;
 
   constructor(private readonly log: Logger) {
-    super();
+    super(EVENTS);
   }
 
   protected override handlerFailed(event: string, error: unknown): void {
@@ -46,9 +58,9 @@ export class EventBus {
   ): () => void {
     if (conversationId === undefined) return this.#all.on(name, handler);
     const emitter = this.#byConversation.get(conversationId) ?? new LoggingEmitter(this.log);
+    let off: (() => void) | undefined = emitter.on(name, handler);
     this.#byConversation.set(conversationId, emitter);
     emitter.subscriptions++;
-    let off: (() => void) | undefined = emitter.on(name, handler);
     return () => {
       if (!off) return;
       off();

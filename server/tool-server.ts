@@ -1,7 +1,7 @@
 import type { Server as HttpServer } from "node:http";
 import type { Server as HttpsServer } from "node:https";
 import { ToolferryError } from "../protocol/errors.js";
-import { checkDuration, checkKeys, checkRange } from "../protocol/options.js";
+import { checkDuration, checkId, checkKeys, checkRange } from "../protocol/options.js";
 import { Conversation } from "./conversation.js";
 import { Engine, PIPELINE_OPTION_KEYS, type PipelineOptions } from "./engine.js";
 import type { ServerEvents } from "./events.js";
@@ -40,8 +40,12 @@ export interface ServerStats {
 
 const OPTION_KEYS = [
   ...PIPELINE_OPTION_KEYS,
-  ...["secret", "authenticate", "allowedOrigins", "allowUnauthenticatedRemote"],
-  ...["resumeWindowMs", "heartbeatMs"],
+  "secret",
+  "authenticate",
+  "allowedOrigins",
+  "allowUnauthenticatedRemote",
+  "resumeWindowMs",
+  "heartbeatMs",
 ];
 
 /** Carries an agent's tool calls to its clients. Make one with {@link createToolServer}. */
@@ -72,8 +76,12 @@ export class ToolServer {
   async listen(options: { port?: number; host?: string } = {}): Promise<{ url: string; port: number }> {
     checkKeys("listen", options, ["port", "host"]);
     checkRange("port", options.port, 0, 65_535);
+    const { port = 0, host = "127.0.0.1" } = options;
+    // Node takes an empty host for every address.
+    if (typeof host !== "string" || host === "")
+      throw new TypeError('listen: host must be an address, such as "0.0.0.0".');
     this.#checkOpen();
-    return this.#endpoint.listen(options.port ?? 0, options.host ?? "127.0.0.1");
+    return this.#endpoint.listen(port, host);
   }
 
   /**
@@ -83,7 +91,11 @@ export class ToolServer {
   attach(server: HttpServer | HttpsServer, options: { path?: string } = {}): () => void {
     checkKeys("attach", options, ["path"]);
     const { path = "/" } = options;
-    if (!path.startsWith("/")) throw new TypeError(`attach: path must start with "/", not "${path}".`);
+    if (typeof server?.address !== "function" || typeof server.on !== "function") {
+      throw new TypeError("attach takes a server of node:http or node:https, such as what app.listen() returns.");
+    }
+    if (typeof path !== "string" || !path.startsWith("/"))
+      throw new TypeError(`attach: path must start with "/", not "${path}".`);
     this.#checkOpen();
     return this.#endpoint.attach(server, path);
   }
@@ -98,6 +110,7 @@ export class ToolServer {
    * @throws ToolferryError with the code `unauthorized`, `token_expired` or `revoked`.
    */
   async authenticate(credentials: Partial<Credentials>): Promise<Required<Pick<Grant, "can">> & Grant> {
+    checkKeys("authenticate", credentials, ["token", "headers", "remoteAddress"]);
     const { token, headers = {}, remoteAddress } = credentials;
     await this.#engine.cluster?.ready();
     const { subject, conversations, can, expiresAt } = await this.board.authenticator.admit({
@@ -121,6 +134,7 @@ export class ToolServer {
    */
   async unfinishedTurns(options: { conversationId?: string } = {}): Promise<UnfinishedTurn[]> {
     checkKeys("unfinishedTurns", options, ["conversationId"]);
+    if (options.conversationId !== undefined) checkId("unfinishedTurns: conversationId", options.conversationId);
     const { cluster, store } = this.#engine;
     await cluster?.ready();
     return cluster ? unfinishedTurns(store, cluster.nodes, options.conversationId) : [];

@@ -2,7 +2,7 @@ import type { RawFrame } from "../protocol/codec/codec.js";
 import { codecs } from "../protocol/codec/index.js";
 import { ToolferryError } from "../protocol/errors.js";
 import { clientFrames, type Frame, serverFrames } from "../protocol/frames.js";
-import { checkDuration, checkKeys } from "../protocol/options.js";
+import { checkDuration, checkFlag, checkKeys } from "../protocol/options.js";
 import type { Socket } from "../protocol/socket.js";
 import type { Switchboard } from "../server/transport/switchboard.js";
 import { type Lane, MemorySocket } from "./memory-socket.js";
@@ -44,6 +44,7 @@ export class Network {
   /** Breaks the connection, and loses whatever is on its way. The client then reconnects as it would in earnest. */
   cut(options: CutOptions = {}): void {
     checkKeys("cut", options, ["silent", "stayDown"]);
+    for (const [name, value] of Object.entries(options)) checkFlag(`cut: ${name}`, value);
     if (options.stayDown) this.#down = { ...options };
     for (const socket of this.#sockets) socket.sever(options.silent ?? false);
   }

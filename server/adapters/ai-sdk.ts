@@ -3,7 +3,7 @@ import { checkKeys } from "../../protocol/options.js";
 import type { CallError, Outcome } from "../../protocol/outcome.js";
 import type { BatchOptions } from "../batch.js";
 import type { Conversation } from "../conversation.js";
-import { providerTools, type ToolsOptions } from "./providers/offer.js";
+import { checkConversation, providerTools, type ToolsOptions } from "./providers/offer.js";
 import { IMAGE_RULES, imagesIn, type Part, partsOf, textIn } from "./providers/parts.js";
 import { Step } from "./providers/step.js";
 import { STANDING_OPTIONS } from "./providers/turn.js";
@@ -32,6 +32,7 @@ const HAS_FILE_PARTS = "uploadFile" in ai;
  * const { text } = await generateText({ model, prompt, tools: await aiSdkTools(conversation), stopWhen: stepCountIs(20) });
  */
 export async function aiSdkTools(conversation: Conversation, options: AiSdkToolsOptions = {}): Promise<ai.ToolSet> {
+  checkConversation("aiSdkTools", conversation);
   checkKeys("aiSdkTools", options, [...STANDING_OPTIONS, "onWarning"]);
   const { onWarning, ...batchOptions } = options;
   // Refuses a bad option now, and not as each call's error.

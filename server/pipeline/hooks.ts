@@ -1,4 +1,4 @@
-import { checkKeys } from "../../protocol/options.js";
+import { checkFunction, checkKeys, checkList } from "../../protocol/options.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
 import type { Tool, ToolDeclaration, ToolSpec } from "../../protocol/tool.js";
 import type { Call } from "../hook/call.js";
@@ -31,7 +31,7 @@ export interface Hooks {
   clientTools?: readonly ToolDeclaration[];
   /**
    * `false` hides a tool, so that it is neither advertised nor callable, whatever other hooks say. `"deferred"` hides
-   * it only until some hook says `true`, and leaves it in `conversation.tools({ hidden: true })`.
+   * it only until some hook says `true`, and leaves it in `conversation.tools({ includeDeferred: true })`.
    */
   offer?(
     tool: ToolSpec,
@@ -65,9 +65,10 @@ export function checkHooks(hooks: Hooks): void {
   if (!known.some((key) => key in (hooks ?? {}))) checkKeys("hooks", hooks, known);
   for (const key of Object.keys(hooks))
     if (/^(before|after|around|on[A-Z])/.test(key)) checkKeys("hooks", { [key]: 1 }, known);
+  checkList("hooks.tools", hooks.tools);
+  checkList("hooks.clientTools", hooks.clientTools);
   for (const method of methods) {
-    if (hooks[method] !== undefined && typeof hooks[method] !== "function")
-      throw new TypeError(`hooks.${method} must be a function.`);
+    checkFunction(`hooks.${method}`, hooks[method]);
   }
 }
 

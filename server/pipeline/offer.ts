@@ -16,7 +16,7 @@ export interface Viewpoint {
   conversationId: string;
   scope: Scope | undefined;
   /** Include what the hooks only defer. */
-  unhidden?: boolean;
+  includeDeferred?: boolean;
 }
 
 /** A tool on offer, a denial that every call of it would get, or nothing where it is withheld. */
@@ -34,11 +34,11 @@ function standingOf(context: PipelineContext, view: Viewpoint, layers: readonly 
 
 function hiddenByHooks(
   { settings, hub }: PipelineContext,
-  { conversationId, scope, unhidden }: Viewpoint,
+  { conversationId, scope, includeDeferred }: Viewpoint,
   tool: ToolSpec,
 ): boolean {
   let deferred = false;
-  let shown = unhidden;
+  let shown = includeDeferred;
   for (const hooks of settings.hooks) {
     try {
       const offered = hooks.offer?.(tool, { conversationId, childId: scope?.childId });

@@ -48,7 +48,9 @@ export function isUnknownWrite(context: PipelineContext, view: Viewpoint, { run 
   if (outcome.error?.ran !== "maybe") return false;
   const name = context.settings.canonical(outcome.name);
   try {
-    return !offeredTools(context, { ...view, unhidden: true }).some((tool) => tool.name === name && alwaysReads(tool));
+    return !offeredTools(context, { ...view, includeDeferred: true }).some(
+      (tool) => tool.name === name && alwaysReads(tool),
+    );
   } catch {
     // The application's policy function or filter failed, so nothing is known of the tool.
     return true;

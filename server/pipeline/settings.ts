@@ -1,5 +1,6 @@
 import { ToolferryError } from "../../protocol/errors.js";
 import { type ToolSpec, toolNameProblem } from "../../protocol/tool.js";
+import { isRecord } from "../../protocol/values.js";
 import type { Scope } from "../hook/call.js";
 import type { Hooks } from "./hooks.js";
 import type { Layer } from "./policy/decide.js";
@@ -49,6 +50,7 @@ export class Settings {
   readonly #aliases = new Map<string, string>();
 
   constructor(aliases: Record<string, string> = {}) {
+    if (!isRecord(aliases)) throw new TypeError('aliases must be an object, such as { Read: "read" }.');
     for (const [alias, first] of Object.entries(aliases)) {
       const path = [alias];
       let name = first;

@@ -1,4 +1,4 @@
-import { checkKeys, checkRange } from "../../protocol/options.js";
+import { checkFlag, checkKeys, checkRange } from "../../protocol/options.js";
 import type { CallError, Outcome } from "../../protocol/outcome.js";
 import { copyValue, sizeOf } from "../../protocol/values.js";
 import { BoundedMap } from "../bounded-map.js";
@@ -54,8 +54,7 @@ export class Lifecycle {
   ) {
     checkKeys("telemetry", options, ["history", "includeContent"]);
     checkRange("telemetry.history", options.history, 0, 100_000);
-    if (options.includeContent !== undefined && typeof options.includeContent !== "boolean")
-      throw new TypeError("telemetry.includeContent must be true or false.");
+    checkFlag("telemetry.includeContent", options.includeContent);
     this.#keep = Math.floor(options.history ?? 0);
     this.includeContent = options.includeContent === true;
   }

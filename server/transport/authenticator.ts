@@ -1,5 +1,5 @@
 import { ToolferryError } from "../../protocol/errors.js";
-import { checkId, checkKeys } from "../../protocol/options.js";
+import { checkFunction, checkId, checkKeys } from "../../protocol/options.js";
 import { PERMISSIONS } from "../hook/listener.js";
 import { errorFields, type Logger } from "../log.js";
 import { type Admitted, ANONYMOUS, type Authenticate, type Credentials, checkGrant } from "./grant.js";
@@ -23,9 +23,7 @@ export class Authenticator {
     private readonly log: Logger,
   ) {
     if (secret !== undefined && authenticate) throw new TypeError("Give either secret or authenticate, not both.");
-    if (authenticate !== undefined && typeof authenticate !== "function") {
-      throw new TypeError("authenticate must be a function.");
-    }
+    checkFunction("authenticate", authenticate);
     this.#tokens = secret === undefined ? undefined : new Tokens(secret);
     if (this.#tokens?.weak) log.warn({}, "the secret is under 32 bytes, so it could be guessed from a token");
   }
@@ -59,6 +57,8 @@ export class Authenticator {
   /** Returns what other servers must `learn`. */
   revoke(revocation: Revocation): { key: string; at: number } {
     checkKeys("revoke", revocation, ["subject", "token"]);
+    if ("subject" in revocation === "token" in revocation)
+      throw new TypeError("revoke takes either a subject or a token.");
     if ("subject" in revocation) checkId("revoke: subject", revocation.subject);
     else if (!this.#tokens) throw new TypeError("revoke: without the secret option, revoke by subject.");
     const key = "subject" in revocation ? subjectKey(revocation.subject) : tokenKey(tokenIdOf(revocation.token));

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { BlockList, isIP } from "node:net";
+import { checkFlag, checkList } from "../../protocol/options.js";
 
 /** Who may reach the server at all. */
 export interface ExposureOptions {
@@ -35,8 +36,8 @@ export class Exposure {
     private readonly unauthenticated: boolean,
   ) {
     const { allowedOrigins } = options;
-    if (allowedOrigins !== undefined && !Array.isArray(allowedOrigins))
-      throw new TypeError("allowedOrigins must be a list.");
+    checkList("allowedOrigins", allowedOrigins);
+    checkFlag("allowUnauthenticatedRemote", options.allowUnauthenticatedRemote);
     this.#origins = allowedOrigins && new Set(allowedOrigins.map(normalOrigin));
     this.#localOnly = unauthenticated && options.allowUnauthenticatedRemote !== true;
   }

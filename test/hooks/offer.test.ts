@@ -51,11 +51,11 @@ test("one hook can defer tools and another show them, but not beyond setOffer", 
   const hooks = [{ offer: () => "deferred" }, { offer: ({ name }, { childId }) => name === childId || undefined }];
   const { conversation } = await start({ hooks });
   expect(await offered(conversation)).toEqual([]);
-  expect(await conversation.tools({ hidden: true })).toHaveLength(3);
+  expect(await conversation.tools({ includeDeferred: true })).toHaveLength(3);
   expect(await offered(conversation.child({ id: "edit" }))).toEqual(["edit"]);
   conversation.setOffer(["read"]);
   expect(await offered(conversation.child({ id: "edit" }))).toEqual([]);
-  expect(await conversation.tools({ hidden: true })).toHaveLength(1);
+  expect(await conversation.tools({ includeDeferred: true })).toHaveLength(1);
 });
 
 test.each([

@@ -51,7 +51,7 @@ test("a session belongs to one conversation", async () => {
 test("a session expires, and its stream ends", async () => {
   vi.useFakeTimers({ toFake: ["Date", "setTimeout", "clearTimeout"] });
   onTestFinished(() => void vi.useRealTimers());
-  const { send, initialize } = start({ sessionLifetimeMs: 1000 });
+  const { send, initialize } = start({ sessionTtlMs: 1000 });
   const session = await initialize();
   const stream = await send(undefined, { session, method: "GET" });
   vi.advanceTimersByTime(999);

@@ -1,6 +1,6 @@
 import { callSafely } from "../../../protocol/emitter.js";
 import { describeThrown, ToolferryError } from "../../../protocol/errors.js";
-import { checkDuration, checkKeys } from "../../../protocol/options.js";
+import { checkDuration, checkFunction, checkKeys } from "../../../protocol/options.js";
 import { specOf, type Tool } from "../../../protocol/tool.js";
 import { isRecord, sizeOf } from "../../../protocol/values.js";
 import type { Client } from "../../client.js";
@@ -128,9 +128,7 @@ function checkArguments(configs: Record<string, McpServerConfig>, options: McpHo
   checkDuration("startTimeoutMs", options.startTimeoutMs);
   checkDuration("waitMs", options.waitMs, 0);
   for (const name of ["adapt", "onEvent"] as const) {
-    if (options[name] !== undefined && typeof options[name] !== "function") {
-      throw new TypeError(`mcpHost: ${name} must be a function.`);
-    }
+    checkFunction(`mcpHost: ${name}`, options[name]);
   }
   if (!isRecord(configs)) throw new TypeError("mcpHost takes an object of servers by name.");
   for (const [name, config] of Object.entries(configs)) {

@@ -1,5 +1,5 @@
 import type { Approve } from "../../../protocol/approval.js";
-import { checkKeys } from "../../../protocol/options.js";
+import { checkFunction, checkKeys } from "../../../protocol/options.js";
 import type { Tool } from "../../../protocol/tool.js";
 import { askUserTool } from "../../ask-user.js";
 import { askApproval } from "./approval.js";
@@ -36,7 +36,7 @@ export function terminalPrompts(options: TerminalPromptsOptions = {}): TerminalP
   checkKeys("terminalPrompts", options, ["input", "output", "onInterrupt"]);
   const { input = process.stdin, output = process.stdout } = options;
   const { onInterrupt = () => process.kill(process.pid, "SIGINT") } = options;
-  if (typeof onInterrupt !== "function") throw new TypeError("terminalPrompts: onInterrupt must be a function.");
+  checkFunction("terminalPrompts: onInterrupt", onInterrupt);
   const screen = new Screen(input, output, onInterrupt);
   if (screen.interactive) return promptsOn(screen);
   throw new TypeError(

@@ -35,6 +35,7 @@ const MiB = 1024 * 1024;
  * app.all("/v1/*", (context) => handler.fetch(context.req.raw));
  */
 export function httpHandler(server: ToolServer, options: HttpHandlerOptions = {}): HttpHandler {
+  if (!server?.board) throw new TypeError("httpHandler takes a createToolServer() server.");
   checkKeys("httpHandler", options, ["basePath", "maxBodyBytes"]);
   const { basePath = "", maxBodyBytes = 48 * MiB } = options;
   checkRange("maxBodyBytes", maxBodyBytes, 1, 256 * MiB);

@@ -1,6 +1,6 @@
 import { isJSONRPCNotification, isLegacyRequest, readRequestBody } from "@modelcontextprotocol/server";
 import { MAX_ID_LENGTH } from "../../../protocol/limits.js";
-import { checkDuration, checkKeys, checkRange, isId } from "../../../protocol/options.js";
+import { checkDuration, checkFlag, checkKeys, checkRange, isId } from "../../../protocol/options.js";
 import type { Conversation } from "../../conversation.js";
 import type { ToolServer } from "../../tool-server.js";
 import { conversationServer } from "./conversation-server.js";
@@ -17,7 +17,7 @@ export interface McpHandlerOptions {
   /** One request's body: 4 MiB by default. */
   maxBodyBytes?: number;
   /** How long a session lasts from `initialize`: 7 days by default. */
-  sessionLifetimeMs?: number;
+  sessionTtlMs?: number;
   /** Whether an `output` that is an object is also sent as `structuredContent`, whole. True by default. */
   structuredOutput?: boolean;
 }
@@ -34,7 +34,7 @@ const DEFAULTS: Required<McpHandlerOptions> = {
   maxOpenRequests: 10_000,
   maxOpenRequestsPerConversation: 256,
   maxBodyBytes: 4 * 1024 * 1024,
-  sessionLifetimeMs: 7 * 24 * 3_600_000,
+  sessionTtlMs: 7 * 24 * 3_600_000,
   structuredOutput: true,
 };
 const METHODS = ["GET", "POST", "DELETE"];
@@ -48,7 +48,7 @@ const METHODS = ["GET", "POST", "DELETE"];
 export function mcpHandler(server: ToolServer, options: McpHandlerOptions = {}): McpHandler {
   if (typeof server?.conversation !== "function") throw new TypeError("mcpHandler takes a createToolServer() server.");
   const settings = readOptions(options);
-  const sessions = new Sessions(settings.sessionLifetimeMs);
+  const sessions = new Sessions(settings.sessionTtlMs);
   const open = new Set<Exchange>();
   const counts = new Map<string, number>();
   let closed = false;
@@ -108,10 +108,8 @@ function readOptions(options: McpHandlerOptions): Required<McpHandlerOptions> {
   for (const name of ["maxOpenRequests", "maxOpenRequestsPerConversation", "maxBodyBytes"] as const) {
     checkRange(name, options[name], 1);
   }
-  checkDuration("sessionLifetimeMs", options.sessionLifetimeMs);
-  if (typeof (options.structuredOutput ?? true) !== "boolean") {
-    throw new TypeError("structuredOutput must be true or false.");
-  }
+  checkDuration("sessionTtlMs", options.sessionTtlMs);
+  checkFlag("structuredOutput", options.structuredOutput);
   return { ...DEFAULTS, ...Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)) };
 }
 

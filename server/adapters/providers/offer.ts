@@ -1,4 +1,4 @@
-import { checkKeys } from "../../../protocol/options.js";
+import { checkFunction, checkKeys } from "../../../protocol/options.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
 import { visibleLine } from "../../../protocol/visible-text.js";
 import type { Conversation } from "../../conversation.js";
@@ -45,9 +45,10 @@ export async function providerTools(
   options: ToolsOptions,
   { maxTools = Infinity, plainNames = false }: ToolRules,
 ): Promise<ProviderTool[]> {
+  checkConversation(owner, conversation);
   checkKeys(owner, options, ["onWarning"]);
   const { onWarning = warnOnce } = options;
-  if (typeof onWarning !== "function") throw new TypeError(`${owner}: onWarning must be a function.`);
+  checkFunction(`${owner}: onWarning`, onWarning);
   const tools: ProviderTool[] = [];
   for (const spec of await conversation.tools()) {
     const { name } = spec;
@@ -65,6 +66,12 @@ export async function providerTools(
     tools.push({ name, description: spec.description.toWellFormed(), schema });
   }
   return tools;
+}
+
+/** An id in place of the handle is an easy slip. */
+export function checkConversation(owner: string, conversation: Conversation): void {
+  if (typeof conversation?.dispatchBatch !== "function")
+    throw new TypeError(`${owner} takes what server.conversation(id) returns.`);
 }
 
 /** The schema, or the reason that there is none. */

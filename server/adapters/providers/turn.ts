@@ -2,6 +2,7 @@ import { checkKeys, isId } from "../../../protocol/options.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 import type { BatchCall, BatchOptions } from "../../batch.js";
 import type { Conversation } from "../../conversation.js";
+import { checkConversation } from "./offer.js";
 
 /** How to run a response's calls: the options of `dispatchBatch`. */
 export interface ToolResultsOptions extends Omit<BatchOptions, "turnId"> {
@@ -25,6 +26,7 @@ export function runTurn(
   response: { id: unknown; calls: BatchCall[] },
   options: ToolResultsOptions,
 ): Promise<Outcome[]> {
+  checkConversation(owner, conversation);
   checkKeys(owner, options, [...STANDING_OPTIONS, "signal", "turnId"]);
   const { turnId = looksUnique(response.id) && response.id } = options;
   return conversation.dispatchBatch(response.calls, { ...options, turnId: turnId === false ? undefined : turnId });

@@ -54,7 +54,7 @@ export function toolSearch(options: ToolSearchOptions = {}): Hooks {
     // A read that prepares holds back the rest of its batch, which may call what it finds.
     prepare: () => ({}),
     async run({ query }, { conversation }) {
-      const deferred = (await conversation.tools({ hidden: true })).filter((tool) => tool.deferred);
+      const deferred = (await conversation.tools({ includeDeferred: true })).filter((tool) => tool.deferred);
       const best = rank(deferred, query, thesaurus).slice(0, Math.min(maxResults, budget));
       const found = table.open(conversation.id, conversation.childId);
       // The best match goes in last, and so is the last to be evicted.

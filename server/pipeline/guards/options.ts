@@ -1,4 +1,4 @@
-import { checkDuration, checkKeys, checkRange } from "../../../protocol/options.js";
+import { checkDuration, checkFlag, checkKeys, checkRange } from "../../../protocol/options.js";
 import { isRecord } from "../../../protocol/values.js";
 
 /** Repeats a call whose failure is retryable, if its tool is idempotent or it did not run. */
@@ -102,9 +102,8 @@ export function withDefaults<T extends object>(
   checkKeys(owner, given, Object.keys(defaults));
   const set = Object.entries(given).filter(([, value]) => value !== undefined);
   for (const [name, value] of set) {
-    if (typeof defaults[name as keyof T] === "boolean") {
-      if (typeof value !== "boolean") throw new TypeError(`${owner}.${name} must be true or false.`);
-    } else if (name.endsWith("Ms")) checkDuration(`${owner}.${name}`, value as number);
+    if (typeof defaults[name as keyof T] === "boolean") checkFlag(`${owner}.${name}`, value);
+    else if (name.endsWith("Ms")) checkDuration(`${owner}.${name}`, value as number);
     else {
       checkRange(`${owner}.${name}`, value as number, name === "retries" ? 0 : 1);
       if (!Number.isInteger(value)) throw new RangeError(`${owner}.${name} must be a whole number, not ${value}.`);

@@ -1,4 +1,4 @@
-import { checkKeys } from "../../../protocol/options.js";
+import { checkFunction, checkKeys } from "../../../protocol/options.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
 import { EFFECTS, SENSITIVITIES } from "../../../protocol/tool-schema.js";
 import { checkTrust, type TrustMode } from "../../../protocol/trust.js";
@@ -79,8 +79,7 @@ function checkRule(owner: string, rule: Rule): void {
   if (typeof rule === "string") return checkPatterns(owner, rule);
   checkKeys(owner, rule, ["tool", "paths", "when", "id", "reason"]);
   checkPatterns(`${owner}.tool`, rule.tool);
-  if (rule.when !== undefined && typeof rule.when !== "function")
-    throw new TypeError(`${owner}.when must be a function.`);
+  checkFunction(`${owner}.when`, rule.when);
   if (rule.paths !== undefined && (typeof rule.paths !== "object" || Array.isArray(rule.paths))) {
     throw new TypeError(`${owner}.paths must name arguments, as in { path: "src/**" }.`);
   }
