@@ -13,6 +13,7 @@ import { Backoff, type ReconnectOptions } from "./reconnect.js";
 export interface ConnectOptions {
   /** The server's `ws://` or `wss://` address. */
   url: string;
+  /** Needed by a server that has `secret` or `authenticate`. */
   token?: TokenSource;
   /** `msgpack` by default. `json` is slower, and readable in a browser's network panel. */
   codec?: CodecName;
@@ -22,6 +23,7 @@ export interface ConnectOptions {
   connectTimeoutMs?: number;
   /** Calls that this client holds at once, running or awaiting acknowledgement. 200,000 by default. */
   maxOpenCalls?: number;
+  /** For the `ws` package, in Node only: `ca`, `agent`, `headers` and the like. */
   socketOptions?: NodeSocketOptions;
 }
 
@@ -84,6 +86,7 @@ export class Client extends Emitter<ClientEvents> {
     this.#core = new Core(dial, backoff, maxOpenCalls, this);
   }
 
+  /** The `state` event tells when it changes. */
   get state(): ClientState {
     return this.#core.state;
   }

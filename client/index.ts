@@ -1,14 +1,26 @@
 export type { ApprovalAnswer, ApprovalRequest, Approve } from "../protocol/approval.js";
 export type { Answer, AskUserOutput, Question, QuestionOption } from "../protocol/builtin/ask-user.js";
-export { type Block, type Content, content, type ImageBlock, type TextBlock } from "../protocol/content.js";
+export type { CodecName } from "../protocol/codec/codec.js";
+export {
+  type Block,
+  type BlockInput,
+  type Content,
+  content,
+  type ImageBlock,
+  type TextBlock,
+} from "../protocol/content.js";
 export { ToolferryError } from "../protocol/errors.js";
+export type { CallError, ErrorCode, Ran } from "../protocol/outcome.js";
 export {
   defineTool,
   type Effect,
+  type JsonSchema,
   type Preparation,
+  type Sensitivity,
   type Tool,
   type ToolContext,
   type ToolDefinition,
+  type ToolSpec,
 } from "../protocol/tool.js";
 export { ToolError, type ToolErrorOptions } from "../protocol/tool-error.js";
 export type { TrustMode } from "../protocol/trust.js";

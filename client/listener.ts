@@ -68,6 +68,7 @@ export class Listener extends Emitter<ListenerEvents> {
 
   /** @internal */
   constructor(
+    /** The conversation that it listens to. */
     readonly conversationId: string,
     /** @internal */
     readonly listenerId: number,
@@ -95,6 +96,7 @@ export class Listener extends Emitter<ListenerEvents> {
     return this.#closed.signal;
   }
 
+  /** Calls `handler` on each such event, until the function that this returns is called. */
   override on<Name extends keyof ListenerEvents>(
     name: Name,
     handler: (event: ListenerEvents[Name]) => unknown,

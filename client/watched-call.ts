@@ -24,6 +24,7 @@ export interface WatchedCall {
   approvedBy?: { subject?: string; name?: string };
   /** Set when this event is a progress update. */
   progress?: unknown;
+  /** Set once it has `finished`. */
   outcome?: { ok: boolean; error?: CallError; content: Block[]; durationMs: number };
 }
 

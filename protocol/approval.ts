@@ -11,6 +11,7 @@ export interface ApprovalRequest {
   /** The tool. */
   name: string;
   args: unknown;
+  /** This call's own effect, which may differ from its tool's. */
   effect: Effect;
   /** One line that says what will happen. */
   summary: string;

@@ -13,6 +13,7 @@ export const closeCodes = {
   limit_reached: 4429,
 } as const;
 
+/** The name of a close code. */
 export type CloseCause = keyof typeof closeCodes;
 
 export function closeCause(code: number): CloseCause | undefined {

@@ -194,6 +194,7 @@ export type ServerFrame<Type extends keyof typeof serverFrames = keyof typeof se
   typeof serverFrames
 >[Type];
 
+/** A frame from either side. */
 export type Frame = ClientFrame | ServerFrame;
 
 /** What running a tool came to: the part of a `ReplyToTool` that is not its address. */

@@ -2,12 +2,11 @@ export type { Answer, AskUserArgs, AskUserOutput, Question, QuestionOption } fro
 export { builtinTools } from "./builtin/index.js";
 export type { BashOutput, TaskListOutput, TaskOutput, TaskSummary } from "./builtin/shell.js";
 export { type CloseCause, closeCodes } from "./close-codes.js";
-export { type Codec, type CodecName, DecodeError } from "./codec/codec.js";
+export { type Codec, type CodecName, DecodeError, type RawFrame } from "./codec/codec.js";
 export { codecs } from "./codec/index.js";
 export { type Block, type BlockInput, type Content, content, type ImageBlock, type TextBlock } from "./content.js";
 export { ToolferryError } from "./errors.js";
 export { type ClientFrame, clientFrames, type Frame, type ServerFrame, serverFrames } from "./frames.js";
 export { defaultLimits, type Limits, type WireLimits } from "./limits.js";
 export type { CallError, ErrorCode, Failure, Outcome, Ran, Success } from "./outcome.js";
-export type { Effect, JsonSchema, ToolDeclaration, ToolSpec } from "./tool.js";
-export type { Value } from "./values.js";
+export type { Effect, JsonSchema, Sensitivity, StandardSchema, ToolDeclaration, ToolSpec } from "./tool.js";

@@ -21,7 +21,9 @@ export interface Limits extends WireLimits {
   helloTimeoutMs: number;
   /** Open sockets, and separately, clients inside their resume window. */
   maxConnections: number;
+  /** Conversations that one client may listen to at once. */
   maxListenersPerConnection: number;
+  /** Tools that one listener may offer. */
   maxToolsPerListener: number;
   /** One listener's tool definitions together, as JSON. */
   maxSchemaBytes: number;
@@ -31,6 +33,7 @@ export interface Limits extends WireLimits {
   maxPendingCallsPerConversation: number;
   /** Results that wait for their dispatch, on the whole server. */
   maxEarlyReplies: number;
+  /** The size of those results together. */
   maxEarlyReplyBytes: number;
   /** How long a result waits for its dispatch. */
   earlyReplyTtlMs: number;

@@ -31,6 +31,7 @@ export class ToolError extends Error {
 
   constructor(
     message: string,
+    /** What it was made with. */
     readonly details: ToolErrorOptions = {},
   ) {
     super(message, details);

@@ -8,7 +8,7 @@ import { isRecord } from "./values.js";
 /** What a call does to the world, from harmless to hard to undo. */
 export type Effect = "read" | "write" | "destructive";
 
-/** How secret data is: `public` < `internal` < `private`. */
+/** How secret data is: `public`, `internal` or, most of all, `private`. */
 export type Sensitivity = "public" | "internal" | "private";
 
 /** A JSON Schema: 2020-12, or draft-07 when its `$schema` says so. */

@@ -22,6 +22,7 @@ export interface BatchPosition {
 export interface BatchOptions extends Omit<DispatchOptions, "onProgress"> {
   /** How many calls may run at once: 10 by default. One that waits for a person is not counted. */
   concurrency?: number;
+  /** Gets each progress update of any of the calls. */
   onProgress?(update: unknown, call: BatchPosition): void;
   /** Gets each outcome the moment it settles, which need not be in call order. */
   onOutcome?(outcome: Outcome, call: BatchPosition): void;

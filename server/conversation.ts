@@ -27,6 +27,7 @@ import type { CallFinishedEvent } from "./telemetry/lifecycle.js";
 export interface WaitOptions {
   /** 300 s by default. */
   timeoutMs?: number;
+  /** Ends the wait, which then rejects with the signal's reason. */
   signal?: AbortSignal;
   /** Only a listener that offers this tool. */
   tool?: string;
@@ -40,6 +41,7 @@ export interface ChildOptions {
   id?: string;
   /** Which of the parent's tools it is offered. */
   tools?: ToolFilter;
+  /** Applies on top of those of its parent and the server. */
   policy?: PolicySource;
 }
 

@@ -7,7 +7,9 @@ import type { CallFinishedEvent, CallStateEvent } from "./telemetry/lifecycle.js
 
 /** What a server, and each of its conversations, can be listened to for. */
 export interface ServerEvents extends ToolHookEvents {
+  /** A call was dispatched, began to wait for a person, or began to run. */
   callState: CallStateEvent;
+  /** A call has its outcome. */
   callFinished: CallFinishedEvent;
   /** The audit trail: every decision on whether a call may run. */
   decision: DecisionEvent;

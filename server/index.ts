@@ -1,10 +1,18 @@
 export type { ApprovalAnswer, ApprovalRequest, Approve } from "../protocol/approval.js";
-export { type Block, type Content, content, type ImageBlock, type TextBlock } from "../protocol/content.js";
+export {
+  type Block,
+  type BlockInput,
+  type Content,
+  content,
+  type ImageBlock,
+  type TextBlock,
+} from "../protocol/content.js";
 export { ToolferryError } from "../protocol/errors.js";
 export type { Limits } from "../protocol/limits.js";
 export type { CallError, ErrorCode, Failure, Outcome, Ran, Success } from "../protocol/outcome.js";
 export type {
   Effect,
+  JsonSchema,
   Preparation,
   Sensitivity,
   Tool,
@@ -43,7 +51,7 @@ export type { SpoolOptions } from "./pipeline/shape/spool.js";
 export type { ToolFilter } from "./pipeline/tool-filter.js";
 export { defineTool, type ServerTool } from "./server-tool.js";
 export type { UnfinishedTurn } from "./store/journal/unfinished.js";
-export { memoryStore } from "./store/memory.js";
+export { type MemoryStoreOptions, memoryStore } from "./store/memory.js";
 export type { Store } from "./store/store.js";
 export type { CallFinishedEvent, CallStateEvent, TelemetryOptions } from "./telemetry/lifecycle.js";
 export { createToolServer, type ServerStats, type ToolServer, type ToolServerOptions } from "./tool-server.js";

@@ -32,9 +32,12 @@ export interface ToolServerOptions extends PipelineOptions, ExposureOptions {
 
 /** What a server holds at this moment. */
 export interface ServerStats {
+  /** Open sockets. */
   connections: number;
   listeners: number;
+  /** Calls without an outcome. */
   pendingCalls: number;
+  /** Results that wait for their dispatch. */
   earlyReplies: number;
 }
 
@@ -165,6 +168,7 @@ export class ToolServer {
     return this.#engine.events.on(undefined, name, handler);
   }
 
+  /** What this server holds at this moment. Others in its cluster are not counted. */
   stats(): ServerStats {
     return { connections: this.board.connections.size, ...this.#engine.hub.stats() };
   }

@@ -7,6 +7,7 @@ export interface FinalAnswerOptions<Answer> {
   input: NonNullable<ToolDefinition<Answer>["input"]>;
   /** `final_answer` by default. */
   name?: string;
+  /** What the model is told of the tool. The default names the checks. */
   description?: string;
   /**
    * An answer is refused unless the latest run of each of these exited 0, with no write since.

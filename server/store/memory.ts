@@ -7,11 +7,16 @@ const BOUNDS = { maxEntries: 1_000_000, maxBytes: 256 * 1024 * 1024 };
 /** What an entry costs besides its key and value. */
 const ENTRY_BYTES = 300;
 
+/** What {@link memoryStore} takes. */
+export interface MemoryStoreOptions {
+  /** How long a record lives: 24 hours by default. */
+  ttlMs?: number | undefined;
+}
+
 /**
  * The default store: records in this process. Each kind forgets its oldest beyond 256 MiB, and a restart forgets all.
- * `ttlMs` is how long a record lives: 24 hours by default.
  */
-export function memoryStore(options: { ttlMs?: number } = {}): Store {
+export function memoryStore(options: MemoryStoreOptions = {}): Store {
   checkKeys("memoryStore", options, ["ttlMs"]);
   checkRange("ttlMs", options.ttlMs, 1);
   const tables = new Map<Table, BoundedMap<string, Entry>>();

@@ -45,25 +45,26 @@ export interface Bus {
   listen(node: string, receive: (message: Value) => void): void;
 }
 
-/**
- * What must outlive a process or span several. Operations take effect in the order in which they were called, each
- * in one step. A write resolves once it is safe. Every method rejects promptly when the store cannot be reached.
- */
+/** Holds what must outlive a process or span several. Make one with `memoryStore`, `sqliteStore` or `redisStore`. */
 export interface Store {
+  // Operations take effect in the order in which they were called, each in one step. A write resolves once it is safe.
+  // Every method rejects promptly when the store cannot be reached.
+
   /** Whether records outlive the process. */
   readonly durable: boolean;
-  /** Only a store that several servers can share has one. */
+  /** @internal Only a store that several servers can share has one. */
   readonly bus?: Bus | undefined;
+  /** @internal */
   get(key: RecordKey): Promise<Value | undefined>;
-  /** Without `ttlMs` a record lives for the store's own time, 24 hours by default. */
+  /** @internal Without `ttlMs` a record lives for the store's own time, 24 hours by default. */
   set(key: RecordKey, value: Value, ttlMs?: number): Promise<void>;
-  /** Resolves with `true` if it wrote, and otherwise with the record that is there, if any. */
+  /** @internal Resolves with `true` if it wrote, and otherwise with the record that is there, if any. */
   swap(key: RecordKey, swap: Swap): Promise<true | Entry | undefined>;
-  /** Adds to a number, which starts at 0, renews its time to live, and gives the sum. `get` reads it. */
+  /** @internal Adds to a number, which starts at 0, renews its time to live, and gives the sum. `get` reads it. */
   increment(key: RecordKey<PlainTable>, by: number, ttlMs?: number): Promise<number>;
-  /** With `holder`, only if that is who holds it. */
+  /** @internal With `holder`, only if that is who holds it. */
   delete(key: RecordKey, holder?: string): Promise<void>;
-  /** The records of one scope, which is quick, or of the whole table, which need not be. In no order. */
+  /** @internal The records of one scope, which is quick, or of the whole table, which need not be. In no order. */
   list(table: ListedTable, scope?: string): Promise<Entry[]>;
   /** Finishes the writes and messages that are under way, if it can, and leaves no timer or socket. */
   close(): Promise<void>;

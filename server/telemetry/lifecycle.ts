@@ -17,6 +17,7 @@ export interface TelemetryOptions {
 /** A call has been dispatched (`pending`), is `waiting` for a person, or is `running`. */
 export interface CallStateEvent extends CallIdentity {
   state: "pending" | "waiting" | "running";
+  /** The listener that runs it, once one is chosen. */
   executor: { id: string; subject: string; name: string | undefined } | undefined;
   /** With `includeContent`. */
   args?: unknown;
@@ -34,6 +35,7 @@ export interface CallFinishedEvent extends Omit<CallStateEvent, "state"> {
   waitingMs: number;
   /** Time from forwarding to the result, less any spent on its approval. */
   runningMs: number;
+  /** Who allowed it, if a person did. */
   approvedBy: { subject: string | undefined; name: string | undefined } | undefined;
   /** With `includeContent`. */
   outcome?: Outcome;

@@ -11,6 +11,7 @@ import { decodeText } from "../files/text-encoding.js";
 export interface McpServerConfig {
   /** The program. No shell reads it or its arguments. */
   command: string;
+  /** The command's arguments. */
   args?: string[];
   /** Its variables, besides `PATH`, `HOME` and a few more that hold no secret. */
   env?: Record<string, string>;

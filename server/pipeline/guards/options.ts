@@ -45,9 +45,13 @@ export interface BudgetOptions {
 
 /** Each guard is off unless it is named here. `true` takes its defaults. */
 export interface GuardOptions {
+  /** Repeats a failed call where that is safe. */
   retry?: boolean | RetryOptions;
+  /** Refuses a tool that keeps failing, with `circuit_open`. */
   breaker?: boolean | BreakerOptions;
+  /** Refuses a call that keeps giving the same result, with `loop_detected`. */
   loops?: boolean | LoopOptions;
+  /** Limits the number of calls. It has no defaults. */
   budget?: BudgetOptions;
   /** By a tool's `category` or, failing that, its effect. A tool's own `timeoutMs` wins. */
   timeouts?: Record<string, number>;

@@ -32,7 +32,9 @@ export interface Policy {
   trust?: TrustMode;
   /** Calls that run without asking. Where this is given, a call that no rule matches is denied; see `unmatched`. */
   allow?: readonly Rule[];
+  /** Calls that need a person's approval, whatever `allow` says. */
   ask?: readonly Rule[];
+  /** Calls that never run. */
   deny?: readonly Rule[];
   /** `trust` leaves the calls that `allow` does not match to the trust mode. */
   unmatched?: "deny" | "trust";
