@@ -54,3 +54,11 @@ export function visibleJson(value: unknown): string {
     text.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
   return (JSON.stringify(value) ?? "null").replace(HIDDEN, escaped).replace(BLANKS, escaped);
 }
+
+/**
+ * Writes what takes no room as `\u{…}`, for text that a model reads or that goes into a summary. The marks of
+ * `visibleLine` would not do there, since whoever shows that text replaces them in turn.
+ */
+export function escapeInvisible(text: string): string {
+  return text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+}

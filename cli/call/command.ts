@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { duration, filled, id, pathId } from "../serve/arguments.js";
+import { duration, filled, id, pathId } from "../arguments.js";
 
 export interface CallOptions {
   conversation: string;

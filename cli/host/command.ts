@@ -1,9 +1,8 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { MAX_ID_LENGTH } from "../../protocol/limits.js";
-import { isId } from "../../protocol/options.js";
 import type { TrustMode } from "../../protocol/trust.js";
+import { id } from "../arguments.js";
 
 export interface HostOptions {
   conversation: string;
@@ -64,11 +63,6 @@ const repeated =
 function address(value: string): URL {
   if (/^(ws|http)s?:\/\//i.test(value) && URL.canParse(value)) return new URL(value);
   throw new InvalidArgumentError("It must be a URL that starts with ws:// or wss://.");
-}
-
-function id(value: string): string {
-  if (isId(value)) return value;
-  throw new InvalidArgumentError(`It must have 1 to ${MAX_ID_LENGTH} characters.`);
 }
 
 function folder(value: string): string {

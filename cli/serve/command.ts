@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { duration, filled, pathId } from "./arguments.js";
+import { duration, filled, pathId } from "../arguments.js";
 
 export interface ServeOptions {
   port: number;

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { duration, id } from "../serve/arguments.js";
+import { duration, id } from "../arguments.js";
 import { ROLES } from "./roles.js";
 
 export interface TokenCommandOptions {

@@ -5,14 +5,14 @@ import type { Pattern } from "./pattern.js";
 export type Fields = Record<string, Value>;
 
 /** Kinds of value, as bits. No `type` names bytes, so only a schema without one admits them. */
-export const NULL = 1;
-export const BOOLEAN = 2;
-export const INTEGER = 4;
-export const FRACTION = 8;
+const NULL = 1;
+const BOOLEAN = 2;
+const INTEGER = 4;
+const FRACTION = 8;
 export const STRING = 16;
 export const ARRAY = 32;
 export const OBJECT = 64;
-export const BYTES = 128;
+const BYTES = 128;
 export const NUMBER = INTEGER | FRACTION;
 export const ANY = 255;
 

@@ -71,7 +71,11 @@ function flagsFor({ pattern, literal, ignore_case, context = 0, output_mode = "c
     count: ["--count"],
   };
   return [
-    ...["--with-filename", "--no-heading", "--no-context-separator", "--crlf", ...shape[output_mode]],
+    "--with-filename",
+    "--no-heading",
+    "--no-context-separator",
+    "--crlf",
+    ...shape[output_mode],
     ...(literal ? ["--fixed-strings"] : []),
     ...(ignore_case ? ["--ignore-case"] : []),
     `--regexp=${pattern}`,

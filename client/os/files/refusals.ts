@@ -1,5 +1,6 @@
 import { describeThrown } from "../../../protocol/errors.js";
 import { isToolError, ToolError } from "../../../protocol/tool-error.js";
+import { escapeInvisible } from "../../../protocol/visible-text.js";
 import { MAX_FILE_BYTES } from "./file-system.js";
 
 type Verb = "read" | "changed" | "created" | "deleted";
@@ -7,7 +8,7 @@ type Verb = "read" | "changed" | "created" | "deleted";
 /** A path as it appears in a message. Any name that could break a line or hide text is quoted and escaped. */
 export function showPath(path: string): string {
   if (!/[\p{C}\p{Zl}\p{Zp}]|^\s|\s$/u.test(path)) return path;
-  return JSON.stringify(path).replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
+  return escapeInvisible(JSON.stringify(path));
 }
 
 /** A file's real name, and any symlink that led to it. */

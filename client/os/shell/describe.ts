@@ -1,4 +1,5 @@
 import type { BashArgs, BashOutput, TaskSummary } from "../../../protocol/builtin/shell.js";
+import { escapeInvisible } from "../../../protocol/visible-text.js";
 import type { Command } from "./command.js";
 import type { Task } from "./tasks.js";
 
@@ -25,12 +26,8 @@ export function summarizeTask({ id, source, command }: Task): TaskSummary {
 /** A command on one line, which shows its line breaks and invisible characters, and says when it is not the whole. */
 export function oneLine(command: string): string {
   const characters = [...command.trim()];
-  const shown = characters
-    .slice(0, MAX_LINE_LENGTH)
-    .join("")
-    .replaceAll("\n", " ⏎ ")
-    .replaceAll("\t", " ")
-    .replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+  const kept = characters.slice(0, MAX_LINE_LENGTH).join("");
+  const shown = escapeInvisible(kept.replaceAll("\n", " ⏎ ").replaceAll("\t", " "));
   const rest = characters.length - MAX_LINE_LENGTH;
   return rest > 0 ? `${shown}… (${rest} more characters)` : shown;
 }

@@ -22,7 +22,7 @@ export function listProcesses(): ProcessEntry[] {
   return process.platform === "linux" ? listFromProc() : listFromPs();
 }
 
-export function listFromProc(): ProcessEntry[] {
+function listFromProc(): ProcessEntry[] {
   const host = readEntry(process.pid);
   if (!host) return [];
   return readdirSync("/proc").flatMap((name) => {

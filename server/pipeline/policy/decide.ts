@@ -28,7 +28,7 @@ export interface Facts {
   taint: Sensitivity;
 }
 
-export const DEFAULT_RULING: Ruling = { verdict: "allow", by: "default" };
+const DEFAULT_RULING: Ruling = { verdict: "allow", by: "default" };
 
 const rank = (level: Sensitivity | undefined): number => SENSITIVITIES.indexOf(level ?? "public");
 const weight = ({ verdict, by }: Ruling): number =>

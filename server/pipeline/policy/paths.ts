@@ -28,7 +28,7 @@ const normalGlob = (glob: string): string =>
   posix.normalize(glob.normalize("NFC")).replace(/\/$/, "/**").replace(/^\.\//, "");
 
 /** Whether a normal path is known to lie under the client's root. */
-export const isInside = (path: string): boolean => !/^(\/|~|\.\.(\/|$)|[A-Za-z]:)/.test(path);
+const isInside = (path: string): boolean => !/^(\/|~|\.\.(\/|$)|[A-Za-z]:)/.test(path);
 
 const matchers = new BoundedMap<string, (path: string) => boolean>({ maxEntries: 10_000 });
 

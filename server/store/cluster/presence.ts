@@ -42,10 +42,23 @@ export function listenerRecord(listener: Listener, session: Session, tools: stri
   const { subject, can, usesTickets, handlesApprovals, connected, epoch } = session;
   const { name, watch, listenerId, approves, acceptsRemoteApprovals, joinedAt, seniority } = listener;
   return {
-    ...{ session: session.id, subject, can, usesTickets, handlesApprovals, connected, epoch },
+    session: session.id,
+    subject,
+    can,
+    usesTickets,
+    handlesApprovals,
+    connected,
+    epoch,
     resumable: session.resumption !== undefined,
     windowMs: session.resumption && session.resumption.windowMs + (session.board.cluster?.nodes.noticeMs ?? 0),
-    ...{ name, watch, listenerId, approves, acceptsRemoteApprovals, tools, joinedAt, seniority },
+    name,
+    watch,
+    listenerId,
+    approves,
+    acceptsRemoteApprovals,
+    tools,
+    joinedAt,
+    seniority,
   };
 }
 
