@@ -1,5 +1,5 @@
 import type { Approve } from "../protocol/approval.js";
-import { checkRange } from "../protocol/options.js";
+import { checkFlag, checkFunction, checkList, checkRange } from "../protocol/options.js";
 import { Conversation } from "./conversation.js";
 import { EventBus } from "./events.js";
 import type { Call } from "./hook/call.js";
@@ -26,9 +26,11 @@ export interface PipelineOptions extends ToolHookOptions {
   tools?: readonly ServerTool[];
   /** Other names for tools, such as `{ Read: "read" }`. They are resolved before any rule is applied. */
   aliases?: Record<string, string>;
+  /** What may run, and what needs a person's approval. */
   policy?: PolicySource;
   /** Answers the approvals that the server's policy wants, in place of the listeners. */
   approve?: Approve;
+  /** Your own additions to the pipeline, in order. `server.use` adds more. */
   hooks?: Hooks | readonly Hooks[];
   /** `"recommended"` turns on retries, the circuit breaker and loop detection. */
   guards?: "recommended" | GuardOptions;
@@ -38,6 +40,7 @@ export interface PipelineOptions extends ToolHookOptions {
   compress?: Compress;
   /** Keeps the full text of results that were cut, and offers the model a `read_result` tool. */
   spool?: boolean | SpoolOptions;
+  /** What events, history and spans hold. */
   telemetry?: TelemetryOptions;
   /** Where calls are recorded: in memory by default. The server closes it. */
   store?: Store;
@@ -75,9 +78,11 @@ export class Engine implements PipelineContext {
   /** `joinCluster` is called if the store is durable, once the hook is there. */
   constructor(options: PipelineOptions, joinCluster?: (engine: Engine) => Cluster) {
     const { approve, compress, maxResultChars = 30_000 } = options;
-    for (const [name, given] of Object.entries({ approve, compress })) {
-      if (given !== undefined && typeof given !== "function") throw new TypeError(`${name} must be a function.`);
-    }
+    checkFunction("approve", approve);
+    checkFunction("compress", compress);
+    checkList("tools", options.tools);
+    checkList("clientTools", options.clientTools);
+    checkFlag("onlyClientTools", options.onlyClientTools);
     checkRange("maxResultChars", maxResultChars, 500, Infinity);
     this.approve = approve;
     this.store = options.store ?? memoryStore();
