@@ -73,8 +73,10 @@ export class Connection {
   message(data: Uint8Array | string, binary: boolean): void {
     if (!this.open) return;
     this.#messagesRead++;
+    const corked = this.outbox.cork();
     try {
       this.#inbox.receive(data, binary);
+      if (corked) this.outbox.uncork();
     } catch (error) {
       const cause = error instanceof DecodeError ? "bad_message" : "internal_error";
       void this.close(cause, `The server's message cannot be used: ${describeThrown(error)}`);

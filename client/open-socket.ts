@@ -1,4 +1,4 @@
-import NodeWebSocket from "ws";
+import NodeWebSocket, * as wsPackage from "ws";
 import { ToolferryError } from "../protocol/errors.js";
 import { NodeSocket, type Socket, type SocketEvents } from "../protocol/socket.js";
 
@@ -21,7 +21,7 @@ function openInNode(url: string, protocol: string, signal: AbortSignal, options?
     const ws = new NodeWebSocket(url, protocol, { perMessageDeflate: false, closeTimeout: 1000, ...options } as object);
     signal.addEventListener("abort", () => ws.terminate());
     ws.on("error", (cause) => reject(new ToolferryError("unreachable", `Cannot connect: ${cause.message}`, { cause })));
-    ws.once("upgrade", ({ socket }) => ws.once("open", () => resolve(new NodeSocket(ws, socket))));
+    ws.once("upgrade", ({ socket }) => ws.once("open", () => resolve(new DialedSocket(ws, socket))));
     ws.once("unexpected-response", (_request, response) => {
       const status = response.statusCode ?? 0;
       let body = "";
@@ -37,6 +37,34 @@ function openInNode(url: string, protocol: string, signal: AbortSignal, options?
       });
     });
   });
+}
+
+interface Stream {
+  readonly bytesRead: number;
+  once(event: "drain", handler: () => void): unknown;
+  cork(): void;
+  uncork(): void;
+  write(data: Uint8Array, written?: () => void): unknown;
+}
+
+/** ws exports this, though its types do not say so. */
+interface Framer {
+  Sender: { frame(data: Uint8Array, options: object): [header: Uint8Array, payload: Uint8Array] };
+}
+
+class DialedSocket extends NodeSocket<NodeWebSocket, Stream> {
+  /** `ws.send` masks into a new buffer. One that is only lent to us can be masked where it is. */
+  override send(data: Uint8Array | string, binary: boolean, written?: () => void): void {
+    const { ws, stream } = this;
+    if (!written || typeof data === "string" || ws.readyState !== ws.OPEN || ws.extensions)
+      return super.send(data, binary, written);
+    const options = { fin: true, opcode: binary ? 2 : 1, mask: true, readOnly: false };
+    const [header, payload] = (wsPackage as unknown as Framer).Sender.frame(data, options);
+    stream.cork();
+    stream.write(header);
+    stream.write(payload, written);
+    stream.uncork();
+  }
 }
 
 function openInBrowser(url: string, protocol: string, signal: AbortSignal): Promise<Socket> {

@@ -1,4 +1,5 @@
 import { Acknowledger } from "../protocol/acknowledger.js";
+import { ChurningMap } from "../protocol/churning-map.js";
 import { ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame, ToolResult } from "../protocol/frames.js";
 import { defaultLimits, overLimit, type WireLimits } from "../protocol/limits.js";
@@ -23,7 +24,7 @@ export interface SessionOwner {
  */
 export class Session implements CallChannel {
   /** By ticket, from arrival until the server has the result. */
-  readonly ledger = new Map<string, OpenCall>();
+  readonly ledger = new ChurningMap<string, OpenCall>();
   readonly log = new MessageLog<ClientFrame<"Message">>(BACKLOG.maxUnsentBytes);
   readonly acks = new Acknowledger((ack) => this.connection?.outbox.sendAhead(ack));
   readonly id: string | undefined;

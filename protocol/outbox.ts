@@ -17,8 +17,16 @@ const WORST_GROWTH = 8;
 
 // Taken now, so that an application's fake timers cannot hold frames back.
 const immediate = globalThis.setImmediate;
-const nextTick = globalThis.process?.nextTick;
-const resolved = Promise.resolve();
+const soon = globalThis.process?.nextTick ?? ((job: () => void) => void Promise.resolve().then(job));
+
+/** Outboxes that wait for the end of this turn of the event loop. Written together, they wake their peers less often. */
+let crowd: (() => void)[] = [];
+
+function flushCrowd(): void {
+  const flushes = crowd;
+  crowd = [];
+  for (const flush of flushes) flush();
+}
 
 /** A frame's place in an outbox. */
 export interface Queued {
@@ -76,7 +84,10 @@ export class Outbox {
     else this.#head = queued;
     this.#tail = queued;
     this.#bytes += queued.size;
-    if (++this.#count >= FRAMES_PER_MESSAGE && !this.#draining) this.flush();
+    // Somebody is waiting for a call or a reply, and with no other under way there is nothing to wait for.
+    const alone =
+      !this.#scheduled && (frame.type === "ToolCallForward" || frame.type === "ReplyToTool") && !this.owner.busy;
+    if ((++this.#count >= FRAMES_PER_MESSAGE || alone) && !this.#draining) this.flush();
     else this.#schedule();
     return queued;
   }
@@ -87,6 +98,20 @@ export class Outbox {
     this.#urgent ??= [];
     this.#urgent.push(frame);
     this.#schedule();
+  }
+
+  /** Holds back what is sent while one message is being read, until `uncork`. False if a flush is due anyway. */
+  cork(): boolean {
+    if (this.#scheduled) return false;
+    this.#scheduled = true;
+    return true;
+  }
+
+  uncork(): void {
+    this.#scheduled = false;
+    if (!this.#head && !this.#urgent?.length) return;
+    if (this.owner.busy) this.#schedule();
+    else this.flush();
   }
 
   /** Takes back a frame that has not wholly left. True means that the peer will never see it. */
@@ -128,9 +153,8 @@ export class Outbox {
   #schedule(): void {
     if (this.#scheduled) return;
     this.#scheduled = true;
-    // Alone, a frame leaves as soon as the promise jobs of this turn are done. In a crowd it waits for company.
-    if (immediate && this.owner.busy && !this.socket.inMemory) immediate(this.#flushScheduled);
-    else resolved.then(nextTick ? () => nextTick(this.#flushScheduled) : this.#flushScheduled);
+    if (!immediate || !this.owner.busy || this.socket.inMemory) soon(this.#flushScheduled);
+    else if (crowd.push(this.#flushScheduled) === 1) immediate(flushCrowd);
   }
 
   readonly #flushScheduled = (): void => {

@@ -47,10 +47,10 @@ const BINARY = { binary: true };
 const TEXT = { binary: false };
 
 /** A socket on the `ws` package, which both sides use in Node. */
-export class NodeSocket<W extends Ws = Ws> implements Socket {
+export class NodeSocket<W extends Ws, S extends Stream> implements Socket {
   constructor(
     protected readonly ws: W,
-    private readonly stream: Stream,
+    protected readonly stream: S,
   ) {}
 
   get protocol(): string {

@@ -91,6 +91,7 @@ export class Engine implements PipelineContext {
     this.events = new EventBus(readLogger(options.logger));
     this.lifecycle = new Lifecycle(this.events, options.telemetry);
     this.hub = new Hub(options, {
+      hasSockets: joinCluster !== undefined,
       changed: (call, outcome) => this.lifecycle.changed(call, outcome),
       emit: this.events.emit.bind(this.events) as HubOwner["emit"],
       pipeline: () => pipeline,

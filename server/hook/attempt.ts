@@ -16,15 +16,19 @@ export interface AttemptContext {
   replies: Replies;
   watchers: Watchers;
   approvalTimeoutMs: number;
+  /** Then a timer need not, and Node keeps its list for the next instead of building it again. */
+  socketsHoldProcess: boolean;
   progress(call: Call, update: unknown): void;
   /** A person on the executor allowed it, perhaps with other arguments. Resolves when it may go on, or with why it may not. */
   approved(call: Call, by: Listener, status: ClientFrame<"ToolStatus">): Promise<Failure | undefined>;
 }
 
+const NONE: readonly Delivery[] = [];
+
 /** A parked call: forwarded, or about to be, and awaiting a reply until its deadline. */
 export class Attempt {
   /** One, except for a question. */
-  #deliveries: Delivery[] = [];
+  #deliveries = NONE;
   readonly #clock: Countdown<Attempt>;
   /** Runs in place of the clock while a person on the executor is asked. */
   #asking: Countdown<Attempt> | undefined;
@@ -35,8 +39,10 @@ export class Attempt {
     readonly errand: Errand,
     private readonly context: AttemptContext,
     private readonly resolve: (outcome: Outcome) => void,
+    now: number,
   ) {
-    this.#clock = new Countdown<Attempt>(errand.timeoutMs, expire, this);
+    this.#clock = new Countdown<Attempt>(errand.timeoutMs, expire, this, now);
+    if (context.socketsHoldProcess) this.#clock.unref();
     call.waiter = this;
     if (errand.question) {
       call.conversation.questions ??= new Set();
@@ -45,9 +51,9 @@ export class Attempt {
     }
   }
 
-  deliverTo(listener: Listener): void {
+  deliverTo(listener: Listener, now?: number): void {
     const delivery = this.#add(new Delivery(this, listener));
-    if (!this.call.journal) return this.send(delivery);
+    if (!this.call.journal) return this.send(delivery, now);
     delivery.recording = true;
     this.call.journal.note(delivery).then(
       () => {
@@ -71,10 +77,15 @@ export class Attempt {
   }
 
   #add(delivery: Delivery): Delivery {
-    this.#deliveries = [...this.#deliveries, delivery];
+    this.#deliveries = this.#deliveries.length === 0 ? [delivery] : [...this.#deliveries, delivery];
     delivery.listener.deliveries.set(delivery.ticket, delivery);
     this.context.replies.noteUse(delivery.listener, this.call.id, delivery.ticket);
     return delivery;
+  }
+
+  #remove(delivery: Delivery): void {
+    const all = this.#deliveries;
+    this.#deliveries = all.length === 1 && all[0] === delivery ? NONE : all.filter((other) => other !== delivery);
   }
 
   /** Shows a question to a listener that can answer it and has not been shown it. */
@@ -84,11 +95,10 @@ export class Attempt {
   }
 
   /** Forwards a ticket, or forwards it again, if it is open and can leave now. */
-  send(delivery: Delivery): void {
+  send(delivery: Delivery, now = performance.now()): void {
     if (delivery.recording || !delivery.listener.link.connected || !this.#deliveries.includes(delivery)) return;
     const again = delivery.state !== "unsent";
     const { call, errand } = this;
-    const now = performance.now();
     const frame: ServerFrame<"ToolCallForward"> = {
       type: "ToolCallForward",
       conversationId: call.conversation.id,
@@ -179,7 +189,7 @@ export class Attempt {
     delivery.state = "answered";
     delivery.earlier = this.call.answered;
     this.call.answered = delivery;
-    this.#deliveries = this.#deliveries.filter((other) => other !== delivery);
+    this.#remove(delivery);
     if (result.isError && this.#deliveries.length > 0) return;
     for (const other of this.#deliveries) this.#recall(other, "answered");
     this.call.executor = this.errand.subject === this.call ? delivery.listener : this.call.executor;
@@ -225,7 +235,7 @@ export class Attempt {
   }
 
   #drop(delivery: Delivery, reason: string): Ran {
-    this.#deliveries = this.#deliveries.filter((other) => other !== delivery);
+    this.#remove(delivery);
     this.context.replies.noteAbandoned(delivery);
     return this.#recall(delivery, reason);
   }
@@ -242,7 +252,7 @@ export class Attempt {
     this.#clock.stop();
     this.call.stopRunning();
     this.#stopAsking();
-    this.#deliveries = [];
+    this.#deliveries = NONE;
     if (this.call.waiter === this) this.call.waiter = undefined;
     if (this.call.conversation.questions?.delete(this)) this.call.awaitPerson(false);
     this.resolve(outcome);

@@ -8,9 +8,10 @@ export class Countdown<Owner> {
     ms: number,
     private readonly expired: (owner: Owner) => void,
     private readonly owner: Owner,
+    now?: number,
   ) {
     this.#time = ms;
-    this.resume();
+    this.resume(now);
   }
 
   /** Whole milliseconds. */
@@ -23,9 +24,13 @@ export class Countdown<Owner> {
     this.stop();
   }
 
-  resume(): void {
+  resume(now = performance.now()): void {
     this.#timer = setTimeout(this.expired, Math.max(0, this.#time), this.owner);
-    this.#time += performance.now();
+    this.#time += now;
+  }
+
+  unref(): void {
+    this.#timer?.unref();
   }
 
   stop(): void {

@@ -93,10 +93,11 @@ export class Forwarder {
       // Only where the journal was consulted can the listeners have left since they were chosen.
       if (!reachable && inherited.length === 0)
         return resolve(fail(errand.subject, "disconnected", "The client has left."));
-      const attempt = new Attempt(call, errand, this.context, resolve);
+      const now = performance.now();
+      const attempt = new Attempt(call, errand, this.context, resolve, now);
       for (const each of inherited) attempt.inherit(each);
       if (errand.question) for (const each of listeners) attempt.offerTo(each);
-      else if (listener) attempt.deliverTo(listener);
+      else if (listener) attempt.deliverTo(listener, now);
     });
   }
 

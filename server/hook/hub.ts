@@ -45,6 +45,7 @@ export interface ToolHookEvents extends RosterEvents {
 }
 
 export interface HubOwner {
+  hasSockets: boolean;
   emit<Name extends keyof ToolHookEvents>(name: Name, event: ToolHookEvents[Name]): void;
   /** A call has moved to another phase. */
   changed(call: Call, outcome: Outcome | undefined): void;
@@ -108,6 +109,7 @@ export class Hub {
     this.forwarder = new Forwarder(
       {
         ...{ router, replies, watchers, progress, approvalTimeoutMs },
+        socketsHoldProcess: owner.hasSockets,
         approved: (call, by, status) => owner.pipeline().approved(call, by, status),
       },
       { timeoutMs, approvalTimeoutMs },

@@ -23,7 +23,7 @@ const FRAME_HEADER_BYTES = 14;
 /** The path that each of our upgrade listeners takes, whichever tool server it belongs to. */
 const attachedPaths = new WeakMap<object, string>();
 
-class AcceptedSocket extends NodeSocket<WebSocket> implements ServerSocket {
+class AcceptedSocket extends NodeSocket<WebSocket, TcpSocket> implements ServerSocket {
   ping(): void {
     this.ws.ping();
   }

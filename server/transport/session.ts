@@ -62,9 +62,7 @@ export class Session implements Link {
   }
 
   get busy(): boolean {
-    if (this.listeners.size > 1) return true;
-    for (const listener of this.listeners.values()) return listener.deliveries.size > 1;
-    return false;
+    return this.board.hub.pending.count > 1 || this.board.cluster !== undefined;
   }
 
   find(address: Address): Listener | undefined {

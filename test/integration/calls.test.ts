@@ -72,10 +72,12 @@ describe.each(CODECS)("over %s", (codec) => {
     const { tool, runs } = heldTool();
     const { call } = await startPair({ codec, tools: [tool, echo] });
     const controller = new AbortController();
+    // A call that is alone leaves at once; one in company waits for the end of the turn.
+    const first = call("echo");
     const outcome = call("hold", {}, { signal: controller.signal });
     controller.abort();
     expect((await outcome).error).toMatchObject({ code: "cancelled", ran: "no" });
-    await call("echo");
+    await Promise.all([first, call("echo")]);
     expect(runs).toEqual([]);
   });
 
