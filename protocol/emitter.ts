@@ -6,10 +6,10 @@ type Handler<Event> = (event: Event) => unknown;
 export class Emitter<Events> {
   // Made on first use, and replaced rather than changed, so that a handler may unsubscribe during an emit.
   #handlers: { [Name in keyof Events]?: Handler<Events[Name]>[] } | undefined;
-  readonly #names: object | undefined;
+  readonly #names: object;
 
   /** @internal */
-  constructor(names?: Record<keyof Events, true>) {
+  constructor(names: Record<keyof Events, true>) {
     this.#names = names;
   }
 
@@ -59,8 +59,7 @@ export class Emitter<Events> {
 
   /** The handler of a misspelt event would wait for ever. */
   #check(name: PropertyKey, handler: unknown): void {
-    if (this.#names && !Object.hasOwn(this.#names, name))
-      throw unknownName("on", "event", String(name), Object.keys(this.#names));
+    if (!Object.hasOwn(this.#names, name)) throw unknownName("on", "event", String(name), Object.keys(this.#names));
     if (typeof handler !== "function") throw new TypeError(`The handler of "${String(name)}" must be a function.`);
   }
 }

@@ -36,6 +36,7 @@ const TAKE_OPTIONS: Record<string, (options: any) => unknown> = {
   connect: (options) => connect({ url, ...options }),
   defineTool: (options) => defineTool({ ...tool, ...options }),
   ToolHook: (options) => new ToolHook(options),
+  registerListener: (options) => new ToolHook().registerListener("c1", { send: handler, ...options }),
   record: (options) => record("unused.jsonl", options),
   replay: (options) => replay("unused.jsonl", options),
   skills: (options) => skills("unused", options),
@@ -77,6 +78,9 @@ test.each([
   ["tools", { includeDeferred: "no" }, "includeDeferred must be true or false"],
   ["waitForListener", { signal: new AbortController() }, "signal must be an AbortSignal"],
   ["waitForListener", { tool }, "tool must be a string"],
+  ["dispatch", { onProgress: true }, "onProgress must be a function"],
+  ["registerListener", { watch: "no" }, "watch must be true or false"],
+  ["registerListener", { can: "host" }, "can must be a list"],
   ["batch", { onOutcome: true }, "onOutcome must be a function"],
   ["connect", { url: new URL(url) }, "be a string"],
   ["connect", { token: Promise.resolve("t") }, "token must be a string, or a function"],
@@ -104,6 +108,7 @@ test("a first argument of the wrong kind is told what is wanted", async () => {
 test.each([
   ["server", server, "callFinish", "callFinished"],
   ["conversation", conversation, "messages", "message"],
+  ["hook", new ToolHook(), "lateReplies", "lateReply"],
   ["client", client, "status", "state"],
   ["listener", listener, "closed", "close"],
 ])("a %s refuses a misspelt event, and a handler that is no function", (_, emitter, misspelt, name) => {

@@ -34,6 +34,7 @@ export class DecodeError extends Error {
 
   constructor(
     message: string,
+    /** It is over a limit, rather than malformed. */
     readonly tooLarge = false,
   ) {
     super(message);

@@ -25,6 +25,7 @@ export interface ToolHookOptions {
   clientTools?: readonly ToolDeclaration[];
   /** Refuse every client tool that is not in `clientTools`. */
   onlyClientTools?: boolean;
+  /** Replaces some of `defaultLimits`. */
   limits?: Partial<Limits>;
   /** A pino logger. It is given ids, never tokens, arguments or results. */
   logger?: Logger;
@@ -41,6 +42,7 @@ export const HOOK_OPTION_KEYS = [
 
 /** The events that a `ToolHook` and a server share. */
 export interface ToolHookEvents extends RosterEvents {
+  /** A reply came after its call had timed out, been cancelled or lost its listener. */
   lateReply: LateReply;
 }
 
@@ -125,7 +127,8 @@ export class Hub {
   async interrupt(conversationId: string, childId: string | undefined, interruption: Interruption): Promise<void> {
     const calls = [...this.roster.find(conversationId).calls.values()].filter((call) => call.isWithin(childId));
     for (const call of calls) call.interrupt(interruption);
-    await undefined;
+    // A call whose dispatch is still on the stack has no promise yet.
+    await Promise.resolve();
     await Promise.all(calls.map((call) => call.outcome));
   }
 

@@ -39,10 +39,13 @@ export type ListenerFrame = ServerFrame<
 
 /** What `registerListener` takes. */
 export interface ListenerOptions {
+  /** The tools that it lends to the conversation. */
   tools?: readonly ToolDeclaration[];
   /** Carries a frame to the client. */
   send(frame: ListenerFrame): void;
+  /** Who it is: `anonymous` by default. */
   subject?: string;
+  /** A stable name, such as the machine's. A later listener of the same name and subject takes its place. */
   name?: string;
   /** Everything by default. */
   can?: readonly Permission[];

@@ -1,6 +1,6 @@
 import { callSafely } from "../../protocol/emitter.js";
 import { type Limits, MAX_ID_LENGTH, MAX_TIMER_MS, overLimit } from "../../protocol/limits.js";
-import { checkKeys, checkRange, isId } from "../../protocol/options.js";
+import { checkFunction, checkKeys, checkRange, checkSignal, isId } from "../../protocol/options.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
 import { errorFields, type Logger } from "../log.js";
 import { timedOut } from "./attempt.js";
@@ -224,9 +224,8 @@ export class Pending {
 export function checkDispatchOptions(owner: string, options: DispatchOptions, keys: readonly string[]): void {
   checkKeys(owner, options, keys);
   checkRange("timeoutMs", options.timeoutMs, 1, MAX_TIMER_MS);
-  if (options.signal !== undefined && typeof options.signal?.addEventListener !== "function") {
-    throw new TypeError("signal must be an AbortSignal.");
-  }
+  checkSignal(options.signal);
+  checkFunction("onProgress", options.onProgress);
 }
 
 function isSame(running: Call, call: Call): boolean {

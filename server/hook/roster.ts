@@ -20,7 +20,9 @@ const CAUSES: Record<LeaveReason, string> = {
 };
 
 export interface RosterEvents {
+  /** A listener has joined the conversation. */
   listenerJoined: { conversationId: string; listener: ListenerInfo };
+  /** A listener has gone for good. One inside its resume window has not. */
   listenerLeft: { conversationId: string; listener: ListenerInfo; reason: LeaveReason };
   /** A listener came, went or replaced its tools, so `tools()` may give another answer. */
   toolsChanged: { conversationId: string };

@@ -1,6 +1,6 @@
 import { callSafely, Emitter } from "../../protocol/emitter.js";
 import { clientFrames } from "../../protocol/frames.js";
-import { checkId, checkKeys } from "../../protocol/options.js";
+import { checkFlag, checkId, checkKeys, checkList } from "../../protocol/options.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
 import { dropNulls, problemWith } from "../../protocol/problem.js";
 import type { ToolDeclaration, ToolSpec } from "../../protocol/tool.js";
@@ -12,6 +12,8 @@ import type { DispatchOptions, ToolCall } from "./call.js";
 import { HOOK_OPTION_KEYS, type Hub, type ToolHookEvents, type ToolHookOptions } from "./hub.js";
 import { type Link, type Listener, type ListenerInfo, type ListenerOptions, PERMISSIONS, Tickets } from "./listener.js";
 import type { Reply, Resolution } from "./replies.js";
+
+const EVENTS = { listenerJoined: true, listenerLeft: true, toolsChanged: true, lateReply: true } as const;
 
 /**
  * The pending map and its listeners with no transport: for carrying calls over a channel of your own.
@@ -27,11 +29,11 @@ export class ToolHook extends Emitter<ToolHookEvents> {
   readonly #listeners = new WeakMap<ListenerInfo, Listener>();
 
   constructor(options: ToolHookOptions = {}) {
-    super();
+    super(EVENTS);
     checkKeys("ToolHook", options, HOOK_OPTION_KEYS);
     this.#engine = new Engine(options);
     this.#hub = this.#engine.hub;
-    for (const name of ["listenerJoined", "listenerLeft", "toolsChanged", "lateReply"] as const) {
+    for (const name of Object.keys(EVENTS) as (keyof ToolHookEvents)[]) {
       this.#engine.events.on(undefined, name, (event) => this.emit(name, event));
     }
   }
@@ -53,6 +55,16 @@ export class ToolHook extends Emitter<ToolHookEvents> {
     if (typeof options.send !== "function") throw new TypeError("registerListener needs a send function.");
     if (this.#hub.pending.closing) throw new Error("The hook is closed.");
     const { tools = [], subject = "anonymous", can = PERMISSIONS, name, watch } = options;
+    checkList("registerListener: tools", tools);
+    checkId("registerListener: subject", subject);
+    if (name !== undefined) checkId("registerListener: name", name);
+    checkFlag("registerListener: watch", watch);
+    if (
+      !Array.isArray(can) ||
+      !can.every((permission) => permission === "dispatch" || PERMISSIONS.includes(permission))
+    ) {
+      throw new TypeError(`registerListener: can must be a list of ${PERMISSIONS.join(", ")}.`);
+    }
     const link: Link = {
       subject,
       can,
@@ -107,6 +119,7 @@ export class ToolHook extends Emitter<ToolHookEvents> {
     this.#hub.replies.progress(this.#find(listener), { ticket, update });
   }
 
+  /** What it holds at this moment. */
   stats(): { listeners: number; pendingCalls: number; earlyReplies: number } {
     return this.#hub.stats();
   }

@@ -43,7 +43,10 @@ export class Watchers {
   presence(conversation: ConversationState): void {
     if (conversation.watchers === 0) return;
     const listeners = conversation.listeners.map(({ id, name, link: { subject, connected }, tools }) => ({
-      ...{ id, subject, name, connected },
+      id,
+      subject,
+      name,
+      connected,
       tools: [...tools.values()].map(({ spec }) => ({ name: spec.name, effect: spec.effect })),
     }));
     for (const { watch, link, listenerId } of conversation.listeners) {
