@@ -64,7 +64,8 @@ export class Journaling {
     }
     // Only to learn what the other server made of it: a call cannot take the way twice.
     if (journal.lost && hasTurn && !call.acted && !call.interruption) return this.stage(call, unrecorded);
-    return this.#close(call, journal, outcome);
+    const overruled = hasTurn && store.bus && !outcome.ok && (await this.#overruled(call, journal, outcome));
+    return overruled || this.#close(call, journal, outcome);
   };
 
   /** Records that a server tool is about to run. */
@@ -138,6 +139,21 @@ export class Journaling {
     if (isIdempotent(started.spec)) return afresh;
     const message = "The server stopped after this call was started, and its result cannot be found.";
     return () => fail(call, started.on === "client" ? "disconnected" : "unavailable", message);
+  }
+
+  /**
+   * A server that was frozen may wake to a failure of its own, such as a timeout, in a call that another has taken
+   * over. That is neither recorded nor given as proof that nothing ran.
+   */
+  async #overruled(call: Call, journal: CallJournal, { error }: Failure): Promise<Outcome | undefined> {
+    if (error.ran === "yes" || journal.lost || Object.keys(journal.record.steps).length === 0) return undefined;
+    const held = await journal.claim.write(journal.record).catch(() => true);
+    if (held === true) return undefined;
+    const known = await recorded(this.context.store, call).catch(() => undefined);
+    if (!held && !known) return undefined;
+    detachReplies(call);
+    const code = NO_RESULT.has(error.code) ? error.code : "unavailable";
+    return known ?? fail(call, code, "Another server has taken this call over.", { ran: "maybe" });
   }
 
   async #close(call: Call, journal: CallJournal, outcome: Outcome): Promise<Outcome> {
