@@ -94,12 +94,14 @@ export class Call {
   acted = false;
   /** Only with a durable store. */
   journal: Journal | undefined;
-  /** A server before this one had begun on it. */
+  /** A server before this one had let it through the guards. */
   recovered = false;
   /** Started by `forward()`, and not collected so far. */
   uncollected = false;
   /** What the executor must hold the call to, once a policy or a person has decided on it. */
   terms: ServerFrame<"ToolCallForward">["terms"];
+  /** Where its executor asks on the server's behalf: the key of what "allow for this conversation" would grant. */
+  grantOnOffer: string | undefined;
   /** The listener on whose account of the call those terms were made. */
   describedBy: Listener | undefined;
   /** What guards have done: counted attempts, let it through as a probe, or given it a recent result. */

@@ -65,8 +65,12 @@ export interface Inherited {
 
 /** What the hook asks of a durable store, for one call. */
 export interface Journal {
+  /** A server before this one forwarded the call, and its ticket is still to be taken up. */
+  readonly joining: boolean;
   /** Resolves once the ticket is on record. */
   note(delivery: Delivery): Promise<void>;
+  /** Resolves once the arguments that a person on the executor has changed are on record. */
+  noteEdit(): Promise<void>;
   /** Calls `park` with the errand's inherited tickets, unless its outcome is on record. */
   park(errand: Errand, park: (inherited: Inherited[]) => Promise<Outcome>): Promise<Outcome>;
 }

@@ -12,7 +12,6 @@ import type { Call } from "../hook/call.js";
 import type { Listener } from "../hook/listener.js";
 import { fail, textOf } from "../hook/outcomes.js";
 import type { Run } from "../hook/pending.js";
-import type { RecordKey } from "../store/store.js";
 import { askPerson, canApprove } from "./ask.js";
 import { audit, auditExecutor, type DecisionEvent } from "./audit.js";
 import { runBeforeHooks } from "./call-hooks.js";
@@ -29,8 +28,6 @@ const MAX_NOTE_CHARS = 2000;
 
 /** Decides on a call's own effect, and gets a person's word where one is needed. */
 export class Approvals {
-  /** For calls whose executor asks on the server's behalf: what "allow for this conversation" would grant. */
-  readonly #delegated = new WeakMap<Call, RecordKey>();
   readonly #refused = new WeakSet<Call>();
 
   constructor(private readonly context: PipelineContext) {}
@@ -65,8 +62,9 @@ export class Approvals {
     }
     call.terms = { effect: prepared.effect, digest: kept?.digest, approved };
     call.describedBy = by;
-    const grant = this.#delegated.get(call);
-    if (grant && approved && scope === "conversation") await context.store.set(grant, true);
+    const key = call.grantOnOffer;
+    if (key && approved && scope === "conversation")
+      await context.store.set({ table: "grants", scope: call.conversation.id, key }, true);
     return undefined;
   }
 
@@ -78,8 +76,11 @@ export class Approvals {
   }
 
   async #run(call: Call, next: Run): Promise<Outcome> {
-    const refusal = await this.#clear(call);
-    if (refusal) return refusal;
+    return (await this.#clear(call)) ?? this.cleared(call, next);
+  }
+
+  /** The rest of the stage, for a call that the server has cleared. Its host may still want a person's word. */
+  readonly cleared: Stage = async (call, next) => {
     let outcome = await next(call);
     if (outcome.error?.code === "denied" && outcome.error.category === NEEDS_APPROVAL && !call.terms?.approved) {
       // The host's own rules want a person, and it takes their word from any device. It has not run the call.
@@ -91,7 +92,7 @@ export class Approvals {
     }
     if (!outcome.ok && !this.#refused.has(call)) auditExecutor(this.context, call, outcome, call.executor);
     return outcome;
-  }
+  };
 
   async #clear(call: Call): Promise<Failure | undefined> {
     const { context } = this;
@@ -128,7 +129,7 @@ export class Approvals {
     if (asks && executor && this.#answersForServer(executor)) {
       // Only its own prompt satisfies the host, so that one prompt answers for both.
       call.terms = { effect: prepared.effect, mustAsk: ruling.reason ?? "" };
-      this.#delegated.set(call, grant);
+      call.grantOnOffer = grant.key;
       return undefined;
     }
 
@@ -167,7 +168,8 @@ export class Approvals {
     const refusal = replaceArguments(call, args, this.context.hub.limits);
     const shown = textOf(call.args);
     const cut = shown.length > MAX_NOTE_CHARS ? `${shown.slice(0, MAX_NOTE_CHARS)}…` : shown;
-    call.notes = [...(call.notes ?? []), `A person changed this call's arguments to: ${cut}`];
+    // A client tells the next server of its edit too.
+    call.notes = [...new Set(call.notes).add(`A person changed this call's arguments to: ${cut}`)];
     return this.#refuse(call, refusal ?? (await runBeforeHooks(this.context, call, false)));
   }
 

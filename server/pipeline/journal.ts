@@ -131,6 +131,7 @@ export class Journaling {
       call.terms = started.terms;
       call.describedBy = started.terms && heir?.listener;
       call.approvedBy = started.approvedBy;
+      call.grantOnOffer = started.grantOnOffer;
       call.notes = started.notes;
       call.timeoutMs = steps.call?.timeoutMs;
       return this.rejoin;

@@ -38,8 +38,17 @@ export class Pipeline {
     this.#awaitSlot = batch.awaitSlot;
     const { cluster, store } = context;
     // A call that a server before this one let through has had its checks. Its result has not.
-    const rejoin = chain([aroundHooks(context, shaped), shaped, afterHooks(context), raiseTaint(context)], (call) =>
-      hub.forwarder.rejoin(call),
+    const again = chain([batch.awaitSlot, this.#approvals.recheck], (call) => hub.forwarder.forward(call));
+    const rejoin = chain(
+      [
+        aroundHooks(context, shaped),
+        shaped,
+        afterHooks(context),
+        raiseTaint(context),
+        this.#approvals.cleared,
+        guards.retry && retry(hub, guards.retry, () => true),
+      ],
+      (call) => (call.journal?.joining ? hub.forwarder.rejoin(call) : again(call)),
     );
     const journal = cluster && new Journaling(context, cluster, rejoin);
     this.run = chain(
@@ -84,7 +93,9 @@ export class Pipeline {
     const refusal = await this.#approvals.approvedOnClient(call, by, status);
     if (refusal) return refusal;
     const passed = await this.#awaitSlot(call, () => this.#approvals.recheck(call, () => PASSED));
-    return passed.ok ? undefined : passed;
+    if (!passed.ok) return passed;
+    if (status.args !== undefined) await call.journal?.noteEdit();
+    return undefined;
   }
 }
 

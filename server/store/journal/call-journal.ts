@@ -65,6 +65,10 @@ export class CallJournal implements Journal {
     return true;
   }
 
+  get joining(): boolean {
+    return this.#inherited.call !== undefined;
+  }
+
   /** The listeners of the inherited call that are still there. */
   get heirs(): Inherited[] {
     return this.#present(this.#inherited.call);
@@ -86,6 +90,10 @@ export class CallJournal implements Journal {
     };
     this.#current = errand;
     return this.#write({ ...this.record.steps, [purpose]: step }, purpose === "call" ? "client" : undefined);
+  }
+
+  noteEdit(): Promise<void> {
+    return this.#write(this.record.steps, "client");
   }
 
   /** Before a server tool runs. */
@@ -147,10 +155,10 @@ export class CallJournal implements Journal {
     const { call } = this;
     this.record = { ...this.record, steps };
     if (on && this.record.turn) {
-      const { terms, notes, approvedBy, ran } = call;
+      const { terms, notes, approvedBy, grantOnOffer, ran } = call;
       const spec = { ...call.spec, description: "", inputSchema: {} };
       const args = call.args === this.#given ? undefined : call.args;
-      this.record.started = { on, spec, args, terms, notes, approvedBy, ran };
+      this.record.started = { on, spec, args, terms, notes, approvedBy, grantOnOffer, ran };
     } else if (!on && call.ran === "no") {
       // Its client has handed it back for an approval, so for now it is not running, and never was.
       delete steps.call;

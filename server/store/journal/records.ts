@@ -44,6 +44,7 @@ export interface OpenRecord {
         terms?: ServerFrame<"ToolCallForward">["terms"];
         notes?: string[] | undefined;
         approvedBy?: Call["approvedBy"];
+        grantOnOffer?: string | undefined;
         /** What earlier attempts had established. */
         ran: Ran;
       }
