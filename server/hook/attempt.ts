@@ -187,6 +187,7 @@ export class Attempt {
   /** Takes a reply. One listener's failure to show a question does not close it on the others. */
   answer(delivery: Delivery, result: ToolResult): void {
     delivery.state = "answered";
+    if (this.call.journal) delivery.result = result;
     delivery.earlier = this.call.answered;
     this.call.answered = delivery;
     this.#remove(delivery);

@@ -1,3 +1,4 @@
+import type { ToolResult } from "../../protocol/frames.js";
 import type { Outcome } from "../../protocol/outcome.js";
 import type { Value } from "../../protocol/values.js";
 import type { Attempt } from "./attempt.js";
@@ -39,6 +40,8 @@ export class Delivery {
   recording = false;
   /** The link's handle on the frame. */
   sent: unknown;
+  /** Its reply, where a journal may have to keep it. */
+  result: ToolResult | undefined;
   /** The call's previous reply that is still to be acknowledged. */
   earlier: Delivery | undefined;
 

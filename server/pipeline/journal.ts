@@ -7,7 +7,7 @@ import { fail } from "../hook/outcomes.js";
 import { changed, NO_RESULT, type Run } from "../hook/pending.js";
 import type { Cluster } from "../store/cluster/cluster.js";
 import { CallJournal } from "../store/journal/call-journal.js";
-import { nodeOf, type OpenRecord, type OutcomeRecord, outcomeKey } from "../store/journal/records.js";
+import { nodeOf, type OpenRecord, type OutcomeRecord, outcomeKey, replyKey, stored } from "../store/journal/records.js";
 import { Place } from "./batch-order.js";
 import type { PipelineContext } from "./context.js";
 import { recorded, recordOf } from "./record.js";
@@ -28,9 +28,10 @@ export class Journaling {
   ) {}
 
   readonly stage: Stage = async (call, next) => {
-    const { store } = this.context;
+    const { store, hub } = this.context;
     const position = call.place instanceof Place ? call.place.position : 0;
-    const journal = new CallJournal(store, call, `${this.cluster.nodes.id}/${++this.#made}`, position);
+    const own = `${this.cluster.nodes.id}/${++this.#made}`;
+    const journal = new CallJournal(store, call, own, position, hub.forwarder.timeouts);
     const hasTurn = call.options.turnId !== undefined;
     let way: Run | Outcome = next;
     try {
@@ -72,7 +73,7 @@ export class Journaling {
   readonly beforeLocal: Stage = (call, next) => {
     const { journal } = call;
     if (!call.tool.local || !(journal instanceof CallJournal) || !journal.record.turn) return next(call);
-    return journal.noteLocal().then(
+    return journal.noteLocal(this.context.hub.forwarder.timeoutOf(call)).then(
       () => next(call),
       () => unrecorded(call),
     );
@@ -202,8 +203,14 @@ export class Journaling {
 
   /** Leaves a call open, for whichever server dispatches its turn again. */
   #leave(call: Call, journal: CallJournal): void {
-    detachReplies(call);
-    this.#tidy(journal, () => journal.claim.abandon());
+    const replies = detachReplies(call);
+    const keep = ({ ticket, result = {} }: Delivery): Promise<void> =>
+      this.context.store.set(replyKey(call.conversation.id, ticket), stored(result));
+    this.#tidy(journal, async () => {
+      await Promise.all(replies.map(keep));
+      for (const { listener, ticket } of replies) listener.link.acknowledge?.(ticket);
+      await journal.claim.abandon();
+    });
   }
 
   #tidy({ claim }: CallJournal, chore: () => Promise<unknown>): void {

@@ -52,6 +52,8 @@ export interface Store {
 
   /** Whether records outlive the process. */
   readonly durable: boolean;
+  /** How long a durable store keeps a record that is written without a time of its own. */
+  readonly ttlMs?: number | undefined;
   /** @internal Only a store that several servers can share has one. */
   readonly bus?: Bus | undefined;
   /** @internal */

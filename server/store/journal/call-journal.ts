@@ -2,6 +2,7 @@ import type { Outcome } from "../../../protocol/outcome.js";
 import { copyValue, type Value } from "../../../protocol/values.js";
 import { type Call, fingerprintOf } from "../../hook/call.js";
 import type { Delivery, Errand, Inherited, Journal } from "../../hook/delivery.js";
+import type { Timeouts } from "../../hook/forwarder.js";
 import type { Listener } from "../../hook/listener.js";
 import { outcomeOf } from "../../hook/outcomes.js";
 import type { Store } from "../store.js";
@@ -38,9 +39,10 @@ export class CallJournal implements Journal {
     private readonly call: Call,
     own: string,
     position: number,
+    timeouts: Timeouts,
   ) {
     const { turnId } = call.options;
-    this.claim = new Claim(store, openKey(call, own), own);
+    this.claim = new Claim(store, openKey(call, own), own, timeouts);
     this.#given = call.args;
     this.record = { callId: call.id, name: call.name.slice(0, MAX_NAME_CHARS), startedAt: Date.now(), steps: {} };
     if (turnId === undefined) return;
@@ -97,8 +99,8 @@ export class CallJournal implements Journal {
   }
 
   /** Before a server tool runs. */
-  noteLocal(): Promise<void> {
-    return this.#write(this.record.steps, "server");
+  noteLocal(timeoutMs: number): Promise<void> {
+    return this.#write({ ...this.record.steps, call: { about: "", timeoutMs, tickets: [] } }, "server");
   }
 
   park(errand: Errand, park: (inherited: Inherited[]) => Promise<Outcome>): Promise<Outcome> {

@@ -1,3 +1,4 @@
+import type { Timeouts } from "../../hook/forwarder.js";
 import type { Entry, RecordKey, Store } from "../store.js";
 import { type OpenRecord, stored } from "./records.js";
 
@@ -16,6 +17,7 @@ export class Claim {
     private readonly store: Store,
     private readonly key: RecordKey,
     readonly own: string,
+    private readonly timeouts: Timeouts,
   ) {}
 
   get written(): boolean {
@@ -27,7 +29,7 @@ export class Claim {
     const to = `${this.own}/${++this.#version}`;
     this.#holder = to;
     try {
-      const result = await this.store.swap(this.key, { from, to, value: stored(record) });
+      const result = await this.store.swap(this.key, { from, to, value: stored(record), ttlMs: this.#lifeOf(record) });
       if (result === true) return true;
       if (this.#isOurs(result)) return await this.write(record, result.holder);
       if (this.#holder === to) this.#holder = undefined;
@@ -47,12 +49,21 @@ export class Claim {
   /** Leaves the record as a dead server would, so that nobody waits for us to finish it. */
   async abandon(): Promise<void> {
     const entry = await this.#find();
-    if (entry) await this.store.swap(this.key, { from: entry.holder, to: `none/${this.own}`, value: entry.value });
+    if (!entry) return;
+    const ttlMs = this.#lifeOf(entry.value as unknown as OpenRecord);
+    await this.store.swap(this.key, { from: entry.holder, to: `none/${this.own}`, value: entry.value, ttlMs });
   }
 
   /** Removes the record of a server that died just after it had written the outcome. */
   clear({ holder }: Entry): Promise<void> {
     return this.store.delete(this.key, holder);
+  }
+
+  /** The store's time starts at the call's deadline: a running call whose record had expired would look new. */
+  #lifeOf({ steps }: OpenRecord): number | undefined {
+    const { timeoutMs, approvalTimeoutMs } = this.timeouts;
+    const longest = Math.max(timeoutMs, ...Object.values(steps).map((step) => step.timeoutMs));
+    return this.store.ttlMs && this.store.ttlMs + longest + approvalTimeoutMs;
   }
 
   async #find(): Promise<Entry | undefined> {

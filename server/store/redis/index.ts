@@ -51,6 +51,7 @@ export function redisStore(options: RedisStoreOptions): Store {
   let closed = false;
   return {
     durable: true,
+    ttlMs: lifetime(undefined),
     ...records(batches, settings.root, lifetime),
     bus: {
       send: (node, message) => sender.send(node, message),

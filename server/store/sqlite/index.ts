@@ -56,6 +56,7 @@ export function sqliteStore(options: SqliteStoreOptions): Store {
   // Values are decoded outside the transaction, so that a damaged one fails alone.
   return {
     durable: true,
+    ttlMs: lifetime(undefined),
     async get(at) {
       const id = columnsOf(at);
       const row = await commits.read((now) => select.get(now, ...id));
