@@ -11,6 +11,7 @@ import type { Admitted } from "../../transport/grant.js";
 import { Session } from "../../transport/session.js";
 import type { Switchboard } from "../../transport/switchboard.js";
 import { MAX_TOKEN_TTL_MS } from "../../transport/tokens.js";
+import { callOffUnfinished } from "../journal/call-off.js";
 import type { Store } from "../store.js";
 import { Chores, paced } from "./chores.js";
 import { Directory } from "./directory.js";
@@ -155,6 +156,7 @@ export class Cluster {
         .followers(conversationId)
         .map((node) => this.post.ask(node, "cancel", { conversationId, childId })),
     );
+    await callOffUnfinished(this, conversationId, childId).catch((error) => this.storeFailed(error));
   }
 
   /** Rejects if the store is down, and then goes on trying. */

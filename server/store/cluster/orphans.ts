@@ -2,7 +2,7 @@ import { sizeOf } from "../../../protocol/values.js";
 import type { Listener } from "../../hook/listener.js";
 import type { Session } from "../../transport/session.js";
 import { nodeOf, type OpenRecord, replyKey, stored } from "../journal/records.js";
-import type { Entry } from "../store.js";
+import type { Entry, RecordKey } from "../store.js";
 import type { Cluster } from "./cluster.js";
 import type { CallFrame } from "./post.js";
 
@@ -71,6 +71,8 @@ export class Orphans {
     const waiting = found && nodes.state(found.node) === "alive" ? found.node : undefined;
     clearTimeout(this.#deadlines.get(keyOf(stray)));
     this.#deadlines.delete(keyOf(stray));
+    // Without a turn nobody can take the call up, so nobody else would remove its record.
+    if (found && !waiting && !found.record.turn) await store.delete(found.key, found.holder);
     if (frame?.type === "ReplyToTool") {
       // Stored even when a server waits for it: that one may be dying, or only now taking the call up.
       const { output, content, isError, error } = frame;
@@ -108,6 +110,8 @@ export class Orphans {
 }
 
 interface Journaled {
+  key: RecordKey;
+  holder: string | undefined;
   node: string;
   record: OpenRecord;
   timeoutMs: number;
@@ -119,11 +123,12 @@ const keyOf = ({ listener, ticket }: { listener: { id: string }; ticket: string 
 
 function indexByTicket(entries: Entry[]): Map<string, Journaled> {
   const index = new Map<string, Journaled>();
-  for (const { value, holder } of entries) {
+  for (const { scope, key, value, holder } of entries) {
     const record = value as unknown as OpenRecord;
+    const held = { key: { table: "open", scope, key } as const, holder, node: nodeOf(holder), record };
     for (const { tickets, timeoutMs } of Object.values(record.steps)) {
       for (const { listener, ticket } of tickets)
-        index.set(keyOf({ listener: { id: listener }, ticket }), { node: nodeOf(holder), record, timeoutMs });
+        index.set(keyOf({ listener: { id: listener }, ticket }), { ...held, timeoutMs });
     }
   }
   return index;
