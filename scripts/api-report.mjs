@@ -44,6 +44,11 @@ try {
   }
   for (const problem of problems) console.error(problem);
   if (problems.length > 0) process.exitCode = 1;
+} catch (error) {
+  // The compiler has printed its own errors.
+  if (!error.status) throw error;
+  console.error("The source does not compile, or its declarations need a package that a user would not have.");
+  process.exitCode = 1;
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }
