@@ -80,9 +80,7 @@ export class ToolServer {
     checkKeys("listen", options, ["port", "host"]);
     checkRange("port", options.port, 0, 65_535);
     const { port = 0, host = "127.0.0.1" } = options;
-    // Node takes an empty host for every address.
-    if (typeof host !== "string" || host === "")
-      throw new TypeError('listen: host must be an address, such as "0.0.0.0".');
+    if (typeof host !== "string") throw new TypeError('listen: host must be an address, such as "0.0.0.0".');
     this.#checkOpen();
     return this.#endpoint.listen(port, host);
   }

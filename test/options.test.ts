@@ -70,7 +70,7 @@ test.each([
   ["createToolServer", { clientTools: { tool } }, "clientTools must be a list"],
   ["createToolServer", { hooks: { tools: tool } }, "hooks.tools must be a list"],
   ["createToolServer", { aliases: ["read"] }, "aliases must be an object"],
-  ["listen", { host: "" }, "host must be an address"],
+  ["listen", { host: true }, "host must be an address"],
   ["attach", { path: 1 }, "path must start with"],
   ["revoke", { subject: "a", token: "b" }, "either a subject or a token"],
   ["revoke", {}, "either a subject or a token"],
