@@ -50,11 +50,9 @@ const MAX_UNREAD = 1000;
 /** This client's presence in one conversation. It lasts across reconnections, until it is closed. */
 export class Listener extends Emitter<ListenerEvents> {
   /** The server's id for it, by which a dispatch can name it. It changes when a reconnection is not a resume. */
-  id = "";
-  /** With `watch`: everyone who listens to the conversation, this listener too. */
-  peers: Peer[] = [];
+  readonly id: string = "";
   /** The tools that the server would not take, and why. */
-  refused: { name: string; reason: string }[] = [];
+  readonly refused: { name: string; reason: string }[] = [];
   /** @internal */
   readonly rules: HostRules;
   readonly #calls = new Map<string, WatchedCall>();
@@ -65,6 +63,7 @@ export class Listener extends Emitter<ListenerEvents> {
   #toolSets: Map<string, Tool>[];
   #unread: unknown[] | undefined = [];
   #overflowed = false;
+  #peers: Peer[] = [];
 
   /** @internal */
   constructor(
@@ -89,6 +88,11 @@ export class Listener extends Emitter<ListenerEvents> {
   /** With `watch`: the calls that are open in the conversation, oldest first. */
   get calls(): WatchedCall[] {
     return [...this.#calls.values()];
+  }
+
+  /** With `watch`: everyone who listens to the conversation, this listener too. */
+  get peers(): Peer[] {
+    return this.#peers;
   }
 
   /** Fires when the listener closes. */
@@ -163,7 +167,7 @@ export class Listener extends Emitter<ListenerEvents> {
   /** @internal */
   received(frame: ServerFrame<"Message" | "CallUpdate" | "Presence">): void {
     if (frame.type === "Presence") {
-      this.peers = frame.listeners as Peer[];
+      this.#peers = frame.listeners as Peer[];
       this.emit("peers", this.peers);
     } else if (frame.type === "CallUpdate") {
       const call = mergeCall(this.#calls.get(frame.call.key), frame.call);
