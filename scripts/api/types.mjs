@@ -41,7 +41,8 @@ export function reportTypes(folder, entries) {
       for (const problem of problemsOf(declaration)) problems.add(problem);
     }
     const code = own.map(({ text }) => text).join("\n\n");
-    reports.set(`${entry}.md`, `# toolferry/${entry}\n\nWritten by \`npm run api\`.\n\n\`\`\`ts\n${code}\n\`\`\`\n`);
+    // The block names no language, or the formatter would want to rewrite it.
+    reports.set(`${entry}.md`, `# toolferry/${entry}\n\nWritten by \`npm run api\`.\n\n\`\`\`\n${code}\n\`\`\`\n`);
   }
   return { reports, problems: [...problems] };
 }
