@@ -23,6 +23,11 @@ addHost(program);
 addToken(program);
 addCall(program);
 
+// A reader that has had enough, such as `head`, or a terminal that has closed, is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE" && error.code !== "EIO") process.exitCode = EXIT.failed;
+});
+
 try {
   await program.parseAsync();
 } catch (error) {

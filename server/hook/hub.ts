@@ -110,7 +110,11 @@ export class Hub {
     this.pending = pending;
     this.forwarder = new Forwarder(
       {
-        ...{ router, replies, watchers, progress, approvalTimeoutMs },
+        router,
+        replies,
+        watchers,
+        progress,
+        approvalTimeoutMs,
         socketsHoldProcess: owner.hasSockets,
         approved: (call, by, status) => owner.pipeline().approved(call, by, status),
       },
