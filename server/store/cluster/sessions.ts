@@ -1,3 +1,4 @@
+import { ToolferryError } from "../../../protocol/errors.js";
 import type { ClientFrame, Feature } from "../../../protocol/frames.js";
 import { BoundedMap } from "../../bounded-map.js";
 import { fingerprintOf } from "../../hook/call.js";
@@ -38,7 +39,7 @@ const addressesOf = (session: Session): SessionRecord["listeners"] =>
 export class Sessions {
   /** Where the clients that we have handed over went. */
   readonly #moved = new BoundedMap<string, string>({ maxEntries: 100_000, maxAgeMs: 60_000 });
-  readonly #taking = new Map<string, Promise<void>>();
+  readonly #taking = new Map<string, Promise<Session | undefined>>();
   /** For each client that we have handed over: when to remove what its taker has not written over. */
   readonly #leftovers = new Map<string, NodeJS.Timeout>();
 
@@ -73,7 +74,9 @@ export class Sessions {
     // One at a time, since an attempt that the client has given up may still be under way.
     const taking = Promise.allSettled([this.#taking.get(clientId)]).then(() => this.#take(clientId, secret, grant));
     this.#taking.set(clientId, taking);
-    await taking.finally(() => this.#taking.get(clientId) === taking && this.#taking.delete(clientId));
+    const taken = await taking.finally(() => this.#taking.get(clientId) === taking && this.#taking.delete(clientId));
+    // An attempt on another server has taken it from us. A welcome would now make the client drop its ledger.
+    if (taken && !this.cluster.board.sessions.has(clientId)) throw new ToolferryError("replaced", MOVED);
   }
 
   /** Another server says that it has taken a client of ours, and is given its messages. */
@@ -146,16 +149,16 @@ export class Sessions {
     return handover;
   }
 
-  async #take(id: string, secret: string, grant: Admitted): Promise<void> {
+  async #take(id: string, secret: string, grant: Admitted): Promise<Session | undefined> {
     const { store, nodes, board, post, directory } = this.cluster;
     const record = await this.#read(id);
     if (!record || record.subject !== grant.subject || record.secretHash !== fingerprintOf(secret)) return;
     const own = board.sessions.get(id);
-    if (own && record.node === nodes.id) return;
+    if (own && record.node === nodes.id) return own;
     // The client has been elsewhere, and the word has not reached us.
     if (own) this.#handOver(own, record.node);
     const alive = await nodes.isAlive(record.node);
-    if (nodes.state(record.node) === "gone") return this.#erase(id, record);
+    if (nodes.state(record.node) === "gone") return void (await this.#erase(id, record));
     const conversations = [...new Set(record.listeners.map(({ conversationId }) => conversationId))];
     await Promise.all(conversations.map(async (each) => directory.follow(each) ?? directory.refresh(each)));
 
@@ -165,7 +168,7 @@ export class Sessions {
       value: stored({ ...record, node: nodes.id }),
       ttlMs: PRESENCE_TTL_MS,
     };
-    if ((await store.swap(keyOf(id), taken)) !== true) throw new Error("Another server took the session first.");
+    if ((await store.swap(keyOf(id), taken)) !== true) throw new ToolferryError("replaced", MOVED);
     let handover: unknown;
     if (record.node !== nodes.id && alive) handover = await post.ask(record.node, "handover", { session: id });
     else if (record.node !== nodes.id) post.tell(record.node, "handover", { session: id });
@@ -193,6 +196,7 @@ export class Sessions {
       });
     });
     await Promise.all(published);
+    return session;
   }
 
   #adopt(session: Session, listener: Listener, remote: RemoteLink): Promise<unknown> {
