@@ -5,7 +5,7 @@ import type { ContenderName, Load } from "./peer.js";
 import { startPair, startRedis } from "./processes.js";
 import { printTable, ratio, type Samples, spread, target } from "./report.js";
 
-const WARM_UP_MS = 2000;
+const WARM_UP_MS = 3000;
 const ROUND_MS = 1000;
 
 type Entrants = Record<string, { name: ContenderName; store?: string }>;

@@ -11,11 +11,16 @@ export const HOT_DEPTH = 8;
 /** The most that a number, or the header of anything else, takes, and room to tell that a string was cut short. */
 const MARGIN = 16;
 
-const shared = globalThis.Buffer?.allocUnsafeSlow?.(32 * 1024) as FastBuffer | undefined;
-const isFast = typeof shared?.utf8Write === "function" && typeof shared.utf8Slice === "function";
+/** Messages are written one after another into a slab, which spares each an allocation and a copy. */
+const SLAB_BYTES = 64 * 1024;
+const LEAST_ROOM = 16 * 1024;
+
+let slab = globalThis.Buffer?.allocUnsafeSlow?.(0) as FastBuffer;
+const isFast = typeof slab?.utf8Write === "function" && typeof slab.utf8Slice === "function";
 export const hasFastBuffer = (): boolean => isFast && globalThis.Buffer !== undefined;
 
-let out = shared as FastBuffer;
+let used = 0;
+let out = slab;
 let at = 0;
 
 /**
@@ -24,14 +29,13 @@ let at = 0;
  */
 export function writeHot(message: unknown, into: Uint8Array | undefined): Uint8Array | undefined {
   if (!hasFastBuffer()) return undefined;
-  if (into) out = Buffer.from(into.buffer, into.byteOffset, into.length) as FastBuffer;
-  at = 0;
-  const written = write(message, -2);
-  out = shared as FastBuffer;
-  if (!written) return undefined;
-  if (into) return into.subarray(0, at);
-  const bytes = Buffer.allocUnsafe(at);
-  out.copy(bytes, 0, 0, at);
+  if (slab.length - used < LEAST_ROOM) [slab, used] = [Buffer.allocUnsafeSlow(SLAB_BYTES) as FastBuffer, 0];
+  const start = into ? 0 : used;
+  out = into ? (Buffer.from(into.buffer, into.byteOffset, into.length) as FastBuffer) : slab;
+  at = start;
+  const bytes = write(message, -2) ? out.subarray(start, at) : undefined;
+  if (bytes && !into) used = at;
+  out = slab;
   return bytes;
 }
 

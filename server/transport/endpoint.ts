@@ -23,7 +23,24 @@ const FRAME_HEADER_BYTES = 14;
 /** The path that each of our upgrade listeners takes, whichever tool server it belongs to. */
 const attachedPaths = new WeakMap<object, string>();
 
+/** What fits in Node's pool of small buffers. */
+const MAX_COPIED_BYTES = 4000;
+const FINAL_BINARY_FRAME = 0x82;
+
 class AcceptedSocket extends NodeSocket<WebSocket, TcpSocket> implements ServerSocket {
+  /** `ws.send` writes a header and a payload apart, which for a small message costs more than copying it. */
+  override send(data: Uint8Array | string, binary: boolean, written?: () => void): void {
+    const { length } = data;
+    const plain = binary && !written && typeof data !== "string" && this.ws.readyState === WebSocket.OPEN;
+    if (!plain || length > MAX_COPIED_BYTES) return super.send(data, binary, written);
+    const frame = Buffer.allocUnsafe(length + (length < 126 ? 2 : 4));
+    frame[0] = FINAL_BINARY_FRAME;
+    frame[1] = Math.min(length, 126);
+    if (length >= 126) frame.writeUInt16BE(length, 2);
+    frame.set(data, frame.length - length);
+    this.stream.write(frame);
+  }
+
   ping(): void {
     this.ws.ping();
   }
