@@ -9,8 +9,11 @@ export interface Peer {
   stop(): Promise<unknown>;
 }
 
+/** The MCP client shares one signal among its requests, and printing a warning for each would slow it down. */
+const QUIET = ["--disable-warning=MaxListenersExceededWarning"];
+
 export function startPeer(): Peer {
-  const child = fork(new URL("peer.js", import.meta.url), { execArgv: ["--expose-gc"] });
+  const child = fork(new URL("peer.js", import.meta.url), { execArgv: ["--expose-gc", ...QUIET] });
   const exited = once(child, "exit");
   let asked = 0;
   const call = (method: string, ...args: unknown[]): Promise<unknown> => {

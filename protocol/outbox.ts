@@ -6,7 +6,7 @@ import { borrow, giveBack, WORTH_REUSING_BYTES } from "./spare-buffers.js";
 import { sizeOf } from "./values.js";
 
 /** A fuller message would leave the peer idle while this side fills it. */
-const FRAMES_PER_MESSAGE = 16;
+const FRAMES_PER_MESSAGE = 32;
 /** Above this much in the socket, frames wait here, where they can still be overtaken, withdrawn or dropped. */
 const HIGH_WATER_BYTES = 256 * 1024;
 /** About what the kernel's own buffers hold, so chunking anything smaller would not speed a cancellation. */
@@ -57,6 +57,8 @@ export class Outbox {
   #chunking: { of: Queued; encoded: Uint8Array; offset: number } | undefined;
   #waiters: (() => void)[] | undefined;
   #scheduled = false;
+  /** The last message held several frames, so a frame that looks alone is more likely the first of many. */
+  #crowded = false;
   #draining = false;
   #closed = false;
 
@@ -86,7 +88,10 @@ export class Outbox {
     this.#bytes += queued.size;
     // Somebody is waiting for a call or a reply, and with no other under way there is nothing to wait for.
     const alone =
-      !this.#scheduled && (frame.type === "ToolCallForward" || frame.type === "ReplyToTool") && !this.owner.busy;
+      !this.#scheduled &&
+      !this.#crowded &&
+      (frame.type === "ToolCallForward" || frame.type === "ReplyToTool") &&
+      !this.owner.busy;
     if ((++this.#count >= FRAMES_PER_MESSAGE || alone) && !this.#draining) this.flush();
     else this.#schedule();
     return queued;
@@ -193,6 +198,7 @@ export class Outbox {
       frames.push(frame);
       this.#release(queued);
     }
+    if (frames.length > 0) this.#crowded = frames.length > 2;
     const rider = this.owner.rider();
     if (rider) frames.push(rider);
     if (frames.length > 0) this.#write(frames, most - room);
