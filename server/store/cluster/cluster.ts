@@ -210,7 +210,7 @@ export class Cluster {
     const { relay, board, events, sessions } = this;
     this.post.listen({
       frame: (letter, from) => relay.toClient(letter, from),
-      ack: (letter) => relay.acknowledged(letter),
+      ack: (letter, from) => relay.acknowledged(letter, from),
       drained: async ({ session }) => {
         await board.sessions.get(session)?.drained();
         return true;

@@ -80,7 +80,7 @@ export class Orphans {
         await store.set(replyKey(listener.conversation.id, ticket), stored({ output, content, isError, error }));
       // And sent even to one that seems dead, which may wake.
       if (found && (waiting || store.bus)) relay.toDispatchers([found.node], session, listener, frame);
-      if (!waiting || found?.record.turn) relay.acknowledged({ session: session.id, ticket });
+      if (!waiting || found?.record.turn) relay.acknowledged({ session: session.id, ticket }, nodes.id);
     } else if (!this.#isUnclaimed(stray)) {
       if (frame && waiting) relay.toDispatchers([waiting], session, listener, frame);
     } else if (relay.routes.cancelledBy(listener, ticket)) {

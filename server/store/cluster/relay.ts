@@ -54,9 +54,15 @@ export class Relay {
     session.send(frame);
   }
 
-  acknowledged({ session: id, ticket }: Letters["ack"]): void {
+  /** The route stays for any other server that has asked, since the client's answer to it may still be on its way. */
+  acknowledged({ session: id, ticket }: Letters["ack"], from: string): void {
     const session = this.cluster.board.sessions.get(id);
-    for (const listener of session?.listeners.values() ?? []) this.routes.delete(listener, ticket);
+    for (const listener of session?.listeners.values() ?? []) {
+      const route = this.routes.get(listener, ticket);
+      route?.nodes.delete(from);
+      if (route?.asked && route.nodes.size > 0) this.cluster.recheckNodes();
+      else this.routes.delete(listener, ticket);
+    }
     session?.acknowledge(ticket);
   }
 
@@ -138,7 +144,7 @@ export class Relay {
     if (frame.type === "ToolStatus") return delivery?.attempt.status(delivery, frame);
     // A server that is closing has let go of calls that the next one will want the results of.
     if (!delivery && !closing) {
-      if (from === nodes.id) this.acknowledged({ session, ticket });
+      if (from === nodes.id) this.acknowledged({ session, ticket }, from);
       else post.tell(from, "ack", { session, ticket });
     }
     if (!listener) return void hub.replies.late(subject, conversationId, frame);
