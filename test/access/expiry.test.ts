@@ -105,7 +105,8 @@ test("a client that resumes with a narrower token is not sent what it has lost",
   second.send({ type: "Reconcile", listeners, open: [], messages: 0 });
   const frames = await second.sync();
   expect(frames[0]).toMatchObject({ type: "ListenerClosed", conversationId: "c2", code: "forbidden" });
-  expect(frames.slice(1).map((frame) => frame.seq)).toEqual([1, 2, 3, 4]);
-  expect(frames.at(-1).data).toBe("still covered");
+  expect(frames.slice(1, -1).map((frame) => frame.seq)).toEqual([1, 2, 3, 4]);
+  expect(frames.at(-2).data).toBe("still covered");
+  expect(frames.at(-1)).toMatchObject({ type: "Presence", conversationId: "c1" });
   expect(JSON.stringify(frames)).not.toContain("private");
 });

@@ -162,3 +162,18 @@ describe.skipIf(!CHROMIUM)("without a resume window", () => {
     expect((await asked).error.code).toBe("disconnected");
   });
 });
+
+describe.skipIf(!CHROMIUM)("with no options", () => {
+  const openConsole = useConsole([]);
+
+  test("the printed link keeps an open question across a reload", async () => {
+    const { page, serve, call, press, reads, connected } = await openConsole({ id: "demo", visit: false });
+    await page.goto(serve.consoleLink).then(() => connected());
+    const asked = call("ask_user", ONE);
+    await reads(".waiting", "1 waiting");
+    await page.reload();
+    await reads(".waiting", "1 waiting");
+    await press("Decline");
+    expect((await asked).output).toEqual({ declined: true });
+  });
+});

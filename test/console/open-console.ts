@@ -11,7 +11,7 @@ import { launchServe } from "../support/serve.js";
 export const EVERYTHING = ["answer", "watch", "dispatch"];
 
 /** One `serve` and one Chromium for a suite. What it returns opens the console on a conversation of the test's own. */
-export function useConsole(args: string[] = []) {
+export function useConsole(args = ["--resume-window", "60s"]) {
   let serve: any;
   let browser: any;
   beforeAll(async () => {
