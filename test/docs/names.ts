@@ -29,6 +29,8 @@ declare global {
   const streamedCalls: AsyncIterable<Server.ToolCall>;
   const requireAgent: MiddlewareHandler;
   const database: { query(sql: string): Promise<object[]>; effectOf(sql: string): Client.Effect };
+  const saved: { id: string; calls: Server.ToolCall[] };
+  function continueAgent(conversationId: string, turnId: string, outcomes: Server.Outcome[]): Promise<void>;
   function runAgent(conversation: Server.Conversation): Promise<void>;
   function fetchToken(): Promise<string>;
   function findUser(
