@@ -19,6 +19,8 @@ export interface Setup {
   store?: string;
   /** For toolferry: how many tools each client offers. */
   tools?: number;
+  /** How much the calling side holds besides, as an application would. */
+  heapMiB?: number;
 }
 
 export interface Caller {

@@ -1,11 +1,13 @@
 import { gzipSync } from "node:zlib";
-import { build } from "esbuild";
+import { build, type OutputFile } from "esbuild";
 import { sleep } from "./contender.js";
 import { startPair, startPeer } from "./processes.js";
 import { median, printTable, spread, target, whole } from "./report.js";
 
 const KiB = 1024;
 const IDLE_CLIENTS = 10_000;
+
+const gzippedKiB = ([file]: OutputFile[]): number => gzipSync(file?.contents ?? "", { level: 9 }).length / KiB;
 
 export const footprintMeasures: Record<string, () => Promise<void>> = {
   async idle() {
@@ -38,7 +40,7 @@ export const footprintMeasures: Record<string, () => Promise<void>> = {
       ["1,000", spread(few.dropUs)],
       ["100,000", spread(many.dropUs)],
     ];
-    printTable("Dropping a listener that has 100 calls, µs", ["Other calls parked", "Median (lowest–highest)"], rows);
+    printTable("Dropping a listener that has 100 calls, µs", ["Other calls parked", "Median (middle half)"], rows);
     target("Parked call, of 100,000, server heap", many.bytesEach / KiB, " KiB", "≤", 2);
     target(
       "Dropping a listener, 100,000 parked against 1,000",
@@ -97,12 +99,8 @@ export const footprintMeasures: Record<string, () => Promise<void>> = {
       .filter(([, bytes]) => bytes > KiB)
       .map(([owner, bytes]) => [owner, (bytes / KiB).toFixed(1)]);
     printTable("The browser client (connect and defineTool), KiB minified", ["From", "Size"], rows);
-    target(
-      "Browser client, minified and gzipped",
-      gzipSync(outputFiles[0]?.contents ?? "", { level: 9 }).length / KiB,
-      " KiB",
-      "≤",
-      30,
-    );
+    const own = await build({ ...options, packages: "external" });
+    console.log(`\nWithout its libraries it is ${gzippedKiB(own.outputFiles).toFixed(1)} KiB gzipped.`);
+    target("Browser client, minified and gzipped", gzippedKiB(outputFiles), " KiB", "≤", 30);
   },
 };

@@ -20,8 +20,11 @@ const flat = (text: string): string => Buffer.from(text).toString();
 const TEXT = flat(LINE.repeat(1000).slice(0, 64 * 1024));
 const BINARY = randomBytes(1024 * 1024);
 const SMALL_TEXT = flat(LINE.repeat(2).slice(0, 160));
+/** Two small objects and a slot in an array, on a 64-bit V8. */
+const BALLAST_ITEM_BYTES = 80;
 
 const runs = new Map<number, number>();
+const ballast: object[] = [];
 let caller: Caller;
 
 function handle({ offset, size, delayMs }: Args): unknown {
@@ -45,6 +48,8 @@ const methods = {
   listens: async (name: ContenderName) => (await CONTENDERS[name]()).listens,
   async caller(name: ContenderName, setup: Setup) {
     caller = await (await CONTENDERS[name]()).caller(setup);
+    const items = ((setup.heapMiB ?? 0) * 2 ** 20) / BALLAST_ITEM_BYTES;
+    while (ballast.length < items) ballast.push({ index: ballast.length, list: [] });
   },
   executor: async (name: ContenderName, setup: Setup) => (await CONTENDERS[name]()).executor(setup, handle),
   /** The node that holds the sockets, where toolferry runs on two. */

@@ -1,18 +1,22 @@
 /** A figure's rounds. */
 export type Samples = number[];
 
-export const median = (samples: Samples): number =>
-  samples.toSorted((a, b) => a - b)[samples.length >> 1] ?? Number.NaN;
+const quantile = (samples: Samples, share: number): number =>
+  samples.toSorted((a, b) => a - b)[Math.round((samples.length - 1) * share)] ?? Number.NaN;
+
+export const median = (samples: Samples): number => quantile(samples, 0.5);
 
 export const whole = (value: number): string => Math.round(value).toLocaleString("en-US");
 
-/** The median, with the lowest and the highest round. */
-export const spread = (samples: Samples): string =>
-  `${whole(median(samples))} (${whole(Math.min(...samples))}–${whole(Math.max(...samples))})`;
+const middleHalf = (samples: Samples, show: (value: number) => string): string =>
+  samples.length > 1 ? ` (${show(quantile(samples, 0.25))}–${show(quantile(samples, 0.75))})` : "";
+
+/** The median, and the range of the middle half of the rounds. */
+export const spread = (samples: Samples): string => whole(median(samples)) + middleHalf(samples, whole);
 
 /** Rounds are paired, since those that ran side by side shared the machine's mood. */
-export const ratio = (ours: Samples, theirs: Samples): number =>
-  median(ours.map((value, i) => value / (theirs[i] ?? Number.NaN)));
+export const ratios = (ours: Samples, theirs: Samples): Samples =>
+  ours.map((value, i) => value / (theirs[i] ?? Number.NaN));
 
 export function printTable(title: string, head: string[], rows: (string | number)[][]): void {
   const line = (cells: (string | number)[]): string => `| ${cells.join(" | ")} |`;
@@ -21,11 +25,14 @@ export function printTable(title: string, head: string[], rows: (string | number
 
 const targets: string[][] = [];
 
-export function target(measure: string, value: number, unit: string, bound: "≥" | "≤", limit: number): void {
+export function target(measure: string, result: number | Samples, unit: string, bound: "≥" | "≤", limit: number): void {
+  const samples = [result].flat();
+  const value = median(samples);
+  const show = (figure: number): string => figure.toFixed(value < 10 ? 2 : 1);
   const met = bound === "≥" ? value >= limit : value <= limit;
   targets.push([
     measure,
-    `${value.toFixed(value < 10 ? 2 : 1)}${unit}`,
+    show(value) + unit + middleHalf(samples, show),
     `${bound} ${limit}${unit}`,
     met ? "met" : "**missed**",
   ]);

@@ -12,7 +12,7 @@ const measures: Record<string, (rounds: number) => Promise<void>> = {
   ...footprintMeasures,
   recovery,
 };
-const options = { rounds: { type: "string", default: "7" }, chart: { type: "string" } } as const;
+const options = { rounds: { type: "string", default: "25" }, chart: { type: "string" } } as const;
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
 const rounds = Number(values.rounds);
 const unknown = positionals.find((name) => !Object.hasOwn(measures, name));

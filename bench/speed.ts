@@ -3,12 +3,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { ContenderName, Load } from "./peer.js";
 import { startPair, startRedis } from "./processes.js";
-import { printTable, ratio, type Samples, spread, target } from "./report.js";
+import { printTable, ratios, type Samples, spread, target } from "./report.js";
 
 const WARM_UP_MS = 3000;
-const ROUND_MS = 1000;
+/** Short, so that the contenders of one round meet a shared machine in the same state. */
+const ROUND_MS = 400;
 
-type Entrants = Record<string, { name: ContenderName; store?: string }>;
+type Entrants = Record<string, { name: ContenderName; store?: string; heapMiB?: number }>;
 type Results = Record<string, Samples>;
 
 const entrants = (...names: ContenderName[]): Entrants => Object.fromEntries(names.map((name) => [name, { name }]));
@@ -25,11 +26,11 @@ async function race(
   field: Entrants,
   load: Omit<Load, "ms">,
   rounds: number,
-): Promise<(ours: string, theirs: string) => number> {
+): Promise<(ours: string, theirs: string) => Samples> {
   const pairs = [];
   const results: Results = {};
-  for (const [label, { name, store }] of Object.entries(field)) {
-    const pair = await startPair(name, { connections: load.connections, store });
+  for (const [label, { name, ...setup }] of Object.entries(field)) {
+    const pair = await startPair(name, { connections: load.connections, ...setup });
     await pair.caller.call("load", { ...load, ms: WARM_UP_MS });
     results[label] = [];
     pairs.push({ label, pair });
@@ -44,11 +45,11 @@ async function race(
   await Promise.all(pairs.map(({ pair }) => pair.stop()));
   printTable(
     title,
-    ["Contender", "Median (lowest–highest)"],
+    ["Contender", "Median (middle half)"],
     Object.entries(results).map(([label, samples]) => [label, spread(samples)]),
   );
   panels.push({ title, bars: results });
-  return (ours, theirs) => ratio(results[ours] ?? [], results[theirs] ?? []);
+  return (ours, theirs) => ratios(results[ours] ?? [], results[theirs] ?? []);
 }
 
 export const speedMeasures: Record<string, (rounds: number) => Promise<void>> = {
@@ -97,6 +98,15 @@ export const speedMeasures: Record<string, (rounds: number) => Promise<void>> = 
       rounds,
     );
     target("1 MiB binary, against socket.io", bytes("toolferry", "socket.io"), "×", "≥", 1);
+    // Large buffers bring on major collections, whose cost depends on all that the process holds.
+    const loaded = await race(
+      "1 MiB binary result, with 40 MiB of the application's own objects on the server, calls/s",
+      { toolferry: { name: "toolferry", heapMiB: 40 }, "socket.io": { name: "socket.io", heapMiB: 40 } },
+      { connections: 1, inFlight: 4, size: "binary" },
+      rounds,
+    );
+    panels.pop();
+    target("1 MiB binary beside 40 MiB of objects, against socket.io", loaded("toolferry", "socket.io"), "×", "≥", 1);
   },
   async stores(rounds) {
     const folder = mkdtempSync(join(tmpdir(), "toolferry-bench-"));

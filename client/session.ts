@@ -24,7 +24,7 @@ export interface SessionOwner {
  */
 export class Session implements CallChannel {
   /** By ticket, from arrival until the server has the result. */
-  readonly ledger = new ChurningMap<string, OpenCall>();
+  readonly ledger = new ChurningMap<OpenCall>();
   readonly log = new MessageLog<ClientFrame<"Message">>(BACKLOG.maxUnsentBytes);
   readonly acks = new Acknowledger((ack) => this.connection?.outbox.sendAhead(ack));
   readonly id: string | undefined;

@@ -65,12 +65,12 @@ function readLength(widthIndex: number): number {
 function readArray(length: number, depth: number): unknown {
   items += length;
   if (depth >= HOT_DEPTH || items > MAX_ITEMS) return undefined;
-  const array: unknown[] = [];
+  const array: unknown[] = new Array(length);
   for (let i = 0; i < length; i++) {
     // In a row these are the conversation id and the tool's name.
     const item = read(depth + 1, depth < 0 && (i === 2 || i === 5));
     if (item === undefined) return undefined;
-    array.push(item);
+    array[i] = item;
   }
   return array;
 }

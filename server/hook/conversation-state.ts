@@ -8,7 +8,7 @@ export class ConversationState {
   /** Oldest first. Replaced rather than changed, so that a loop over it survives a listener leaving. */
   listeners: readonly Listener[] = [];
   /** The pending map of this conversation. */
-  readonly calls = new ChurningMap<string, Call>();
+  readonly calls = new ChurningMap<Call>();
   /** Open questions, which a listener that joins is asked too. */
   questions: Set<Attempt> | undefined;
   watchers = 0;

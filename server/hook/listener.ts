@@ -104,7 +104,7 @@ export class Listener {
   joinedAt = 0;
   seniority = 0;
   /** Its forwards by ticket, until they are acknowledged. Leaving touches only these. */
-  readonly deliveries = new ChurningMap<string, Delivery>();
+  readonly deliveries = new ChurningMap<Delivery>();
   /** For replies without a ticket: each call id that it has used, with the ticket of the first use. */
   usedIds: Map<string, string> | undefined;
   /** Replies that came before their calls, by call id. */

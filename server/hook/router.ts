@@ -42,9 +42,10 @@ export class Router {
   /** The listener named by the dispatch, else the tool's home, else the one that has listened longest. */
   executor(conversation: ConversationState, name: string, wanted?: string): Listener | undefined {
     const home = this.#homeOf(conversation.id, name);
+    if (!home && wanted === undefined) return first(conversation, name, anyone);
     const isHome = (listener: Listener) => listener.name === home?.name && listener.link.subject === home?.subject;
     if (wanted === undefined) {
-      const atHome = home && first(conversation, name, isHome);
+      const atHome = first(conversation, name, isHome);
       return atHome || home?.binding ? atHome : first(conversation, name, anyone);
     }
     // Names are scoped to subjects, so another subject's listener of the same name is not the home.

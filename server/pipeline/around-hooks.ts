@@ -15,10 +15,11 @@ export function aroundHooks(context: PipelineContext, shaped: Stage): Stage {
     const inner = (): Awaitable<Outcome> => wrap(all, index + 1, call, next);
     return hooks.aroundCall ? around(context, call, hooks, inner) : inner();
   };
-  return (call, next) => {
+  const run: Stage = (call, next) => {
     const { hooks } = context.settings;
-    return hooks.length === 0 ? next(call) : shaped(call, () => wrap(hooks, 0, call, next));
+    return shaped(call, () => wrap(hooks, 0, call, next));
   };
+  return (call, next) => (context.settings.hooks.length === 0 ? next(call) : run(call, next));
 }
 
 async function around(

@@ -55,8 +55,8 @@ export function callHooks(context: PipelineContext): Stage {
   const { settings } = context;
   const after = afterHooks(context);
   const run: Stage = async (call, next) => (await runBeforeHooks(context, call, true)) ?? after(call, next);
-  return (call, next) =>
-    settings.hooks.some((hooks) => hooks.beforeCall ?? hooks.afterCall) ? run(call, next) : next(call);
+  const concernsCalls = (hooks: Hooks): unknown => hooks.beforeCall ?? hooks.afterCall;
+  return (call, next) => (settings.hooks.some(concernsCalls) ? run(call, next) : next(call));
 }
 
 export function afterHooks(context: PipelineContext): Stage {

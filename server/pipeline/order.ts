@@ -16,14 +16,13 @@ function step(
   ready: (call: Call, place: Place) => () => boolean,
   passed?: (call: Call, place: Place) => Failure | undefined,
 ): Stage {
-  return (call, next) => {
-    const { place } = call;
-    if (!(place instanceof Place)) return next(call);
+  const hold = (call: Call, next: Run, place: Place): Outcome | Promise<Outcome> => {
     const go: Run = () => passed?.(call, place) ?? next(call);
     const turn = place.when(ready(call, place));
     if (!turn) return go(call);
     return call.wait(turn).then((waited): Outcome | Promise<Outcome> => ("ok" in waited ? waited : go(call)));
   };
+  return (call, next) => (call.place instanceof Place ? hold(call, next, call.place) : next(call));
 }
 
 function footprintOf({ settings }: PipelineContext, call: Call): Footprint {
