@@ -59,6 +59,16 @@ test("two sets of prompts on one terminal take turns", async () => {
   expect(await Promise.all(answers)).toMatchObject([{ decision: "allow" }, { decision: "deny" }]);
 });
 
+test("the process hears of Ctrl-C before the prompt fails, so that a stop goes out ahead of the reply", async () => {
+  const terminal = startTerminal({ ownInterrupt: false });
+  const order = [];
+  process.once("SIGINT", (signal) => order.push(signal));
+  const answer = terminal.ask().catch(() => order.push("failed"));
+  await terminal.on("Deny with feedback", KEY.ctrlC);
+  await answer;
+  expect(order).toEqual(["SIGINT", "failed"]);
+});
+
 test("Ctrl-C puts the terminal right, and then interrupts", async () => {
   const { ask, on, onInterrupt, raw } = startTerminal();
   const answer = ask();

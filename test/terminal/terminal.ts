@@ -18,7 +18,7 @@ export function reader(raw: () => string) {
 }
 
 /** The prompts on a pair of streams that say they are a terminal. */
-export function startTerminal({ columns = 100, rows = 40 } = {}) {
+export function startTerminal({ columns = 100, rows = 40, ownInterrupt = true } = {}) {
   let written = "";
   const input = Object.assign(new PassThrough(), {
     isTTY: true,
@@ -33,7 +33,7 @@ export function startTerminal({ columns = 100, rows = 40 } = {}) {
   });
   const output = Object.assign(sink, { isTTY: true, columns, rows, hasColors: () => true });
   const onInterrupt = vi.fn(() => input.isRaw);
-  const prompts = terminalPrompts({ input, output, onInterrupt });
+  const prompts = terminalPrompts({ input, output, onInterrupt: ownInterrupt ? onInterrupt : undefined });
   const { text, see } = reader(() => written);
   const base = { conversationId: "c1", callId: "x", name: "bash", effect: "write", covers: "calls of npm" } as const;
   return {

@@ -35,13 +35,18 @@ export interface TerminalPrompts {
 export function terminalPrompts(options: TerminalPromptsOptions = {}): TerminalPrompts {
   checkKeys("terminalPrompts", options, ["input", "output", "onInterrupt"]);
   const { input = process.stdin, output = process.stdout } = options;
-  const { onInterrupt = () => process.kill(process.pid, "SIGINT") } = options;
+  const { onInterrupt = interruptProcess } = options;
   checkFunction("terminalPrompts: onInterrupt", onInterrupt);
   const screen = new Screen(input, output, onInterrupt);
   if (screen.interactive) return promptsOn(screen);
   throw new TypeError(
     `terminalPrompts: the ${input.isTTY ? "output" : "input"} is not a terminal, so nobody could be asked. Check isTTY first, and listen without approve.`,
   );
+}
+
+/** A real signal is handled a turn later, and by then the agent would have the prompt's failure and be going on. */
+function interruptProcess(): void {
+  if (!process.emit("SIGINT", "SIGINT")) process.kill(process.pid, "SIGINT");
 }
 
 export function promptsOn(screen: Screen): TerminalPrompts {
