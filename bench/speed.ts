@@ -8,6 +8,8 @@ import { printTable, ratios, type Samples, spread, target } from "./report.js";
 const WARM_UP_MS = 3000;
 /** Short, so that the contenders of one round meet a shared machine in the same state. */
 const ROUND_MS = 400;
+/** Not measured: the contender before may still be collecting garbage, and this one has been asleep. */
+const LEAD_IN_MS = 200;
 
 type Entrants = Record<string, { name: ContenderName; store?: string; heapMiB?: number }>;
 type Results = Record<string, Samples>;
@@ -20,7 +22,7 @@ const WITH_BYTES = entrants("toolferry", "socket.io", "MCP");
 /** What has been measured, for the chart. */
 export const panels: { title: string; bars: Results }[] = [];
 
-/** All entrants are started and warmed up, and then take turns, each round beginning with another. */
+/** All entrants are started and warmed up, and then take turns, in another order each round. */
 async function race(
   title: string,
   field: Entrants,
@@ -37,7 +39,9 @@ async function race(
   }
   for (let round = 0; round < rounds; round++) {
     const first = round % pairs.length;
-    for (const { label, pair } of [...pairs.slice(first), ...pairs.slice(0, first)]) {
+    const order = [...pairs.slice(first), ...pairs.slice(0, first)];
+    for (const { label, pair } of round % 2 ? order.reverse() : order) {
+      await pair.caller.call("load", { ...load, ms: LEAD_IN_MS });
       const { perSecond, medianUs } = await pair.caller.call("load", { ...load, ms: ROUND_MS });
       results[label]?.push(title.includes("µs") ? medianUs : perSecond);
     }
