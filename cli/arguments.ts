@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from "commander";
+import { isId } from "../base/options.js";
 import { MAX_ID_LENGTH } from "../protocol/limits.js";
-import { isId } from "../protocol/options.js";
 
 const MS_BY_UNIT: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 

@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
+import { visibleLine } from "../base/visible-text.js";
 import { describeThrown } from "../protocol/errors.js";
-import { visibleLine } from "../protocol/visible-text.js";
 import { addCall } from "./call/command.js";
 import { EXIT } from "./exit.js";
 import { addHost } from "./host/command.js";

@@ -1,3 +1,4 @@
+import { defineTool } from "../base/define-tool.js";
 import {
   type Answer,
   type AskUserArgs,
@@ -6,9 +7,9 @@ import {
   askUserSpec,
   type Question,
 } from "../protocol/builtin/ask-user.js";
-import { defineTool, type Tool, type ToolContext } from "../protocol/tool.js";
+import type { Tool, ToolContext } from "../protocol/tool.js";
 import { ToolError } from "../protocol/tool-error.js";
-import { isRecord } from "../protocol/values.js";
+import { isRecord } from "../protocol/value.js";
 
 // Enough for a person to correct a slip, and an end for a callback that always gives the same wrong shape.
 const MAX_ATTEMPTS = 5;

@@ -1,8 +1,8 @@
-import type { CodecName } from "../protocol/codec/codec.js";
-import { codecs } from "../protocol/codec/index.js";
-import { Emitter } from "../protocol/emitter.js";
+import type { CodecName } from "../base/codec/codec.js";
+import { codecs } from "../base/codec/index.js";
+import { Emitter } from "../base/emitter.js";
+import { checkDuration, checkFlag, checkKeys, checkRange } from "../base/options.js";
 import { ToolferryError } from "../protocol/errors.js";
-import { checkDuration, checkFlag, checkKeys, checkRange } from "../protocol/options.js";
 import { Core } from "./core.js";
 import type { TokenSource } from "./dial.js";
 import type { Listener, ListenOptions } from "./listener.js";

@@ -1,12 +1,12 @@
+import { type Codec, DecodeError } from "../base/codec/codec.js";
+import { startHeartbeat } from "../base/wire/heartbeat.js";
+import { Inbox } from "../base/wire/inbox.js";
+import { Outbox } from "../base/wire/outbox.js";
+import type { Socket } from "../base/wire/socket.js";
 import { type CloseCause, closeCause, closeCodes, closeReason } from "../protocol/close-codes.js";
-import { type Codec, DecodeError } from "../protocol/codec/codec.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import { type ClientFrame, type Frame, type ServerFrame, serverFrames } from "../protocol/frames.js";
-import { startHeartbeat } from "../protocol/heartbeat.js";
-import { Inbox } from "../protocol/inbox.js";
 import { defaultLimits, type WireLimits } from "../protocol/limits.js";
-import { Outbox } from "../protocol/outbox.js";
-import type { Socket } from "../protocol/socket.js";
 import { type Moment, moment, ServerClock } from "./server-clock.js";
 
 const SCHEMAS = new Map(Object.entries(serverFrames));

@@ -1,9 +1,9 @@
-import type { Emitter } from "../protocol/emitter.js";
+import type { Emitter } from "../base/emitter.js";
+import { isId } from "../base/options.js";
+import { toValue } from "../base/values.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
 import { defaultLimits, type WireLimits } from "../protocol/limits.js";
-import { isId } from "../protocol/options.js";
-import { toValue } from "../protocol/values.js";
 import type { ClientEvents, ClientState } from "./client.js";
 import type { Connection } from "./connection.js";
 import type { DialOptions } from "./dial.js";

@@ -1,4 +1,4 @@
-import type { Codec } from "../protocol/codec/codec.js";
+import type { Codec } from "../base/codec/codec.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame } from "../protocol/frames.js";
 import { Connection, type ConnectionOwner } from "./connection.js";

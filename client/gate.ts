@@ -1,21 +1,19 @@
 import {
-  type ApprovalRequest,
-  type Approve,
   approvalRequest,
   checkUnchanged,
   DENIALS,
   type Decision,
   makesGrant,
-  NEEDS_APPROVAL,
   type Prepared,
   readAnswer,
   readPreparation,
-} from "../protocol/approval.js";
-import { checkInput } from "../protocol/check-input.js";
+} from "../base/approval.js";
+import { checkInput } from "../base/input/index.js";
+import { toValue } from "../base/values.js";
+import { type ApprovalRequest, type Approve, NEEDS_APPROVAL } from "../protocol/approval.js";
 import type { Preparation, Tool } from "../protocol/tool.js";
 import { isToolError, ToolError } from "../protocol/tool-error.js";
 import { planRefusal } from "../protocol/trust.js";
-import { toValue } from "../protocol/values.js";
 import type { OpenCall } from "./open-call.js";
 import type { Host } from "./run-call.js";
 

@@ -1,7 +1,8 @@
-import { type Approve, grantFor, type Prepared } from "../protocol/approval.js";
-import { checkFlag, checkFunction } from "../protocol/options.js";
+import { grantFor, type Prepared } from "../base/approval.js";
+import { checkFlag, checkFunction, checkTrust } from "../base/options.js";
+import type { Approve } from "../protocol/approval.js";
 import type { Tool } from "../protocol/tool.js";
-import { checkTrust, type TrustMode, type Verdict, verdictFor } from "../protocol/trust.js";
+import { type TrustMode, type Verdict, verdictFor } from "../protocol/trust.js";
 
 /** A listener's own rules. Nothing that a server sends loosens them. */
 export interface TrustOptions {

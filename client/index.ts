@@ -1,6 +1,7 @@
+export type { CodecName } from "../base/codec/codec.js";
+export { defineTool } from "../base/define-tool.js";
 export type { ApprovalAnswer, ApprovalRequest, Approve } from "../protocol/approval.js";
 export type { Answer, AskUserOutput, Question, QuestionOption } from "../protocol/builtin/ask-user.js";
-export type { CodecName } from "../protocol/codec/codec.js";
 export {
   type Block,
   type BlockInput,
@@ -11,16 +12,15 @@ export {
 } from "../protocol/content.js";
 export { ToolferryError } from "../protocol/errors.js";
 export type { CallError, ErrorCode, Ran } from "../protocol/outcome.js";
-export {
-  defineTool,
-  type Effect,
-  type JsonSchema,
-  type Preparation,
-  type Sensitivity,
-  type Tool,
-  type ToolContext,
-  type ToolDefinition,
-  type ToolSpec,
+export type {
+  Effect,
+  JsonSchema,
+  Preparation,
+  Sensitivity,
+  Tool,
+  ToolContext,
+  ToolDefinition,
+  ToolSpec,
 } from "../protocol/tool.js";
 export { ToolError, type ToolErrorOptions } from "../protocol/tool-error.js";
 export type { TrustMode } from "../protocol/trust.js";

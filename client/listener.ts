@@ -1,11 +1,12 @@
-import { Emitter } from "../protocol/emitter.js";
+import { specOf } from "../base/define-tool.js";
+import { Emitter } from "../base/emitter.js";
+import { checkFlag, checkId, checkKeys } from "../base/options.js";
+import { toValue, ValueError } from "../base/values.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
 import type { WireLimits } from "../protocol/limits.js";
-import { checkFlag, checkId, checkKeys } from "../protocol/options.js";
-import { specOf, type Tool } from "../protocol/tool.js";
+import type { Tool } from "../protocol/tool.js";
 import type { TrustMode } from "../protocol/trust.js";
-import { toValue, ValueError } from "../protocol/values.js";
 import { HostRules, type TrustOptions } from "./host-rules.js";
 import { mergeCall, type Peer, type WatchedCall } from "./watched-call.js";
 

@@ -1,6 +1,6 @@
+import { returnedResult } from "../base/result.js";
 import type { ClientFrame, ServerFrame, ToolResult } from "../protocol/frames.js";
 import type { WireLimits } from "../protocol/limits.js";
-import { returnedResult } from "../protocol/result.js";
 import type { Preparation, ToolContext } from "../protocol/tool.js";
 
 export type Forward = ServerFrame<"ToolCallForward">;

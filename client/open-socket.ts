@@ -1,6 +1,6 @@
 import NodeWebSocket, * as wsPackage from "ws";
+import { NodeSocket, type Socket, type SocketEvents } from "../base/wire/socket.js";
 import { ToolferryError } from "../protocol/errors.js";
-import { NodeSocket, type Socket, type SocketEvents } from "../protocol/socket.js";
 
 /** Opens a WebSocket, or gives up when `signal` fires. */
 export type OpenSocket = (url: string, protocol: string, signal: AbortSignal) => Promise<Socket>;

@@ -1,10 +1,12 @@
-import { type ApprovalRequest, DENIALS } from "../protocol/approval.js";
-import { checkInput, type InputResult } from "../protocol/check-input.js";
+import { DENIALS } from "../base/approval.js";
+import { checkInput, type InputResult } from "../base/input/index.js";
+import { deniedResult, failedResult, returnedResult, thrownResult } from "../base/result.js";
+import { toValue } from "../base/values.js";
+import type { ApprovalRequest } from "../protocol/approval.js";
 import { describeThrown } from "../protocol/errors.js";
 import type { ToolResult } from "../protocol/frames.js";
-import { deniedResult, failedResult, returnedResult, thrownResult } from "../protocol/result.js";
 import type { Tool } from "../protocol/tool.js";
-import { isRecord, toValue } from "../protocol/values.js";
+import { isRecord } from "../protocol/value.js";
 import { askPerson, type Cleared, checkWanted, Gate } from "./gate.js";
 import type { HostRules } from "./host-rules.js";
 import type { OpenCall } from "./open-call.js";

@@ -1,10 +1,10 @@
-import { Acknowledger } from "../protocol/acknowledger.js";
-import { ChurningMap } from "../protocol/churning-map.js";
+import { ChurningMap } from "../base/churning-map.js";
+import { failedResult } from "../base/result.js";
+import { Acknowledger } from "../base/wire/acknowledger.js";
+import { MessageLog } from "../base/wire/message-log.js";
 import { ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame, ToolResult } from "../protocol/frames.js";
 import { defaultLimits, overLimit, type WireLimits } from "../protocol/limits.js";
-import { MessageLog } from "../protocol/message-log.js";
-import { failedResult } from "../protocol/result.js";
 import type { Connection } from "./connection.js";
 import { type CallChannel, type Forward, OpenCall } from "./open-call.js";
 import { type Host, runCall } from "./run-call.js";

@@ -1,4 +1,4 @@
-import { isBytes } from "./values.js";
+import { isBytes } from "./value.js";
 
 /** Text for the model to read. */
 export interface TextBlock {

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { MAX_ID_LENGTH, MAX_TIMER_MS } from "./limits.js";
 import { EFFECTS } from "./tool-schema.js";
-import { isBytes, isRecord } from "./values.js";
+import { isBytes, isRecord } from "./value.js";
 
 /** What a client can opt into through `Hello.features`. docs/protocol.md says what each asks of it. */
 export const FEATURES = ["tickets", "chunks", "heartbeat", "resume", "approvals"] as const;

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import { MAX_ID_LENGTH, MAX_TIMER_MS } from "./limits.js";
-import { isRecord } from "./values.js";
+import { isRecord } from "./value.js";
 
 /** From harmless to hard to undo. */
 export const EFFECTS = ["read", "write", "destructive"] as const;

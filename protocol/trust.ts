@@ -25,10 +25,5 @@ export function worstEffect(a: Effect, b: Effect): Effect {
   return EFFECTS.indexOf(a) >= EFFECTS.indexOf(b) ? a : b;
 }
 
-export function checkTrust(option: string, mode: TrustMode | undefined): void {
-  if (mode === undefined || TRUST_MODES.includes(mode)) return;
-  throw new TypeError(`${option} must be one of ${TRUST_MODES.join(", ")}, not ${JSON.stringify(mode)}.`);
-}
-
 export const planRefusal = (name: string, effect: Effect): string =>
   `Only reading is allowed in plan mode, and this call of "${name}" is ${effect === "write" ? "a write" : effect}. Describe the change instead of making it.`;

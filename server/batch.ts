@@ -1,7 +1,7 @@
 import { nanoid } from "nanoid";
-import { callSafely } from "../protocol/emitter.js";
+import { callSafely } from "../base/emitter.js";
+import { checkFunction, checkRange, isId } from "../base/options.js";
 import { MAX_ID_LENGTH } from "../protocol/limits.js";
-import { checkFunction, checkRange, isId } from "../protocol/options.js";
 import type { Outcome } from "../protocol/outcome.js";
 import { type DispatchOptions, fingerprintOf, type ToolCall } from "./hook/call.js";
 import { checkDispatchOptions, DISPATCH_OPTION_KEYS } from "./hook/pending.js";

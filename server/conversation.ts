@@ -1,10 +1,10 @@
 import { nanoid } from "nanoid";
-import { callSafely } from "../protocol/emitter.js";
+import { callSafely } from "../base/emitter.js";
+import { checkDuration, checkFlag, checkId, checkKeys, checkSignal, isId } from "../base/options.js";
+import { toValue, ValueError } from "../base/values.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
-import { checkDuration, checkFlag, checkId, checkKeys, checkSignal, isId } from "../protocol/options.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 import type { Sensitivity, ToolSpec } from "../protocol/tool.js";
-import { toValue, ValueError } from "../protocol/values.js";
 import { Batch, type BatchCall, type BatchOptions } from "./batch.js";
 import type { ServerEvents } from "./events.js";
 import type { CallOrigin, DispatchOptions, ToolCall } from "./hook/call.js";

@@ -1,5 +1,6 @@
+import { checkFlag, checkFunction, checkList, checkRange } from "../base/options.js";
 import type { Approve } from "../protocol/approval.js";
-import { checkFlag, checkFunction, checkList, checkRange } from "../protocol/options.js";
+import type { Cluster } from "./cluster/cluster.js";
 import { Conversation } from "./conversation.js";
 import { EventBus } from "./events.js";
 import type { Call } from "./hook/call.js";
@@ -15,7 +16,6 @@ import { Settings } from "./pipeline/settings.js";
 import type { Compress, Shaping } from "./pipeline/shape/shape.js";
 import { SPOOL_DEFAULTS, Spool, type SpoolOptions } from "./pipeline/shape/spool.js";
 import type { ServerTool } from "./server-tool.js";
-import type { Cluster } from "./store/cluster/cluster.js";
 import { memoryStore } from "./store/memory.js";
 import type { Store } from "./store/store.js";
 import { Lifecycle, type TelemetryOptions } from "./telemetry/lifecycle.js";

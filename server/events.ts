@@ -1,4 +1,4 @@
-import { Emitter } from "../protocol/emitter.js";
+import { Emitter } from "../base/emitter.js";
 import type { ToolHookEvents } from "./hook/hub.js";
 import type { ListenerInfo } from "./hook/listener.js";
 import { errorFields, type Logger } from "./log.js";

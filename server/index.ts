@@ -24,6 +24,7 @@ export type {
 export { ToolError, type ToolErrorOptions } from "../protocol/tool-error.js";
 export type { TrustMode } from "../protocol/trust.js";
 export type { Batch, BatchCall, BatchOptions, BatchPosition } from "./batch.js";
+export type { UnfinishedTurn } from "./cluster/journal/unfinished.js";
 export type { ChildOptions, Conversation, WaitOptions } from "./conversation.js";
 export type { ServerEvents } from "./events.js";
 export type { DispatchOptions, ToolCall } from "./hook/call.js";
@@ -50,7 +51,6 @@ export type { Compress } from "./pipeline/shape/shape.js";
 export type { SpoolOptions } from "./pipeline/shape/spool.js";
 export type { ToolFilter } from "./pipeline/tool-filter.js";
 export { defineTool, type ServerTool } from "./server-tool.js";
-export type { UnfinishedTurn } from "./store/journal/unfinished.js";
 export { type MemoryStoreOptions, memoryStore } from "./store/memory.js";
 export type { Store } from "./store/store.js";
 export type { CallFinishedEvent, CallStateEvent, TelemetryOptions } from "./telemetry/lifecycle.js";

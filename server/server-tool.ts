@@ -1,4 +1,5 @@
-import { defineTool as defineAnyTool, type Tool, type ToolDefinition } from "../protocol/tool.js";
+import { defineTool as defineAnyTool } from "../base/define-tool.js";
+import type { Tool, ToolDefinition } from "../protocol/tool.js";
 import type { ServerToolContext } from "./pipeline/context.js";
 
 /** A tool that runs on the server. */

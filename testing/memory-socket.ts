@@ -1,4 +1,4 @@
-import type { SocketEvents } from "../protocol/socket.js";
+import type { SocketEvents } from "../base/wire/socket.js";
 import type { ServerSocket } from "../server/transport/connection.js";
 
 /** What a WebSocket reports when it ends with no close frame. */

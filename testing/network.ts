@@ -1,9 +1,9 @@
-import type { RawFrame } from "../protocol/codec/codec.js";
-import { codecs } from "../protocol/codec/index.js";
+import type { RawFrame } from "../base/codec/codec.js";
+import { codecs } from "../base/codec/index.js";
+import { checkDuration, checkFlag, checkKeys } from "../base/options.js";
+import type { Socket } from "../base/wire/socket.js";
 import { ToolferryError } from "../protocol/errors.js";
 import { clientFrames, type Frame, serverFrames } from "../protocol/frames.js";
-import { checkDuration, checkFlag, checkKeys } from "../protocol/options.js";
-import type { Socket } from "../protocol/socket.js";
 import type { Switchboard } from "../server/transport/switchboard.js";
 import { type Lane, MemorySocket } from "./memory-socket.js";
 

@@ -1,6 +1,6 @@
+import { checkKeys } from "../base/options.js";
 import { Client, type ConnectOptions } from "../client/client.js";
 import type { Listener, ListenOptions } from "../client/listener.js";
-import { checkKeys } from "../protocol/options.js";
 import type { Conversation } from "../server/conversation.js";
 import { createToolServer, type ToolServer, type ToolServerOptions } from "../server/tool-server.js";
 import { Network } from "./network.js";

@@ -1,6 +1,6 @@
+import { visibleLine } from "../../base/visible-text.js";
 import { describeThrown } from "../../protocol/errors.js";
-import { isRecord } from "../../protocol/values.js";
-import { visibleLine } from "../../protocol/visible-text.js";
+import { isRecord } from "../../protocol/value.js";
 
 /** As much as a server takes by default. */
 const MAX_STDIN_MIB = 48;

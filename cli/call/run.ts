@@ -1,6 +1,6 @@
 import { nanoid } from "nanoid";
+import { visibleJson, visibleLine, visibleLines } from "../../base/visible-text.js";
 import type { Outcome } from "../../protocol/outcome.js";
-import { visibleJson, visibleLine, visibleLines } from "../../protocol/visible-text.js";
 import { EXIT, EXIT_BY_RAN } from "../exit.js";
 import { stopOnSignals } from "../stop-signal.js";
 import type { CallOptions } from "./command.js";

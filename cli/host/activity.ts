@@ -1,5 +1,5 @@
-import type { Screen } from "../../client/os/terminal/screen.js";
-import { visibleLine } from "../../protocol/visible-text.js";
+import { visibleLine } from "../../base/visible-text.js";
+import type { Screen } from "../../client/terminal/screen.js";
 
 const MARKS = {
   note: ["gray", "·"],

@@ -1,4 +1,4 @@
-import { type McpHost, type McpServerEvent, mcpHost, readMcpConfig } from "../../client/os/mcp/index.js";
+import { type McpHost, type McpServerEvent, mcpHost, readMcpConfig } from "../../client/mcp-host/index.js";
 import type { Tool } from "../../protocol/tool.js";
 import type { Activity } from "./activity.js";
 

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { type Client, connect } from "../../client/client.js";
 import { osTools } from "../../client/os/os-tools.js";
-import { promptsOn } from "../../client/os/terminal/prompts.js";
-import { Screen } from "../../client/os/terminal/screen.js";
+import { promptsOn } from "../../client/terminal/prompts.js";
+import { Screen } from "../../client/terminal/screen.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import type { Tool } from "../../protocol/tool.js";
 import { stopOnSignals } from "../stop-signal.js";

@@ -1,10 +1,10 @@
+import { readPreparation } from "../../base/approval.js";
 import type { TrustOptions } from "../../client/host-rules.js";
-import { readPreparation } from "../../protocol/approval.js";
 import { isContent } from "../../protocol/content.js";
 import { describeThrown } from "../../protocol/errors.js";
 import type { Tool } from "../../protocol/tool.js";
 import { type TrustMode, verdictFor } from "../../protocol/trust.js";
-import { isRecord } from "../../protocol/values.js";
+import { isRecord } from "../../protocol/value.js";
 import type { Activity } from "./activity.js";
 
 /** The arguments that say best what a call is about. */

@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import { describeThrown } from "../../protocol/errors.js";
-import { isRecord } from "../../protocol/values.js";
+import { isRecord } from "../../protocol/value.js";
 import { readAsUtf8 } from "../../server/extras/text-file.js";
 import type { Store } from "../../server/store/store.js";
 import type { ToolServerOptions } from "../../server/tool-server.js";

@@ -1,4 +1,4 @@
-import { checkKeys } from "../../protocol/options.js";
+import { checkKeys } from "../../base/options.js";
 import type { Tool } from "../../protocol/tool.js";
 import { deleteTool } from "./files/delete.js";
 import { editTool } from "./files/edit.js";

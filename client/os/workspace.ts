@@ -1,4 +1,4 @@
-import { checkId, checkKeys, checkRange } from "../../protocol/options.js";
+import { checkId, checkKeys, checkRange } from "../../base/options.js";
 import type { Tool } from "../../protocol/tool.js";
 import { History } from "./files/history.js";
 import { type UndoResult, undoLastTurn } from "./files/undo.js";

@@ -1,5 +1,5 @@
 import type { ToolSpec } from "../tool.js";
-import { isRecord } from "../values.js";
+import { isRecord } from "../value.js";
 
 const MAX_QUESTIONS = 10;
 const MAX_OPTIONS = 20;

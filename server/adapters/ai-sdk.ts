@@ -1,5 +1,5 @@
 import * as ai from "ai";
-import { checkKeys } from "../../protocol/options.js";
+import { checkKeys } from "../../base/options.js";
 import type { CallError, Outcome } from "../../protocol/outcome.js";
 import type { BatchOptions } from "../batch.js";
 import type { Conversation } from "../conversation.js";

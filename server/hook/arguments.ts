@@ -1,6 +1,7 @@
+import { toValue, ValueError } from "../../base/values.js";
 import { describeThrown } from "../../protocol/errors.js";
 import { overLimit, type WireLimits } from "../../protocol/limits.js";
-import { toValue, type Value, ValueError } from "../../protocol/values.js";
+import type { Value } from "../../protocol/value.js";
 
 export interface ArgumentProblem {
   code: "invalid_arguments" | "too_large";

@@ -1,9 +1,10 @@
 import { createHash } from "node:crypto";
+import { canonical } from "../../base/values.js";
 import type { ServerFrame } from "../../protocol/frames.js";
 import type { WireLimits } from "../../protocol/limits.js";
 import type { Failure, Outcome, Ran } from "../../protocol/outcome.js";
 import type { ToolSpec } from "../../protocol/tool.js";
-import { canonical, type Value } from "../../protocol/values.js";
+import type { Value } from "../../protocol/value.js";
 import { type ArgumentProblem, readArguments } from "./arguments.js";
 import type { OfferedTool } from "./catalog.js";
 import type { ConversationState } from "./conversation-state.js";

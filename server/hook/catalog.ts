@@ -1,12 +1,14 @@
 import { createHash } from "node:crypto";
+import { specOf, toolNameProblem } from "../../base/define-tool.js";
+import { dropNulls, problemWith } from "../../base/problem.js";
+import { SchemaChecker } from "../../base/schema/index.js";
+import { toValue } from "../../base/values.js";
 import { describeThrown, ToolferryError } from "../../protocol/errors.js";
 import { type Limits, overLimit } from "../../protocol/limits.js";
-import { dropNulls, problemWith } from "../../protocol/problem.js";
-import { specOf, type Tool, type ToolDeclaration, type ToolSpec, toolNameProblem } from "../../protocol/tool.js";
+import type { Tool, ToolDeclaration, ToolSpec } from "../../protocol/tool.js";
 import { toolSchema } from "../../protocol/tool-schema.js";
-import { isRecord, toValue } from "../../protocol/values.js";
+import { isRecord } from "../../protocol/value.js";
 import type { Logger } from "../log.js";
-import { SchemaChecker } from "../schema/index.js";
 import type { Permission } from "./listener.js";
 
 /** A tool that a listener declared and the server will not offer. */

@@ -1,4 +1,4 @@
-import { ChurningMap } from "../../protocol/churning-map.js";
+import { ChurningMap } from "../../base/churning-map.js";
 import type { Attempt } from "./attempt.js";
 import type { Call } from "./call.js";
 import type { Listener } from "./listener.js";

@@ -1,6 +1,6 @@
 import type { ToolResult } from "../../protocol/frames.js";
 import type { Outcome } from "../../protocol/outcome.js";
-import type { Value } from "../../protocol/values.js";
+import type { Value } from "../../protocol/value.js";
 import type { Attempt } from "./attempt.js";
 import type { Interruption } from "./call.js";
 import type { Listener } from "./listener.js";

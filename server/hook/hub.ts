@@ -1,5 +1,5 @@
+import { checkDuration, checkKeys, checkRange } from "../../base/options.js";
 import { defaultLimits, type Limits } from "../../protocol/limits.js";
-import { checkDuration, checkKeys, checkRange } from "../../protocol/options.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
 import type { ToolDeclaration } from "../../protocol/tool.js";
 import { type Logger, readLogger } from "../log.js";

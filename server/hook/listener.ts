@@ -1,5 +1,5 @@
 import { nanoid } from "nanoid";
-import { ChurningMap } from "../../protocol/churning-map.js";
+import { ChurningMap } from "../../base/churning-map.js";
 import type { ServerFrame, ToolResult } from "../../protocol/frames.js";
 import type { ToolDeclaration } from "../../protocol/tool.js";
 import { permissionFor, type RefusedTool, type ToolSet } from "./catalog.js";

@@ -9,7 +9,7 @@ import {
   type Ran,
   type ReportedCode,
 } from "../../protocol/outcome.js";
-import { isBytes, isRecord } from "../../protocol/values.js";
+import { isBytes, isRecord } from "../../protocol/value.js";
 
 /** As much of a call as its outcome needs. */
 export interface Subject {

@@ -1,4 +1,4 @@
-import { isRecord } from "../../protocol/values.js";
+import { isRecord } from "../../protocol/value.js";
 
 /** Each stream keeps its end, where a command says why it is stuck. */
 const MAX_CHARS = 16_384;

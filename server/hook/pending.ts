@@ -1,6 +1,6 @@
-import { callSafely } from "../../protocol/emitter.js";
+import { callSafely } from "../../base/emitter.js";
+import { checkFunction, checkKeys, checkRange, checkSignal, isId } from "../../base/options.js";
 import { type Limits, MAX_ID_LENGTH, MAX_TIMER_MS, overLimit } from "../../protocol/limits.js";
-import { checkFunction, checkKeys, checkRange, checkSignal, isId } from "../../protocol/options.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
 import { errorFields, type Logger } from "../log.js";
 import { timedOut } from "./attempt.js";

@@ -1,9 +1,9 @@
+import { returnedResult, unsendableResult } from "../../base/result.js";
+import { sizeOf, toValue, type ValueError } from "../../base/values.js";
 import type { Block } from "../../protocol/content.js";
 import type { ToolResult } from "../../protocol/frames.js";
 import { type Limits, overLimit } from "../../protocol/limits.js";
 import type { Outcome } from "../../protocol/outcome.js";
-import { returnedResult, unsendableResult } from "../../protocol/result.js";
-import { sizeOf, toValue, type ValueError } from "../../protocol/values.js";
 import { BoundedMap } from "../bounded-map.js";
 import { type Call, keyOf } from "./call.js";
 import type { Delivery } from "./delivery.js";

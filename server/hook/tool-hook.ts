@@ -1,10 +1,10 @@
-import { callSafely, Emitter } from "../../protocol/emitter.js";
+import { callSafely, Emitter } from "../../base/emitter.js";
+import { checkFlag, checkId, checkKeys, checkList } from "../../base/options.js";
+import { dropNulls, problemWith } from "../../base/problem.js";
+import { ValueError } from "../../base/values.js";
 import { clientFrames } from "../../protocol/frames.js";
-import { checkFlag, checkId, checkKeys, checkList } from "../../protocol/options.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
-import { dropNulls, problemWith } from "../../protocol/problem.js";
 import type { ToolDeclaration, ToolSpec } from "../../protocol/tool.js";
-import { ValueError } from "../../protocol/values.js";
 import { Engine } from "../engine.js";
 import { errorFields } from "../log.js";
 import { offeredTools } from "../pipeline/offer.js";

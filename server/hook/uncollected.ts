@@ -1,5 +1,5 @@
+import { sizeOf } from "../../base/values.js";
 import type { Outcome, Ran } from "../../protocol/outcome.js";
-import { sizeOf } from "../../protocol/values.js";
 import { BoundedMap } from "../bounded-map.js";
 import type { Call } from "./call.js";
 import type { EarlyBudget } from "./early-budget.js";

@@ -1,11 +1,5 @@
-import {
-  approvalRequest,
-  DENIALS,
-  makesGrant,
-  NEEDS_APPROVAL,
-  type Prepared,
-  readPreparation,
-} from "../../protocol/approval.js";
+import { approvalRequest, DENIALS, makesGrant, type Prepared, readPreparation } from "../../base/approval.js";
+import { NEEDS_APPROVAL } from "../../protocol/approval.js";
 import type { ClientFrame } from "../../protocol/frames.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
 import type { Call } from "../hook/call.js";

@@ -1,5 +1,6 @@
+import { copyValue } from "../../base/values.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
-import { copyValue, isRecord } from "../../protocol/values.js";
+import { isRecord } from "../../protocol/value.js";
 import type { Call } from "../hook/call.js";
 import { fail, strongest } from "../hook/outcomes.js";
 import { identityOf, keysOf } from "./call-info.js";

@@ -1,6 +1,7 @@
-import { type ApprovalRequest, type Approve, DENIALS, type Decision, readAnswer } from "../../protocol/approval.js";
+import { DENIALS, type Decision, readAnswer } from "../../base/approval.js";
+import { copyValue, toValue } from "../../base/values.js";
+import type { ApprovalRequest, Approve } from "../../protocol/approval.js";
 import type { Failure } from "../../protocol/outcome.js";
-import { copyValue, toValue } from "../../protocol/values.js";
 import { UNANSWERED } from "../hook/attempt.js";
 import type { Call } from "../hook/call.js";
 import type { Errand } from "../hook/delivery.js";

@@ -1,7 +1,8 @@
-import { checkDuration, checkKeys } from "../../protocol/options.js";
+import { checkDuration, checkKeys } from "../../base/options.js";
+import { returnedResult } from "../../base/result.js";
+import { copyValue } from "../../base/values.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
-import { returnedResult } from "../../protocol/result.js";
-import { copyValue, isRecord } from "../../protocol/values.js";
+import { isRecord } from "../../protocol/value.js";
 import type { Call } from "../hook/call.js";
 import { fail, outcomeOf } from "../hook/outcomes.js";
 import { audit } from "./audit.js";

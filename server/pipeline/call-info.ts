@@ -1,5 +1,5 @@
+import { copyValue } from "../../base/values.js";
 import type { Effect, ToolSpec } from "../../protocol/tool.js";
-import { copyValue } from "../../protocol/values.js";
 import type { Call } from "../hook/call.js";
 
 /** Which call an event or a hook is about. */

@@ -1,10 +1,10 @@
 import type { Approve } from "../../protocol/approval.js";
 import type { ToolContext } from "../../protocol/tool.js";
+import type { Cluster } from "../cluster/cluster.js";
 import type { Conversation } from "../conversation.js";
 import type { EventBus } from "../events.js";
 import type { Call } from "../hook/call.js";
 import type { Hub } from "../hook/hub.js";
-import type { Cluster } from "../store/cluster/cluster.js";
 import type { Store } from "../store/store.js";
 import type { Lifecycle } from "../telemetry/lifecycle.js";
 import type { Loops } from "./guards/loops.js";

@@ -1,4 +1,4 @@
-import { grantFor, type Prepared } from "../../protocol/approval.js";
+import { grantFor, type Prepared } from "../../base/approval.js";
 import { type Call, fingerprintOf } from "../hook/call.js";
 import { LONG_TTL_MS, type RecordKey, type Store } from "../store/store.js";
 

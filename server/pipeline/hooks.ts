@@ -1,4 +1,4 @@
-import { checkFunction, checkKeys, checkList } from "../../protocol/options.js";
+import { checkFunction, checkKeys, checkList } from "../../base/options.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
 import type { Tool, ToolDeclaration, ToolSpec } from "../../protocol/tool.js";
 import type { Call } from "../hook/call.js";

@@ -1,13 +1,20 @@
 import type { Failure, Outcome } from "../../protocol/outcome.js";
 import { isIdempotent } from "../../protocol/tool.js";
+import type { Cluster } from "../cluster/cluster.js";
+import { CallJournal } from "../cluster/journal/call-journal.js";
+import {
+  nodeOf,
+  type OpenRecord,
+  type OutcomeRecord,
+  outcomeKey,
+  replyKey,
+  stored,
+} from "../cluster/journal/records.js";
 import type { Call } from "../hook/call.js";
 import { OfferedTool } from "../hook/catalog.js";
 import { acknowledge, type Delivery, UNRECORDED } from "../hook/delivery.js";
 import { fail } from "../hook/outcomes.js";
 import { changed, NO_RESULT, type Run } from "../hook/pending.js";
-import type { Cluster } from "../store/cluster/cluster.js";
-import { CallJournal } from "../store/journal/call-journal.js";
-import { nodeOf, type OpenRecord, type OutcomeRecord, outcomeKey, replyKey, stored } from "../store/journal/records.js";
 import { Place } from "./batch-order.js";
 import type { PipelineContext } from "./context.js";
 import { recorded, recordOf } from "./record.js";

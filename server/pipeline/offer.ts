@@ -1,4 +1,4 @@
-import { nearest } from "../../protocol/nearest.js";
+import { nearest } from "../../base/nearest.js";
 import type { Failure } from "../../protocol/outcome.js";
 import type { ToolSpec } from "../../protocol/tool.js";
 import type { Call, Scope } from "../hook/call.js";

@@ -1,6 +1,6 @@
 import type { Failure, Outcome } from "../../protocol/outcome.js";
 import type { ToolSpec } from "../../protocol/tool.js";
-import { isRecord } from "../../protocol/values.js";
+import { isRecord } from "../../protocol/value.js";
 import type { Call } from "../hook/call.js";
 import { fail } from "../hook/outcomes.js";
 import type { Run } from "../hook/pending.js";

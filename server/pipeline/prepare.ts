@@ -1,6 +1,6 @@
-import { type Prepared, readPreparation } from "../../protocol/approval.js";
+import { type Prepared, readPreparation } from "../../base/approval.js";
 import type { Failure } from "../../protocol/outcome.js";
-import { isRecord } from "../../protocol/values.js";
+import { isRecord } from "../../protocol/value.js";
 import type { Call } from "../hook/call.js";
 import type { Listener } from "../hook/listener.js";
 import { fail, type Subject } from "../hook/outcomes.js";

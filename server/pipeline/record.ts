@@ -1,9 +1,10 @@
+import { copyValue } from "../../base/values.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
-import { copyValue, type Value } from "../../protocol/values.js";
+import type { Value } from "../../protocol/value.js";
+import { type OpenRecord, type OutcomeRecord, openKey, outcomeKey } from "../cluster/journal/records.js";
 import type { Call } from "../hook/call.js";
 import { fail } from "../hook/outcomes.js";
 import { changed } from "../hook/pending.js";
-import { type OpenRecord, type OutcomeRecord, openKey, outcomeKey } from "../store/journal/records.js";
 import type { Store } from "../store/store.js";
 import type { Stage } from "./stage.js";
 

@@ -1,10 +1,10 @@
-import { checkUnchanged, readPreparation } from "../../protocol/approval.js";
-import { checkInput } from "../../protocol/check-input.js";
+import { checkUnchanged, readPreparation } from "../../base/approval.js";
+import { checkInput } from "../../base/input/index.js";
+import { failedResult, returnedResult, thrownResult } from "../../base/result.js";
+import { copyValue } from "../../base/values.js";
 import type { ToolResult } from "../../protocol/frames.js";
 import type { Outcome } from "../../protocol/outcome.js";
-import { failedResult, returnedResult, thrownResult } from "../../protocol/result.js";
 import type { Tool } from "../../protocol/tool.js";
-import { copyValue } from "../../protocol/values.js";
 import { timedOut } from "../hook/attempt.js";
 import type { Call, Interruption } from "../hook/call.js";
 import { Countdown } from "../hook/countdown.js";

@@ -1,6 +1,7 @@
+import { toolNameProblem } from "../../base/define-tool.js";
 import { ToolferryError } from "../../protocol/errors.js";
-import { type ToolSpec, toolNameProblem } from "../../protocol/tool.js";
-import { isRecord } from "../../protocol/values.js";
+import type { ToolSpec } from "../../protocol/tool.js";
+import { isRecord } from "../../protocol/value.js";
 import type { Scope } from "../hook/call.js";
 import type { Hooks } from "./hooks.js";
 import type { Layer } from "./policy/decide.js";

@@ -1,6 +1,6 @@
 import type { WireLimits } from "../../protocol/limits.js";
 import type { Failure } from "../../protocol/outcome.js";
-import { isRecord } from "../../protocol/values.js";
+import { isRecord } from "../../protocol/value.js";
 import { readArguments } from "../hook/arguments.js";
 import type { Call } from "../hook/call.js";
 import { fail } from "../hook/outcomes.js";

@@ -1,9 +1,9 @@
 // What the durable stores have in common. Whatever is written with this must stay readable: see docs/stores.md.
-import { Budget } from "../../protocol/codec/budget.js";
-import { fromMsgpack } from "../../protocol/codec/msgpack-read.js";
-import { toMsgpack } from "../../protocol/codec/msgpack-write.js";
-import { checkRange } from "../../protocol/options.js";
-import type { Value } from "../../protocol/values.js";
+import { Budget } from "../../base/codec/budget.js";
+import { fromMsgpack } from "../../base/codec/msgpack-read.js";
+import { toMsgpack } from "../../base/codec/msgpack-write.js";
+import { checkRange } from "../../base/options.js";
+import type { Value } from "../../protocol/value.js";
 
 const UNLIMITED = { maxMessageBytes: Infinity, maxValueBytes: Infinity, maxValueItems: Infinity, maxDepth: Infinity };
 /** Well under what either database refuses, so that a larger value fails alone. */

@@ -1,5 +1,6 @@
-import { checkKeys, checkRange } from "../../protocol/options.js";
-import { copyValue, sizeOf, type Value } from "../../protocol/values.js";
+import { checkKeys, checkRange } from "../../base/options.js";
+import { copyValue, sizeOf } from "../../base/values.js";
+import type { Value } from "../../protocol/value.js";
 import { BoundedMap } from "../bounded-map.js";
 import type { Entry, RecordKey, Store, Table } from "./store.js";
 

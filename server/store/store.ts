@@ -1,4 +1,4 @@
-import type { Value } from "../../protocol/values.js";
+import type { Value } from "../../protocol/value.js";
 
 /** The tables that are only ever read by key. */
 export type PlainTable = "calls" | "replies" | "conversations" | "grants" | "counters" | "sessions" | "tools";

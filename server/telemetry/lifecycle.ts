@@ -1,6 +1,6 @@
-import { checkFlag, checkKeys, checkRange } from "../../protocol/options.js";
+import { checkFlag, checkKeys, checkRange } from "../../base/options.js";
+import { copyValue, sizeOf } from "../../base/values.js";
 import type { CallError, Outcome } from "../../protocol/outcome.js";
-import { copyValue, sizeOf } from "../../protocol/values.js";
 import { BoundedMap } from "../bounded-map.js";
 import type { EventBus } from "../events.js";
 import type { Call } from "../hook/call.js";

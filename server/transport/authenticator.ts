@@ -1,5 +1,5 @@
+import { checkFunction, checkId, checkKeys } from "../../base/options.js";
 import { ToolferryError } from "../../protocol/errors.js";
-import { checkFunction, checkId, checkKeys } from "../../protocol/options.js";
 import { PERMISSIONS } from "../hook/listener.js";
 import { errorFields, type Logger } from "../log.js";
 import { type Admitted, ANONYMOUS, type Authenticate, type Credentials, checkGrant } from "./grant.js";

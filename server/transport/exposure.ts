@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { BlockList, isIP } from "node:net";
-import { checkFlag, checkList } from "../../protocol/options.js";
+import { checkFlag, checkList } from "../../base/options.js";
 
 /** Who may reach the server at all. */
 export interface ExposureOptions {

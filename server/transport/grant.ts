@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { checkDuration, isId } from "../../protocol/options.js";
+import { checkDuration, isId } from "../../base/options.js";
 import { PERMISSIONS, type Permission } from "../hook/listener.js";
 
 /** Who a client is and what it may do. */

@@ -1,8 +1,8 @@
 import { ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../../protocol/frames.js";
 import { overLimit } from "../../protocol/limits.js";
+import type { Cluster } from "../cluster/cluster.js";
 import type { Listener } from "../hook/listener.js";
-import type { Cluster } from "../store/cluster/cluster.js";
 import { mayJoin } from "./grant.js";
 import { refuse } from "./refuse.js";
 import { listenerKey, type Session } from "./session.js";

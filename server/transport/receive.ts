@@ -1,7 +1,7 @@
+import { isId } from "../../base/options.js";
+import { toValue, ValueError } from "../../base/values.js";
 import { describeThrown, ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame } from "../../protocol/frames.js";
-import { isId } from "../../protocol/options.js";
-import { toValue, ValueError } from "../../protocol/values.js";
 import type { Connection } from "./connection.js";
 import { listen, listenInCluster } from "./listen.js";
 import { refuse } from "./refuse.js";

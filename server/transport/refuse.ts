@@ -1,5 +1,5 @@
+import { isId } from "../../base/options.js";
 import type { ServerFrame } from "../../protocol/frames.js";
-import { isId } from "../../protocol/options.js";
 import type { Session } from "./session.js";
 
 /** Answers a frame with an `Error`, and keeps the connection. */

@@ -1,8 +1,8 @@
 import { timingSafeEqual } from "node:crypto";
 import { nanoid } from "nanoid";
-import { Acknowledger } from "../../protocol/acknowledger.js";
+import { Acknowledger } from "../../base/wire/acknowledger.js";
+import { MessageLog } from "../../base/wire/message-log.js";
 import type { ClientFrame, ServerFrame } from "../../protocol/frames.js";
-import { MessageLog } from "../../protocol/message-log.js";
 import { nextOrder } from "../hook/delivery.js";
 import type { Listener } from "../hook/listener.js";
 import { listenerKey, type Session } from "./session.js";

@@ -1,9 +1,9 @@
 import { nanoid } from "nanoid";
+import { sizeOf } from "../../base/values.js";
+import type { Queued } from "../../base/wire/outbox.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame, Feature, Frame, ServerFrame } from "../../protocol/frames.js";
 import { MAX_TIMER_MS, overLimit } from "../../protocol/limits.js";
-import type { Queued } from "../../protocol/outbox.js";
-import { sizeOf } from "../../protocol/values.js";
 import { type Link, type Listener, type ListenerFrame, type Permission, Tickets } from "../hook/listener.js";
 import type { LeaveReason } from "../hook/roster.js";
 import type { Connection } from "./connection.js";

@@ -1,8 +1,8 @@
 import { type ClientFrame, FEATURES } from "../../protocol/frames.js";
 import { overLimit } from "../../protocol/limits.js";
+import type { Cluster } from "../cluster/cluster.js";
 import type { Hub } from "../hook/hub.js";
 import type { Listener } from "../hook/listener.js";
-import type { Cluster } from "../store/cluster/cluster.js";
 import type { Authenticator } from "./authenticator.js";
 import { Connection, type Origin, type ServerSocket } from "./connection.js";
 import type { Admitted } from "./grant.js";

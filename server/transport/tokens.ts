@@ -1,7 +1,7 @@
 import { decodeJwt, errors, jwtVerify, SignJWT } from "jose";
 import { nanoid } from "nanoid";
+import { checkKeys, checkRange } from "../../base/options.js";
 import { ToolferryError } from "../../protocol/errors.js";
-import { checkKeys, checkRange } from "../../protocol/options.js";
 import { PERMISSIONS, type Permission } from "../hook/listener.js";
 import { type Admitted, checkGrant, type Grant } from "./grant.js";
 

@@ -1,10 +1,10 @@
 import { ExtData, encode as standardEncode } from "@msgpack/msgpack";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { DecodeError } from "../../protocol/codec/codec.js";
-import { codecs } from "../../protocol/codec/index.js";
+import { DecodeError } from "../../base/codec/codec.js";
+import { codecs } from "../../base/codec/index.js";
+import { toValue, ValueError } from "../../base/values.js";
 import { defaultLimits } from "../../protocol/limits.js";
-import { toValue, ValueError } from "../../protocol/values.js";
 import { batches, carry, hex, messageAround, seeded } from "./samples.js";
 
 const limits = { ...defaultLimits, maxValueItems: 1000, maxMessageBytes: 1024 };

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { Budget } from "../../protocol/codec/budget.js";
-import { codecs } from "../../protocol/codec/index.js";
+import { Budget } from "../../base/codec/budget.js";
+import { codecs } from "../../base/codec/index.js";
 import { defaultLimits } from "../../protocol/limits.js";
 import { hex } from "./samples.js";
 

@@ -3,13 +3,13 @@ import { defineTool } from "toolferry/client";
 import { clientFrames, codecs, defaultLimits, serverFrames } from "toolferry/protocol";
 import { expect, test } from "vitest";
 import * as z from "zod/mini";
-import { Budget } from "../../protocol/codec/budget.js";
-import { readHot } from "../../protocol/codec/hot-read.js";
-import { writeHot } from "../../protocol/codec/hot-write.js";
-import { fromMsgpack } from "../../protocol/codec/msgpack-read.js";
-import { toMsgpack } from "../../protocol/codec/msgpack-write.js";
-import { isPlainForward } from "../../protocol/plain-forward.js";
-import { toValue } from "../../protocol/values.js";
+import { Budget } from "../../base/codec/budget.js";
+import { readHot } from "../../base/codec/hot-read.js";
+import { writeHot } from "../../base/codec/hot-write.js";
+import { fromMsgpack } from "../../base/codec/msgpack-read.js";
+import { toMsgpack } from "../../base/codec/msgpack-write.js";
+import { toValue } from "../../base/values.js";
+import { isPlainForward } from "../../base/wire/plain-forward.js";
 import { CODECS, startPair } from "../support/pair.js";
 
 // Each short cut may give up, but where it answers it must say what the long way says.

@@ -1,8 +1,8 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { DecodeError } from "../../protocol/codec/codec.js";
-import { jsonCodec } from "../../protocol/codec/json.js";
+import { DecodeError } from "../../base/codec/codec.js";
+import { jsonCodec } from "../../base/codec/json.js";
+import { toValue } from "../../base/values.js";
 import { defaultLimits } from "../../protocol/limits.js";
-import { toValue } from "../../protocol/values.js";
 import { hex } from "./samples.js";
 
 const decode = (message): any[] => jsonCodec.decode(message, defaultLimits);

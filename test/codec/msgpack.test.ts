@@ -3,10 +3,10 @@ import { execFileSync } from "node:child_process";
 import { decode as standardDecode, encode as standardEncode } from "@msgpack/msgpack";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { DecodeError } from "../../protocol/codec/codec.js";
-import { msgpackCodec } from "../../protocol/codec/msgpack.js";
+import { DecodeError } from "../../base/codec/codec.js";
+import { msgpackCodec } from "../../base/codec/msgpack.js";
+import { toValue } from "../../base/values.js";
 import { defaultLimits } from "../../protocol/limits.js";
-import { toValue } from "../../protocol/values.js";
 import { exactly, hex, messageAround, seeded, values } from "./samples.js";
 
 const decode = (message): any[] => msgpackCodec.decode(message, defaultLimits);

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { codecs } from "../../protocol/codec/index.js";
+import { codecs } from "../../base/codec/index.js";
 import { defaultLimits } from "../../protocol/limits.js";
 import { batches, carry, exactly, seeded } from "./samples.js";
 

@@ -1,6 +1,7 @@
 import fc from "fast-check";
+import { toValue } from "../../base/values.js";
 import { defaultLimits } from "../../protocol/limits.js";
-import { isBytes, toValue } from "../../protocol/values.js";
+import { isBytes } from "../../protocol/value.js";
 
 export const seeded = { seed: 20261, numRuns: 500 };
 

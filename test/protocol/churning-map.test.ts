@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ChurningMap } from "../../protocol/churning-map.js";
+import { ChurningMap } from "../../base/churning-map.js";
 
 const KEYS = ["", "a", "b", "c", "__proto__"];
 const step = fc.tuple(

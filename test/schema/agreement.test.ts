@@ -1,7 +1,7 @@
 import { Ajv2020 } from "ajv/dist/2020.js";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { checkInput } from "../../protocol/check-input.js";
+import { checkInput } from "../../base/input/index.js";
 import { schemas, several, values, valuesWithBytes } from "./arbitraries.js";
 import { checkerOf } from "./checker.js";
 

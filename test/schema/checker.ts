@@ -1,4 +1,4 @@
-import { SchemaChecker } from "../../server/schema/index.js";
+import { SchemaChecker } from "../../base/schema/index.js";
 
 export const DRAFT_7 = "http://json-schema.org/draft-07/schema#";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { checkInput } from "../../protocol/check-input.js";
+import { checkInput } from "../../base/input/index.js";
 import { checkerOf, DRAFT_7 } from "./checker.js";
 
 const bytes = new Uint8Array([1, 2]);

@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import * as z from "zod/mini";
-import { checkInput } from "../../protocol/check-input.js";
+import { checkInput } from "../../base/input/index.js";
 
 // Importing "zod" here would install its English messages, which zod/mini lacks.
 

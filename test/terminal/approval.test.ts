@@ -1,6 +1,6 @@
 import { PassThrough } from "node:stream";
 import { expect, test } from "vitest";
-import { terminalPrompts } from "../../client/os/terminal/index.js";
+import { terminalPrompts } from "../../client/terminal/prompts.js";
 import { KEY, startTerminal } from "./terminal.js";
 
 const { up, down, enter, escape: esc, clear } = KEY;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { terminalPrompts } from "../../client/os/terminal/index.js";
+import { terminalPrompts } from "../../client/terminal/prompts.js";
 import { KEY, startTerminal } from "./terminal.js";
 
 const MENU = "Deny with feedback";

@@ -1,7 +1,7 @@
 import { PassThrough, Writable } from "node:stream";
 import { stripVTControlCharacters } from "node:util";
 import { expect, vi } from "vitest";
-import { terminalPrompts } from "../../client/os/terminal/index.js";
+import { terminalPrompts } from "../../client/terminal/prompts.js";
 import { until } from "../support/pair.js";
 
 export const KEY = { up: "\x1b[A", down: "\x1b[B", enter: "\r", escape: "\x1b", ctrlC: "\x03", clear: "\x15" };

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { visibleJson, visibleLine, visibleLines } from "../../protocol/visible-text.js";
+import { visibleJson, visibleLine, visibleLines } from "../../base/visible-text.js";
 
 test.each([
   ["rm x\rls  ", ["rm x⟨U+000D⟩ls  "]],

@@ -1,6 +1,6 @@
+import { visibleLine } from "../../../base/visible-text.js";
 import type { ApprovalAnswer, ApprovalRequest } from "../../../client/index.js";
-import { requestLines } from "../../../client/os/terminal/approval-lines.js";
-import { visibleLine } from "../../../protocol/visible-text.js";
+import { requestLines } from "../../../client/terminal/approval-lines.js";
 import { effectTag } from "./effect-tag.js";
 import { button, element, field, form } from "./element.js";
 import { preview } from "./preview.js";

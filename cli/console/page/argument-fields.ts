@@ -1,6 +1,6 @@
+import { visibleJson, visibleLine } from "../../../base/visible-text.js";
 import { describeThrown } from "../../../protocol/errors.js";
-import { isRecord } from "../../../protocol/values.js";
-import { visibleJson, visibleLine } from "../../../protocol/visible-text.js";
+import { isRecord } from "../../../protocol/value.js";
 import { element, field, VERBATIM } from "./element.js";
 
 const MAX_FIELDS = 40;

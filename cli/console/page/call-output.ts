@@ -1,6 +1,6 @@
+import { visibleLine } from "../../../base/visible-text.js";
 import type { Block, ImageBlock } from "../../../client/index.js";
-import { isRecord } from "../../../protocol/values.js";
-import { visibleLine } from "../../../protocol/visible-text.js";
+import { isRecord } from "../../../protocol/value.js";
 import { element, fill } from "./element.js";
 import { clipped, detached, jsonText, MAX_SHOWN_CHARS, outputText } from "./shown-text.js";
 

@@ -1,6 +1,6 @@
+import { visibleLine } from "../../../base/visible-text.js";
 import type { WatchedCall } from "../../../client/index.js";
-import { isRecord } from "../../../protocol/values.js";
-import { visibleLine } from "../../../protocol/visible-text.js";
+import { isRecord } from "../../../protocol/value.js";
 import { CallOutput } from "./call-output.js";
 import { element } from "./element.js";
 import { duration, jsonText } from "./shown-text.js";

@@ -1,5 +1,5 @@
+import { visibleLine } from "../../../base/visible-text.js";
 import type { Effect } from "../../../client/index.js";
-import { visibleLine } from "../../../protocol/visible-text.js";
 import { element } from "./element.js";
 
 /** A label in the colour of an effect. */

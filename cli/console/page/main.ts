@@ -1,7 +1,8 @@
 // The console's entry: which conversation the tab is in, and the form when it is in none.
+
+import { visibleLine } from "../../../base/visible-text.js";
 import { ToolferryError } from "../../../client/index.js";
 import { describeThrown } from "../../../protocol/errors.js";
-import { visibleLine } from "../../../protocol/visible-text.js";
 import { type Access, freshName, recall, remember, takeLink } from "./access.js";
 import { type ConversationView, openConversation } from "./conversation-view.js";
 import { element, fill } from "./element.js";

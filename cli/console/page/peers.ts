@@ -1,5 +1,5 @@
+import { visibleLine } from "../../../base/visible-text.js";
 import type { Peer } from "../../../client/index.js";
-import { visibleLine } from "../../../protocol/visible-text.js";
 import { effectTag } from "./effect-tag.js";
 import { element } from "./element.js";
 import { counted } from "./shown-text.js";

@@ -1,4 +1,4 @@
-import type { Line } from "../../../client/os/terminal/dialog.js";
+import type { Line } from "../../../client/terminal/dialog.js";
 import { element, fill } from "./element.js";
 
 const HUNK = /^@@ -(\d+)(?:,\d+)? \+(\d+)/;

@@ -1,5 +1,5 @@
+import { visibleLine } from "../../../base/visible-text.js";
 import type { AskUserReply, AskUserRequest, Question } from "../../../client/index.js";
-import { visibleLine } from "../../../protocol/visible-text.js";
 import { button, element, field, form, submitButton } from "./element.js";
 import { prose } from "./shown-text.js";
 

@@ -1,5 +1,5 @@
-import { argumentLines } from "../../../client/os/terminal/approval-lines.js";
-import { visibleLines } from "../../../protocol/visible-text.js";
+import { visibleLines } from "../../../base/visible-text.js";
+import { argumentLines } from "../../../client/terminal/approval-lines.js";
 
 /** Of each call's arguments, streamed output and result. */
 export const MAX_SHOWN_CHARS = 20_000;

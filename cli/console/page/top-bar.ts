@@ -1,4 +1,4 @@
-import { visibleLine } from "../../../protocol/visible-text.js";
+import { visibleLine } from "../../../base/visible-text.js";
 import type { ConversationView } from "./conversation-view.js";
 import { button, element, fill } from "./element.js";
 

@@ -1,9 +1,9 @@
 import { nanoid } from "nanoid";
+import { visibleLine } from "../../../base/visible-text.js";
 import { describeThrown } from "../../../protocol/errors.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
-import { isRecord } from "../../../protocol/values.js";
-import { visibleLine } from "../../../protocol/visible-text.js";
+import { isRecord } from "../../../protocol/value.js";
 import type { Access } from "./access.js";
 import { argumentFields, type Fields } from "./argument-fields.js";
 import { button, element, field, fill, form, problemLine, submitButton } from "./element.js";

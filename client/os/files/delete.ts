@@ -1,6 +1,7 @@
 import { basename } from "node:path";
+import { defineTool } from "../../../base/define-tool.js";
 import { type DeleteArgs, fileToolSpecs } from "../../../protocol/builtin/files.js";
-import { defineTool, type Tool, type ToolContext } from "../../../protocol/tool.js";
+import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { dotfileCaution } from "./caution.js";
 import { MAX_PREVIEW_CHARS, unifiedDiff } from "./diff-preview.js";
 import { digestOf, type Entry, type Placed } from "./entries.js";

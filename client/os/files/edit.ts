@@ -1,5 +1,6 @@
+import { defineTool } from "../../../base/define-tool.js";
 import { type EditArgs, fileToolSpecs } from "../../../protocol/builtin/files.js";
-import { defineTool, type Tool, type ToolContext } from "../../../protocol/tool.js";
+import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { dotfileCaution } from "./caution.js";
 import { replacementPreview, unifiedDiff } from "./diff-preview.js";
 import type { FileAccess, HeldFile } from "./file-access.js";

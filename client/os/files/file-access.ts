@@ -1,7 +1,7 @@
 import { opendir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { nearest } from "../../../protocol/nearest.js";
-import { checkKeys } from "../../../protocol/options.js";
+import { nearest } from "../../../base/nearest.js";
+import { checkKeys } from "../../../base/options.js";
 import type { ToolContext } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { checkFolderWritable, diskFileSystem } from "./disk.js";

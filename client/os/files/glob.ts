@@ -1,5 +1,6 @@
+import { defineTool } from "../../../base/define-tool.js";
 import { fileToolSpecs, type GlobArgs } from "../../../protocol/builtin/files.js";
-import { defineTool, type Tool } from "../../../protocol/tool.js";
+import type { Tool } from "../../../protocol/tool.js";
 import type { FileAccess } from "./file-access.js";
 import { foundPath, IGNORED_NOTE, Rows, showFound, UNREADABLE_NOTE } from "./found.js";
 import { pathFilter } from "./path-pattern.js";

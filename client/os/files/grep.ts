@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
+import { defineTool } from "../../../base/define-tool.js";
 import { fileToolSpecs, type GrepArgs } from "../../../protocol/builtin/files.js";
-import { defineTool, type Tool, type ToolContext } from "../../../protocol/tool.js";
+import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { isMostlyUtf8 } from "./damaged-utf8.js";
 import { lstatIfThere } from "./entries.js";
 import type { FileAccess } from "./file-access.js";

@@ -1,8 +1,9 @@
 import type { Dirent } from "node:fs";
 import { opendir, readlink } from "node:fs/promises";
 import { join } from "node:path";
+import { defineTool } from "../../../base/define-tool.js";
 import { fileToolSpecs, type ListArgs } from "../../../protocol/builtin/files.js";
-import { defineTool, type Tool } from "../../../protocol/tool.js";
+import type { Tool } from "../../../protocol/tool.js";
 import type { FileAccess } from "./file-access.js";
 import { Rows } from "./found.js";
 import { explained, showPath } from "./refusals.js";

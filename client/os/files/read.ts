@@ -1,6 +1,7 @@
+import { defineTool } from "../../../base/define-tool.js";
 import { fileToolSpecs, type ReadArgs } from "../../../protocol/builtin/files.js";
 import { content } from "../../../protocol/content.js";
-import { defineTool, type Tool } from "../../../protocol/tool.js";
+import type { Tool } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import type { FileAccess, HeldFile } from "./file-access.js";
 import { imageType } from "./image-type.js";

@@ -1,6 +1,6 @@
+import { escapeInvisible } from "../../../base/visible-text.js";
 import { describeThrown } from "../../../protocol/errors.js";
 import { isToolError, ToolError } from "../../../protocol/tool-error.js";
-import { escapeInvisible } from "../../../protocol/visible-text.js";
 import { MAX_FILE_BYTES } from "./file-system.js";
 
 type Verb = "read" | "changed" | "created" | "deleted";

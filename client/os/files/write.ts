@@ -1,6 +1,7 @@
 import { sep } from "node:path";
+import { defineTool } from "../../../base/define-tool.js";
 import { fileToolSpecs, type WriteArgs } from "../../../protocol/builtin/files.js";
-import { defineTool, type Tool, type ToolContext } from "../../../protocol/tool.js";
+import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { isToolError } from "../../../protocol/tool-error.js";
 import { dotfileCaution } from "./caution.js";
 import { replacementPreview, unifiedDiff } from "./diff-preview.js";

@@ -1,11 +1,13 @@
 import { statSync } from "node:fs";
+import { defineTool } from "../../../base/define-tool.js";
 import { type BashArgs, DEFAULT_COMMAND_TIMEOUT_MS, shellToolSpecs } from "../../../protocol/builtin/shell.js";
 import { type Content, content } from "../../../protocol/content.js";
-import { defineTool, type Tool, type ToolContext } from "../../../protocol/tool.js";
+import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
-import { commandEffect } from "../effect/index.js";
+import { commandEffect } from "./analyser/index.js";
 import type { Command, Launch } from "./command.js";
-import { asScript, describeOutput, describeStatus, oneLine, summarizeTask } from "./describe.js";
+import { asScript, oneLine } from "./command-text.js";
+import { describeOutput, describeStatus, summarizeTask } from "./describe.js";
 import { inheritedEnvironment, variableProblem } from "./environment.js";
 import { findBash } from "./find-bash.js";
 import type { ShellSettings } from "./options.js";

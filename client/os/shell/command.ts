@@ -4,9 +4,9 @@ import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { StringDecoder } from "node:string_decoder";
 import type { BashOutput, TaskSummary } from "../../../protocol/builtin/shell.js";
+import { ProcessTree } from "../../process/process-tree.js";
 import { BoundedText } from "./bounded-text.js";
 import { openPipes } from "./pipes.js";
-import { ProcessTree } from "./process-tree.js";
 
 // How long the pipes are read after the shell has exited, if a child of it keeps them open.
 const DRAIN_MS = 100;

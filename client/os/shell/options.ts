@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
-import { checkKeys, checkRange } from "../../../protocol/options.js";
-import { isRecord } from "../../../protocol/values.js";
+import { checkKeys, checkRange } from "../../../base/options.js";
+import { isRecord } from "../../../protocol/value.js";
 import { Roots } from "../files/roots.js";
 import { variableProblem } from "./environment.js";
 

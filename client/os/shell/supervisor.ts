@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { describeThrown } from "../../../protocol/errors.js";
 import { ToolError } from "../../../protocol/tool-error.js";
+import { ProcessTree } from "../../process/process-tree.js";
+import { Watchdog } from "../../process/watchdog.js";
 import { Command, type Launch } from "./command.js";
-import { ProcessTree } from "./process-tree.js";
-import { Watchdog } from "./watchdog.js";
 
 // Each takes two file descriptors, of which a process often has 1,024.
 const MAX_RUNNING = 256;

@@ -1,3 +1,4 @@
+import { defineTool } from "../../../base/define-tool.js";
 import {
   DEFAULT_TASK_WAIT_MS,
   shellToolSpecs,
@@ -7,9 +8,10 @@ import {
   type TaskWaitArgs,
 } from "../../../protocol/builtin/shell.js";
 import { type Content, content } from "../../../protocol/content.js";
-import { defineTool, type Tool } from "../../../protocol/tool.js";
+import type { Tool } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
-import { describeOutput, describeStatus, oneLine, summarizeTask } from "./describe.js";
+import { oneLine } from "./command-text.js";
+import { describeOutput, describeStatus, summarizeTask } from "./describe.js";
 import type { ShellSettings } from "./options.js";
 import { streamOutput } from "./progress.js";
 import type { Task, Tasks } from "./tasks.js";

@@ -1,6 +1,6 @@
+import { isId } from "../../../base/options.js";
 import { ToolferryError } from "../../../protocol/errors.js";
 import { MAX_ID_LENGTH } from "../../../protocol/limits.js";
-import { isId } from "../../../protocol/options.js";
 import type { ToolServer } from "../../tool-server.js";
 import { mayJoin } from "../../transport/grant.js";
 import { invalidRequest } from "./refusal.js";

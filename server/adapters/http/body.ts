@@ -1,6 +1,6 @@
-import { Budget } from "../../../protocol/codec/budget.js";
-import { DecodeError } from "../../../protocol/codec/codec.js";
-import { fromJsonText, scanJson } from "../../../protocol/codec/json-text.js";
+import { Budget } from "../../../base/codec/budget.js";
+import { DecodeError } from "../../../base/codec/codec.js";
+import { fromJsonText, scanJson } from "../../../base/codec/json-text.js";
 import { describeThrown, ToolferryError } from "../../../protocol/errors.js";
 import type { WireLimits } from "../../../protocol/limits.js";
 import { invalidRequest } from "./refusal.js";

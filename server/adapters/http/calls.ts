@@ -1,7 +1,7 @@
+import { checkDuration, checkId, checkKeys } from "../../../base/options.js";
 import { describeThrown, ToolferryError } from "../../../protocol/errors.js";
-import { checkDuration, checkId, checkKeys } from "../../../protocol/options.js";
 import type { Outcome } from "../../../protocol/outcome.js";
-import { isRecord } from "../../../protocol/values.js";
+import { isRecord } from "../../../protocol/value.js";
 import type { BatchCall, BatchOptions } from "../../batch.js";
 import type { Conversation } from "../../conversation.js";
 import type { DispatchOptions, ToolCall } from "../../hook/call.js";

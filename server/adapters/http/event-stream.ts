@@ -1,4 +1,4 @@
-import { toJsonText } from "../../../protocol/codec/json-text.js";
+import { toJsonText } from "../../../base/codec/json-text.js";
 
 /** Well inside the minute after which proxies commonly drop a silent response. */
 const KEEP_ALIVE_MS = 15_000;

@@ -1,7 +1,7 @@
 import { Hono } from "hono";
-import { toJsonText } from "../../../protocol/codec/json-text.js";
+import { toJsonText } from "../../../base/codec/json-text.js";
+import { checkKeys, checkRange } from "../../../base/options.js";
 import { ToolferryError } from "../../../protocol/errors.js";
-import { checkKeys, checkRange } from "../../../protocol/options.js";
 import { errorFields } from "../../log.js";
 import type { ToolServer } from "../../tool-server.js";
 import { mcpHandler } from "../mcp/index.js";

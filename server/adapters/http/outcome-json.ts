@@ -1,4 +1,4 @@
-import { toJsonText } from "../../../protocol/codec/json-text.js";
+import { toJsonText } from "../../../base/codec/json-text.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 
 /** An `aroundCall` hook can make an output that is not data. The caller must still learn how the call went. */

@@ -1,6 +1,6 @@
 import { isJSONRPCNotification, isLegacyRequest, readRequestBody } from "@modelcontextprotocol/server";
+import { checkDuration, checkFlag, checkKeys, checkRange, isId } from "../../../base/options.js";
 import { MAX_ID_LENGTH } from "../../../protocol/limits.js";
-import { checkDuration, checkFlag, checkKeys, checkRange, isId } from "../../../protocol/options.js";
 import type { Conversation } from "../../conversation.js";
 import type { ToolServer } from "../../tool-server.js";
 import { conversationServer } from "./conversation-server.js";

@@ -1,9 +1,9 @@
 import type { CallToolResult, Tool as McpTool, Progress } from "@modelcontextprotocol/server";
-import { toBase64 } from "../../../protocol/codec/base64.js";
-import { toJsonText } from "../../../protocol/codec/json-text.js";
+import { toBase64 } from "../../../base/codec/base64.js";
+import { toJsonText } from "../../../base/codec/json-text.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 import { isIdempotent, type JsonSchema, type ToolSpec } from "../../../protocol/tool.js";
-import { isRecord } from "../../../protocol/values.js";
+import { isRecord } from "../../../protocol/value.js";
 
 export function listedTool(tool: ToolSpec): McpTool {
   const { name, description, effect, prepares, outbound } = tool;

@@ -1,6 +1,6 @@
 // These take schemas whose keywords are well formed. A merged schema may allow more than its parts do.
 import type { JsonSchema } from "../../../protocol/tool.js";
-import { isRecord } from "../../../protocol/values.js";
+import { isRecord } from "../../../protocol/value.js";
 
 export const propertiesOf = ({ properties }: JsonSchema): [string, unknown][] =>
   isRecord(properties) ? Object.entries(properties) : [];

@@ -1,5 +1,5 @@
 import type { JsonSchema } from "../../../protocol/tool.js";
-import { isRecord } from "../../../protocol/values.js";
+import { isRecord } from "../../../protocol/value.js";
 import { both, either, propertiesOf, requiredOf, withNote } from "./merge-schemas.js";
 
 /** A tool's arguments, as every provider wants them described. */

@@ -1,8 +1,8 @@
-import { checkFunction, checkKeys } from "../../../protocol/options.js";
+import { checkFunction, checkKeys } from "../../../base/options.js";
+import { OverBudget } from "../../../base/schema/budget.js";
+import { visibleLine } from "../../../base/visible-text.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
-import { visibleLine } from "../../../protocol/visible-text.js";
 import type { Conversation } from "../../conversation.js";
-import { OverBudget } from "../../schema/budget.js";
 import { type ObjectSchema, objectRoot } from "./object-root.js";
 import { portableSchema } from "./portable-schema.js";
 

@@ -1,8 +1,9 @@
+import { Budget, OverBudget } from "../../../base/schema/budget.js";
+import { References, type Resource } from "../../../base/schema/references.js";
+import { TYPES, Unusable } from "../../../base/schema/rule.js";
+import { sizeOf } from "../../../base/values.js";
 import type { JsonSchema } from "../../../protocol/tool.js";
-import { isRecord, sizeOf } from "../../../protocol/values.js";
-import { Budget, OverBudget } from "../../schema/budget.js";
-import { References, type Resource } from "../../schema/references.js";
-import { TYPES, Unusable } from "../../schema/rule.js";
+import { isRecord } from "../../../protocol/value.js";
 import { both, withNote } from "./merge-schemas.js";
 
 /** A schema that providers take, and what the model is no longer told. The server still checks the original. */

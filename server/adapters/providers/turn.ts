@@ -1,4 +1,4 @@
-import { checkKeys, isId } from "../../../protocol/options.js";
+import { checkKeys, isId } from "../../../base/options.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 import type { BatchCall, BatchOptions } from "../../batch.js";
 import type { Conversation } from "../../conversation.js";

@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { codecs, DecodeError, defaultLimits } from "../../../protocol/index.js";
+import { codecs, DecodeError, defaultLimits } from "../../../entries/protocol.js";
 import { type Outcome, ToolferryError, type ToolSpec } from "../../index.js";
 import { readAsUtf8 } from "../text-file.js";
 

@@ -1,5 +1,5 @@
+import { copyValue, sizeOf } from "../../../base/values.js";
 import type { Outcome } from "../../../protocol/outcome.js";
-import { copyValue, sizeOf } from "../../../protocol/values.js";
 import { BoundedMap } from "../../bounded-map.js";
 import { type Call, fingerprintOf } from "../../hook/call.js";
 import { fail } from "../../hook/outcomes.js";

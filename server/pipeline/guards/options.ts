@@ -1,5 +1,5 @@
-import { checkDuration, checkFlag, checkKeys, checkRange } from "../../../protocol/options.js";
-import { isRecord } from "../../../protocol/values.js";
+import { checkDuration, checkFlag, checkKeys, checkRange } from "../../../base/options.js";
+import { isRecord } from "../../../protocol/value.js";
 
 /** Repeats a call whose failure is retryable, if its tool is idempotent or it did not run. */
 export interface RetryOptions {

@@ -1,4 +1,4 @@
-import type { Prepared } from "../../../protocol/approval.js";
+import type { Prepared } from "../../../base/approval.js";
 import type { Effect, Sensitivity, ToolSpec } from "../../../protocol/tool.js";
 import { SENSITIVITIES } from "../../../protocol/tool-schema.js";
 import { planRefusal, verdictFor, worstEffect } from "../../../protocol/trust.js";

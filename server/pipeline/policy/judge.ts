@@ -1,4 +1,4 @@
-import type { Prepared } from "../../../protocol/approval.js";
+import type { Prepared } from "../../../base/approval.js";
 import type { Effect, Sensitivity } from "../../../protocol/tool.js";
 import { worstEffect } from "../../../protocol/trust.js";
 import type { Call } from "../../hook/call.js";

@@ -1,7 +1,7 @@
-import { checkFunction, checkKeys } from "../../../protocol/options.js";
+import { checkFunction, checkKeys, checkTrust } from "../../../base/options.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
 import { EFFECTS, SENSITIVITIES } from "../../../protocol/tool-schema.js";
-import { checkTrust, type TrustMode } from "../../../protocol/trust.js";
+import type { TrustMode } from "../../../protocol/trust.js";
 import type { CallInfo } from "../call-info.js";
 
 /** Picks out calls. A string is short for `{ tool }`. Everything that a rule states must hold. */

@@ -1,4 +1,4 @@
-import { checkDuration, checkKeys } from "../../../protocol/options.js";
+import { checkDuration, checkKeys } from "../../../base/options.js";
 import { loadDriver } from "../driver.js";
 import { lifetimes } from "../encoding.js";
 import type { Store } from "../store.js";

@@ -1,5 +1,5 @@
 import type { Redis } from "ioredis";
-import type { Value } from "../../../protocol/values.js";
+import type { Value } from "../../../protocol/value.js";
 import { BoundedMap } from "../../bounded-map.js";
 import { decodeValue } from "../encoding.js";
 import { Link, type Settings } from "./link.js";

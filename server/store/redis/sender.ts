@@ -1,5 +1,5 @@
 import { nanoid } from "nanoid";
-import type { Value } from "../../../protocol/values.js";
+import type { Value } from "../../../protocol/value.js";
 import { encodeValue } from "../encoding.js";
 import { Link, type Settings } from "./link.js";
 import { APPEND_SCRIPT, OVERHEAD_BYTES, streamKeys } from "./stream.js";

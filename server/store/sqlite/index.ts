@@ -1,4 +1,4 @@
-import { checkKeys } from "../../../protocol/options.js";
+import { checkKeys } from "../../../base/options.js";
 import { decodeValue, encodeValue, escapeText, lifetimes, unescapeText } from "../encoding.js";
 import type { Entry, RecordKey, Store } from "../store.js";
 import { GroupCommit } from "./group-commit.js";

@@ -2,8 +2,8 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll } from "vitest";
-import { commandEffect } from "../../../client/os/effect/index.js";
 import { Roots } from "../../../client/os/files/roots.js";
+import { commandEffect } from "../../../client/os/shell/analyser/index.js";
 
 /** A small project beside a home folder, and a way to classify commands in it. Nothing is ever run. */
 export function makeProject() {

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { createWorkspace, diskFileSystem, osTools } from "toolferry/os";
 import { builtinTools } from "toolferry/protocol";
 import { expect, test } from "vitest";
-import { specOf } from "../../../protocol/tool.js";
+import { specOf } from "../../../base/define-tool.js";
 import { failure, folderWith, startWorkspace } from "./workspace.js";
 
 test("the tools are guarded, and match the specs that a server can pin", () => {

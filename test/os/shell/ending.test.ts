@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { listFromPs } from "../../../client/os/shell/process-table.js";
+import { listFromPs } from "../../../client/process/process-table.js";
 import { CHILDREN, living, pidsIn, SLEEPER, startShell, watchPids } from "./start-shell.js";
 
 test.each(Object.entries(CHILDREN))("cancelling ends the shell and a child %s", async (_, child) => {

@@ -1,0 +1,71 @@
+import { Decoder } from "@msgpack/msgpack";
+import { isRecord } from "../../protocol/value.js";
+import type { Budget } from "./budget.js";
+import { restoreAll, Unreadable } from "./decoded.js";
+import { fromJsonText, scanJson } from "./json-text.js";
+import { EXT_JSON, EXT_TEXT } from "./msgpack-extensions.js";
+import { scanMsgpack } from "./msgpack-scan.js";
+import { fromUtf8 } from "./utf8.js";
+
+const UNKNOWN_EXTENSION = new Unreadable("msgpack timestamp or unknown extension");
+const INVALID_TEXT = new Unreadable("string that is not UTF-8");
+const INVALID_KEY = new Unreadable("map whose key is not text");
+
+/** Goes before a key that the library must not assign as it is. It is always taken off again, so no peer learns it. */
+const MASK = `\ud800${Math.random().toString(36)}`;
+const INVALID_KEY_NAME = `${MASK}?`;
+/** V8 reserves room for every index below such a key: `{ 1023: 0 }` is five bytes on the wire, and 12 KiB built. */
+const COSTLY_INDEX = /^\d{2,4}$/;
+
+/** Whether the current message has had anything masked. */
+let masked = false;
+
+const extensionCodec = { tryToEncode: () => null, decode: readExtension };
+
+/**
+ * JSON data plus bytes, from msgpack. The bytes may be views of `message`.
+ * @throws DecodeError
+ */
+export function fromMsgpack(message: Uint8Array, budget: Budget): unknown {
+  // Views of a Buffer would be Buffers.
+  const bytes = scanMsgpack(new Uint8Array(message.buffer, message.byteOffset, message.length), budget);
+  masked = false;
+  // A decoder is cheap to make, and one that was kept would keep its last message.
+  const value = new Decoder({ extensionCodec, context: budget, mapKeyConverter: readKey }).decode(bytes);
+  return masked ? restoreAll(value, unmask) : value;
+}
+
+function readExtension(data: Uint8Array, type: number, budget: Budget): unknown {
+  if (type !== EXT_TEXT && type !== EXT_JSON) return UNKNOWN_EXTENSION;
+  const text = fromUtf8(data);
+  if (text === undefined) return INVALID_TEXT;
+  if (type === EXT_JSON) scanJson(text, budget);
+  const value = type === EXT_JSON ? fromJsonText(text) : text;
+  return value === "__proto__" ? mask(value) : value;
+}
+
+function readKey(key: unknown): string {
+  if (typeof key === "string") return key.charCodeAt(0) <= 0x39 && COSTLY_INDEX.test(key) ? mask(key) : key;
+  return Number.isSafeInteger(key) ? readKey(String(key)) : mask("?");
+}
+
+function mask(text: string): string {
+  masked = true;
+  return MASK + text;
+}
+
+function unmaskText(text: string): string {
+  return text.startsWith(MASK) ? text.slice(MASK.length) : text;
+}
+
+function unmask(value: unknown): unknown {
+  if (typeof value === "string") return unmaskText(value);
+  if (!isRecord(value)) return value;
+  const keys = Object.keys(value);
+  if (!keys.some((key) => key.startsWith(MASK))) return value;
+  if (keys.includes(INVALID_KEY_NAME)) return INVALID_KEY;
+  // JSON.parse makes `__proto__` an own property, and stores sparse indexes compactly.
+  const object = JSON.parse(`{${keys.map((key) => `${JSON.stringify(unmaskText(key))}:0`).join()}}`);
+  for (const key of keys) object[unmaskText(key)] = value[key];
+  return object;
+}

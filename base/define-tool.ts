@@ -1,0 +1,87 @@
+import { type $ZodType, toJSONSchema } from "zod/v4/core";
+import { describeThrown } from "../protocol/errors.js";
+import type { StandardSchema, Tool, ToolContext, ToolDeclaration, ToolDefinition, ToolSpec } from "../protocol/tool.js";
+import { EFFECTS, toolSchema } from "../protocol/tool-schema.js";
+import { isRecord } from "../protocol/value.js";
+import { checkDuration, checkFlag, checkFunction, checkKeys } from "./options.js";
+import { problemWith } from "./problem.js";
+
+const REQUIRED = ["name", "description", "inputSchema", "effect"];
+
+/** The optional fields of a {@link ToolSpec}. */
+const TRAITS = Object.keys(toolSchema.shape).filter((key) => !REQUIRED.includes(key)) as (keyof ToolSpec)[];
+
+const DEFINITION_KEYS = ["name", "description", "input", "effect", "guarded", "prepare", "run", ...TRAITS];
+
+/**
+ * Makes a tool, and refuses at once one that could not be offered to a model.
+ * @example
+ * const greet = defineTool({
+ *   name: "greet",
+ *   description: "Greet someone by name.",
+ *   input: z.object({ name: z.string() }),
+ *   effect: "read",
+ *   run: ({ name }) => `Hello, ${name}`,
+ * });
+ */
+export function defineTool<Args = Record<string, unknown>, Context = ToolContext>(
+  definition: ToolDefinition<Args, Context>,
+): Tool<Args, Context> {
+  if (typeof definition !== "object" || !definition)
+    throw new TypeError("defineTool takes one object, with a name and a run function.");
+  const { input, name, description = "", effect = "write" } = definition;
+  const problem = toolNameProblem(name);
+  if (problem) throw new TypeError(problem);
+  const owner = `tool "${name}"`;
+  // `inputSchema` is let through so that `defineTool({ ...tool, name })` works.
+  checkKeys(owner, definition, [...DEFINITION_KEYS, "inputSchema"]);
+  if (typeof definition.run !== "function") throw new TypeError(`${owner} needs a run function.`);
+  checkFunction(`${owner}: prepare`, definition.prepare);
+  checkFlag(`${owner}: guarded`, definition.guarded);
+  if (typeof description !== "string") throw new TypeError(`${owner}: description must be a string.`);
+  if (!EFFECTS.includes(effect)) throw new TypeError(`${owner}: effect must be one of ${EFFECTS.join(", ")}.`);
+  checkDuration(`${owner}: timeoutMs`, definition.timeoutMs);
+
+  const standard = input?.["~standard"] ? (input as StandardSchema<Args>) : undefined;
+  const plain = input ?? (definition as Partial<ToolSpec>).inputSchema ?? { type: "object", properties: {} };
+  const inputSchema = standard ? jsonSchemaOf(owner, standard) : plain;
+  if (!isRecord(inputSchema)) throw new TypeError(`${owner}: input must be a zod schema or a JSON Schema object.`);
+  const prepares = definition.prepare ? true : undefined;
+  const tool = { ...definition, description, effect, inputSchema, input: standard, prepares };
+  const fault = problemWith(toolSchema, tool);
+  if (fault) throw new TypeError(`${owner}: ${fault}.`);
+  return tool;
+}
+
+function jsonSchemaOf(owner: string, schema: StandardSchema): unknown {
+  try {
+    // What JSON Schema cannot express, such as bytes, is left for zod to check where the tool runs.
+    if ("_zod" in schema)
+      return { ...toJSONSchema(schema as unknown as $ZodType, { io: "input", unrepresentable: "any" }) };
+    const { jsonSchema } = schema["~standard"] as { jsonSchema?: { input(options: object): unknown } };
+    if (jsonSchema) return jsonSchema.input({ target: "draft-2020-12" });
+  } catch (cause) {
+    throw new TypeError(`${owner}: input cannot be written as JSON Schema: ${describeThrown(cause)}`, { cause });
+  }
+  throw new TypeError(`${owner}: input gives no JSON Schema. Use zod 4, or pass the JSON Schema itself.`);
+}
+
+/** Why some model provider would refuse this tool name, if one would. */
+export function toolNameProblem(name: unknown): string | undefined {
+  if (typeof name !== "string" || name === "") return "A tool needs a name.";
+  const stray = /[^A-Za-z0-9_-]/u.exec(name)?.[0];
+  let reason: string;
+  if (name.length > 64) reason = `it has ${name.length} characters, and 64 is the most`;
+  else if (stray) reason = `it contains ${JSON.stringify(stray)}`;
+  else if (/^[0-9-]/.test(name)) reason = "it must start with a letter or an underscore";
+  else return undefined;
+  const shown = JSON.stringify(name.slice(0, 100));
+  return `Some model providers would refuse the tool name ${shown}: ${reason}. Names match ^[A-Za-z_][A-Za-z0-9_-]{0,63}$.`;
+}
+
+/** The advertised part of a tool, with its defaults. */
+export function specOf(tool: ToolDeclaration): ToolSpec {
+  const { name, description = "", inputSchema, effect = "write" } = tool;
+  const traits = TRAITS.filter((trait) => tool[trait] !== undefined).map((trait) => [trait, tool[trait]]);
+  return { name, description, inputSchema, effect, ...Object.fromEntries(traits) };
+}

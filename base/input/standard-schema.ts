@@ -1,0 +1,100 @@
+import { type $ZodType, type ParsePayload, safeParse } from "zod/v4/core";
+import { describeThrown } from "../../protocol/errors.js";
+import type { StandardResult, StandardSchema } from "../../protocol/tool.js";
+import { type InputResult, refuse } from "./result.js";
+import { listOf, MAX_PROBLEMS, type Path, placeOf, show } from "./wording.js";
+
+type Issue = NonNullable<StandardResult<unknown>["issues"]>[number];
+
+type Eventually<T> = T | Promise<T>;
+
+export function checkStandard(schema: StandardSchema, args: unknown): Eventually<InputResult> {
+  try {
+    const result = "_zod" in schema ? runZod(schema as unknown as $ZodType, args) : schema["~standard"].validate(args);
+    if (!("then" in result)) return resultOf(result, args);
+    return Promise.resolve(result)
+      .then((settled) => resultOf(settled, args))
+      .catch(thrown);
+  } catch (error) {
+    return thrown(error);
+  }
+}
+
+/**
+ * zod's own `validate` first tries a synchronous run, and drops any promise that it meets. An asynchronous refinement
+ * would run twice, and one that rejects would end the process. This runs once, and is synchronous where it can be.
+ */
+function runZod(schema: $ZodType, args: unknown): Eventually<StandardResult<unknown>> {
+  const finish = (payload: ParsePayload): StandardResult<unknown> => {
+    if (payload.issues.length === 0) return { value: payload.value };
+    // Parsing is the public way to have zod give the issues their messages.
+    const finished = { _zod: { run: () => payload } } as unknown as $ZodType;
+    return { issues: safeParse(finished, args).error?.issues ?? [] };
+  };
+  const payload = schema._zod.run({ value: args, issues: [] }, { async: true });
+  return payload instanceof Promise ? payload.then(finish) : finish(payload);
+}
+
+const thrown = (error: unknown): InputResult => refuse([`${placeOf([])}: the check failed: ${describeThrown(error)}`]);
+
+function resultOf(result: StandardResult<unknown>, args: unknown): InputResult {
+  return result.issues ? refuse(linesOf(result.issues, args, [])) : { ok: true, args: result.value };
+}
+
+function linesOf(issues: readonly Issue[], args: unknown, outer: Path): string[] {
+  return issues.slice(0, MAX_PROBLEMS + 1).map((issue) => {
+    const path = [...outer, ...(issue.path ?? []).map((key) => (typeof key === "object" ? key.key : key))];
+    const text = issue.message === "Invalid input" ? wordIssue(issue as ZodIssue, args, path) : issue.message;
+    return `${placeOf(path)}: ${text}`;
+  });
+}
+
+/** The fields of zod's issues. Without a locale, as in zod/mini, they are all that tells one from another. */
+interface ZodIssue extends Issue {
+  expected?: string;
+  values?: unknown[];
+  options?: unknown[];
+  keys?: string[];
+  errors?: Issue[][];
+  origin?: string;
+  minimum?: number;
+  maximum?: number;
+  inclusive?: boolean;
+  divisor?: number;
+  format?: string;
+  pattern?: string;
+  prefix?: string;
+  suffix?: string;
+  includes?: string;
+}
+
+function wordIssue(issue: ZodIssue, args: unknown, path: Path): string {
+  if (issue.keys) return `unknown properties ${listOf(issue.keys)}`;
+  if (issue.errors?.length) {
+    const options = issue.errors.map((issues, i) => `(${i + 1}) ${linesOf(issues, args, path).join(", and ")}`);
+    return `fits none of the alternatives. Correct one: ${options.join("; or ")}`;
+  }
+  const value = valueAt(args, path);
+  const got = value === undefined ? "nothing" : show(value);
+  const expected = expectationOf(issue);
+  return expected ? `expected ${expected}, got ${got}` : `${got} is not allowed`;
+}
+
+function expectationOf(issue: ZodIssue): string | undefined {
+  const { values = issue.options, minimum, maximum, inclusive = true, format } = issue;
+  const measure = /string|array/.test(issue.origin ?? "") ? "a length of " : "";
+  const part = issue.prefix ?? issue.suffix ?? issue.includes;
+  if (values) return `one of ${listOf(values)}`;
+  if (minimum !== undefined) return `${measure}${inclusive ? "at least" : "more than"} ${minimum}`;
+  if (maximum !== undefined) return `${measure}${inclusive ? "at most" : "less than"} ${maximum}`;
+  if (issue.divisor) return `a multiple of ${issue.divisor}`;
+  if (part !== undefined) return `text that ${format?.replace("_", " ")} ${show(part)}`;
+  if (format === "regex") return `a match for ${issue.pattern}`;
+  return issue.expected ?? (format && `the format ${format}`);
+}
+
+function valueAt(args: unknown, path: Path): unknown {
+  let value = args;
+  for (const key of path) value = Object.hasOwn(Object(value), key) ? Object(value)[key] : undefined;
+  return value;
+}

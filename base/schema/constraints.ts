@@ -1,0 +1,126 @@
+import type { JsonSchema } from "../../protocol/tool.js";
+import type { Value } from "../../protocol/value.js";
+import { show } from "../input/wording.js";
+import { canonical } from "../values.js";
+import type { Budget } from "./budget.js";
+import { ANY, ARRAY, type Constraint, kindOf, NUMBER, OBJECT, STRING, Unusable } from "./rule.js";
+
+type Test<T> = (value: T, bound: number, budget: Budget) => boolean;
+type Bound = readonly [keyword: string, kinds: number, wording: string, test: Test<never>];
+
+const ofNumber = (keyword: string, wording: string, test: Test<number>): Bound => [keyword, NUMBER, wording, test];
+const ofString = (keyword: string, wording: string, test: Test<string>): Bound => [keyword, STRING, wording, test];
+const ofArray = (keyword: string, wording: string, test: Test<Value[]>): Bound => [keyword, ARRAY, wording, test];
+const ofObject = (keyword: string, wording: string, test: Test<object>): Bound => [keyword, OBJECT, wording, test];
+
+const BOUNDS = [
+  ofNumber("minimum", "at least #", (value, min) => value >= min),
+  ofNumber("maximum", "at most #", (value, max) => value <= max),
+  ofNumber("exclusiveMinimum", "more than #", (value, min) => value > min),
+  ofNumber("exclusiveMaximum", "less than #", (value, max) => value < max),
+  ofNumber("multipleOf", "a multiple of #", isMultiple),
+  ofString("minLength", "a length of at least #", isAsLongAs),
+  ofString("maxLength", "a length of at most #", (text, max, budget) => !isAsLongAs(text, max + 1, budget)),
+  ofArray("minItems", "a length of at least #", (items, min) => items.length >= min),
+  ofArray("maxItems", "a length of at most #", (items, max) => items.length <= max),
+  ofObject("minProperties", "# or more properties", (object, min, budget) => budget.keysOf(object).length >= min),
+  ofObject("maxProperties", "# or fewer properties", (object, max, budget) => budget.keysOf(object).length <= max),
+];
+
+const UNIQUE: Constraint = {
+  kinds: ARRAY,
+  holds: (items: Value[], budget) => firstRepeat(items, budget) === undefined,
+  expected: "items that all differ",
+};
+
+/** The keywords of a schema that test a value directly. */
+export function constraintsOf(schema: JsonSchema, budget: Budget): Constraint[] {
+  const constraints: Constraint[] = [];
+  if (schema.const !== undefined) constraints.push(among([schema.const], budget));
+  if (schema.enum !== undefined) {
+    if (!Array.isArray(schema.enum)) throw malformed("enum", "an array", schema.enum);
+    constraints.push(among(schema.enum, budget));
+  }
+  for (const [keyword, kinds, wording, test] of BOUNDS) {
+    const bound = numberAt(schema, keyword);
+    if (bound === undefined) continue;
+    if (keyword === "multipleOf" && bound <= 0) throw malformed(keyword, "above zero", bound);
+    const holds = (value: Value, budget: Budget) => test(value as never, bound, budget);
+    constraints.push({ kinds, holds, expected: wording.replace("#", String(bound)) });
+  }
+  if (schema.uniqueItems === true) constraints.push(UNIQUE);
+  budget.spend(constraints.length * 10);
+  return constraints;
+}
+
+export function numberAt(schema: JsonSchema, keyword: string): number | undefined {
+  const value = schema[keyword];
+  if (value === undefined || (typeof value === "number" && Number.isFinite(value))) return value;
+  throw malformed(keyword, "a number", value);
+}
+
+export function malformed(keyword: string, expected: string, given: unknown): Unusable {
+  return new Unusable(`"${keyword}" must be ${expected}, not ${show(given)}`);
+}
+
+/** The positions of the first two equal items, if the constraint is `uniqueItems`. */
+export function repeatUnder(constraint: Constraint, value: Value, budget: Budget): [number, number] | undefined {
+  return constraint === UNIQUE ? firstRepeat(value as Value[], budget) : undefined;
+}
+
+function firstRepeat(items: Value[], budget: Budget): [number, number] | undefined {
+  const positions = new Map<string, number>();
+  for (const [position, item] of items.entries()) {
+    const key = keyOf(item, budget);
+    const earlier = positions.get(key);
+    if (earlier !== undefined) return [earlier, position];
+    positions.set(key, position);
+  }
+  return undefined;
+}
+
+function among(choices: readonly unknown[], budget: Budget): Constraint {
+  const kinds = choices.reduce<number>((all, choice) => all | kindOf(choice), 0);
+  const isFew = choices.length <= 16 && choices.every((choice) => typeof choice !== "object" || choice === null);
+  const keys = isFew ? undefined : new Set(choices.map((choice) => keyOf(choice, budget)));
+  const holds = (value: Value, budget: Budget): boolean => {
+    if (keys) return (kindOf(value) & kinds) !== 0 && keys.has(keyOf(value, budget));
+    if (typeof value === "string") budget.spend(value.length >> 6);
+    return choices.includes(value);
+  };
+  return { kinds: ANY, holds, expected: "", choices };
+}
+
+/** The prefix gives numbers a seeded hash too, so that chosen values cannot all land in one bucket. */
+function keyOf(value: unknown, budget: Budget): string {
+  budget.spendOn(value);
+  return typeof value === "string" ? `"${value}` : `=${canonical(value)}`;
+}
+
+/** JSON Schema counts code points. Most strings are decided without counting. */
+function isAsLongAs(text: string, length: number, budget: Budget): boolean {
+  if (text.length < length) return false;
+  if (text.length >= 2 * length) return true;
+  budget.spend(text.length >> 3);
+  let points = 0;
+  for (let i = 0; i < text.length; points++) i += (text.codePointAt(i) ?? 0) > 0xffff ? 2 : 1;
+  return points >= length;
+}
+
+/** Works on the decimal digits, because in binary 0.3 is no multiple of 0.1. */
+function isMultiple(value: number, step: number, budget: Budget): boolean {
+  if (Number.isSafeInteger(value) && Number.isSafeInteger(step)) return value % step === 0;
+  if (!Number.isFinite(value)) return false;
+  const [digits, exponent] = decimal(value);
+  const [stepDigits, stepExponent] = decimal(step);
+  const shift = Math.abs(exponent - stepExponent);
+  budget.spend(40 + shift);
+  const scale = 10n ** BigInt(shift);
+  return (exponent > stepExponent ? (digits * scale) % stepDigits : digits % (stepDigits * scale)) === 0n;
+}
+
+function decimal(value: number): [digits: bigint, exponent: number] {
+  const [mantissa = "", exponent] = Math.abs(value).toExponential().split("e");
+  const digits = mantissa.replace(".", "");
+  return [BigInt(digits), Number(exponent) - digits.length + 1];
+}

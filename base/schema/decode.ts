@@ -1,0 +1,115 @@
+import { defaultLimits } from "../../protocol/limits.js";
+import type { Value } from "../../protocol/value.js";
+import { setOwn, toValue } from "../values.js";
+import type { Budget } from "./budget.js";
+import type { Evaluation } from "./evaluate.js";
+import { Outline } from "./outline.js";
+import { ANY, ARRAY, type Fields, kindOf, OBJECT, type Rule } from "./rule.js";
+
+/** Whether text begins like an object or an array, and which. Zero for other text. */
+export function kindInText(text: string, budget: Budget): number {
+  const start = text.search(/[^ \t\r\n]/);
+  budget.spend(2 + ((start < 0 ? text.length : start) >> 4));
+  return text[start] === "{" ? OBJECT : text[start] === "[" ? ARRAY : 0;
+}
+
+/** The value of JSON text that lies `depth` levels down in the arguments, or why it has none. */
+export function parseText(text: string, depth: number, budget: Budget): Value | Error {
+  budget.spend(20 + (text.length >> 1));
+  try {
+    // JSON.parse alone would let through 1e999 and any depth.
+    return toValue(JSON.parse(text), { ...defaultLimits, maxDepth: defaultLimits.maxDepth - depth });
+  } catch (error) {
+    budget.spend(500);
+    return error as Error;
+  }
+}
+
+/** Replaces JSON text with its value wherever the schema refuses the text and asks for an object or an array. */
+export class Decoder {
+  private readonly outline: Outline;
+  private decoded = 0;
+
+  constructor(private readonly run: Evaluation) {
+    this.outline = new Outline(run);
+  }
+
+  /**
+   * Returns a changed copy, or `value` itself when there was nothing to decode. The result need not be valid.
+   * @throws OverBudget
+   */
+  decode(rule: Rule, value: Value, depth = 0): Value {
+    if (typeof value !== "string" && !(kindOf(value) & (OBJECT | ARRAY))) return value;
+    this.run.enter();
+    const result = typeof value === "string" ? this.text(rule, value, depth) : this.container(rule, value, depth);
+    this.run.leave();
+    return result;
+  }
+
+  private text(rule: Rule, text: string, depth: number): Value {
+    const kind = kindInText(text, this.run);
+    if (kind === 0 || this.run.passes(rule, text)) return text;
+    const kinds = this.outline.kinds(rule);
+    if (kinds === ANY || !(kinds & kind)) return text;
+    const parsed = parseText(text, depth, this.run);
+    if (parsed instanceof Error) return text;
+    this.decoded++;
+    return this.decode(rule, parsed, depth);
+  }
+
+  private container(rule: Rule, original: Value, depth: number): Value {
+    this.run.spend(8);
+    let value = this.parts(this.outline.parts(rule, original), original, depth);
+    for (const [sub] of this.outline.alongside(rule, value)) value = this.decode(sub, value, depth);
+    for (const branches of [rule.anyOf, rule.oneOf])
+      if (branches.length > 0) value = this.union(branches, value, depth);
+    if (rule.contains && Array.isArray(value)) value = this.contained(rule.contains, value, depth);
+    return this.parts(this.outline.leftovers(rule, value), value, depth);
+  }
+
+  private parts(parts: Iterable<[string | number, Rule]>, original: Value, depth: number): Value {
+    let value = original as Fields;
+    for (const [key, rule] of parts) {
+      const item = value[key] as Value;
+      const decoded = this.decode(rule, item, depth + 1);
+      if (decoded === item) continue;
+      if (value === original) value = this.copy(original) as Fields;
+      setOwn(value, String(key), decoded);
+    }
+    return value;
+  }
+
+  private copy(value: Value): Value {
+    if (Array.isArray(value)) this.run.spend(value.length >> 2);
+    else this.run.keysOf(value as Fields);
+    return Array.isArray(value) ? [...value] : { ...(value as Fields) };
+  }
+
+  /** Takes the branch that passes with the least decoding. If none does, the first likely one, to be explained. */
+  private union(branches: readonly Rule[], value: Value, depth: number): Value {
+    if (branches.some((branch) => this.run.passes(branch, value))) return value;
+    const before = this.decoded;
+    let best: { value: Value; decoded: number; passes: boolean } | undefined;
+    for (const branch of this.outline.likely(branches, value)) {
+      this.decoded = before;
+      const candidate = this.decode(branch, value, depth);
+      if (candidate === value) continue;
+      const passes = this.run.passes(branch, candidate);
+      const isBetter = !best || (passes && (!best.passes || this.decoded < best.decoded));
+      if (isBetter) best = { value: candidate, decoded: this.decoded, passes };
+    }
+    this.decoded = best?.decoded ?? before;
+    return best?.value ?? value;
+  }
+
+  private contained(contains: NonNullable<Rule["contains"]>, items: Value[], depth: number): Value {
+    let missing = contains.min - items.filter((item) => this.run.passes(contains.rule, item)).length;
+    const result = items.map((item) => {
+      const decoded = missing > 0 ? this.decode(contains.rule, item, depth + 1) : item;
+      if (decoded === item || !this.run.passes(contains.rule, decoded)) return item;
+      missing--;
+      return decoded;
+    });
+    return result.some((item, position) => item !== items[position]) ? result : items;
+  }
+}

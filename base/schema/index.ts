@@ -1,0 +1,73 @@
+import { describeThrown } from "../../protocol/errors.js";
+import type { JsonSchema } from "../../protocol/tool.js";
+import type { Value } from "../../protocol/value.js";
+import { OverBudget } from "./budget.js";
+import { compile } from "./compile.js";
+import { Decoder } from "./decode.js";
+import { Evaluation } from "./evaluate.js";
+import { explain } from "./explain.js";
+import { Patterns } from "./pattern.js";
+import { Rule } from "./rule.js";
+
+/** The arguments to go on with, or the problems, one a line. */
+export type CheckResult = { ok: true; args: Value } | { ok: false; message: string };
+
+/**
+ * Checks arguments against one tool's schema, which is untrusted. Where it cannot tell, the arguments pass: they are
+ * checked again where the tool runs.
+ */
+export class SchemaChecker {
+  private rule: Rule | undefined;
+  private warned: Set<string> | undefined;
+
+  /** `onUnusable` is told once of each cause of skipping: the whole schema, a pattern, or a check that ran too long. */
+  constructor(
+    private readonly schema: JsonSchema,
+    private readonly onUnusable: (reason: string) => void,
+  ) {}
+
+  /** Never changes `args`. It returns the same value, or a copy in which JSON text has been decoded. */
+  check(args: Value): CheckResult {
+    this.rule ??= this.compile();
+    const { rule } = this;
+    if (this.passes(rule, args)) return { ok: true, args };
+    const decoded = decode(rule, args);
+    if (decoded !== args && this.passes(rule, decoded)) return { ok: true, args: decoded };
+    return { ok: false, message: explain(rule, decoded, new Evaluation()) };
+  }
+
+  private compile(): Rule {
+    try {
+      return compile(this.schema, new Patterns((reason) => this.warn("pattern", reason)));
+    } catch (error) {
+      this.warn("schema", `The schema cannot be used: ${describeThrown(error)}. Arguments are not checked against it.`);
+      return new Rule();
+    }
+  }
+
+  private passes(rule: Rule, args: Value): boolean {
+    try {
+      return new Evaluation().passes(rule, args);
+    } catch (error) {
+      if (!(error instanceof OverBudget)) throw error;
+      this.warn("budget", `A check against the schema was skipped: ${error.message}.`);
+      return true;
+    }
+  }
+
+  private warn(cause: string, reason: string): void {
+    this.warned ??= new Set();
+    if (this.warned.has(cause)) return;
+    this.warned.add(cause);
+    this.onUnusable(reason);
+  }
+}
+
+function decode(rule: Rule, args: Value): Value {
+  try {
+    return new Decoder(new Evaluation()).decode(rule, args);
+  } catch (error) {
+    if (!(error instanceof OverBudget)) throw error;
+    return args;
+  }
+}

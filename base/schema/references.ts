@@ -1,0 +1,144 @@
+import type { JsonSchema } from "../../protocol/tool.js";
+import { isRecord } from "../../protocol/value.js";
+import { show } from "../input/wording.js";
+import type { Budget } from "./budget.js";
+import { Unusable } from "./rule.js";
+
+/** The root of a schema, or a part of it with an `$id`: what a reference is relative to. */
+export interface Resource {
+  uri: string;
+  root: JsonSchema;
+  anchors: Map<string, JsonSchema>;
+  dynamicAnchors: Map<string, JsonSchema>;
+}
+
+export interface Target {
+  schema: unknown;
+  resource: Resource;
+}
+
+const HOLD_SCHEMAS = new Set([
+  "allOf",
+  "anyOf",
+  "oneOf",
+  "not",
+  "if",
+  "then",
+  "else",
+  "additionalProperties",
+  "unevaluatedProperties",
+  "propertyNames",
+  "prefixItems",
+  "items",
+  "additionalItems",
+  "unevaluatedItems",
+  "contains",
+]);
+const NAME_SCHEMAS = new Set([
+  "$defs",
+  "definitions",
+  "properties",
+  "patternProperties",
+  "dependentSchemas",
+  "dependencies",
+]);
+
+/** The identifiers of one schema. A reference finds something in here or nothing: none is fetched or shared. */
+export class References {
+  readonly root: Resource;
+  private readonly byUri = new Map<string, Resource>();
+  private readonly byRoot = new Map<unknown, Resource>();
+
+  constructor(
+    schema: JsonSchema,
+    private readonly draft7: boolean,
+    private readonly budget: Budget,
+  ) {
+    this.root = this.add("schema://local/", schema);
+    // A map is also a queue: iteration reaches what is added meanwhile, once each, without recursion.
+    const queue = new Map([[schema, this.root]]);
+    for (const [parent, outer] of queue) {
+      const resource = this.identify(parent, outer);
+      for (const keyword of budget.keysOf(parent)) {
+        for (const child of childrenAt(keyword, parent[keyword])) {
+          budget.spend(5);
+          if (isRecord(child) && !queue.has(child)) queue.set(child, resource);
+        }
+      }
+    }
+  }
+
+  /** The resource that `schema` begins, or else the one around it. */
+  resourceOf(schema: unknown, outer: Resource): Resource {
+    return this.byRoot.get(schema) ?? outer;
+  }
+
+  resolve(reference: string, from: Resource): Target {
+    const [address, fragment] = this.split(reference);
+    const resource = address === "" ? from : this.byUri.get(this.absolute(address, from));
+    const target = resource && this.find(resource, fragment);
+    if (target?.schema !== undefined) return target;
+    throw new Unusable(`the reference ${show(reference)} leads to nothing in the schema, and nothing is fetched`);
+  }
+
+  private find(start: Resource, fragment: string): Target {
+    if (fragment !== "" && !fragment.startsWith("/")) return { schema: start.anchors.get(fragment), resource: start };
+    let resource = start;
+    let schema: unknown = start.root;
+    for (const token of fragment.split("/").slice(1)) {
+      const key = token.replaceAll("~1", "/").replaceAll("~0", "~");
+      const found = typeof schema === "object" && schema !== null && Object.hasOwn(schema, key);
+      schema = found ? (schema as JsonSchema)[key] : undefined;
+      resource = this.resourceOf(schema, resource);
+    }
+    return { schema, resource };
+  }
+
+  private identify(schema: JsonSchema, outer: Resource): Resource {
+    const { $id, $anchor, $dynamicAnchor } = schema;
+    let resource = outer;
+    if (typeof $id === "string" && !(this.draft7 && schema.$ref !== undefined)) {
+      const [address, fragment] = this.split($id);
+      if (address !== "") resource = this.add(this.absolute(address, outer), schema);
+      if (fragment !== "") resource.anchors.set(fragment, schema);
+    }
+    if (typeof $anchor === "string") resource.anchors.set($anchor, schema);
+    if (typeof $dynamicAnchor === "string") {
+      resource.anchors.set($dynamicAnchor, schema);
+      resource.dynamicAnchors.set($dynamicAnchor, schema);
+    }
+    return resource;
+  }
+
+  private add(uri: string, root: JsonSchema): Resource {
+    const resource: Resource = { uri, root, anchors: new Map(), dynamicAnchors: new Map() };
+    // Generators repeat a subschema with its `$id`. The first stands for all.
+    if (!this.byUri.has(uri)) this.byUri.set(uri, resource);
+    this.byRoot.set(root, resource);
+    return resource;
+  }
+
+  private split(uri: string): [address: string, fragment: string] {
+    this.budget.spend(10 + uri.length);
+    const hash = uri.indexOf("#");
+    if (hash < 0) return [uri, ""];
+    const fragment = uri.slice(hash + 1);
+    try {
+      return [uri.slice(0, hash), decodeURIComponent(fragment)];
+    } catch {
+      this.budget.spend(200);
+      return [uri.slice(0, hash), fragment];
+    }
+  }
+
+  private absolute(address: string, base: Resource): string {
+    // Parsing an international host name is quadratic in its length.
+    this.budget.spend(100 + base.uri.length + (address.length * address.length) / 256);
+    return URL.canParse(address, base.uri) ? new URL(address, base.uri).href : address;
+  }
+}
+
+function childrenAt(keyword: string, value: unknown): unknown[] {
+  if (HOLD_SCHEMAS.has(keyword)) return Array.isArray(value) ? value : [value];
+  return NAME_SCHEMAS.has(keyword) && isRecord(value) ? Object.values(value) : [];
+}

@@ -1,0 +1,85 @@
+import type { Value } from "../../protocol/value.js";
+import type { Budget } from "./budget.js";
+import type { Pattern } from "./pattern.js";
+
+export type Fields = Record<string, Value>;
+
+/** Kinds of value, as bits. No `type` names bytes, so only a schema without one admits them. */
+const NULL = 1;
+const BOOLEAN = 2;
+const INTEGER = 4;
+const FRACTION = 8;
+export const STRING = 16;
+export const ARRAY = 32;
+export const OBJECT = 64;
+const BYTES = 128;
+export const NUMBER = INTEGER | FRACTION;
+export const ANY = 255;
+
+/** The kinds that each `type` admits. `number` comes before `integer`, which it includes. */
+export const TYPES: ReadonlyMap<unknown, number> = new Map([
+  ["string", STRING],
+  ["number", NUMBER],
+  ["integer", INTEGER],
+  ["boolean", BOOLEAN],
+  ["object", OBJECT],
+  ["array", ARRAY],
+  ["null", NULL],
+]);
+
+export function kindOf(value: unknown): number {
+  if (typeof value === "string") return STRING;
+  if (typeof value === "number") return Number.isInteger(value) ? INTEGER : FRACTION;
+  if (typeof value === "boolean") return BOOLEAN;
+  if (typeof value !== "object" || value === null) return NULL;
+  if (Array.isArray(value)) return ARRAY;
+  return ArrayBuffer.isView(value) ? BYTES : OBJECT;
+}
+
+/** A keyword that needs no subschema, such as `minimum` or `enum`. */
+export interface Constraint {
+  /** The kinds of value that it applies to. */
+  kinds: number;
+  holds(value: Value, budget: Budget): boolean;
+  /** Completes "expected …". */
+  expected: string;
+  /** For `enum` and `const`. */
+  choices?: readonly unknown[];
+}
+
+const NONE: readonly never[] = [];
+
+/** One compiled subschema. All have the same shape, which keeps the evaluator fast; a new one admits everything. */
+export class Rule {
+  kinds = ANY;
+  constraints: readonly Constraint[] = NONE;
+  pattern: Pattern | undefined = undefined;
+
+  properties: ReadonlyMap<string, Rule> | undefined = undefined;
+  /** The properties that have one allowed value. They tell a union's branches apart, so they are tried first. */
+  tags: readonly (readonly [string, Constraint])[] = NONE;
+  patternProperties: readonly (readonly [Pattern, Rule])[] = NONE;
+  additionalProperties: Rule | undefined = undefined;
+  propertyNames: Rule | undefined = undefined;
+  required: readonly string[] = NONE;
+
+  prefixItems: readonly Rule[] = NONE;
+  items: Rule | undefined = undefined;
+  contains: { rule: Rule; min: number; max: number } | undefined = undefined;
+
+  /** Whether any of the fields below is set. */
+  composite = false;
+  /** `allOf`, and the targets of references. */
+  allOf: readonly Rule[] = NONE;
+  anyOf: readonly Rule[] = NONE;
+  oneOf: readonly Rule[] = NONE;
+  not: Rule | undefined = undefined;
+  condition: { test: Rule; met: Rule; unmet: Rule } | undefined = undefined;
+  /** What else must hold when a property is present. */
+  dependents: readonly (readonly [string, Rule])[] = NONE;
+  unevaluatedProperties: Rule | undefined = undefined;
+  unevaluatedItems: Rule | undefined = undefined;
+}
+
+/** Thrown for a schema that is malformed or refers to something that it does not contain. */
+export class Unusable extends Error {}

@@ -1,0 +1,192 @@
+import { describeThrown } from "../protocol/errors.js";
+import { overLimit, type WireLimits } from "../protocol/limits.js";
+import type { Value } from "../protocol/value.js";
+import { isBytes, isRecord } from "../protocol/value.js";
+
+/** Why something cannot travel. */
+export class ValueError extends Error {
+  override readonly name = "ValueError";
+  /** Keys from the root to the offending part. */
+  readonly path: (string | number)[] = [];
+
+  constructor(
+    readonly tooLarge: boolean,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+interface Walk {
+  limits: WireLimits;
+  bytes: number;
+  items: number;
+  /** Counting UTF-8 costs a pass over each string, so it is done only when the limit is in reach. */
+  exact: boolean;
+}
+
+const MAX_PATH_SHOWN = 8;
+
+/**
+ * Copies `input` into plain data, so that later changes to it alter nothing (bytes are shared, not copied).
+ * As in JSON, `toJSON` is used and `undefined` properties are left out; what JSON would lose silently is refused.
+ * @throws ValueError
+ */
+export function toValue(input: unknown, limits: WireLimits): Value {
+  const walk: Walk = { limits, bytes: 0, items: 0, exact: false };
+  try {
+    const value = copy(input, 0, walk);
+    if (walk.bytes * 3 > limits.maxValueBytes) copy(value, 0, { limits, bytes: 0, items: 0, exact: true });
+    return value;
+  } catch (error) {
+    if (!(error instanceof ValueError)) throw new ValueError(false, `reading it failed: ${describeThrown(error)}`);
+    if (!error.tooLarge && error.path.length > 0) error.message += ` (at ${error.path.join(".").slice(0, 200)})`;
+    throw error;
+  }
+}
+
+const UNLIMITED = { maxMessageBytes: Infinity, maxValueBytes: Infinity, maxValueItems: Infinity, maxDepth: 2000 };
+
+/** A copy of data that has been within the limits once. */
+export const copyValue = (value: unknown): Value => toValue(value, UNLIMITED);
+
+function copy(input: unknown, depth: number, walk: Walk): Value {
+  switch (typeof input) {
+    case "string":
+      count(walk.exact ? utf8Length(input) : input.length, walk);
+      return input;
+    case "number":
+      if (!Number.isFinite(input)) throw new ValueError(false, `${input} is not a JSON number`);
+      count(8, walk);
+      return input === 0 ? 0 : input;
+    case "boolean":
+      return input;
+    case "undefined":
+      return null;
+    case "object":
+      return input === null ? null : copyObject(input, depth, walk);
+    default:
+      throw new ValueError(false, `a ${typeof input} is neither JSON data nor bytes`);
+  }
+}
+
+function copyObject(input: object, depth: number, walk: Walk): Value {
+  if (isBytes(input)) {
+    count(input.length, walk);
+    return input;
+  }
+  if (depth >= walk.limits.maxDepth) {
+    throw new ValueError(false, `it is circular, or ${overLimit("its nesting", "maxDepth", walk.limits)}`);
+  }
+  const isArray = Array.isArray(input);
+  if (!isArray && Object.getPrototypeOf(input) !== Object.prototype) {
+    if ("toJSON" in input && typeof input.toJSON === "function") return copy(input.toJSON(), depth + 1, walk);
+    const kind = Object.prototype.toString.call(input).slice(8, -1);
+    if (kind !== "Object" && kind !== "Module") throw new ValueError(false, `a ${kind} is neither JSON data nor bytes`);
+  }
+  let key: string | number = 0;
+  try {
+    const flat = isArray ? undefined : copyFlat(input, walk);
+    if (flat) return flat;
+    if (isArray) {
+      countItems(input.length, walk);
+      const items: Value[] = [];
+      for (; key < input.length; key++) items.push(copy(input[key], depth + 1, walk));
+      return items;
+    }
+    const keys = Object.keys(input);
+    countItems(keys.length, walk);
+    const object: Record<string, Value> = {};
+    // Index keys come first. For a key such as "1023" V8 would reserve room for every lower one.
+    if ((keys[0]?.charCodeAt(0) ?? 255) <= 57) makeSparse(object);
+    for (key of keys) {
+      const item = (input as Record<string, unknown>)[key];
+      if (item === undefined) continue;
+      if (typeof item === "function" && key === "toJSON") return copy(item.call(input), depth + 1, walk);
+      count(walk.exact ? utf8Length(key) : key.length, walk);
+      setOwn(object, key, copy(item, depth + 1, walk));
+    }
+    return object;
+  } catch (error) {
+    if (error instanceof ValueError && depth < MAX_PATH_SHOWN) error.path.unshift(key);
+    throw error;
+  }
+}
+
+/** Most arguments and results are one level of strings and numbers, and a spread copies those far quicker than a loop. */
+function copyFlat(input: object, walk: Walk): Value | undefined {
+  if (walk.exact) return undefined;
+  let bytes = 0;
+  let items = 0;
+  for (const key in input) {
+    if (key.charCodeAt(0) <= 57 || typeof (input as Record<string, unknown>)[key] === "object") return undefined;
+  }
+  // The copy is what is checked, since a getter may answer differently each time.
+  const object: Record<string, unknown> = { ...input };
+  for (const key in object) {
+    const item = object[key];
+    if (typeof item === "string") bytes += item.length;
+    else if (Number.isFinite(item) && !Object.is(item, -0)) bytes += 8;
+    else if (typeof item !== "boolean") return undefined;
+    bytes += key.length;
+    items++;
+  }
+  count(bytes, walk);
+  countItems(items, walk);
+  return object as Value;
+}
+
+function makeSparse(object: Record<number, Value>): void {
+  object[2 ** 29] = 0;
+  delete object[2 ** 29];
+}
+
+function count(bytes: number, walk: Walk): void {
+  walk.bytes += bytes;
+  if (walk.bytes > walk.limits.maxValueBytes) {
+    throw new ValueError(true, overLimit("its size", "maxValueBytes", walk.limits));
+  }
+}
+
+function countItems(items: number, walk: Walk): void {
+  walk.items += items;
+  if (walk.items > walk.limits.maxValueItems) {
+    throw new ValueError(true, overLimit("its number of items", "maxValueItems", walk.limits));
+  }
+}
+
+function utf8Length(text: string): number {
+  let bytes = text.length;
+  for (let i = 0; i < text.length; i++) {
+    const unit = text.charCodeAt(i);
+    // Each half of a surrogate pair accounts for two of the pair's four bytes.
+    if (unit >= 0x80) bytes += unit < 0x800 || (unit & 0xf800) === 0xd800 ? 1 : 2;
+  }
+  return bytes;
+}
+
+/** Assigns a property as plain data, even when it is called `__proto__`. */
+export function setOwn<T>(object: Record<string, T>, key: string, value: T): void {
+  if (key !== "__proto__") object[key] = value;
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+/** Roughly the bytes that plain data takes, for queues and caches that are bounded by size. */
+export function sizeOf(value: unknown): number {
+  if (typeof value === "string") return value.length + 4;
+  if (typeof value !== "object" || value === null) return 8;
+  if (ArrayBuffer.isView(value)) return value.byteLength + 4;
+  let size = 4;
+  if (Array.isArray(value)) for (const item of value) size += sizeOf(item);
+  else for (const key in value) size += key.length + sizeOf((value as Record<string, unknown>)[key]);
+  return size;
+}
+
+/** Text that is equal for equal values, whatever the order of their keys. */
+export function canonical(value: unknown, bytesAsText: (bytes: Uint8Array) => string = String): string {
+  if (isBytes(value)) return `<${bytesAsText(value)}>`;
+  if (Array.isArray(value)) return `[${value.map((item) => canonical(item, bytesAsText)).join()}]`;
+  if (!isRecord(value)) return JSON.stringify(value) ?? "null";
+  const keys = Object.keys(value).sort();
+  return `{${keys.map((key) => `${JSON.stringify(key)}:${canonical(value[key], bytesAsText)}`).join()}}`;
+}

@@ -1,0 +1,142 @@
+import { specOf } from "../../base/define-tool.js";
+import { callSafely } from "../../base/emitter.js";
+import { checkDuration, checkFunction, checkKeys } from "../../base/options.js";
+import { sizeOf } from "../../base/values.js";
+import { describeThrown, ToolferryError } from "../../protocol/errors.js";
+import type { Tool } from "../../protocol/tool.js";
+import { isRecord } from "../../protocol/value.js";
+import type { Client } from "../client.js";
+import type { Listener, ListenOptions } from "../listener.js";
+import { type McpServerConfig, SERVER_KEYS, serverProblem } from "./config.js";
+import { LentServer, type McpServerEvent } from "./lent-server.js";
+
+/** What {@link mcpHost} takes. Everything is optional. */
+export interface McpHostOptions {
+  /** How long a server has to answer when it is started or asked for its tools: 60 s by default. */
+  startTimeoutMs?: number;
+  /** How long `listen` waits for servers that are still starting: 5 s by default. Their tools are added later. */
+  waitMs?: number;
+  /** Changes each MCP tool before it is lent, as to log its calls or correct its effect. `undefined` leaves it out. */
+  adapt?(tool: Tool): Tool | undefined;
+  /** Is told when a server lists its tools, goes down or has a tool left out. */
+  onEvent?(event: McpServerEvent): void;
+}
+
+/** Running MCP servers, whose tools can be lent to conversations. */
+export interface McpHost {
+  /** As `client.listen`, with the servers' tools beside `options.tools`. From then on it owns the listener's tools. */
+  listen(client: Pick<Client, "listen">, conversationId: string, options?: ListenOptions): Promise<Listener>;
+  /** Withdraws the tools, and resolves once the servers and every process that they started are gone. */
+  close(): Promise<void>;
+}
+
+/** The codes with which a listener's tools are refused as a whole. */
+const TOO_MUCH = ["limit_reached", "too_large", "invalid_message"];
+
+/**
+ * Starts stdio MCP servers, and restarts each that stops.
+ * @example
+ * const mcp = mcpHost((await readMcpConfig("mcp.json")).servers);
+ * await mcp.listen(client, "c1", { tools: osTools({ root }), trust: "ask", approve });
+ */
+export function mcpHost(configs: Record<string, McpServerConfig>, options: McpHostOptions = {}): McpHost {
+  checkArguments(configs, options);
+  const { startTimeoutMs = 60_000, waitMs = 5000, adapt = (tool) => tool, onEvent = () => {} } = options;
+  const followers = new Set<() => void>();
+  const report = (event: McpServerEvent): void => {
+    if (event.type === "tools") for (const follow of followers) follow();
+    callSafely(onEvent, event, (error) => console.error("toolferry: onEvent failed:", error));
+  };
+  const warn = (server: string, message: string): void => report({ server, type: "warning", message });
+  const servers = Object.entries(configs).map(([name, config]) => new LentServer(name, config, startTimeoutMs, report));
+  let closed = false;
+
+  function toolsBeside(own: readonly Tool[]): { name: string; tools: Tool[] }[] {
+    const taken = new Set(own.map((tool) => tool.name));
+    return (closed ? [] : servers).map(({ name, tools }) => ({
+      name,
+      tools: tools.flatMap((listed) => {
+        const tool = adapt(listed);
+        if (!tool) return [];
+        if (taken.has(tool.name)) {
+          warn(name, `The tool "${tool.name}" is left out: another has that name.`);
+          return [];
+        }
+        taken.add(tool.name);
+        return tool;
+      }),
+    }));
+  }
+
+  /** Offers all that fits, so that a server with too many tools does not cost the others theirs. */
+  async function offer<Result>(own: readonly Tool[], send: (tools: Tool[]) => Promise<Result>): Promise<Result> {
+    const lent = toolsBeside(own).filter(({ tools }) => tools.length > 0);
+    for (;;) {
+      try {
+        return await send([...own, ...lent.flatMap(({ tools }) => tools)]);
+      } catch (error) {
+        if (!(error instanceof ToolferryError && TOO_MUCH.includes(error.code))) throw error;
+        if (error.message.includes("maxListenersPerConnection")) throw error;
+        const weigh = (tools: Tool[]): number =>
+          error.message.includes("maxToolsPerListener") ? tools.length : sizeOf(tools.map(specOf));
+        const largest = lent.sort((a, b) => weigh(a.tools) - weigh(b.tools)).pop();
+        if (!largest) throw error;
+        warn(largest.name, `Its tools are left out. ${error.message}`);
+      }
+    }
+  }
+
+  return {
+    async listen(client, conversationId, listenOptions = {}) {
+      let timer: NodeJS.Timeout | undefined;
+      const waited = new Promise((resolve) => (timer = setTimeout(resolve, waitMs)));
+      await Promise.race([Promise.all(servers.map((server) => server.tried)), waited]);
+      clearTimeout(timer);
+      if (closed) throw new ToolferryError("closed", "The MCP host has closed.");
+      const own = [...(listenOptions.tools ?? [])];
+      const listening = offer(own, (tools) => client.listen(conversationId, { ...listenOptions, tools }));
+      // One update at a time, and at most one waiting, which takes the lists as they are by then.
+      let updates: Promise<unknown> = listening.catch(() => {});
+      let waiting = false;
+      const update = async (): Promise<void> => {
+        waiting = false;
+        const listener = await listening;
+        await offer(own, (tools) => listener.setTools(tools));
+      };
+      const follow = (): void => {
+        if (waiting) return;
+        waiting = true;
+        updates = updates.then(update).catch((error) => {
+          if (!followers.has(follow)) return;
+          for (const { name } of servers) warn(name, `Its tools could not be updated: ${describeThrown(error)}`);
+        });
+      };
+      followers.add(follow);
+      const leave = (): void => void followers.delete(follow);
+      listening.then((listener) => listener.once("close", leave), leave);
+      return listening;
+    },
+    async close() {
+      closed = true;
+      for (const follow of followers) follow();
+      followers.clear();
+      await Promise.all(servers.map((server) => server.close()));
+    },
+  };
+}
+
+function checkArguments(configs: Record<string, McpServerConfig>, options: McpHostOptions): void {
+  checkKeys("mcpHost", options, ["startTimeoutMs", "waitMs", "adapt", "onEvent"]);
+  checkDuration("startTimeoutMs", options.startTimeoutMs);
+  checkDuration("waitMs", options.waitMs, 0);
+  for (const name of ["adapt", "onEvent"] as const) {
+    checkFunction(`mcpHost: ${name}`, options[name]);
+  }
+  if (!isRecord(configs)) throw new TypeError("mcpHost takes an object of servers by name.");
+  for (const [name, config] of Object.entries(configs)) {
+    const owner = `MCP server ${JSON.stringify(name)}`;
+    checkKeys(owner, config, SERVER_KEYS);
+    const problem = serverProblem(name, config);
+    if (problem) throw new TypeError(`${owner}: ${problem}.`);
+  }
+}

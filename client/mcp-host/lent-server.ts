@@ -1,0 +1,184 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { ProtocolError, SdkError, SdkErrorCode } from "@modelcontextprotocol/client";
+import { defineTool } from "../../base/define-tool.js";
+import { toValue } from "../../base/values.js";
+import { describeThrown } from "../../protocol/errors.js";
+import { defaultLimits } from "../../protocol/limits.js";
+import type { Tool, ToolContext } from "../../protocol/tool.js";
+import { ToolError } from "../../protocol/tool-error.js";
+import { isRecord } from "../../protocol/value.js";
+import type { McpServerConfig } from "./config.js";
+import { Connection } from "./connection.js";
+import { portableName } from "./names.js";
+
+/**
+ * What has happened to one MCP server. `tools`: it has started, or its list has changed. `down`: it stopped or could
+ * not start, and `stderr` is the end of what it wrote there.
+ */
+export type McpServerEvent =
+  | { server: string; type: "tools"; tools: string[] }
+  | { server: string; type: "down"; reason: string; stderr: string; restartInMs: number }
+  | { server: string; type: "warning"; message: string };
+
+const MIN_RESTART_MS = 250;
+/** Also how long a run must last for the wait to start again from the least. */
+const MAX_RESTART_MS = 30_000;
+/** A server that announces a change whenever it is asked must not keep the host busy. */
+const RELIST_PAUSE_MS = 100;
+
+/** One configured server, kept running until it is closed. */
+export class LentServer {
+  /** They stay on offer while it restarts, so that a model's list does not flicker. */
+  tools: Tool[] = [];
+  /** Resolves when it has first listed its tools or failed. */
+  readonly tried: Promise<void>;
+  readonly #stop = new AbortController();
+  readonly #running: Promise<void>;
+  #tried = (): void => {};
+  #connection: Connection | undefined;
+  /** The list that `tools` was made from, while the run that gave it lasts. */
+  #listed: string | undefined;
+  #restartAt = 0;
+  #probe = false;
+
+  constructor(
+    readonly name: string,
+    private readonly config: McpServerConfig,
+    private readonly timeoutMs: number,
+    private readonly report: (event: McpServerEvent) => void,
+  ) {
+    this.tried = new Promise((resolve) => (this.#tried = resolve));
+    this.#running = this.#keepRunning().finally(this.#tried);
+  }
+
+  async close(): Promise<void> {
+    this.#stop.abort();
+    await Promise.all([this.#connection?.process.close(), this.#running]);
+  }
+
+  async #keepRunning(): Promise<void> {
+    const { signal } = this.#stop;
+    for (let restartInMs = MIN_RESTART_MS; !signal.aborted; restartInMs = Math.min(2 * restartInMs, MAX_RESTART_MS)) {
+      const { reason, stderr, upMs } = await this.#run();
+      if (signal.aborted) return;
+      if (upMs > MAX_RESTART_MS) restartInMs = MIN_RESTART_MS;
+      this.#restartAt = performance.now() + restartInMs;
+      this.report({ server: this.name, type: "down", reason, stderr, restartInMs });
+      this.#tried();
+      await delay(restartInMs, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  /** Starts the server and follows its list of tools, until it ends. */
+  async #run(): Promise<{ reason: string; stderr: string; upMs: number }> {
+    let stale = false;
+    let wake = (): void => {};
+    const connection = new Connection(this.name, this.config, this.#probe, () => {
+      stale = true;
+      wake();
+    });
+    const { process } = connection;
+    this.#connection = connection;
+    let upSince: number | undefined;
+    let opened = false;
+    let failure: unknown;
+    try {
+      await connection.open(this.timeoutMs);
+      opened = true;
+      this.#take(await connection.list(this.timeoutMs));
+      this.#tried();
+      upSince = performance.now();
+      let ended = false;
+      void connection.ended.then(() => {
+        ended = true;
+        wake();
+      });
+      while (!ended) {
+        if (!stale) await new Promise<void>((resolve) => (wake = resolve));
+        else {
+          stale = false;
+          await this.#relist(connection);
+        }
+      }
+    } catch (error) {
+      failure = error;
+    }
+    this.#listed = undefined;
+    await process.close();
+    if (!opened && failure instanceof ProtocolError && !this.#probe && !this.#stop.signal.aborted) {
+      // It refused `initialize`, as a server does that speaks only revision 2026-07-28.
+      this.#probe = true;
+      return this.#run();
+    }
+    const upMs = upSince === undefined ? 0 : performance.now() - upSince;
+    return { reason: this.#reason(failure, process.cause), stderr: process.stderr.trim(), upMs };
+  }
+
+  #reason(failure: unknown, cause: string | undefined): string {
+    const code = failure instanceof SdkError ? failure.code : undefined;
+    if (code === SdkErrorCode.RequestTimeout) return `it did not answer within ${this.timeoutMs} ms`;
+    const lost = failure === undefined || code === SdkErrorCode.ConnectionClosed;
+    return lost ? (cause ?? "it closed its connection") : describeThrown(failure);
+  }
+
+  async #relist(connection: Connection): Promise<void> {
+    try {
+      this.#take(await connection.list(this.timeoutMs));
+    } catch (error) {
+      if (connection.process.accepting) this.#warn(`Its changed tools could not be listed: ${describeThrown(error)}`);
+    }
+    await delay(RELIST_PAUSE_MS);
+  }
+
+  #take(declared: unknown[]): void {
+    const listed = JSON.stringify(declared);
+    if (listed === this.#listed) return;
+    this.#listed = listed;
+    const tools = new Map<string, Tool>();
+    for (const declaration of declared) {
+      const { name } = isRecord(declaration) ? declaration : { name: undefined };
+      try {
+        if (typeof name !== "string" || name === "") throw new Error("it has no name");
+        const tool = this.#toolOf(name, toValue(declaration, defaultLimits) as Record<string, unknown>);
+        if (tools.has(tool.name)) throw new Error("it is listed twice, and the first stands");
+        tools.set(tool.name, tool);
+      } catch (error) {
+        this.#warn(`The tool ${JSON.stringify(name ?? "")} is left out: ${describeThrown(error)}`);
+      }
+    }
+    this.tools = [...tools.values()];
+    this.report({ server: this.name, type: "tools", tools: [...tools.keys()] });
+  }
+
+  #toolOf(name: string, { description, title, inputSchema, annotations }: Record<string, unknown>): Tool {
+    if (!isRecord(inputSchema) || "~standard" in inputSchema) throw new Error("its inputSchema is not a JSON Schema");
+    // Where a hint is missing or malformed, MCP's default is the most careful reading.
+    const hints = isRecord(annotations) && this.config.trustAnnotations !== false ? annotations : {};
+    const reads = hints.readOnlyHint === true;
+    return defineTool({
+      name: portableName(this.name, name),
+      description: [description, title].find((text) => typeof text === "string") ?? "",
+      input: inputSchema,
+      effect: reads ? "read" : hints.destructiveHint === false ? "write" : "destructive",
+      idempotent: reads || hints.idempotentHint === true,
+      outbound: hints.openWorldHint !== false,
+      guarded: true,
+      source: this.name,
+      run: (args: Record<string, unknown>, context) => this.#call(name, args, context),
+    });
+  }
+
+  #call(tool: string, args: Record<string, unknown>, context: ToolContext): Promise<unknown> {
+    const connection = this.#connection;
+    if (this.#listed !== undefined && connection?.process.accepting) return connection.call(tool, args, context);
+    const server = `The MCP server ${JSON.stringify(this.name)}`;
+    const refusal = { code: "unavailable", ran: "no" } as const;
+    if (this.#stop.signal.aborted) throw new ToolError(`${server} was shut down.`, { ...refusal, retryable: false });
+    const retryAfterMs = Math.ceil(Math.max(MIN_RESTART_MS, this.#restartAt - performance.now()));
+    throw new ToolError(`${server} is restarting or stuck, so nothing ran. Try again.`, { ...refusal, retryAfterMs });
+  }
+
+  #warn(message: string): void {
+    this.report({ server: this.name, type: "warning", message });
+  }
+}

@@ -1,0 +1,58 @@
+import { createHash } from "node:crypto";
+import { createContext, Script } from "node:vm";
+import type { Prepared } from "../../../../base/approval.js";
+import type { BashArgs } from "../../../../protocol/builtin/shell.js";
+import { asScript, oneLine } from "../command-text.js";
+import { Findings } from "./findings.js";
+import { cautionFor } from "./places.js";
+import { Scope, type Surroundings } from "./scope.js";
+import { Walk } from "./walk.js";
+
+const MAX_CHARS = 128_000;
+/** An everyday command takes about a millisecond. This leaves room for a busy machine. */
+const MAX_MS = 2000;
+
+/** What a command would do: the worst of all its parts. This only looks at file names, and runs nothing. */
+export async function commandEffect(
+  args: BashArgs,
+  surroundings: Surroundings,
+): Promise<Pick<Prepared, "effect" | "caution" | "kind">> {
+  const findings = new Findings();
+  const scope = new Scope(surroundings, findings);
+  for (const value of Object.values(args.env ?? {})) {
+    findings.write();
+    findings.literal(value);
+    scope.touch(value, "guess");
+  }
+  const walked = args.command.length <= MAX_CHARS && finishes(() => new Walk(scope, findings).script(args.command));
+  if (!walked) return { effect: "destructive", caution: "It is not valid bash, or is too complex to check." };
+
+  const { effect } = findings;
+  const caution = await cautionFor(findings.places.values(), surroundings.roots);
+  return { effect, ...(caution && { caution }), ...(effect === "write" && { kind: kindOf(findings, args) }) };
+}
+
+function kindOf({ deeds, exact }: Findings, args: BashArgs): string {
+  const kind = [...deeds].sort().join(", ");
+  if (!exact && oneLine(kind) === kind) return kind;
+  // What is shown may be cut short, so the hash is what tells two commands apart.
+  const script = asScript(args);
+  const hash = createHash("sha256").update(script).digest("base64url").slice(0, 22);
+  return `runs exactly ${oneLine(script)} [${hash}]`;
+}
+
+let timed: { script: Script; context: { work?: () => void } } | undefined;
+
+/** The parser is synchronous, and only `vm` can interrupt such code. */
+function finishes(work: () => void): boolean {
+  timed ??= { script: new Script("work()"), context: createContext({}) };
+  timed.context.work = work;
+  try {
+    timed.script.runInContext(timed.context, { timeout: MAX_MS });
+    return true;
+  } catch {
+    return false;
+  } finally {
+    timed.context.work = undefined;
+  }
+}

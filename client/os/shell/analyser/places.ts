@@ -1,0 +1,47 @@
+import { isAbsolute, sep } from "node:path";
+import { isToolError } from "../../../../protocol/tool-error.js";
+import { dotfileCaution } from "../../files/caution.js";
+import type { Roots } from "../../files/roots.js";
+import { oneLine } from "../command-text.js";
+import type { Place } from "./findings.js";
+import { example, isKnown, NAME, UNKNOWN } from "./value.js";
+
+/** Each costs a look at the disk for each of its segments, at worst. */
+const MAX_SEGMENTS = 20_000;
+const NOT_KNOWN = "It uses a path that is not known until it runs, and may be outside the workspace.";
+
+/** Whether a path is no file, so that writing to it changes nothing. */
+export const isStream = (path: string): boolean => /^\/dev\/(null|stdout|stderr|fd\/([12]|63))$/.test(example(path));
+
+const isSource = (path: string): boolean => /^\/dev\/(stdin|zero|u?random|fd\/\d+)$/.test(path);
+
+/** A list of names may be empty, which makes `$(ls)/etc` absolute. */
+function withoutNames(place: Place): Place[] {
+  return place.path.includes(NAME) ? [place, { ...place, path: place.path.replaceAll(NAME, "") }] : [place];
+}
+
+/** Why a person should look at a command that names these places, if they should. */
+export async function cautionFor(places: Iterable<Place>, roots: Roots): Promise<string | undefined> {
+  let lesser: string | undefined;
+  let segments = 0;
+  for (const { path, folder, use } of [...places].flatMap(withoutNames)) {
+    if (isStream(path) || (use !== "change" && isSource(path))) continue;
+    const whole = example(path);
+    const named = whole.split(UNKNOWN)[0] ?? "";
+    const lost = !isAbsolute(named) && !isKnown(folder);
+    if (lost || (named !== whole && use !== "guess")) lesser ??= NOT_KNOWN;
+    if (lost) continue;
+    const full = isAbsolute(named) ? named : `${folder}${sep}${named}`;
+    segments += named.split("/").length;
+    if (segments > MAX_SEGMENTS) return "It names too many paths to check.";
+    try {
+      const location = await roots.locate(full);
+      const dotfile = use === "read" || named === "" ? undefined : dotfileCaution(roots, location);
+      if (dotfile) lesser ??= use === "change" ? dotfile : `It names ${oneLine(named)}, and may change that dotfile.`;
+    } catch (thrown) {
+      if (!isToolError(thrown)) throw thrown;
+      return `It names ${oneLine(named || folder)}, which does not lead to a place inside the workspace.`;
+    }
+  }
+  return lesser;
+}

@@ -1,0 +1,164 @@
+import { accessSync, constants, realpathSync } from "node:fs";
+import { isAbsolute, resolve } from "node:path";
+import type { Roots } from "../../files/roots.js";
+import type { Findings, Use } from "./findings.js";
+import { either, example, isKnown, isVariableName, NAME, NUMBER, UNKNOWN } from "./value.js";
+
+/** Variables that bash sets or obeys, whether or not they are exported. */
+const SHELL_VARIABLE =
+  /^(_|(BASH|COMP|HIST|LC_|LD_|DYLD_|GIT_|GLOB|EPOCH|FUNC|OPT|MAIL|PROMPT|READLINE|TEXTDOMAIN).*|PS\d|(CD)?PATH|(OLD)?PWD|S?RANDOM|E?UID|PPID|IFS|ENV|HOME|LANG|SHELL|SHELLOPTS|SECONDS|LINENO|GROUPS|DIRSTACK|PIPESTATUS|REPLY|MAPFILE|EXECIGNORE|POSIXLY_CORRECT|TMPDIR|TMOUT|TIMEFORMAT|histchars)$/;
+const NUMERIC_VARIABLE = /^([?$#]|RANDOM|SECONDS|LINENO|E?UID|PPID)$/;
+/** Bash replaces these, whatever it inherits. */
+const NOT_INHERITED = /^(_|OLDPWD|IFS|REPLY|BASH.*)$/;
+const MAX_FOLDERS = 8;
+
+/** Where a command would run. */
+export interface Surroundings {
+  cwd: string;
+  /** All the variables that it would get. */
+  env: NodeJS.ProcessEnv;
+  roots: Roots;
+}
+
+interface State {
+  variables: ReadonlyMap<string, string>;
+  /** Every folder that the shell may be in. */
+  folders: readonly string[];
+}
+
+/** The variables and the working folder at one point of a command, as far as they can be known. */
+export class Scope {
+  state: State;
+  /** What stdin holds, or nothing if it is the empty one that the command began with. */
+  stdin: string | undefined;
+  /** The states that the innermost loop has been through. `break` and `continue` may leave it in any of them. */
+  #trail: State[] = [];
+
+  constructor(
+    readonly surroundings: Surroundings,
+    private readonly findings: Findings,
+  ) {
+    this.state = { variables: new Map(), folders: [surroundings.cwd] };
+  }
+
+  get(name: string, state = this.state): string {
+    if (name === "PWD" && !state.variables.has(name)) return state.folders.reduce(either);
+    if (NUMERIC_VARIABLE.test(name)) return NUMBER;
+    const { env } = this.surroundings;
+    const inherited = Object.hasOwn(env, name) && !NOT_INHERITED.test(name) ? env[name] : undefined;
+    return state.variables.get(name) ?? inherited ?? UNKNOWN;
+  }
+
+  /** Whether nothing has given this variable a value, so that arithmetic takes it as 0. */
+  isUnset(name: string): boolean {
+    return !this.state.variables.has(name) && !this.#matters(name);
+  }
+
+  assign(name: string, value: string): void {
+    if (!isVariableName(name)) this.findings.evaluates();
+    else if (this.#matters(name)) this.findings.write();
+    this.#enter({ ...this.state, variables: new Map(this.state.variables).set(name, value) });
+  }
+
+  /** After something that may have set any variable. */
+  forget(): void {
+    for (const name of this.state.variables.keys()) this.assign(name, UNKNOWN);
+  }
+
+  /** Notes that the command names `path` here. */
+  touch(path: string, use: Use): void {
+    for (const folder of this.state.folders) this.findings.place({ path, folder, use });
+  }
+
+  /** Whether something is at this absolute path, and inside the roots. The answer to a call must tell nothing of the rest. */
+  isInside(path: string): boolean {
+    try {
+      return this.surroundings.roots.contains(realpathSync.native(path));
+    } catch {
+      return false;
+    }
+  }
+
+  changeFolder(path: string): void {
+    this.touch(path, "read");
+    const target = example(path);
+    const folders = this.state.folders.flatMap((from) => {
+      if (!isKnown(target) || !(isKnown(from) || isAbsolute(target))) return [UNKNOWN];
+      const to = resolve(isKnown(from) ? from : "/", target);
+      this.findings.place({ path: to, folder: from, use: "read" });
+      // A `cd` that fails leaves the shell where it was.
+      return this.isInside(to) && canEnter(to) && !path.includes(NAME) ? [to] : [to, from];
+    });
+    const variables = new Map(this.state.variables).set("OLDPWD", this.get("PWD"));
+    this.#enter({ variables, folders: fewFolders(folders) });
+  }
+
+  /** Goes on from the present state or from any of `others`. */
+  merge(others: readonly State[]): void {
+    const states = [...new Set([this.state, ...others])];
+    if (states.length === 1) return;
+    const names = new Set(states.flatMap(({ variables }) => [...variables.keys()]));
+    this.state = {
+      variables: new Map([...names].map((name) => [name, states.map((one) => this.get(name, one)).reduce(either)])),
+      folders: fewFolders(states.flatMap(({ folders }) => folders)),
+    };
+  }
+
+  /** For what may or may not run. */
+  maybe(walk: () => void): void {
+    const before = this.state;
+    walk();
+    this.merge([before]);
+  }
+
+  /** For what runs in a process of its own. */
+  apart<T>(walk: () => T): T {
+    const { state, stdin } = this;
+    const trail = this.#trail;
+    this.#trail = [];
+    const result = walk();
+    Object.assign(this, { state, stdin });
+    this.#trail = trail;
+    return result;
+  }
+
+  /** For what may run any number of times: walks it until another round could show nothing new. */
+  repeat(walk: () => void): void {
+    const outer = this.#trail;
+    for (let settled = false; !settled; ) {
+      const before = this.state;
+      this.#trail = [];
+      walk();
+      this.merge([before, ...this.#trail]);
+      const { variables, folders } = this.state;
+      settled =
+        folders.every((folder) => before.folders.includes(folder)) &&
+        [...variables].every(([name, value]) => before.variables.get(name) === value);
+    }
+    this.#trail = outer;
+    outer.push(this.state);
+  }
+
+  #enter(state: State): void {
+    this.state = state;
+    this.#trail.push(state);
+  }
+
+  #matters(name: string): boolean {
+    return SHELL_VARIABLE.test(name) || Object.hasOwn(this.surroundings.env, name);
+  }
+}
+
+function fewFolders(folders: string[]): string[] {
+  const distinct = [...new Set(folders)];
+  return distinct.length > MAX_FOLDERS || distinct.includes(UNKNOWN) ? [UNKNOWN] : distinct;
+}
+
+function canEnter(folder: string): boolean {
+  try {
+    accessSync(`${folder}/.`, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,19 @@
+import { escapeInvisible } from "../../../base/visible-text.js";
+import type { BashArgs } from "../../../protocol/builtin/shell.js";
+
+const MAX_LINE_LENGTH = 120;
+
+/** A command on one line, which shows its line breaks and invisible characters, and says when it is not the whole. */
+export function oneLine(command: string): string {
+  const characters = [...command.trim()];
+  const kept = characters.slice(0, MAX_LINE_LENGTH).join("");
+  const shown = escapeInvisible(kept.replaceAll("\n", " ⏎ ").replaceAll("\t", " "));
+  const rest = characters.length - MAX_LINE_LENGTH;
+  return rest > 0 ? `${shown}… (${rest} more characters)` : shown;
+}
+
+/** The whole call as a script that would do the same. */
+export function asScript({ command, env = {} }: BashArgs): string {
+  const exports = Object.entries(env).map(([name, value]) => `export ${name}='${value.replaceAll("'", "'\\''")}'`);
+  return [...exports, command].join("\n");
+}

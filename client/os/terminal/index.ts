@@ -1,1 +1,0 @@
-export { type TerminalPrompts, type TerminalPromptsOptions, terminalPrompts } from "./prompts.js";

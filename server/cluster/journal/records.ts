@@ -1,0 +1,83 @@
+import type { ServerFrame, ToolResult } from "../../../protocol/frames.js";
+import type { Outcome, Ran } from "../../../protocol/outcome.js";
+import type { ToolSpec } from "../../../protocol/tool.js";
+import type { Value } from "../../../protocol/value.js";
+import type { Call } from "../../hook/call.js";
+import type { RecordKey } from "../../store/store.js";
+
+// These shapes are stored. A later release must read them, so fields may be added but never changed.
+
+/** What was sent on a call's behalf: the call itself, or one of the errands before it. */
+export type Purpose = "call" | "prepare" | "approve";
+
+export interface Step {
+  /** Tells one errand from another of the same purpose. */
+  about: string;
+  timeoutMs: number;
+  tickets: { listener: string; ticket: string }[];
+}
+
+/** In the table `open`: a call that has no outcome yet. Its holder names the server that is at work on it. */
+export interface OpenRecord {
+  callId: string;
+  name: string;
+  startedAt: number;
+  /** Only a call with a `turnId` can be dispatched again, so only it needs these. */
+  turn?: {
+    turnId: string;
+    childId?: string | undefined;
+    position: number;
+    args: Value;
+    fingerprint: string;
+    /** Its id, name and arguments, as recorded, would not make the same call again. */
+    unlisted?: boolean | undefined;
+  };
+  steps: Partial<Record<Purpose, Step>>;
+  /** The call as it was let through. Set while it may be running. */
+  started?:
+    | {
+        on: "client" | "server";
+        /** Without its description and schema. */
+        spec: ToolSpec;
+        /** Only where a hook or a person changed them. */
+        args?: Value | undefined;
+        terms?: ServerFrame<"ToolCallForward">["terms"];
+        notes?: string[] | undefined;
+        approvedBy?: Call["approvedBy"];
+        grantOnOffer?: string | undefined;
+        /** What earlier attempts had established. */
+        ran: Ran;
+      }
+    | undefined;
+}
+
+/** In the table `calls`. */
+export interface OutcomeRecord {
+  fingerprint: string;
+  outcome: Outcome;
+}
+
+/** In the table `replies`: a result that came while no server was waiting for it. */
+export type ReplyRecord = ToolResult;
+
+const turnKey = (call: Call): string => JSON.stringify([call.options.turnId, call.key]);
+
+export const outcomeKey = (call: Call): RecordKey => ({
+  table: "calls",
+  scope: call.conversation.id,
+  key: turnKey(call),
+});
+
+export const openKey = (call: Call, own: string): RecordKey => ({
+  table: "open",
+  scope: call.conversation.id,
+  key: call.options.turnId === undefined ? own : turnKey(call),
+});
+
+export const replyKey = (scope: string, key: string): RecordKey => ({ table: "replies", scope, key });
+
+/** A holder is `<node>/<call>/<version>`, or starts with `none/` once its server has given the record up. */
+export const nodeOf = (holder: string | undefined): string => holder?.split("/")[0] ?? "";
+
+/** Records are plain data, which their interfaces cannot say. */
+export const stored = (record: object): Value => record as Value;

@@ -1,0 +1,190 @@
+import { nanoid } from "nanoid";
+import { LONG_TTL_MS, type RecordKey, type Store } from "../store/store.js";
+
+/** `away` is dead, but so recently that its clients may still resume elsewhere. */
+export type NodeState = "alive" | "away" | "gone";
+
+export interface NodesOwner {
+  /** These nodes' states have changed. */
+  changed(nodes: ReadonlySet<string>): void;
+  /** This node's lease had lapsed, so others may have removed its records and stopped talking to it. */
+  lapsed(): void;
+}
+
+/** Shorter, and a garbage collection would pass for death. Longer, and calls would wait on a dead node. */
+const LEASE_MS = { least: 1000, most: 10_000 };
+
+const keyOf = (kind: "alive" | "known", node: string): RecordKey => ({
+  table: "nodes",
+  scope: "all",
+  key: `${kind}/${node}`,
+});
+
+/**
+ * Which servers on this store are alive. Each renews two records that expire by the store's clock: `alive` after its
+ * lease, and `known` when its clients can no longer resume. Taking a live node for dead is safe, since clients go by tickets.
+ */
+export class Nodes {
+  readonly id = nanoid(12);
+  #states = new Map<string, NodeState>();
+  readonly #leaseMs: number;
+  /** Where no socket closes, a dead node's clients notice only after three heartbeats: this long after its lease. */
+  readonly noticeMs: number;
+  /** When each node was first seen to be away, and the windows whose end somebody waits for. */
+  readonly #away = new Map<string, { since: number; windows: Set<number> }>();
+  #timer: NodeJS.Timeout | undefined;
+  #renewedAt = performance.now();
+  /** After an outage of the store every lease has lapsed, so nobody is judged before they could renew. */
+  #graceUntil = 0;
+  #closed = false;
+
+  constructor(
+    private readonly store: Store,
+    heartbeatMs: number,
+    /** The longest that any client of ours has had. */
+    private windowMs: number,
+    private readonly owner: NodesOwner,
+  ) {
+    this.#leaseMs = Math.min(Math.max(2 * heartbeatMs, LEASE_MS.least), LEASE_MS.most);
+    this.noticeMs = store.bus ? Math.max(0, 3 * heartbeatMs - this.#leaseMs) : 0;
+  }
+
+  /** True for a lease after an outage, while the others may still be writing again what the store has lost. */
+  get unsettled(): boolean {
+    return this.#graceUntil > 0;
+  }
+
+  get others(): string[] {
+    return [...this.#states].flatMap(([node, state]) => (state === "alive" && node !== this.id ? node : []));
+  }
+
+  state(node: string): NodeState {
+    return node === this.id ? "alive" : (this.#states.get(node) ?? "gone");
+  }
+
+  /** The same for a client that may resume for this long after the death. The owner is told when that changes. */
+  stateFor(node: string, windowMs: number | undefined): NodeState {
+    const away = this.#away.get(node);
+    if (!away || windowMs === undefined) return this.state(node);
+    if (performance.now() - away.since >= windowMs) return "gone";
+    away.windows.add(windowMs);
+    return "away";
+  }
+
+  /** Keeps this node known for as long as a client with this window may resume. */
+  cover(windowMs: number): Promise<void> | undefined {
+    if (windowMs <= this.windowMs) return undefined;
+    this.windowMs = windowMs;
+    return this.#renewKnown();
+  }
+
+  /** Looks again before saying no, since the node may have started a moment ago. */
+  async isAlive(node: string): Promise<boolean> {
+    if (this.state(node) !== "alive" && this.store.bus) await this.refresh();
+    return this.state(node) === "alive";
+  }
+
+  async start(): Promise<void> {
+    if (this.store.bus) await this.#renew();
+    else await this.#succeed();
+    this.#renewedAt = performance.now();
+    await this.refresh();
+    this.#schedule();
+  }
+
+  async refresh(): Promise<void> {
+    const entries = await this.store.list("nodes", "all");
+    const states = new Map<string, NodeState>();
+    for (const { key } of entries) {
+      const [kind, node = ""] = key.split("/");
+      if (kind === "alive" || !states.has(node)) states.set(node, kind === "alive" ? "alive" : "away");
+    }
+    if (this.store.bus) this.#doubt(states.get(this.id) === "alive");
+    const before = this.#states;
+    const settled = this.unsettled && performance.now() >= this.#graceUntil;
+    if (settled) this.#graceUntil = 0;
+    if (this.unsettled) for (const node of this.others) states.set(node, "alive");
+    this.#states = states;
+    const all = [...before.keys(), ...states.keys()].filter((node) => node !== this.id);
+    const changed = new Set(all.filter((node) => settled || before.get(node) !== states.get(node)));
+    for (const node of this.#away.keys()) if (states.get(node) !== "away") this.#away.delete(node);
+    for (const [node, state] of states) {
+      if (state !== "away" || node === this.id) continue;
+      const away = this.#away.get(node) ?? { since: performance.now(), windows: new Set<number>() };
+      this.#away.set(node, away);
+      const awayMs = performance.now() - away.since;
+      for (const ms of away.windows) if (awayMs >= ms && away.windows.delete(ms)) changed.add(node);
+    }
+    if (changed.size > 0) this.owner.changed(changed);
+  }
+
+  /** Starts this node's resume window now, without waiting for its lease to run out. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#timer);
+    if (!this.store.bus) return;
+    await Promise.all([this.store.delete(keyOf("alive", this.id)), this.#linger(this.id, this.windowMs)]);
+  }
+
+  /** Alone on a store, a server knows that those before it are dead, and that their clients' window starts now. */
+  async #succeed(): Promise<void> {
+    const before = await this.store.list("nodes", "all");
+    const others = before.filter(({ key }) => key !== keyOf("known", this.id).key);
+    const lingering = others.map(({ key, value }) =>
+      this.#linger(key.split("/")[1] ?? "", typeof value === "number" ? value : this.windowMs),
+    );
+    await Promise.all([...lingering, this.#renew()]);
+  }
+
+  #linger(node: string, windowMs: number): Promise<void> {
+    const key = keyOf("known", node);
+    return windowMs > 0 ? this.store.set(key, windowMs, windowMs) : this.store.delete(key);
+  }
+
+  async #renew(): Promise<void> {
+    const { store, id } = this;
+    await Promise.all([store.bus && store.set(keyOf("alive", id), true, this.#leaseMs), this.#renewKnown()]);
+  }
+
+  #renewKnown(): Promise<void> {
+    const { store, id, windowMs } = this;
+    const ttlMs = this.#leaseMs + (windowMs > 0 ? this.noticeMs + windowMs : 0);
+    return store.set(keyOf("known", id), windowMs, store.bus ? ttlMs : LONG_TTL_MS);
+  }
+
+  /** What has happened to our lease may have happened to all. */
+  #doubt(held: boolean): void {
+    const now = performance.now();
+    if (!held || now - this.#renewedAt > this.#leaseMs * 0.75) this.#graceUntil = now + this.#leaseMs;
+  }
+
+  #schedule(): void {
+    if (this.#closed) return;
+    const watching = this.store.bus || this.#states.size > 1;
+    const delay = watching ? Math.min(this.#leaseMs / 4, this.store.bus ? 1000 : 100) : 24 * 3_600_000;
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#beat(), delay).unref();
+  }
+
+  async #beat(): Promise<void> {
+    try {
+      if (this.store.bus) await this.#renewLease();
+      else if (this.#states.size <= 1) await this.#renew();
+      await this.refresh();
+    } catch {
+      // The store is down. Calls say so as they fail, and the next beat tries again.
+    }
+    this.#schedule();
+  }
+
+  async #renewLease(): Promise<void> {
+    const check = async (): Promise<void> => {
+      const held = (await this.store.get(keyOf("alive", this.id))) !== undefined;
+      this.#doubt(held);
+      // A renewal that seemed to fail may have landed, and hidden a lapse.
+      if (!held || performance.now() - this.#renewedAt > this.#leaseMs) this.owner.lapsed();
+    };
+    await Promise.all([check(), this.#renew()]);
+    this.#renewedAt = performance.now();
+  }
+}

@@ -1,0 +1,113 @@
+import type { ClientFrame, ServerFrame } from "../../protocol/frames.js";
+import type { Value } from "../../protocol/value.js";
+import type { ListenerFrame, ListenerInfo } from "../hook/listener.js";
+import { errorFields, type Logger } from "../log.js";
+import type { Bus } from "../store/store.js";
+import { Overflow } from "./overflow.js";
+
+export type CallFrame = ClientFrame<"ReplyToTool" | "ToolProgress" | "ToolStatus">;
+
+/** What one server says to another. Servers of two releases meet during a deploy, so unknown kinds are ignored. */
+export interface Letters {
+  /** For a client of the receiver's. `again` marks a forward that the client may have had. */
+  frame: { session: string; frame: ListenerFrame | ServerFrame<"Error" | "Gap">; again?: boolean | undefined };
+  ack: { session: string; ticket: string };
+  /** Answered once the client has caught up with what the sender has sent it. */
+  drained: { session: string };
+  /** From a client, about a call of the receiver's. */
+  client: {
+    session: string;
+    listener: string;
+    subject: string;
+    frame: CallFrame;
+    malformed?: { problem: string; tooLarge: boolean } | undefined;
+  };
+  message: { listener: ListenerInfo; data: unknown };
+  messageGap: { listener: ListenerInfo; missed: number };
+  /** A conversation's presence records have changed. */
+  changed: { conversationId: string };
+  cancel: { conversationId: string; childId: string | undefined };
+  revoked: { key: string; at: number };
+  /** The sender has taken a session over, and would like its messages. */
+  handover: { session: string };
+  /** The session's client has given it up. */
+  end: { session: string };
+  leaving: Record<string, never>;
+}
+
+type Handlers = { [Kind in keyof Letters]: (letter: Letters[Kind], from: string) => unknown };
+
+/** A node that is slower than this to answer is taken to be dying, and is not waited for. */
+export const ANSWER_MS = 1000;
+
+/** Typed messages between servers, with answers where they are asked for. Without a bus it carries nothing. */
+export class Post {
+  readonly #asked = new Map<number, (answer: unknown) => void>();
+  #questions = 0;
+  readonly #out: Overflow | undefined;
+  #closed = false;
+
+  constructor(
+    private readonly bus: Bus | undefined,
+    private readonly node: string,
+    isAlive: (node: string) => boolean,
+    private readonly log: Logger,
+  ) {
+    this.#out = bus && new Overflow(bus, isAlive, log);
+  }
+
+  /** What waits because the bus has no room for more to `node`, if anything does. */
+  backlog(node: string): { bytes: number; emptied: Promise<void> } | undefined {
+    return this.#out?.backlog(node);
+  }
+
+  listen(handlers: Handlers): void {
+    this.bus?.listen(this.node, (message) => {
+      const [kind, from, letter, question] = message as [keyof Letters | "answer", string, never, number | null];
+      if (kind === "answer") return this.#asked.get(question ?? 0)?.(letter ?? undefined);
+      const failed = (error: unknown): void =>
+        this.log.error({ kind, ...errorFields(error) }, "a server's message failed");
+      try {
+        const result = Object.hasOwn(handlers, kind) ? handlers[kind](letter, from) : undefined;
+        if (question)
+          Promise.resolve(result).then(
+            (answer) => this.#send(from, ["answer", this.node, answer ?? null, question]),
+            failed,
+          );
+        else if (result instanceof Promise) result.catch(failed);
+      } catch (error) {
+        failed(error);
+      }
+    });
+  }
+
+  tell<Kind extends keyof Letters>(node: string, kind: Kind, letter: Letters[Kind]): void {
+    this.#send(node, [kind, this.node, letter, null]);
+  }
+
+  /** Resolves with what the node's handler returned, or with nothing if it does not answer in time. */
+  ask<Kind extends keyof Letters>(node: string, kind: Kind, letter: Letters[Kind]): Promise<unknown> {
+    if (this.#closed) return Promise.resolve();
+    const question = ++this.#questions;
+    return new Promise((resolve) => {
+      const answered = (answer?: unknown): void => {
+        clearTimeout(timer);
+        this.#asked.delete(question);
+        resolve(answer);
+      };
+      const timer = setTimeout(answered, ANSWER_MS);
+      this.#asked.set(question, answered);
+      this.#send(node, [kind, this.node, letter, question]);
+    });
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#out?.close();
+    for (const answered of this.#asked.values()) answered(undefined);
+  }
+
+  #send(node: string, message: unknown[]): void {
+    if (!this.#closed) this.#out?.send(node, message as Value);
+  }
+}
