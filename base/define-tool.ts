@@ -3,7 +3,7 @@ import { describeThrown } from "../protocol/errors.js";
 import type { StandardSchema, Tool, ToolContext, ToolDeclaration, ToolDefinition, ToolSpec } from "../protocol/tool.js";
 import { EFFECTS, toolSchema } from "../protocol/tool-schema.js";
 import { isRecord } from "../protocol/value.js";
-import { checkDuration, checkFlag, checkFunction, checkKeys } from "./options.js";
+import { checkChoice, checkDuration, checkFlag, checkFunction, checkKeys, checkString } from "./options.js";
 import { problemWith } from "./problem.js";
 
 const REQUIRED = ["name", "description", "inputSchema", "effect"];
@@ -38,8 +38,8 @@ export function defineTool<Args = Record<string, unknown>, Context = ToolContext
   if (typeof definition.run !== "function") throw new TypeError(`${owner} needs a run function.`);
   checkFunction(`${owner}: prepare`, definition.prepare);
   checkFlag(`${owner}: guarded`, definition.guarded);
-  if (typeof description !== "string") throw new TypeError(`${owner}: description must be a string.`);
-  if (!EFFECTS.includes(effect)) throw new TypeError(`${owner}: effect must be one of ${EFFECTS.join(", ")}.`);
+  checkString(`${owner}: description`, description);
+  checkChoice(`${owner}: effect`, effect, EFFECTS);
   checkDuration(`${owner}: timeoutMs`, definition.timeoutMs);
 
   const standard = input?.["~standard"] ? (input as StandardSchema<Args>) : undefined;

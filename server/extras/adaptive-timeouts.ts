@@ -1,6 +1,6 @@
+import { checkDuration, checkOptions, countUpTo, numberFrom } from "../../base/options.js";
 import type { Hooks, ToolSpec } from "../index.js";
 import { ConversationTable } from "./conversation-table.js";
-import { checkOptions, countUpTo, numberFrom } from "./option-rules.js";
 
 /** What {@link adaptiveTimeouts} takes. */
 export interface AdaptiveTimeoutOptions {
@@ -23,13 +23,12 @@ interface Timings {
   relaxed?: { ms: number; calls: number };
 }
 
-const DURATION = numberFrom(1, 2 ** 31 - 1);
-const RULES = {
+const OPTION_CHECKS = {
   multiplier: numberFrom(1, 1000),
   minSamples: countUpTo(1000),
   window: countUpTo(1000),
-  floorMs: DURATION,
-  ceilingMs: DURATION,
+  floorMs: checkDuration,
+  ceilingMs: checkDuration,
 };
 
 /** A person's time, a poller's wait and a tool's own limit say nothing about a hang. */
@@ -42,7 +41,7 @@ const adapts = (tool: ToolSpec): boolean =>
  * server.use(adaptiveTimeouts({ floorMs: 2000 }));
  */
 export function adaptiveTimeouts(options: AdaptiveTimeoutOptions = {}): Hooks {
-  checkOptions("adaptiveTimeouts", options, RULES);
+  checkOptions("adaptiveTimeouts", options, OPTION_CHECKS);
   const { multiplier = 3, minSamples = 20, window = 100, floorMs = 5000, ceilingMs = 300_000 } = options;
   if (minSamples > window)
     throw new RangeError(`adaptiveTimeouts: minSamples (${minSamples}) cannot be over window (${window}).`);

@@ -1,3 +1,4 @@
+import { checkFunction, checkKeys, checkList, isText } from "../../base/options.js";
 import { type Conversation, defineTool, type Hooks, type ToolDefinition, ToolError } from "../index.js";
 import { type Check, WorkLog } from "./work-log.js";
 
@@ -43,10 +44,10 @@ const MAX_CHARS = 64_000_000;
 export function finalAnswer<Answer = Record<string, unknown>>(
   options: FinalAnswerOptions<Answer>,
 ): FinalAnswer<Answer> {
-  refuseOtherKeys("finalAnswer", options, OPTION_KEYS);
+  checkKeys("finalAnswer", options, OPTION_KEYS);
   const { input, name = "final_answer", checks: given = [] } = options;
   if (!input) throw new TypeError("finalAnswer: input must be the schema of the answer.");
-  if (!Array.isArray(given)) throw new TypeError("finalAnswer: checks must be a list.");
+  checkList("finalAnswer: checks", given);
   const checks = given.map(readCheck);
   const log = checks.length > 0 ? new WorkLog(checks) : undefined;
   const answers = new Answers<Answer>();
@@ -106,18 +107,10 @@ function readCheck(check: string | Check, index: number): Check {
       typeof command === "string" && command.trim() === name && Object.keys(env ?? {}).length === 0 && !background;
     return { name, tool: "bash", when };
   }
-  refuseOtherKeys(owner, check, CHECK_KEYS);
-  const named = [check.name, check.tool].every((text) => typeof text === "string" && text !== "");
-  if (!named) throw new TypeError(`${owner} needs a name and a tool.`);
-  if (check.when !== undefined && typeof check.when !== "function")
-    throw new TypeError(`${owner}.when must be a function.`);
+  checkKeys(owner, check, CHECK_KEYS);
+  if (!isText(check.name) || !isText(check.tool)) throw new TypeError(`${owner} needs a name and a tool.`);
+  checkFunction(`${owner}.when`, check.when);
   return { ...check };
-}
-
-function refuseOtherKeys(owner: string, options: object, known: readonly string[]): void {
-  if (typeof options !== "object" || options === null) throw new TypeError(`${owner} must be given an object.`);
-  const stray = Object.keys(options).find((key) => !known.includes(key));
-  if (stray) throw new TypeError(`${owner} has no option "${stray}". Its options are ${known.join(", ")}.`);
 }
 
 /** The latest answer of each agent. The oldest go when there are too many. */

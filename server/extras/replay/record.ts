@@ -1,8 +1,8 @@
 import { appendFileSync, closeSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
+import { checkFlag, checkOptions, checkString, countUpTo } from "../../../base/options.js";
 import { type Hooks, ToolferryError } from "../../index.js";
 import { ConversationTable } from "../conversation-table.js";
-import { checkOptions, countUpTo, ofType } from "../option-rules.js";
 import { encodeLine, type Line, MAX_RECORDING_MIB } from "./recording.js";
 
 /** What {@link record} takes besides the path. */
@@ -22,9 +22,9 @@ interface Tape {
   stopped: boolean;
 }
 
-const RULES = {
-  conversationId: ofType("string"),
-  overwrite: ofType("boolean"),
+const OPTION_CHECKS = {
+  conversationId: checkString,
+  overwrite: checkFlag,
   maxBytes: countUpTo(MAX_RECORDING_MIB * 2 ** 20),
 };
 
@@ -48,7 +48,7 @@ function create(path: string, overwrite: boolean): number {
  * server.use(record("test/fixtures/refund.jsonl"));
  */
 export function record(path: string, options: RecordOptions = {}): Hooks {
-  checkOptions("record", options, RULES);
+  checkOptions("record", options, OPTION_CHECKS);
   const { conversationId: only, overwrite = false, maxBytes = 256 * 2 ** 20 } = options;
   let file: number | undefined = create(path, overwrite);
   const tapes = new ConversationTable<Tape>(() => ({ tools: new Set(), bytes: 0, stopped: false }));

@@ -1,6 +1,6 @@
+import { checkFlag, checkNames, checkOptions, checkString, oneOf } from "../../../base/options.js";
 import { type CallError, type Hooks, type Outcome, ToolferryError } from "../../index.js";
 import { ConversationTable } from "../conversation-table.js";
-import { checkOptions, NAMES, ofType } from "../option-rules.js";
 import { Playback, type Request } from "./playback.js";
 import { type CallLine, type Line, readRecording } from "./recording.js";
 
@@ -59,10 +59,10 @@ function miss(request: Request, expected: CallLine | undefined, torn: boolean): 
  */
 export function replay(path: string, options: ReplayOptions = {}): Replay {
   checkOptions("replay", options, {
-    conversationId: ofType("string"),
-    onMiss: ['"error" or "live"', (value) => value === "error" || value === "live"],
-    ordered: ofType("boolean"),
-    rerun: NAMES,
+    conversationId: checkString,
+    onMiss: oneOf(["error", "live"]),
+    ordered: checkFlag,
+    rerun: checkNames,
   });
   const { onMiss = "error", ordered = true } = options;
   const rerun = new Set(options.rerun ?? ["tool_search", "load_skill", "final_answer"]);

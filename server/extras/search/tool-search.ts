@@ -1,6 +1,6 @@
+import { checkOptions, countUpTo, isStringList, mustBe } from "../../../base/options.js";
 import { content, defineTool, type Hooks, type ToolSpec } from "../../index.js";
 import { ConversationTable } from "../conversation-table.js";
-import { checkOptions, countUpTo, NAMES } from "../option-rules.js";
 import { rank, thesaurusOf } from "./rank.js";
 import { SYNONYMS } from "./synonyms.js";
 
@@ -26,7 +26,7 @@ export function toolSearch(options: ToolSearchOptions = {}): Hooks {
   checkOptions("toolSearch", options, {
     maxResults: countUpTo(50),
     budget: countUpTo(MAX_BUDGET),
-    synonyms: ["a list of lists of words", (value) => Array.isArray(value) && value.every(NAMES[1])],
+    synonyms: mustBe("a list of lists of words", (value) => Array.isArray(value) && value.every(isStringList)),
   });
   const { maxResults = 5, budget = MAX_BUDGET, synonyms = [] } = options;
   const thesaurus = thesaurusOf([...SYNONYMS, ...synonyms]);

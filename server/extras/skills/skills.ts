@@ -1,7 +1,7 @@
 import type { KeyObject } from "node:crypto";
+import { checkList, checkNames, checkOptions, isStringList } from "../../../base/options.js";
 import { type Conversation, content, defineTool, type Hooks, ToolError, ToolferryError } from "../../index.js";
 import { ConversationTable } from "../conversation-table.js";
-import { checkOptions, NAMES } from "../option-rules.js";
 import { keyringOf, type SignatureProblem, signatureProblem } from "./signature.js";
 import { readSkills, type SkillFile } from "./skill-file.js";
 
@@ -54,7 +54,7 @@ const PROBLEMS: Record<SignatureProblem, string> = {
 };
 
 function readChecked(directories: readonly string[], options: SkillOptions): Map<string, Skill> {
-  checkOptions("skills", options, { closed: NAMES, trustedKeys: ["a list", Array.isArray], requireSignature: NAMES });
+  checkOptions("skills", options, { closed: checkNames, trustedKeys: checkList, requireSignature: checkNames });
   const { closed = [], trustedKeys, requireSignature } = options;
   if (requireSignature && !trustedKeys) throw new TypeError("skills: requireSignature needs trustedKeys.");
   const keyring = trustedKeys && keyringOf(trustedKeys);
@@ -80,7 +80,7 @@ function readChecked(directories: readonly string[], options: SkillOptions): Map
  */
 export function skills(directories: string | readonly string[], options: SkillOptions = {}): Skills {
   const paths = [directories].flat();
-  if (!NAMES[1](paths)) throw new TypeError("skills takes the path of a directory, or a list of them.");
+  if (!isStringList(paths)) throw new TypeError("skills takes the path of a directory, or a list of them.");
   const all = readChecked(paths, options);
   const open = [...all.values()].filter((skill) => !skill.closed && !skill.problem);
   /** By tool: the skills that list it. */
