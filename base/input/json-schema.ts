@@ -1,84 +1,53 @@
-import { dereference, type OutputUnit, type Schema, validate } from "@cfworker/json-schema";
 import type { JsonSchema } from "../../protocol/tool.js";
-import { isBytes, isRecord } from "../../protocol/value.js";
-import { quickTest } from "./quick-test.js";
-import { type InputResult, refuse } from "./result.js";
-import { tidy } from "./tidy.js";
-import { MAX_PROBLEMS, placeOf } from "./wording.js";
+import type { Value } from "../../protocol/value.js";
+import { compile } from "../schema/compile.js";
+import { Evaluation } from "../schema/evaluate.js";
+import { explain } from "../schema/explain.js";
+import { type Pattern, Rule } from "../schema/rule.js";
+import { UNTRUSTED, type WorkLimits, WorkMeter } from "../schema/work-meter.js";
+import type { InputResult } from "./result.js";
 
-type Check = (args: unknown) => InputResult;
+/** The schema is the application's own and this check is the last, so large arguments must not be able to skip it. */
+const UNLIMITED: WorkLimits = { steps: Infinity, nesting: Infinity };
+/** Enough to walk the largest arguments. An explanation may stop early, since they are refused either way. */
+const EXPLAINING: WorkLimits = { ...UNTRUSTED, steps: 20_000_000 };
 
-const checks = new WeakMap<JsonSchema, Check>();
+const rules = new WeakMap<JsonSchema, Rule>();
 
+/** Checks arguments against the application's own JSON Schema. As on the server, an unusable schema passes everything. */
 export function checkJsonSchema(schema: JsonSchema, args: unknown): InputResult {
-  let check = checks.get(schema);
-  if (!check) {
-    check = checkFor(schema);
-    checks.set(schema, check);
+  let rule = rules.get(schema);
+  if (!rule) {
+    rule = ruleFor(schema);
+    rules.set(schema, rule);
   }
-  return check(args);
+  if (passes(rule, args as Value)) return { ok: true, args };
+  return { ok: false, message: explain(rule, args as Value, new Evaluation(EXPLAINING)) };
 }
 
-/** As on the server, a schema that cannot be used passes everything. */
-function checkFor(original: JsonSchema): Check {
+function ruleFor(schema: JsonSchema): Rule {
   try {
-    const dialect = String(original.$schema ?? "//json-schema.org/schema");
-    if (!/\/\/json-schema\.org\/(draft-0[467]\/|draft\/20(19-09|20-12)\/)?schema#?$/.test(dialect))
-      throw new TypeError();
-    const draft = dialect.includes("draft-0") ? "7" : "2020-12";
-    const text = JSON.stringify(original);
-    const schema = tidy(JSON.parse(text), draft === "7") as Schema;
-    const lookup = dereference(schema);
-    const isDangling = (part: Schema | boolean) =>
-      isRecord(part) && part.$ref && !(`${part.__absolute_ref__}` in lookup);
-    if (Object.values(lookup).some(isDangling)) throw new TypeError();
-    const accepts = quickTest(schema);
-    const isLoose = text.includes('"unevaluated');
-    const errorsOf = (value: unknown): OutputUnit[] => {
-      const { errors } = validate(value, schema, draft, lookup);
-      // The validator lets too much through a nested `unevaluated…`, which these keywords turn into a refusal.
-      return isLoose && errors.some(({ keyword }) => /^(oneOf|not|if|maxContains)$/.test(keyword)) ? [] : errors;
-    };
-    return (args) => {
-      const lines = accepts(args) ? [] : problemsOf(args, errorsOf);
-      return lines.length > 0 ? refuse(lines) : { ok: true, args };
-    };
+    return compile(schema, nativePattern, new WorkMeter(UNLIMITED));
   } catch {
-    return (args) => ({ ok: true, args });
+    return new Rule();
   }
 }
 
-/** Errors that only announce the ones after them. */
-const HEADING = /^(\$ref|allOf|if|dependentSchemas|properties|items|(prefix|pattern|additional|unevaluated)[IP].*)$/;
-/** Errors that a stand-in for bytes may have caused. */
-const INDIRECT = /^(anyOf|oneOf|not|if|uniqueItems|unevaluated.*|.*[cC]ontains)$/;
-
-function problemsOf(args: unknown, errorsOf: (value: unknown) => OutputUnit[]): string[] {
-  let hasBytes = false;
-  // The validator would take bytes for an object, and throws on a key that holds half a character.
-  const plain = (value: unknown): unknown => {
-    if (Array.isArray(value)) return value.map(plain);
-    if (isRecord(value))
-      return Object.fromEntries(
-        Object.entries(value).map(([key, item]) => [key.replace(/\p{Cs}/gu, "\ufffd"), plain(item)]),
-      );
-    hasBytes ||= isBytes(value);
-    return isBytes(value) ? null : value;
-  };
+function passes(rule: Rule, args: Value): boolean {
   try {
-    const errors = errorsOf(plain(args));
-    if (hasBytes && errors.some(({ keyword }) => INDIRECT.test(keyword))) return [];
-    return errors
-      .filter(({ keyword }) => !HEADING.test(keyword))
-      .slice(0, MAX_PROBLEMS + 1)
-      .map(({ instanceLocation, keyword, error }) => {
-        const keys = instanceLocation.split("/").slice(1);
-        const path = keys.map((key) => decodeURIComponent(key).replaceAll("~1", "/").replaceAll("~0", "~"));
-        const place = placeOf(path.map((key) => (/^\d{1,9}$/.test(key) ? Number(key) : key)));
-        return `${place}: ${keyword === "false" ? "not allowed" : error}`;
-      });
+    return new Evaluation(UNLIMITED).passes(rule, args);
   } catch {
-    // A circular reference, or a pattern that is not ECMAScript.
-    return [];
+    // A circular `$ref` has overflowed the stack.
+    return true;
+  }
+}
+
+/** The native engine keeps RE2 out of the browser bundle, and knows lookaround and back-references. */
+function nativePattern(source: string): Pattern {
+  try {
+    const expression = new RegExp(source, "u");
+    return { source, workFor: () => 0, test: (text) => expression.test(text) };
+  } catch {
+    return { source, workFor: () => Infinity, test: () => undefined };
   }
 }

@@ -1,4 +1,4 @@
-import { report } from "./wording.js";
+import { report } from "../schema/wording.js";
 
 /** The arguments for the handler, or the problems, one a line. */
 export type InputResult = { ok: true; args: unknown } | { ok: false; message: string };

@@ -1,8 +1,8 @@
 import { type $ZodType, type ParsePayload, safeParse } from "zod/v4/core";
 import { describeThrown } from "../../protocol/errors.js";
 import type { StandardResult, StandardSchema } from "../../protocol/tool.js";
+import { listOf, MAX_PROBLEMS, type Path, placeOf, show } from "../schema/wording.js";
 import { type InputResult, refuse } from "./result.js";
-import { listOf, MAX_PROBLEMS, type Path, placeOf, show } from "./wording.js";
 
 type Issue = NonNullable<StandardResult<unknown>["issues"]>[number];
 

@@ -1,26 +1,25 @@
 import type { JsonSchema } from "../../protocol/tool.js";
 import { isRecord } from "../../protocol/value.js";
-import { show } from "../input/wording.js";
-import { Budget } from "./budget.js";
 import { constraintsOf, malformed, numberAt } from "./constraints.js";
-import type { Patterns } from "./pattern.js";
 import { References, type Resource, type Target } from "./references.js";
-import { Rule, TYPES, Unusable } from "./rule.js";
+import { type Pattern, Rule, TYPES, Unusable } from "./rule.js";
+import { show } from "./wording.js";
+import type { WorkMeter } from "./work-meter.js";
 
 /**
- * What `$dynamicRef` can see. A subschema is compiled once for each scope that reaches it, so that evaluation
- * needs none. Nearly every schema has a single scope.
+ * What `$dynamicRef` can see. A subschema is compiled once for each bindings that reaches it, so that evaluation
+ * needs none. Nearly every schema has a single bindings.
  */
-class Scope {
+class AnchorBindings {
   readonly rules = new Map<JsonSchema, Rule>();
-  readonly inner = new Map<Resource, Scope>();
+  readonly inner = new Map<Resource, AnchorBindings>();
   constructor(readonly anchors: ReadonlyMap<string, Target>) {}
 }
 
 interface Place {
   schema: JsonSchema;
   resource: Resource;
-  scope: Scope;
+  bindings: AnchorBindings;
 }
 
 /** Making a rule costs about this many steps, so a schema may have some 30,000 subschemas. */
@@ -31,11 +30,11 @@ const NOTHING = Object.assign(new Rule(), { kinds: 0 });
 
 /**
  * Turns a schema into rules, without recursion and without generating code.
- * @throws Unusable, OverBudget
+ * @throws Unusable, TooMuchWork
  */
-export function compile(schema: JsonSchema, patterns: Patterns): Rule {
+export function compile(schema: JsonSchema, patternFor: (source: string) => Pattern, meter: WorkMeter): Rule {
   if (!isRecord(schema)) throw new Unusable(`it is ${show(schema)}`);
-  return new Compiler(schema, patterns).run();
+  return new Compiler(schema, patternFor, meter).run();
 }
 
 function isDraft7({ $schema }: JsonSchema): boolean {
@@ -47,21 +46,24 @@ function isDraft7({ $schema }: JsonSchema): boolean {
 }
 
 class Compiler {
-  private readonly budget = new Budget();
   private readonly queue: [Rule, Place][] = [];
   private readonly draft7: boolean;
   private readonly references: References;
 
   constructor(
     private readonly root: JsonSchema,
-    private readonly patterns: Patterns,
+    private readonly patternFor: (source: string) => Pattern,
+    private readonly meter: WorkMeter,
   ) {
     this.draft7 = isDraft7(root);
-    this.references = new References(root, this.draft7, this.budget);
+    this.references = new References(root, this.draft7, this.meter);
   }
 
   run(): Rule {
-    const root = this.ruleFor("$schema", this.root, { resource: this.references.root, scope: new Scope(new Map()) });
+    const root = this.ruleFor("$schema", this.root, {
+      resource: this.references.root,
+      bindings: new AnchorBindings(new Map()),
+    });
     for (const [rule, place] of this.queue) this.fill(rule, place);
     for (const [rule] of this.queue) if (rule.properties) rule.tags = tagsOf(rule.properties);
     return root;
@@ -69,33 +71,33 @@ class Compiler {
 
   /** Returns the rule at once and fills it in later, which also ties up cycles. */
   private ruleFor(keyword: string, schema: unknown, outer: Omit<Place, "schema">): Rule {
-    this.budget.spend(3);
+    this.meter.spend(3);
     if (typeof schema === "boolean") return schema ? ANYTHING : NOTHING;
     if (!isRecord(schema)) throw new Unusable(`"${keyword}" has ${show(schema)} where a schema belongs`);
     const resource = this.references.resourceOf(schema, outer.resource);
-    const scope = this.enter(resource, outer.scope);
-    let rule = scope.rules.get(schema);
+    const bindings = this.enter(resource, outer.bindings);
+    let rule = bindings.rules.get(schema);
     if (!rule) {
-      this.budget.spend(RULE_STEPS);
+      this.meter.spend(RULE_STEPS);
       rule = new Rule();
-      scope.rules.set(schema, rule);
-      this.queue.push([rule, { schema, resource, scope }]);
+      bindings.rules.set(schema, rule);
+      this.queue.push([rule, { schema, resource, bindings }]);
     }
     return rule;
   }
 
-  private enter(resource: Resource, outer: Scope): Scope {
+  private enter(resource: Resource, outer: AnchorBindings): AnchorBindings {
     if (resource.dynamicAnchors.size === 0) return outer;
-    let scope = outer.inner.get(resource);
-    if (!scope) {
-      this.budget.spend(RULE_STEPS + 4 * (outer.anchors.size + resource.dynamicAnchors.size));
+    let bindings = outer.inner.get(resource);
+    if (!bindings) {
+      this.meter.spend(RULE_STEPS + 4 * (outer.anchors.size + resource.dynamicAnchors.size));
       const anchors = new Map(outer.anchors);
       for (const [name, schema] of resource.dynamicAnchors)
         if (!anchors.has(name)) anchors.set(name, { schema, resource });
-      scope = anchors.size > outer.anchors.size ? new Scope(anchors) : outer;
-      outer.inner.set(resource, scope);
+      bindings = anchors.size > outer.anchors.size ? new AnchorBindings(anchors) : outer;
+      outer.inner.set(resource, bindings);
     }
-    return scope;
+    return bindings;
   }
 
   private fill(rule: Rule, place: Place): void {
@@ -121,25 +123,22 @@ class Compiler {
     if (type !== undefined) {
       rule.kinds = 0;
       for (const name of Array.isArray(type) && type.length > 0 ? type : [type]) {
-        this.budget.spend(1);
+        this.meter.spend(1);
         if (!TYPES.has(name)) throw malformed("type", "a JSON type", name);
         rule.kinds |= TYPES.get(name) ?? 0;
       }
     }
-    rule.constraints = constraintsOf(schema, this.budget);
+    rule.constraints = constraintsOf(schema, this.meter);
     if (pattern === undefined) return;
     if (typeof pattern !== "string") throw malformed("pattern", "a string", pattern);
-    rule.pattern = this.patterns.get(pattern);
+    rule.pattern = this.patternFor(pattern);
   }
 
   private fillObject(rule: Rule, place: Place): void {
     const { properties, required } = place.schema;
     if (properties !== undefined) rule.properties = new Map(this.named("properties", place));
     if (required !== undefined) rule.required = this.names("required", required);
-    rule.patternProperties = this.named("patternProperties", place).map(([text, sub]) => [
-      this.patterns.get(text),
-      sub,
-    ]);
+    rule.patternProperties = this.named("patternProperties", place).map(([text, sub]) => [this.patternFor(text), sub]);
     rule.additionalProperties = this.one("additionalProperties", place);
     rule.propertyNames = this.one("propertyNames", place);
   }
@@ -177,14 +176,14 @@ class Compiler {
     rule.unevaluatedItems = this.one("unevaluatedItems", place);
   }
 
-  private referred(keyword: "$ref" | "$dynamicRef", { schema, resource, scope }: Place): Rule[] {
+  private referred(keyword: "$ref" | "$dynamicRef", { schema, resource, bindings }: Place): Rule[] {
     const reference = schema[keyword];
     if (reference === undefined) return [];
     if (typeof reference !== "string") throw malformed(keyword, "a string", reference);
     let target = this.references.resolve(reference, resource);
     const anchor = keyword === "$dynamicRef" && isRecord(target.schema) && target.schema.$dynamicAnchor;
-    if (typeof anchor === "string" && reference.endsWith(`#${anchor}`)) target = scope.anchors.get(anchor) ?? target;
-    return [this.ruleFor(keyword, target.schema, { resource: target.resource, scope })];
+    if (typeof anchor === "string" && reference.endsWith(`#${anchor}`)) target = bindings.anchors.get(anchor) ?? target;
+    return [this.ruleFor(keyword, target.schema, { resource: target.resource, bindings })];
   }
 
   private one(keyword: string, place: Place): Rule | undefined {
@@ -202,7 +201,7 @@ class Compiler {
     const schemas = place.schema[keyword];
     if (schemas === undefined) return [];
     if (!isRecord(schemas)) throw malformed(keyword, "an object", schemas);
-    const keys = this.budget.keysOf(schemas).filter((key) => schemas[key] !== undefined);
+    const keys = this.meter.keysOf(schemas).filter((key) => schemas[key] !== undefined);
     return keys.map((key) => {
       const schema = schemas[key];
       const isNames = Array.isArray(schema) && keyword.startsWith("dependen");
@@ -214,7 +213,7 @@ class Compiler {
     if (!Array.isArray(names) || names.some((name) => typeof name !== "string")) {
       throw malformed(keyword, "an array of names", names);
     }
-    this.budget.spend(names.length);
+    this.meter.spend(names.length);
     return [...names];
   }
 }

@@ -1,11 +1,11 @@
 import type { JsonSchema } from "../../protocol/tool.js";
 import type { Value } from "../../protocol/value.js";
-import { show } from "../input/wording.js";
 import { canonical } from "../values.js";
-import type { Budget } from "./budget.js";
 import { ANY, ARRAY, type Constraint, kindOf, NUMBER, OBJECT, STRING, Unusable } from "./rule.js";
+import { show } from "./wording.js";
+import type { WorkMeter } from "./work-meter.js";
 
-type Test<T> = (value: T, bound: number, budget: Budget) => boolean;
+type Test<T> = (value: T, bound: number, meter: WorkMeter) => boolean;
 type Bound = readonly [keyword: string, kinds: number, wording: string, test: Test<never>];
 
 const ofNumber = (keyword: string, wording: string, test: Test<number>): Bound => [keyword, NUMBER, wording, test];
@@ -20,36 +20,36 @@ const BOUNDS = [
   ofNumber("exclusiveMaximum", "less than #", (value, max) => value < max),
   ofNumber("multipleOf", "a multiple of #", isMultiple),
   ofString("minLength", "a length of at least #", isAsLongAs),
-  ofString("maxLength", "a length of at most #", (text, max, budget) => !isAsLongAs(text, max + 1, budget)),
+  ofString("maxLength", "a length of at most #", (text, max, meter) => !isAsLongAs(text, max + 1, meter)),
   ofArray("minItems", "a length of at least #", (items, min) => items.length >= min),
   ofArray("maxItems", "a length of at most #", (items, max) => items.length <= max),
-  ofObject("minProperties", "# or more properties", (object, min, budget) => budget.keysOf(object).length >= min),
-  ofObject("maxProperties", "# or fewer properties", (object, max, budget) => budget.keysOf(object).length <= max),
+  ofObject("minProperties", "# or more properties", (object, min, meter) => meter.keysOf(object).length >= min),
+  ofObject("maxProperties", "# or fewer properties", (object, max, meter) => meter.keysOf(object).length <= max),
 ];
 
 const UNIQUE: Constraint = {
   kinds: ARRAY,
-  holds: (items: Value[], budget) => firstRepeat(items, budget) === undefined,
+  holds: (items: Value[], meter) => firstRepeat(items, meter) === undefined,
   expected: "items that all differ",
 };
 
 /** The keywords of a schema that test a value directly. */
-export function constraintsOf(schema: JsonSchema, budget: Budget): Constraint[] {
+export function constraintsOf(schema: JsonSchema, meter: WorkMeter): Constraint[] {
   const constraints: Constraint[] = [];
-  if (schema.const !== undefined) constraints.push(among([schema.const], budget));
+  if (schema.const !== undefined) constraints.push(among([schema.const], meter));
   if (schema.enum !== undefined) {
     if (!Array.isArray(schema.enum)) throw malformed("enum", "an array", schema.enum);
-    constraints.push(among(schema.enum, budget));
+    constraints.push(among(schema.enum, meter));
   }
   for (const [keyword, kinds, wording, test] of BOUNDS) {
     const bound = numberAt(schema, keyword);
     if (bound === undefined) continue;
     if (keyword === "multipleOf" && bound <= 0) throw malformed(keyword, "above zero", bound);
-    const holds = (value: Value, budget: Budget) => test(value as never, bound, budget);
+    const holds = (value: Value, meter: WorkMeter) => test(value as never, bound, meter);
     constraints.push({ kinds, holds, expected: wording.replace("#", String(bound)) });
   }
   if (schema.uniqueItems === true) constraints.push(UNIQUE);
-  budget.spend(constraints.length * 10);
+  meter.spend(constraints.length * 10);
   return constraints;
 }
 
@@ -64,14 +64,14 @@ export function malformed(keyword: string, expected: string, given: unknown): Un
 }
 
 /** The positions of the first two equal items, if the constraint is `uniqueItems`. */
-export function repeatUnder(constraint: Constraint, value: Value, budget: Budget): [number, number] | undefined {
-  return constraint === UNIQUE ? firstRepeat(value as Value[], budget) : undefined;
+export function repeatUnder(constraint: Constraint, value: Value, meter: WorkMeter): [number, number] | undefined {
+  return constraint === UNIQUE ? firstRepeat(value as Value[], meter) : undefined;
 }
 
-function firstRepeat(items: Value[], budget: Budget): [number, number] | undefined {
+function firstRepeat(items: Value[], meter: WorkMeter): [number, number] | undefined {
   const positions = new Map<string, number>();
   for (const [position, item] of items.entries()) {
-    const key = keyOf(item, budget);
+    const key = keyOf(item, meter);
     const earlier = positions.get(key);
     if (earlier !== undefined) return [earlier, position];
     positions.set(key, position);
@@ -79,42 +79,42 @@ function firstRepeat(items: Value[], budget: Budget): [number, number] | undefin
   return undefined;
 }
 
-function among(choices: readonly unknown[], budget: Budget): Constraint {
+function among(choices: readonly unknown[], meter: WorkMeter): Constraint {
   const kinds = choices.reduce<number>((all, choice) => all | kindOf(choice), 0);
   const isFew = choices.length <= 16 && choices.every((choice) => typeof choice !== "object" || choice === null);
-  const keys = isFew ? undefined : new Set(choices.map((choice) => keyOf(choice, budget)));
-  const holds = (value: Value, budget: Budget): boolean => {
-    if (keys) return (kindOf(value) & kinds) !== 0 && keys.has(keyOf(value, budget));
-    if (typeof value === "string") budget.spend(value.length >> 6);
+  const keys = isFew ? undefined : new Set(choices.map((choice) => keyOf(choice, meter)));
+  const holds = (value: Value, meter: WorkMeter): boolean => {
+    if (keys) return (kindOf(value) & kinds) !== 0 && keys.has(keyOf(value, meter));
+    if (typeof value === "string") meter.spend(value.length >> 6);
     return choices.includes(value);
   };
   return { kinds: ANY, holds, expected: "", choices };
 }
 
 /** The prefix gives numbers a seeded hash too, so that chosen values cannot all land in one bucket. */
-function keyOf(value: unknown, budget: Budget): string {
-  budget.spendOn(value);
+function keyOf(value: unknown, meter: WorkMeter): string {
+  meter.spendOn(value);
   return typeof value === "string" ? `"${value}` : `=${canonical(value)}`;
 }
 
 /** JSON Schema counts code points. Most strings are decided without counting. */
-function isAsLongAs(text: string, length: number, budget: Budget): boolean {
+function isAsLongAs(text: string, length: number, meter: WorkMeter): boolean {
   if (text.length < length) return false;
   if (text.length >= 2 * length) return true;
-  budget.spend(text.length >> 3);
+  meter.spend(text.length >> 3);
   let points = 0;
   for (let i = 0; i < text.length; points++) i += (text.codePointAt(i) ?? 0) > 0xffff ? 2 : 1;
   return points >= length;
 }
 
 /** Works on the decimal digits, because in binary 0.3 is no multiple of 0.1. */
-function isMultiple(value: number, step: number, budget: Budget): boolean {
+function isMultiple(value: number, step: number, meter: WorkMeter): boolean {
   if (Number.isSafeInteger(value) && Number.isSafeInteger(step)) return value % step === 0;
   if (!Number.isFinite(value)) return false;
   const [digits, exponent] = decimal(value);
   const [stepDigits, stepExponent] = decimal(step);
   const shift = Math.abs(exponent - stepExponent);
-  budget.spend(40 + shift);
+  meter.spend(40 + shift);
   const scale = 10n ** BigInt(shift);
   return (exponent > stepExponent ? (digits * scale) % stepDigits : digits % (stepDigits * scale)) === 0n;
 }

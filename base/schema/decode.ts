@@ -1,26 +1,26 @@
 import { defaultLimits } from "../../protocol/limits.js";
 import type { Value } from "../../protocol/value.js";
 import { setOwn, toValue } from "../values.js";
-import type { Budget } from "./budget.js";
 import type { Evaluation } from "./evaluate.js";
 import { Outline } from "./outline.js";
 import { ANY, ARRAY, type Fields, kindOf, OBJECT, type Rule } from "./rule.js";
+import type { WorkMeter } from "./work-meter.js";
 
 /** Whether text begins like an object or an array, and which. Zero for other text. */
-export function kindInText(text: string, budget: Budget): number {
+export function kindInText(text: string, meter: WorkMeter): number {
   const start = text.search(/[^ \t\r\n]/);
-  budget.spend(2 + ((start < 0 ? text.length : start) >> 4));
+  meter.spend(2 + ((start < 0 ? text.length : start) >> 4));
   return text[start] === "{" ? OBJECT : text[start] === "[" ? ARRAY : 0;
 }
 
 /** The value of JSON text that lies `depth` levels down in the arguments, or why it has none. */
-export function parseText(text: string, depth: number, budget: Budget): Value | Error {
-  budget.spend(20 + (text.length >> 1));
+export function parseText(text: string, depth: number, meter: WorkMeter): Value | Error {
+  meter.spend(20 + (text.length >> 1));
   try {
     // JSON.parse alone would let through 1e999 and any depth.
     return toValue(JSON.parse(text), { ...defaultLimits, maxDepth: defaultLimits.maxDepth - depth });
   } catch (error) {
-    budget.spend(500);
+    meter.spend(500);
     return error as Error;
   }
 }
@@ -36,7 +36,7 @@ export class Decoder {
 
   /**
    * Returns a changed copy, or `value` itself when there was nothing to decode. The result need not be valid.
-   * @throws OverBudget
+   * @throws TooMuchWork
    */
   decode(rule: Rule, value: Value, depth = 0): Value {
     if (typeof value !== "string" && !(kindOf(value) & (OBJECT | ARRAY))) return value;

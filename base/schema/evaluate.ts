@@ -1,24 +1,26 @@
 import type { Value } from "../../protocol/value.js";
-import { Budget } from "./budget.js";
-import { MAX_MATCH_WORK, type Pattern } from "./pattern.js";
-import { ARRAY, type Fields, kindOf, OBJECT, type Rule, STRING } from "./rule.js";
+import { ARRAY, type Fields, kindOf, OBJECT, type Pattern, type Rule, STRING } from "./rule.js";
+import { WorkMeter } from "./work-meter.js";
+
+/** RE2's worst case is the size of its program times the length of the text. This bounds the sum in one evaluation. */
+const MAX_MATCH_WORK = 2_000_000;
 
 /** The keys or positions of a value that some keyword has dealt with. Kept only for `unevaluated…`. */
 export type Seen = Set<string | number>;
 
 /**
- * One pass over some arguments, with its own budget.
+ * One pass over some arguments, with its own meter.
  *
  * A pattern that cannot be run counts as a match and raises `doubts`. So a failure is always certain, and a pass is
  * certain unless `doubts` rose meanwhile. Keywords that turn a pass into a failure act on certain passes only.
  */
-export class Evaluation extends Budget {
+export class Evaluation extends WorkMeter {
   private doubts = 0;
   private matchWork = MAX_MATCH_WORK;
   /** Explaining a failure asks for the same match several times, and can afford a costly one only once. */
   private costly: { pattern: Pattern; text: string; matched: boolean | undefined }[] | undefined;
 
-  /** @throws OverBudget */
+  /** @throws TooMuchWork */
   passes(rule: Rule, value: Value, seen?: Seen): boolean {
     const kind = kindOf(value);
     if ((rule.kinds & kind) === 0) {
@@ -53,7 +55,7 @@ export class Evaluation extends Budget {
       if (isCostly) this.costly = [...(this.costly ?? []), { pattern, text, matched }];
       return matched;
     }
-    pattern.skip();
+    pattern.skip?.();
     this.doubts++;
     return undefined;
   }

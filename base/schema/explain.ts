@@ -1,12 +1,12 @@
 import type { Value } from "../../protocol/value.js";
-import { cut, listOf, MAX_PROBLEMS, type Path, placeOf, report, show } from "../input/wording.js";
 import { nearest } from "../nearest.js";
-import { OverBudget } from "./budget.js";
 import { repeatUnder } from "./constraints.js";
 import { kindInText, parseText } from "./decode.js";
 import type { Evaluation } from "./evaluate.js";
 import { Outline } from "./outline.js";
 import { ANY, type Fields, kindOf, OBJECT, type Rule, STRING, TYPES } from "./rule.js";
+import { cut, listOf, MAX_PROBLEMS, type Path, placeOf, report, show } from "./wording.js";
+import { TooMuchWork } from "./work-meter.js";
 
 /** A value that is none of some types and choices. A union's mismatches at one place merge into one. */
 interface Mismatch {
@@ -37,7 +37,7 @@ export function explain(rule: Rule, args: Value, run: Evaluation): string {
       if (lines.length > MAX_PROBLEMS || repeats > MAX_REPEATS) break;
     }
   } catch (error) {
-    if (!(error instanceof OverBudget)) throw error;
+    if (!(error instanceof TooMuchWork)) throw error;
   }
   return report(lines.length > 0 ? lines : [`${placeOf([])}: refused by a schema that is too intricate to say why`]);
 }

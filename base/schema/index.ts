@@ -1,13 +1,13 @@
 import { describeThrown } from "../../protocol/errors.js";
 import type { JsonSchema } from "../../protocol/tool.js";
 import type { Value } from "../../protocol/value.js";
-import { OverBudget } from "./budget.js";
 import { compile } from "./compile.js";
 import { Decoder } from "./decode.js";
 import { Evaluation } from "./evaluate.js";
 import { explain } from "./explain.js";
-import { Patterns } from "./pattern.js";
+import { LinearPatterns } from "./linear-pattern.js";
 import { Rule } from "./rule.js";
+import { TooMuchWork, WorkMeter } from "./work-meter.js";
 
 /** The arguments to go on with, or the problems, one a line. */
 export type CheckResult = { ok: true; args: Value } | { ok: false; message: string };
@@ -37,8 +37,9 @@ export class SchemaChecker {
   }
 
   private compile(): Rule {
+    const patterns = new LinearPatterns((reason) => this.warn("pattern", reason));
     try {
-      return compile(this.schema, new Patterns((reason) => this.warn("pattern", reason)));
+      return compile(this.schema, (source) => patterns.get(source), new WorkMeter());
     } catch (error) {
       this.warn("schema", `The schema cannot be used: ${describeThrown(error)}. Arguments are not checked against it.`);
       return new Rule();
@@ -49,8 +50,8 @@ export class SchemaChecker {
     try {
       return new Evaluation().passes(rule, args);
     } catch (error) {
-      if (!(error instanceof OverBudget)) throw error;
-      this.warn("budget", `A check against the schema was skipped: ${error.message}.`);
+      if (!(error instanceof TooMuchWork)) throw error;
+      this.warn("work", `A check against the schema was skipped: ${error.message}.`);
       return true;
     }
   }
@@ -67,7 +68,7 @@ function decode(rule: Rule, args: Value): Value {
   try {
     return new Decoder(new Evaluation()).decode(rule, args);
   } catch (error) {
-    if (!(error instanceof OverBudget)) throw error;
+    if (!(error instanceof TooMuchWork)) throw error;
     return args;
   }
 }

@@ -1,8 +1,8 @@
 import type { JsonSchema } from "../../protocol/tool.js";
 import { isRecord } from "../../protocol/value.js";
-import { show } from "../input/wording.js";
-import type { Budget } from "./budget.js";
 import { Unusable } from "./rule.js";
+import { show } from "./wording.js";
+import type { WorkMeter } from "./work-meter.js";
 
 /** The root of a schema, or a part of it with an `$id`: what a reference is relative to. */
 export interface Resource {
@@ -52,16 +52,16 @@ export class References {
   constructor(
     schema: JsonSchema,
     private readonly draft7: boolean,
-    private readonly budget: Budget,
+    private readonly meter: WorkMeter,
   ) {
     this.root = this.add("schema://local/", schema);
     // A map is also a queue: iteration reaches what is added meanwhile, once each, without recursion.
     const queue = new Map([[schema, this.root]]);
     for (const [parent, outer] of queue) {
       const resource = this.identify(parent, outer);
-      for (const keyword of budget.keysOf(parent)) {
+      for (const keyword of meter.keysOf(parent)) {
         for (const child of childrenAt(keyword, parent[keyword])) {
-          budget.spend(5);
+          meter.spend(5);
           if (isRecord(child) && !queue.has(child)) queue.set(child, resource);
         }
       }
@@ -119,21 +119,21 @@ export class References {
   }
 
   private split(uri: string): [address: string, fragment: string] {
-    this.budget.spend(10 + uri.length);
+    this.meter.spend(10 + uri.length);
     const hash = uri.indexOf("#");
     if (hash < 0) return [uri, ""];
     const fragment = uri.slice(hash + 1);
     try {
       return [uri.slice(0, hash), decodeURIComponent(fragment)];
     } catch {
-      this.budget.spend(200);
+      this.meter.spend(200);
       return [uri.slice(0, hash), fragment];
     }
   }
 
   private absolute(address: string, base: Resource): string {
     // Parsing an international host name is quadratic in its length.
-    this.budget.spend(100 + base.uri.length + (address.length * address.length) / 256);
+    this.meter.spend(100 + base.uri.length + (address.length * address.length) / 256);
     return URL.canParse(address, base.uri) ? new URL(address, base.uri).href : address;
   }
 }

@@ -1,6 +1,5 @@
 import type { Value } from "../../protocol/value.js";
-import type { Budget } from "./budget.js";
-import type { Pattern } from "./pattern.js";
+import type { WorkMeter } from "./work-meter.js";
 
 export type Fields = Record<string, Value>;
 
@@ -40,11 +39,21 @@ export function kindOf(value: unknown): number {
 export interface Constraint {
   /** The kinds of value that it applies to. */
   kinds: number;
-  holds(value: Value, budget: Budget): boolean;
+  holds(value: Value, meter: WorkMeter): boolean;
   /** Completes "expected …". */
   expected: string;
   /** For `enum` and `const`. */
   choices?: readonly unknown[];
+}
+
+/** A compiled `pattern`. An untrusted schema's patterns run on RE2, and the application's own on the native engine. */
+export interface Pattern {
+  readonly source: string;
+  /** What matching this text costs at worst. Infinity for a pattern that could not be compiled. */
+  workFor(text: string): number;
+  test(text: string): boolean | undefined;
+  /** Called in place of `test` when the match costs too much. */
+  skip?(): void;
 }
 
 const NONE: readonly never[] = [];

@@ -140,3 +140,33 @@ test("schemas share no identifiers", () => {
   expect([strings, numbers, outsider].map(({ check }) => check(1).ok)).toEqual([false, true, true]);
   expect([strings, numbers, outsider].map(({ warnings }) => warnings.length)).toEqual([0, 0, 1]);
 });
+
+describe("where the tool runs", () => {
+  const passes = (inputSchema, args) => (checkInput({ inputSchema }, args) as any).ok;
+
+  test("a pattern that the server must skip is matched", () => {
+    expect([".env", "a.txt"].map((name) => passes({ pattern: "^(?!\\.)" }, name))).toEqual([false, true]);
+  });
+
+  test("a pattern that cannot be compiled is skipped alone", () => {
+    const inputSchema = { properties: { a: { not: { pattern: "(" } }, b: string } };
+    expect([{ a: "x" }, { a: "x", b: 1 }].map((args) => passes(inputSchema, args))).toEqual([true, false]);
+  });
+
+  test("arguments that are too large or too deep for the server's check are still checked", () => {
+    const long = [...Array(1_100_000).fill("a"), 1];
+    let level: object = { type: "array", items: { $ref: "#" } };
+    for (let i = 0; i < 4; i++) level = { allOf: [level] };
+    const deep = json(`${"[".repeat(120)}1${"]".repeat(120)}`);
+    for (const [inputSchema, args] of [
+      [{ items: string }, long],
+      [level, deep],
+    ]) {
+      expect([checkerOf(inputSchema).check(args).ok, passes(inputSchema, args)]).toEqual([true, false]);
+    }
+  });
+
+  test("a circular reference passes everything", () => {
+    expect(passes({ anyOf: [{ $ref: "#" }, { $ref: "#" }] }, 1)).toBe(true);
+  });
+});

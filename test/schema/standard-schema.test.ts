@@ -91,6 +91,6 @@ test("a JSON Schema's problem has its path", () => {
   const inputSchema = { properties: { "a/b": { items: { type: "string" } } } };
   expect(checkInput({ inputSchema }, { "a/b": [1] })).toEqual({
     ok: false,
-    message: expect.stringMatching(/^\["a\/b"\]\[0\]: .*Expected "string"\.$/),
+    message: '["a/b"][0]: expected a string, got 1',
   });
 });

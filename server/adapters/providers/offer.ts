@@ -1,5 +1,5 @@
 import { checkFunction, checkKeys } from "../../../base/options.js";
-import { OverBudget } from "../../../base/schema/budget.js";
+import { TooMuchWork } from "../../../base/schema/work-meter.js";
 import { visibleLine } from "../../../base/visible-text.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
 import type { Conversation } from "../../conversation.js";
@@ -82,7 +82,7 @@ function adapt({ inputSchema }: ToolSpec, plainNames: boolean, losses: Set<strin
     for (const loss of portable.losses) losses.add(loss);
     schema = objectRoot(portable.schema, losses);
   } catch (error) {
-    if (error instanceof OverBudget) return "its schema is too large to adapt";
+    if (error instanceof TooMuchWork) return "its schema is too large to adapt";
     throw error;
   }
   if (!schema) return "its arguments are not an object";

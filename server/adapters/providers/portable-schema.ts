@@ -1,6 +1,6 @@
-import { Budget, OverBudget } from "../../../base/schema/budget.js";
 import { References, type Resource } from "../../../base/schema/references.js";
 import { TYPES, Unusable } from "../../../base/schema/rule.js";
+import { TooMuchWork, WorkMeter } from "../../../base/schema/work-meter.js";
 import { sizeOf } from "../../../base/values.js";
 import type { JsonSchema } from "../../../protocol/tool.js";
 import { isRecord } from "../../../protocol/value.js";
@@ -47,17 +47,17 @@ const UNPORTABLE = new Set(["dependencies", "$dynamicRef", "$recursiveRef"]);
 
 /**
  * Rebuilds a schema from well-formed 2020-12 keywords alone, without references.
- * @throws OverBudget if the schema is too intricate to read.
+ * @throws TooMuchWork if the schema is too intricate to read.
  */
 export function portableSchema(schema: JsonSchema): Rewritten {
   const room = MAX_GROWTH * sizeOf(schema) + ALLOWANCE;
-  const references = new References(schema, false, new Budget());
+  const references = new References(schema, false, new WorkMeter());
   for (const depth of REFERENCE_DEPTHS) {
     const writer = new Writer(references, depth, room);
     const written = writer.write(schema, references.root, 0);
     if (writer.room >= 0) return { schema: written, losses: writer.losses };
   }
-  throw new OverBudget();
+  throw new TooMuchWork();
 }
 
 class Writer {

@@ -1,10 +1,8 @@
 import { RE2JS } from "re2js";
 import { describeThrown } from "../../protocol/errors.js";
-import { show } from "../input/wording.js";
 import { isLinear, translate } from "./pattern-syntax.js";
-
-/** RE2's worst case is the size of its program times the length of the text. This bounds the sum in one pass. */
-export const MAX_MATCH_WORK = 2_000_000;
+import type { Pattern } from "./rule.js";
+import { show } from "./wording.js";
 
 const MAX_PATTERN_LENGTH = 4096;
 
@@ -13,7 +11,7 @@ const MAX_TOTAL_SIZE = 20_000;
 const SIZE_OF_EACH = 20;
 
 /** One `pattern`, matched in linear time or not at all. */
-export class Pattern {
+class LinearPattern implements Pattern {
   private readonly size: number;
   /** Many times faster than RE2, where it is as safe. */
   private readonly native: RegExp | undefined;
@@ -44,18 +42,18 @@ export class Pattern {
 }
 
 /** Compiles the patterns of one schema. */
-export class Patterns {
-  private readonly known = new Map<string, Pattern>();
+export class LinearPatterns {
+  private readonly known = new Map<string, LinearPattern>();
   private room = MAX_TOTAL_SIZE;
 
   constructor(private readonly onSkipped: (reason: string) => void) {}
 
-  get(source: string): Pattern {
+  get(source: string): LinearPattern {
     let pattern = this.known.get(source);
     if (!pattern) {
       const program = this.compile(source);
       if (typeof program === "string") this.onSkipped(skipped(source, program));
-      pattern = new Pattern(source, typeof program === "string" ? undefined : program, this.onSkipped);
+      pattern = new LinearPattern(source, typeof program === "string" ? undefined : program, this.onSkipped);
       this.known.set(source, pattern);
     }
     return pattern;
