@@ -1,10 +1,9 @@
-import { statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
+import { parseJsonc } from "../../base/jsonc.js";
 import { describeThrown } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/value.js";
-import { readAsUtf8 } from "../../server/extras/text-file.js";
 import type { Store } from "../../server/store/store.js";
 import type { ToolServerOptions } from "../../server/tool-server.js";
 import { isUrl } from "./open-store.js";
@@ -41,36 +40,12 @@ async function fromModule(path: string): Promise<Record<string, unknown>> {
 }
 
 function fromJson(path: string): Record<string, unknown> {
-  const bytes = readAsUtf8(path, MAX_MIB);
-  const text = bytes.toString();
-  // A rule with a mangled path in it would silently match nothing.
-  if (!bytes.equals(Buffer.from(text))) throw new Error("It is not UTF-8. Save it in that encoding.");
-  const at = (offset: number): string => {
-    const lines = text.slice(0, offset).split(/\r\n?|\n/);
-    return `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
-  };
-  const errors: ParseError[] = [];
-  const tree = parseTree(text, errors, { allowTrailingComma: true });
-  const [first] = errors;
-  if (first) {
-    const cause = printParseErrorCode(first.error).replace(/\B[A-Z]/g, " $&");
-    throw new Error(`It is not JSON: ${cause.toLowerCase()} at ${at(first.offset)}.`);
-  }
-  if (tree?.type !== "object") throw new Error("It must hold an object of the server's options.");
-  const repeated = repeatedKey(tree);
-  if (repeated) throw new Error(`"${repeated.value}" is given a second time at ${at(repeated.offset)}.`);
-  return structuredClone(getNodeValue(tree));
-}
-
-/** The later of two would replace the earlier, which may be a list of things to deny. */
-function repeatedKey({ type, children = [] }: Node): Node | undefined {
-  const seen = new Set<string>();
-  for (const child of children) {
-    const key = type === "object" ? child.children?.[0] : undefined;
-    if (key && seen.has(key.value)) return key;
-    if (key) seen.add(key.value);
-    const within = repeatedKey(child);
-    if (within) return within;
-  }
-  return undefined;
+  if (statSync(path).size > MAX_MIB * 2 ** 20) throw new Error(`It is over the limit of ${MAX_MIB} MiB.`);
+  const config = parseJsonc(readFileSync(path), {
+    syntax: (cause, at) => `It is not JSON: ${cause} at ${at}.`,
+    repeatedKey: (key, at) => `${key} is given a second time at ${at}.`,
+    encoding: (at) => `It is not UTF-8 at ${at}. Save it in that encoding.`,
+  });
+  if (isRecord(config)) return config;
+  throw new Error("It must hold an object of the server's options.");
 }

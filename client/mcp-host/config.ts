@@ -1,11 +1,10 @@
 import { readFile, stat } from "node:fs/promises";
-import { type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import * as z from "zod/mini";
+import { parseJsonc } from "../../base/jsonc.js";
 import { nearest } from "../../base/nearest.js";
 import { problemWith } from "../../base/problem.js";
 import { describeThrown } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/value.js";
-import { decodeText } from "../os/files/text-encoding.js";
 
 /** How to start one stdio MCP server. */
 export interface McpServerConfig {
@@ -56,7 +55,11 @@ export function serverProblem(name: string, config: unknown): string | undefined
  * @throws Error if the file as a whole cannot be used.
  */
 export async function readMcpConfig(file: string): Promise<McpConfig> {
-  const root = parse(file, await readText(file));
+  const root = parseJsonc(await readBytes(file), {
+    syntax: (cause, at) => `${file}, ${at}: not valid JSON (${cause}).`,
+    repeatedKey: (key, at) => `${file}, ${at}: ${key} is given twice.`,
+    encoding: (at) => `${file}, ${at}: not valid UTF-8. Save the file in that encoding.`,
+  });
   const entries = isRecord(root) ? (root.mcpServers ?? root.servers) : undefined;
   if (!isRecord(entries)) throw new Error(`${file} must hold { "mcpServers": { "NAME": { "command": ... } } }.`);
   const servers: [string, McpServerConfig][] = [];
@@ -78,40 +81,14 @@ export async function readMcpConfig(file: string): Promise<McpConfig> {
   return { servers: Object.fromEntries(servers), warnings };
 }
 
-async function readText(file: string): Promise<string> {
+async function readBytes(file: string): Promise<Uint8Array> {
   try {
     if ((await stat(file)).size > MAX_FILE_BYTES) throw new Error("it is over 16 MiB");
-    return decodeText(file, await readFile(file)).text;
+    return await readFile(file);
   } catch (cause) {
     const missing = (cause as NodeJS.ErrnoException).code === "ENOENT";
     throw new Error(`Cannot read ${file}: ${missing ? "there is no such file." : describeThrown(cause)}`, { cause });
   }
-}
-
-function parse(file: string, text: string): unknown {
-  const refuse = (offset: number, problem: string): Error => {
-    const lines = text.slice(0, offset).split(/\r\n?|\n/);
-    return new Error(`${file}, line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}: ${problem}.`);
-  };
-  const dataOf = ({ type, value, children = [] }: Node): unknown => {
-    if (type === "array") return children.map(dataOf);
-    if (type !== "object") return value;
-    const members = new Map<string, unknown>();
-    for (const property of children) {
-      const [key, member] = property.children as [Node, Node];
-      // Some people use "//" keys as comments.
-      if (key.value === "//") continue;
-      if (members.has(key.value)) throw refuse(key.offset, `${JSON.stringify(key.value)} is given twice`);
-      members.set(key.value, dataOf(member));
-    }
-    return Object.fromEntries(members);
-  };
-  const errors: ParseError[] = [];
-  const tree = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
-  const [first] = errors;
-  if (!first) return tree && dataOf(tree);
-  const words = printParseErrorCode(first.error).replace(/\B[A-Z]/g, " $&");
-  throw refuse(first.offset, `not valid JSON (${words.toLowerCase()})`);
 }
 
 function readServer(name: string, entry: unknown): McpServerConfig {

@@ -22,6 +22,8 @@ test.each([
   ["comments and trailing commas", TYPED],
   ["a byte-order mark", `\ufeff${TYPED}`],
   ["UTF-16", Buffer.from(`\ufeff${TYPED}`, "utf16le")],
+  ["UTF-16 BE", Buffer.from(`\ufeff${TYPED}`, "utf16le").swap16()],
+  ["a comment in another encoding", Buffer.concat([Buffer.from("// é\n", "latin1"), Buffer.from(TYPED)])],
   ["VS Code's key", TYPED.replace("mcpServers", "servers")],
 ])("reads %s", async (_, contents) => {
   expect(await read(contents)).toEqual({
@@ -34,6 +36,7 @@ test.each([
   ['{\n "mcpServers": {\n  "a": {} "b": {} } }', "mcp.json, line 3, column 11: not valid JSON (comma expected)."],
   ['{ "mcpServers": { "a": {}, "a": {} } }', 'line 1, column 28: "a" is given twice.'],
   ['{ "mcpservers": {} }', 'must hold { "mcpServers"'],
+  [Buffer.from('{ "mcpServers": { "café": {} } }', "latin1"), "mcp.json, line 1, column 23: not valid UTF-8."],
   ["", 'must hold { "mcpServers"'],
 ])("refuses %j", async (contents, message) => {
   await expect(read(contents)).rejects.toThrow(message);
