@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
+import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { describeThrown } from "../../protocol/errors.js";
 import type { Outcome } from "../../protocol/outcome.js";
 
@@ -48,26 +49,17 @@ export async function postCall(url: URL, { token, body, signal, onProgress }: Po
 }
 
 async function outcomeIn(response: IncomingMessage, onProgress: Post["onProgress"]): Promise<Outcome> {
-  let event = "";
-  for await (const line of linesOf(response)) {
-    if (line.startsWith("event: ")) event = line.slice(7);
-    if (!line.startsWith("data: ")) continue;
-    const { index: _, ...data } = JSON.parse(line.slice(6));
-    if (event === "outcome") return data;
-    if (event === "progress") onProgress(data.update);
+  const events: EventSourceMessage[] = [];
+  const parser = createParser({ onEvent: (event) => events.push(event) });
+  for await (const chunk of response.setEncoding("utf8")) {
+    parser.feed(chunk);
+    for (const { event, data } of events.splice(0)) {
+      const { index: _, ...fields } = JSON.parse(data);
+      if (event === "outcome") return fields;
+      if (event === "progress") onProgress(fields.update);
+    }
   }
   throw new Error("the stream ended");
-}
-
-/** Only a line feed ends a line: JSON leaves Unicode's other line breaks as they are. */
-async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
-  let open = "";
-  for await (const chunk of response.setEncoding("utf8")) {
-    const lines: string[] = chunk.split("\n");
-    lines[0] = open + lines[0];
-    open = lines.pop() ?? "";
-    yield* lines;
-  }
 }
 
 async function refusalIn(response: IncomingMessage, lost: (cause: string) => Error): Promise<Error> {

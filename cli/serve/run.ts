@@ -13,7 +13,7 @@ import type { ServeOptions } from "./command.js";
 import { type Config, readConfig } from "./config.js";
 import { Health } from "./health.js";
 import { invitation } from "./invitation.js";
-import { Metrics } from "./metrics.js";
+import { serverMetrics } from "./metrics.js";
 import { openStore } from "./open-store.js";
 import { openPort, type Port } from "./port.js";
 import { routes } from "./routes.js";
@@ -59,7 +59,7 @@ async function serveOn({ http, origin }: Port, options: ServeOptions, config: Co
   const api = httpHandler(server);
   const health = new Health(store);
   try {
-    const app = routes(api, health, new Metrics(server, health));
+    const app = routes(api, health, serverMetrics(server, health));
     // The globals are left alone, since a config's code shares them.
     const settings = { overrideGlobalObjects: false };
     http.on(
