@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { windows1252toString } from "@exodus/bytes/single-byte.js";
 import { defineTool } from "../../../base/define-tool.js";
 import { fileToolSpecs, type GrepArgs } from "../../../protocol/builtin/files.js";
 import type { Tool, ToolContext } from "../../../protocol/tool.js";
@@ -11,7 +12,6 @@ import { pathFilter } from "./path-pattern.js";
 import { explained, invalid, showPath } from "./refusals.js";
 import { ignoreFlags, ripgrep, type Search } from "./ripgrep.js";
 import { decodeText } from "./text-encoding.js";
-import { decodeWindows1252 } from "./windows-1252.js";
 
 const DEFAULT_RESULTS = 100;
 
@@ -110,7 +110,7 @@ function readHits(output: Buffer): { hits: Hit[]; left: Buffer } {
     const end = middle === -1 ? -1 : output.indexOf("\n", middle);
     if (end === -1) return { hits, left: output.subarray(start) };
     const line = output.subarray(middle + 1, end);
-    const text = isUtf8(line) || isMostlyUtf8(line) ? line.toString() : decodeWindows1252(line);
+    const text = isUtf8(line) || isMostlyUtf8(line) ? line.toString() : windows1252toString(line);
     const path = foundPath(output.toString("utf8", start, middle).replace(BINARY_NOTICE, ""));
     hits.push({ path, rest: text.replace(/\r$/, "") });
     start = end + 1;

@@ -1,7 +1,7 @@
 import { isAbsolute } from "node:path";
-import { createContext, runInContext } from "node:vm";
 import picomatch from "picomatch";
 import { describeThrown } from "../../../protocol/errors.js";
+import { withTimeLimit } from "../time-limit.js";
 import { errorCode, invalid } from "./refusals.js";
 
 /** For some thousands of paths, which an ordinary pattern gets through in milliseconds. */
@@ -21,12 +21,10 @@ export function pathFilter(argument: string, glob: string): PathFilter {
     throw invalid(`${argument} cannot be absolute or contain "..". Give the folder to search as path.`);
   }
   const matches = compile(argument, pattern);
-  const sandbox = createContext();
   return (items) => {
-    // A glob becomes a regular expression that can backtrack for hours, and only a script can be given a time limit.
-    sandbox.filter = () => items.filter(({ path }) => matches(path) !== negated);
     try {
-      return runInContext("filter()", sandbox, { timeout: MAX_MATCH_MS });
+      // A glob becomes a regular expression that can backtrack for hours.
+      return withTimeLimit(MAX_MATCH_MS, () => items.filter(({ path }) => matches(path) !== negated));
     } catch (thrown) {
       if (errorCode(thrown) !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw thrown;
       throw invalid(`${argument} takes too long to match. Use fewer wildcards.`);

@@ -1,13 +1,16 @@
+import { LRUCache } from "lru-cache";
 import type { ToolContext } from "../../../protocol/tool.js";
 
 /** Forgetting a file costs only another read, or another question. */
 const MAX_FILES_PER_CONVERSATION = 10_000;
+/** Bounded by `maxSize`, because `max` would allocate room for every entry at once. */
+const CACHE_OPTIONS = { maxSize: MAX_FILES_PER_CONVERSATION, sizeCalculation: () => 1 };
 
 type Reader = Pick<ToolContext, "conversationId" | "listenerSignal">;
 
 interface Seen {
-  /** Digests by real path, the least recently seen first. */
-  digests: Map<string, string>;
+  /** Digests by real path. */
+  digests: LRUCache<string, string>;
   listeners: Set<AbortSignal>;
 }
 
@@ -16,18 +19,12 @@ export class SeenFiles {
   readonly #conversations = new Map<string, Seen>();
 
   digestOf({ conversationId }: Reader, real: string): string | undefined {
-    return this.#conversations.get(conversationId)?.digests.get(real);
+    return this.#conversations.get(conversationId)?.digests.peek(real);
   }
 
   record({ conversationId, listenerSignal }: Reader, real: string, digest: string): void {
     if (listenerSignal.aborted) return;
-    const { digests } = this.#join(conversationId, listenerSignal);
-    digests.delete(real);
-    digests.set(real, digest);
-    for (const oldest of digests.keys()) {
-      if (digests.size <= MAX_FILES_PER_CONVERSATION) break;
-      digests.delete(oldest);
-    }
+    this.#join(conversationId, listenerSignal).digests.set(real, digest);
   }
 
   forget({ conversationId }: Reader, real: string): void {
@@ -35,7 +32,10 @@ export class SeenFiles {
   }
 
   #join(conversationId: string, listener: AbortSignal): Seen {
-    const seen: Seen = this.#conversations.get(conversationId) ?? { digests: new Map(), listeners: new Set() };
+    const seen: Seen = this.#conversations.get(conversationId) ?? {
+      digests: new LRUCache(CACHE_OPTIONS),
+      listeners: new Set(),
+    };
     if (seen.listeners.has(listener)) return seen;
     this.#conversations.set(conversationId, seen);
     seen.listeners.add(listener);

@@ -1,14 +1,13 @@
 import { isUtf8 } from "node:buffer";
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
+import { windows1252fromString, windows1252toString } from "@exodus/bytes/single-byte.js";
 import { decodeDamagedUtf8, encodeDamagedUtf8, isMostlyUtf8 } from "./damaged-utf8.js";
 import { refusal } from "./refusals.js";
-import { decodeWindows1252, encodeWindows1252, outsideWindows1252 } from "./windows-1252.js";
 
 /** A way to store text. `encode(decode(bytes))` gives back the same bytes, which is what keeps an edit exact. */
 interface Encoding {
   decode(bytes: Buffer): string;
-  encode(text: string): Buffer;
-  /** The first character of `text` that cannot be stored. */
-  unstorable?(text: string): string | undefined;
+  encode(text: string): Uint8Array;
   /** What a reader should know, where the text shown may not be the text meant. */
   note?: string;
 }
@@ -27,19 +26,23 @@ const utf16le: Encoding = {
 };
 const utf16be: Encoding = {
   decode: (bytes) => utf16le.decode(Buffer.from(bytes).swap16()),
-  encode: (text) => utf16le.encode(text).swap16(),
+  encode: (text) => Buffer.from(text, "utf16le").swap16(),
 };
 const damagedUtf8: Encoding = {
   decode: decodeDamagedUtf8,
   encode: encodeDamagedUtf8,
   note: "Some bytes are not valid UTF-8 and show as \ufffd. An edit keeps them, but old_string cannot include them.",
 };
+/** WHATWG's Windows-1252 gives each of the 256 bytes a character, so text in any code page survives a round trip. */
 const legacy: Encoding = {
-  decode: decodeWindows1252,
-  encode: encodeWindows1252,
-  unstorable: outsideWindows1252,
+  decode: windows1252toString,
+  encode: windows1252fromString,
   note: "Not UTF-8: shown as Windows-1252. If letters look wrong it is in another encoding, so add only ASCII.",
 };
+
+const HIGH_BYTES = Uint8Array.from({ length: 0x80 }, (_, index) => 0x80 + index);
+/** Matches a character that Windows-1252 cannot store. */
+const OUTSIDE_LEGACY = new RegExp(String.raw`[^\0-\x7f${windows1252toString(HIGH_BYTES)}]`, "u");
 
 /** As much as git looks at to tell text from binary. */
 const SAMPLE_BYTES = 8000;
@@ -68,7 +71,7 @@ export function encodeText({ encoding, bom }: DecodedText, text: string): Buffer
 
 /** Refuses new text that the file's encoding cannot hold. */
 export function checkStorable(name: string, { encoding }: DecodedText, text: string): void {
-  const unstorable = encoding.unstorable?.(text);
+  const unstorable = encoding === legacy && OUTSIDE_LEGACY.exec(text)?.[0];
   if (!unstorable) return;
   const problem = `is in a legacy encoding (read as Windows-1252) that cannot hold ${JSON.stringify(unstorable)}.`;
   throw refusal("unsupported", name, `${problem} Use an ASCII escape, or ask the user about converting the file.`);
@@ -81,11 +84,12 @@ function detect(name: string, bytes: Buffer): [Encoding, bomLength: number] {
   if (start.startsWith("\xff\xfe\0\0") || start.startsWith("\0\0\xfe\xff")) {
     throw refusal("unsupported", name, "is in UTF-32, which is not supported. Convert it with iconv.");
   }
-  if (start.startsWith("\xff\xfe")) return [utf16le, 2];
-  if (start.startsWith("\xfe\xff")) return [utf16be, 2];
+  const marked = getBOMEncoding(bytes);
+  if (marked === "utf-16le") return [utf16le, 2];
+  if (marked === "utf-16be") return [utf16be, 2];
   const wide = unmarkedUtf16(bytes);
   if (wide) return [wide, 0];
-  const bomLength = start.startsWith("\xef\xbb\xbf") ? 3 : 0;
+  const bomLength = marked === "utf-8" ? 3 : 0;
   if (isUtf8(bytes)) return [utf8, bomLength];
   return [isMostlyUtf8(bytes) ? damagedUtf8 : legacy, bomLength];
 }

@@ -47,6 +47,14 @@ test("refuses a character that a legacy file cannot hold", async () => {
   expect(bytes("f")).toEqual(latin1("caf\xe9\n"));
 });
 
+test("a legacy file keeps every byte, the five that Windows-1252 leaves unassigned too", async () => {
+  const withWord = (word: string) => Buffer.from([...latin1(word), ...Array.from({ length: 128 }, (_, n) => 128 + n)]);
+  const { edit, bytes, shown } = await startWithFile(withWord("old"));
+  expect(shown.output).toContain("shown as Windows-1252");
+  await edit("f", "old", "new");
+  expect(bytes("f")).toEqual(withWord("new"));
+});
+
 test("a stray byte does not turn a UTF-8 file into a legacy one", async () => {
   const withStray = (text: string) => Buffer.concat([Buffer.from(text), latin1("\xe9\n")]);
   const { edit, bytes, shown } = await startWithFile(withStray("naïve 💀\n"));

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
-import { createContext, Script } from "node:vm";
 import type { Prepared } from "../../../../base/approval.js";
 import type { BashArgs } from "../../../../protocol/builtin/shell.js";
+import { withTimeLimit } from "../../time-limit.js";
 import { asScript, oneLine } from "../command-text.js";
 import { Findings } from "./findings.js";
 import { cautionFor } from "./places.js";
@@ -41,18 +41,12 @@ function kindOf({ deeds, exact }: Findings, args: BashArgs): string {
   return `runs exactly ${oneLine(script)} [${hash}]`;
 }
 
-let timed: { script: Script; context: { work?: () => void } } | undefined;
-
-/** The parser is synchronous, and only `vm` can interrupt such code. */
+/** Whether `work` ends in time and without throwing. */
 function finishes(work: () => void): boolean {
-  timed ??= { script: new Script("work()"), context: createContext({}) };
-  timed.context.work = work;
   try {
-    timed.script.runInContext(timed.context, { timeout: MAX_MS });
+    withTimeLimit(MAX_MS, work);
     return true;
   } catch {
     return false;
-  } finally {
-    timed.context.work = undefined;
   }
 }
