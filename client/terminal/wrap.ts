@@ -1,4 +1,7 @@
-/** Too wide rather than too narrow, since a row that the terminal wraps would lose its margin and upset the paging. */
+/**
+ * Errs on the wide side, since a row that the terminal wraps would lose its margin and upset the paging. Wrapping
+ * libraries count any run of joined emoji as two columns, which would let one row push an approval off the screen.
+ */
 const widthOf = (character: string): number => (character < "\u1100" || "⟨⟩⇥⏎…".includes(character) ? 1 : 2);
 
 /** Breaks a line into rows of at most `columns`, after a space where one is near. Every character is kept. */

@@ -35,6 +35,11 @@ test("a wrapped row cannot be taken for a new line, nor a new line for a wrapped
   expect(text()).toMatch(/\n↪ {2}語{18}\n↪ {2}語{2}\n[│|] {2}↪ {2}rm x\n/);
 });
 
+test("joined emoji are wrapped as a terminal that draws them apart would need", async () => {
+  const { text } = await shown({ preview: Array(30).fill("👩").join("\u200d") }, { columns: 40 });
+  expect(text().match(/^↪ .*👩/gm)).toHaveLength(3);
+});
+
 test("a command that is taller than the screen is paged, and cannot be allowed before its end is shown", async () => {
   const { ask, on, text } = startTerminal({ rows: 24 });
   const lines = Array.from({ length: 60 }, (_, index) => `step ${index};`);
