@@ -4,7 +4,7 @@ import { MAX_ID_LENGTH } from "../protocol/limits.js";
 
 const MS_BY_UNIT: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
-/** Reads a time such as `30s` as milliseconds. A bare number is refused, since it might mean seconds or those. */
+/** Reads a time such as `30s` as milliseconds. A bare number is refused, since its unit would be a guess. */
 export function duration(least: string, most: string): (value: string) => number {
   return (value) => {
     const ms = toMs(value);
@@ -30,7 +30,7 @@ export function pathId(value: string): string {
   return id(value);
 }
 
-/** An empty value is usually a variable that was not set. */
+/** Refuses an empty value, which usually comes from a shell variable that was not set. */
 export function filled(value: string): string {
   if (value.trim() !== "") return value;
   throw new InvalidArgumentError("It must not be empty.");

@@ -17,13 +17,13 @@ const program = new Command("toolferry")
   .showHelpAfterError("Add --help to see the usage.")
   .exitOverride();
 
-// A command's file declares its options only, and imports the work when it runs, so that `--help` is quick.
+// Each command.ts only declares options, and imports its implementation when it runs, so that `--help` is quick.
 addServe(program);
 addHost(program);
 addToken(program);
 addCall(program);
 
-// A reader that has had enough, such as `head`, or a terminal that has closed, is no failure.
+// Output that is closed early, by `head` or a closed terminal, is not a failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE" && error.code !== "EIO") process.exitCode = EXIT.failed;
 });
@@ -33,7 +33,7 @@ try {
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
   else {
-    // The cause may be in a server's words.
+    // The message may come from a server, so its control characters are made visible.
     console.error(`error: ${visibleLine(describeThrown(error), 2000)}`);
     process.exitCode = EXIT.failed;
   }

@@ -5,7 +5,7 @@ export function stopOnSignals(): AbortController {
   const stop = new AbortController();
   process.on("SIGINT", () => (stop.signal.aborted ? process.exit(EXIT.forced) : stop.abort()));
   for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => stop.abort());
-  // Whoever read the output has gone, as after `| head`.
+  // An error on stdout means that its reader has gone, as after `| head`.
   process.stdout.on("error", () => stop.abort());
   return stop;
 }

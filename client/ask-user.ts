@@ -11,10 +11,10 @@ import type { Tool, ToolContext } from "../protocol/tool.js";
 import { ToolError } from "../protocol/tool-error.js";
 import { isRecord } from "../protocol/value.js";
 
-// Enough for a person to correct a slip, and an end for a callback that always gives the same wrong shape.
+// Enough attempts for a person to correct a slip. The limit stops a callback that always gives the same wrong shape.
 const MAX_ATTEMPTS = 5;
 
-/** What to put to the person. The text is a model's: show it as text, never as markup. */
+/** The questions to show. Their text is a model's: show it as text, never as markup. */
 export interface AskUserRequest {
   questions: Question[];
   /** Why the last reply was refused, when the same questions are asked again. */

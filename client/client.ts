@@ -19,7 +19,7 @@ export interface ConnectOptions {
   codec?: CodecName;
   /** `false` closes the client when its socket drops. */
   reconnect?: boolean | ReconnectOptions;
-  /** For each attempt, from asking for the token to being welcomed. 15 s by default. */
+  /** The time limit of each attempt to connect, from fetching the token to the server's `Welcome`. 15 s by default. */
   connectTimeoutMs?: number;
   /** Calls that this client holds at once, running or awaiting acknowledgement. 200,000 by default. */
   maxOpenCalls?: number;
@@ -30,7 +30,7 @@ export interface ConnectOptions {
 /** Whether a client has a socket, is getting one, or has stopped. */
 export type ClientState = "connected" | "reconnecting" | "closed";
 
-/** What a client can be listened to for. */
+/** The events that a client emits. */
 export interface ClientEvents {
   /** `reconnecting` comes again after each attempt that fails. */
   state:
@@ -44,7 +44,7 @@ export interface ClientEvents {
 const EVENTS = { state: true, error: true } as const;
 const OPTION_KEYS = ["url", "token", "codec", "reconnect", "connectTimeoutMs", "maxOpenCalls", "socketOptions"];
 
-/** A connection to a server that mends itself. Make one with {@link connect}. */
+/** A connection to a server, which reconnects by itself. Make one with {@link connect}. */
 export class Client extends Emitter<ClientEvents> {
   readonly #core: Core;
 
@@ -86,13 +86,13 @@ export class Client extends Emitter<ClientEvents> {
     this.#core = new Core(dial, backoff, maxOpenCalls, this);
   }
 
-  /** The `state` event tells when it changes. */
+  /** The connection's state. The `state` event reports each change. */
   get state(): ClientState {
     return this.#core.state;
   }
 
   /**
-   * Joins a conversation. One client can listen to many. While it is reconnecting, this waits.
+   * Joins a conversation. One client can listen to many. While the client is reconnecting, this waits.
    * @throws ToolferryError with the code `forbidden`, `limit_reached` or `closed`.
    */
   listen(conversationId: string, options: ListenOptions = {}): Promise<Listener> {
@@ -107,7 +107,9 @@ export class Client extends Emitter<ClientEvents> {
     return this.#core.refresher.refresh(token);
   }
 
-  /** What it holds at this moment. `openCalls` counts those running and those whose result is not acknowledged. */
+  /**
+   * What the client holds now. `openCalls` counts running calls, and finished calls whose result is not acknowledged.
+   */
   stats(): { listeners: number; openCalls: number; unacknowledgedMessages: number } {
     return this.#core.stats();
   }

@@ -13,6 +13,7 @@ const SCHEMAS = new Map(Object.entries(serverFrames));
 /** How long the server has to answer our close frame. */
 const CLOSE_WAIT_MS = 1000;
 
+/** Receives a connection's frames, and is told when the connection is ready or lost. */
 export interface ConnectionOwner {
   readonly busy: boolean;
   rider(): Frame | undefined;
@@ -22,7 +23,7 @@ export interface ConnectionOwner {
   lost(connection: Connection, error: ToolferryError): void;
 }
 
-/** One socket to the server: its greeting, its heartbeat, and its read and write paths. */
+/** One socket to the server: its handshake, its heartbeat, and its read and write paths. */
 export class Connection {
   readonly outbox: Outbox;
   readonly clock = new ServerClock();
@@ -54,7 +55,9 @@ export class Connection {
     return this.socket.bytesRead + this.#messagesRead;
   }
 
-  /** Calls back once everything that the server had sent by now has been read, and the clock is fresh. */
+  /**
+   * Pings the server. `answered` is called once all that the server sent earlier has been read and `clock` is updated.
+   */
   roundTrip(answered?: () => void): void {
     const id = ++this.#pings;
     this.#awaitingPong.set(id, { at: moment(), answered });
@@ -99,7 +102,7 @@ export class Connection {
   }
 
   beat(): void {
-    // During a long download the server's pings wait behind the data, so it hears from us unasked.
+    // During a long download the server's pings queue behind the data, so the client sends a pong without being pinged.
     if (this.clock.stale && this.#awaitingPong.size === 0) this.roundTrip();
     else if (!this.#pinged) this.outbox.sendAhead({ type: "Pong" });
     this.#pinged = false;

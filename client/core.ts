@@ -15,7 +15,9 @@ import { type Request, Requests, type Response } from "./requests.js";
 import type { Session } from "./session.js";
 import { TokenRefresher } from "./token-refresher.js";
 
-/** A client's listeners: keeps them registered on whatever socket there is, and gives each its frames. */
+/**
+ * The inside of a `Client`: keeps its listeners registered across reconnections, and routes each frame to its listener.
+ */
 export class Core implements LinkOwner, ListenerOwner {
   state: ClientState = "reconnecting";
   limits: WireLimits = defaultLimits;
@@ -65,12 +67,13 @@ export class Core implements LinkOwner, ListenerOwner {
 
   async unlisten(listener: Listener): Promise<void> {
     const { conversationId, listenerId } = listener;
-    // Ahead of the aborts, so that the server hears of a listener that left and not of tools that failed.
+    // `Unlisten` is sent before the calls are aborted, so that the server sees a listener leave and not tools fail.
     const heard = this.link.session?.unlisten({ type: "Unlisten", conversationId, listenerId });
     this.#remove(listener, undefined);
     await heard;
   }
 
+  /** The listener that a frame is addressed to. */
   host({ listenerId, conversationId }: Pick<Forward, "listenerId" | "conversationId">): Listener | undefined {
     const listener =
       listenerId === undefined
@@ -140,7 +143,8 @@ export class Core implements LinkOwner, ListenerOwner {
     if (resumed) {
       const addresses = listeners.map(({ conversationId, listenerId }) => ({ conversationId, listenerId }));
       const { messages } = welcome.resume ?? {};
-      // A server that has lost count may have had what went into the old socket, and nothing is to arrive twice.
+      // A server that reports no message count may have received what went into the old socket. Those messages are
+      // dropped, so that none arrives twice.
       const inDoubt = messages === undefined && session.dropSentMessages();
       session.reconcile(connection, messages ?? 0, addresses, unanswered);
       if (inDoubt) for (const listener of listeners) listener.missed("outgoing");
@@ -153,7 +157,8 @@ export class Core implements LinkOwner, ListenerOwner {
     const announce = (): void => {
       if (this.link.connection === connection) this.events.emit("state", { state: "connected", resumed });
     };
-    // Whoever waits for this event expects that calls can now reach the listeners.
+    // The `connected` event promises that calls can reach the listeners, so it waits until the server has read
+    // `Listen`.
     if (listeners.length > 0) void connection.caughtUp().then(announce);
     else announce();
   }
@@ -196,6 +201,7 @@ export class Core implements LinkOwner, ListenerOwner {
     again().catch((error) => this.#remove(listener, error));
   }
 
+  /** Delivers a frame that has a sequence number: skips a duplicate, and reports a gap in the numbers. */
   #numbered(session: Session, frame: ServerFrame<"Message" | "CallUpdate" | "Gap">): void {
     let missed = 0;
     if (frame.seq !== undefined) {
@@ -219,7 +225,7 @@ export class Core implements LinkOwner, ListenerOwner {
     const error = new ToolferryError(code, message);
     const request = this.#requests.take(requestId);
     if (request) return request.reject(error);
-    // A reply for a listener that has just closed is no news.
+    // The server refuses a reply whose listener has just closed. That is expected, and is not reported.
     if (code !== "not_listening" || !ticket) this.events.emit("error", error);
   }
 

@@ -25,7 +25,7 @@ export async function fetchToken(source: TokenSource | undefined): Promise<strin
   }
 }
 
-/** One attempt to connect: token, socket, `Hello`. It ends in the owner's `welcomed`, or in `failed`. */
+/** One attempt to connect: token, socket, `Hello`. The attempt ends in the owner's `welcomed`, or in `failed`. */
 export class Dial {
   readonly #controller = new AbortController();
   readonly #timer: ReturnType<typeof setTimeout>;

@@ -23,7 +23,7 @@ export interface Input {
   args: unknown;
 }
 
-/** What may run, and what its approver was shown. */
+/** The arguments that a call may run with, and the preview that its approver was shown. */
 export interface Cleared {
   args: unknown;
   prepared?: Preparation;
@@ -32,7 +32,10 @@ export interface Cleared {
 const denied = (category: string, message: string, output?: unknown): ToolError =>
   new ToolError(message, { code: "denied", category, output });
 
-/** The client's last word on one call. Whatever it refuses, it throws as a `ToolError`. */
+/**
+ * Applies the listener's own trust rules to one call, asking the person if needed. A refusal is thrown as a
+ * `ToolError`.
+ */
 export class Gate {
   constructor(
     private readonly call: OpenCall,
@@ -40,7 +43,7 @@ export class Gate {
     private readonly tool: Tool,
   ) {}
 
-  /** Answers the server's question of what the call would do, and whether a person here would be asked. */
+  /** Answers the server's request for a preview: what the call would do, and whether this client would ask a person. */
   async describe(input: Input): Promise<Prepared & { asks: boolean }> {
     const prepared = await this.#prepare(input);
     const asks = this.#verdict(input, prepared) === "ask" && !this.host.rules.acceptsRemote;
@@ -53,11 +56,12 @@ export class Gate {
     const { terms = {} } = this.call.forward;
     const { rules } = this.host;
     const prepared = await this.#prepare(input);
-    // What the server decided on, or had approved, must be what would now happen.
+    // The preview that the server's decision or approval was based on must still match what the call would do.
     checkUnchanged(terms, prepared);
     const ownRulesAsk = this.#verdict(input, prepared) === "ask" && !(rules.acceptsRemote && terms.approved);
     if (!ownRulesAsk && terms.mustAsk === undefined) {
-      // With nobody shown anything, a digest would only make two edits of one file conflict for no reason.
+      // The digest is checked only if the server sent one. With no approver, it would make two edits of one file
+      // conflict for no reason.
       return { args: input.args, prepared: { ...prepared, digest: terms.digest } };
     }
     if (rules.acceptsRemote && terms.mustAsk === undefined)
@@ -81,7 +85,7 @@ export class Gate {
     const input = decision.args ? await this.#edited(decision.args) : given;
     const approved = decision.args ? await this.#prepare(input) : shown;
     this.#verdict(input, approved);
-    // The grant is the one that the person was told of, never one for what they changed the call into.
+    // A grant covers the call as the person first saw it, never the arguments that they edited it into.
     const scope = makesGrant(decision, shown) ? decision.scope : undefined;
     if (scope) rules.grant(tool, given.raw, shown);
     const { effect, caution } = approved;
@@ -111,7 +115,7 @@ export class Gate {
     try {
       return readPreparation(await tool.prepare?.(args, this.call.context(host.signal)), tool.effect);
     } catch (thrown) {
-      // Mending the call would not help, so that is not what the model should be told to do.
+      // Plan mode refuses this tool whatever its arguments, so the model is told that and not to correct the arguments.
       const hopeless = host.rules.modeFor(tool) === "plan" && tool.effect !== "read" && !tool.sometimesReads;
       throw hopeless ? denied("trust_mode", planRefusal(tool.name, tool.effect)) : thrown;
     }
@@ -124,7 +128,7 @@ export class Gate {
   }
 }
 
-/** A failure or a malformed answer is never a yes. */
+/** Calls the application's `approve`. An exception or a malformed answer counts as a denial. */
 export async function askPerson(call: OpenCall, approve: Approve, request: ApprovalRequest): Promise<Decision> {
   checkWanted(call);
   const { signal } = call;
@@ -134,7 +138,7 @@ export async function askPerson(call: OpenCall, approve: Approve, request: Appro
     const stopped = new Promise((resolve) => signal.addEventListener("abort", resolve));
     decision = readAnswer(toValue(await Promise.race([approve(request, { signal }), stopped]), call.channel.limits));
   } catch {
-    // The error is the application's, and no business of the model's.
+    // The error comes from the application's code, so the model is not shown it.
   }
   checkWanted(call);
   if (!decision) throw denied("approver_failed", DENIALS.approver_failed());

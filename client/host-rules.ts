@@ -14,7 +14,7 @@ export interface TrustOptions {
   acceptRemoteApprovals?: boolean;
 }
 
-/** The oldest grant makes room, and its calls are then asked about again. */
+/** Past this limit the oldest grant is dropped, and the calls that it covered need approval again. */
 const MAX_GRANTS = 1000;
 
 /** The trust mode and standing grants of one listener. */

@@ -6,23 +6,23 @@ import type { Backoff } from "./reconnect.js";
 import { Session, type SessionOwner } from "./session.js";
 
 export interface LinkOwner extends SessionOwner, Pick<ConnectionOwner, "frame" | "invalid"> {
-  /** A socket is ready. The session is the one from before only if `resumed`. */
+  /** A new connection is ready. `session` is the previous connection's session only if `resumed`. */
   up(session: Session, connection: Connection, welcome: ServerFrame<"Welcome">, resumed: boolean): void;
-  /** The socket is gone, or an attempt failed, and another will follow. */
+  /** The connection was lost or an attempt failed, and another attempt will follow. */
   down(error: ToolferryError, retryInMs: number): void;
-  /** The ledger was dropped, perhaps with messages not known to have arrived. */
+  /** The session and its ledger were dropped. `messagesInDoubt` says that some sent messages may not have arrived. */
   forgot(messagesInDoubt: boolean): void;
   /** There will be no more attempts. */
   gaveUp(error: ToolferryError): void;
 }
 
-/** Keeps a socket to the server: connects, resumes or starts afresh, and knows when to stop trying. */
+/** Keeps a connection to the server: dials, resumes the session or starts a new one, and knows when to stop trying. */
 export class Link implements ConnectionOwner {
   session: Session | undefined;
   #dial: Dial | undefined;
   #everConnected = false;
   #stopped = false;
-  /** The id of a session that we dropped, which the server may still believe in. */
+  /** The id of the last session that this client dropped. The next `Hello` tells the server to drop it too. */
   #dropped: string | undefined;
   #retry: ReturnType<typeof setTimeout> | undefined;
   #window: ReturnType<typeof setTimeout> | undefined;
@@ -67,7 +67,7 @@ export class Link implements ConnectionOwner {
   welcomed(connection: Connection, welcome: ServerFrame<"Welcome">): void {
     const resumed = welcome.resume?.resumed === true;
     if (resumed && this.session?.id !== welcome.clientId) {
-      // The window closed on our side while the answer was on its way, and without the ledger there is no resuming.
+      // This client's resume window ended while `Welcome` was on its way. Its ledger is gone, so it cannot resume.
       return this.#dial?.fail(new ToolferryError("disconnected", "The resume came too late."));
     }
     this.#dial?.succeed();
@@ -92,7 +92,7 @@ export class Link implements ConnectionOwner {
     this.#failed(error);
   }
 
-  /** Says goodbye, so that the server does not wait for a resume. */
+  /** Sends `Goodbye`, so that the server does not wait for a resume. */
   async stop(): Promise<void> {
     this.#stopped = true;
     clearTimeout(this.#retry);

@@ -23,7 +23,7 @@ export interface ListenOptions extends TrustOptions {
   watch?: boolean;
 }
 
-/** What a listener can be listened to for. */
+/** The events that a listener emits. */
 export interface ListenerEvents {
   /** What the server gave to `conversation.send`. Messages wait for the first handler, up to 1,000 of them. */
   message: unknown;
@@ -33,7 +33,7 @@ export interface ListenerEvents {
   call: WatchedCall;
   /** With `watch`: a listener has come, gone, lost or regained its socket, or replaced its tools. */
   peers: Peer[];
-  /** It has stopped listening; `error` says why if it was not asked to. */
+  /** The listener has closed. `error` gives the cause, unless the application closed it. */
   close: { error: ToolferryError | undefined };
 }
 
@@ -50,7 +50,10 @@ const MAX_UNREAD = 1000;
 
 /** This client's presence in one conversation. It lasts across reconnections, until it is closed. */
 export class Listener extends Emitter<ListenerEvents> {
-  /** The server's id for it, by which a dispatch can name it. It changes when a reconnection is not a resume. */
+  /**
+   * The server's id for this listener, by which a dispatch can name it. A reconnection that is not a resume changes the
+   * id.
+   */
   readonly id: string = "";
   /** The tools that the server would not take, and why. */
   readonly refused: { name: string; reason: string }[] = [];
@@ -60,7 +63,9 @@ export class Listener extends Emitter<ListenerEvents> {
   readonly #closed = new AbortController();
   readonly #owner: ListenerOwner;
   readonly #options: ListenOptions;
-  /** The tools that the server last accepted, then each set that awaits its answer. The newest is in force. */
+  /**
+   * The tool set that the server last accepted, then each set that awaits the server's answer. The newest is in force.
+   */
   #toolSets: Map<string, Tool>[];
   #unread: unknown[] | undefined = [];
   #overflowed = false;
@@ -68,7 +73,7 @@ export class Listener extends Emitter<ListenerEvents> {
 
   /** @internal */
   constructor(
-    /** The conversation that it listens to. */
+    /** The conversation that this listener has joined. */
     readonly conversationId: string,
     /** @internal */
     readonly listenerId: number,
@@ -182,7 +187,7 @@ export class Listener extends Emitter<ListenerEvents> {
     }
   }
 
-  /** @internal What was open may have finished unseen; the server will show what still is. */
+  /** @internal Reports lost frames. Watched calls may have finished unseen, and the server resends those still open. */
   missed(direction: "incoming" | "outgoing"): void {
     if (direction === "incoming") this.#calls.clear();
     this.emit("gap", { direction });

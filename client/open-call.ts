@@ -8,12 +8,12 @@ export type Forward = ServerFrame<"ToolCallForward">;
 /** Where an open call's frames go. */
 export interface CallChannel {
   readonly limits: WireLimits;
-  /** Whether an update could leave now. Otherwise it is dropped. */
+  /** Whether a progress update could be sent now. If not, the update is dropped. */
   readonly takesProgress: boolean;
   progress(frame: ClientFrame<"ToolProgress">): void;
   /**
-   * Tells the server of a call's `status`. It resolves once the server knows or, for `approved`, says to go on;
-   * and also if the call is stopped first.
+   * Sends a call's `status`. Resolves once the server has read `waiting`, or has answered `approved` with
+   * `ToolCallProceed`, or the call is stopped.
    */
   report(call: OpenCall): Promise<void>;
   finish(call: OpenCall, result: ToolResult): void;
@@ -21,15 +21,15 @@ export interface CallChannel {
 
 /** An entry of the ledger: a call that this client has been sent. */
 export class OpenCall {
-  /** Once it has finished, and until the server acknowledges it. */
+  /** The call's reply, kept from when the call finishes until the server acknowledges the reply. */
   reply: ClientFrame<"ReplyToTool"> | undefined;
-  /** Why it should stop, once it should. */
+  /** The abort reason, once the call is cancelled or has timed out. */
   stopped: DOMException | undefined;
-  /** The reply's place among all that this client has sent. */
+  /** The reply's sequence number among the results and messages that this client has sent. */
   order = 0;
-  /** Where it stands with a person, until the server says to go on. */
+  /** The approval status last sent to the server, kept until `ToolCallProceed` comes. */
   status: ClientFrame<"ToolStatus"> | undefined;
-  /** Ends the wait for the server's word. */
+  /** Ends the wait for `ToolCallProceed`. */
   proceed: (() => void) | undefined;
   // Made on first use: an AbortSignal costs more than all the rest of a small call.
   #controller: AbortController | undefined;
@@ -52,7 +52,7 @@ export class OpenCall {
     this.proceed?.();
   }
 
-  /** Saying `waiting` is a promise not to start before the server has answered `approved`. */
+  /** Reports the approval status. After `waiting`, the call must not start until the server has answered `approved`. */
   report(status: Pick<ClientFrame<"ToolStatus">, "state" | "args" | "scope" | "effect" | "caution">): Promise<void> {
     const { conversationId, listenerId, ticket } = this.forward;
     this.status = { type: "ToolStatus", conversationId, listenerId, ticket, ...status };
@@ -75,7 +75,10 @@ export class OpenCall {
 }
 
 class CallContext implements ToolContext {
-  /** An own property, so that it survives a spread; with one getter for all, so that every context has one shape. */
+  /**
+   * `signal` is an own property, so that it survives a spread. All contexts share this getter, which keeps them one
+   * shape for V8.
+   */
   static readonly #SIGNAL = {
     enumerable: true,
     get(this: CallContext): AbortSignal {

@@ -8,7 +8,7 @@ export type OpenSocket = (url: string, protocol: string, signal: AbortSignal) =>
 /** Settings for the `ws` package, in Node only: `ca`, `cert`, `key`, `agent`, `headers` and the like. */
 export type NodeSocketOptions = Record<string, unknown>;
 
-/** In a browser bundle `ws` is a stub with none of the class's constants. */
+/** In a browser bundle `ws` is a stub, which lacks constants such as `OPEN`. */
 const inNode = "OPEN" in NodeWebSocket;
 
 export function socketOpener(nodeOptions: NodeSocketOptions | undefined): OpenSocket {
@@ -88,7 +88,7 @@ function openInBrowser(url: string, protocol: string, signal: AbortSignal): Prom
 const DRAIN_POLL_MS = 10;
 
 class BrowserSocket implements Socket {
-  /** A browser shows only whole messages, and the connection counts those. */
+  /** A browser does not report bytes read, so `Connection` counts whole messages as signs of life. */
   readonly bytesRead = 0;
 
   constructor(private readonly ws: WebSocket) {}
@@ -121,7 +121,7 @@ class BrowserSocket implements Socket {
   }
 
   close(code: number, reason: string): void {
-    // A page may send only 1000 and the application's range.
+    // A browser allows only the close codes 1000 and 3000 to 4999.
     this.ws.close(code >= 3000 ? code : 1000, reason);
   }
 

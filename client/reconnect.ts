@@ -2,23 +2,23 @@ import type { ToolferryError } from "../protocol/errors.js";
 
 /** How a client waits between attempts to connect again. */
 export interface ReconnectOptions {
-  /** The first wait: 100 ms by default. It doubles with each failure, and up to half of it is left to chance. */
+  /** The first wait: 100 ms by default. It doubles with each failure, and random jitter takes off up to half. */
   minDelayMs?: number;
-  /** 10 s by default. Inside a resume window no wait is longer than a quarter of the window. */
+  /** The longest wait: 10 s by default. Inside a resume window no wait is longer than a quarter of the window. */
   maxDelayMs?: number;
 }
 
-/** Trying again would get the same answer. */
+/** Errors after which another attempt would get the same refusal. */
 const FINAL = ["unauthorized", "forbidden", "revoked", "bad_message"];
 /**
- * The server dropped us for cause, so having been welcomed does not show that all is well. What `replaced` us may be
- * an attempt of our own that we gave up, and that the server admitted late.
+ * Errors that can recur right after a successful handshake, so the handshake does not reset the backoff. `replaced` can
+ * come from this client's own abandoned attempt, which the server admitted late.
  */
 const STRAINED = ["limit_reached", "message_too_large", "internal_error", "token_expired", "replaced"];
-/** A connection that lasted this long was not part of a loop. */
+/** A connection that lasted this long resets the backoff, whatever error ended it. */
 const STABLE_MS = 5000;
 
-/** Whether and when to connect again. */
+/** Decides whether and when to connect again. */
 export class Backoff {
   #failures = 0;
   #welcomedAt: number | undefined;

@@ -10,7 +10,7 @@ interface Pending {
   reject(error: ToolferryError): void;
 }
 
-/** Frames that await the server's answer. They are sent again on each new socket until it comes. */
+/** Frames that await the server's answer. Each is sent again on every new connection until it is answered. */
 export class Requests {
   readonly #pending = new Map<number, Pending>();
   #issued = 0;

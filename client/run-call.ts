@@ -11,7 +11,7 @@ import { askPerson, type Cleared, checkWanted, Gate } from "./gate.js";
 import type { HostRules } from "./host-rules.js";
 import type { OpenCall } from "./open-call.js";
 
-/** A listener, as a call that it runs sees it. */
+/** What a call needs of the listener that runs it. */
 export interface Host {
   readonly signal: AbortSignal;
   readonly rules: HostRules;
@@ -20,7 +20,7 @@ export interface Host {
 
 type MaybePromise<T> = T | Promise<T>;
 
-/** Takes a call through the client's stages (validate, local approval, run) and hands in its one result. */
+/** Takes a call through the client's stages (validate, local approval, run) and sends its one result. */
 export function runCall(call: OpenCall, host: Host | undefined): void {
   const finish = (result: ToolResult): void => call.channel.finish(call, result);
   const fail = (thrown: unknown): void => finish(thrownResult(thrown, call.channel.limits));
@@ -68,7 +68,10 @@ function run(call: OpenCall, host: Host, tool: Tool, { args, prepared }: Cleared
   return Promise.resolve(returned).then((value) => returnedResult(value, limits));
 }
 
-/** The server wants a person's word on a call, which may run anywhere. The answer loosens nothing here. */
+/**
+ * Asks the person to approve a call for the server. That call may run on any client, and the answer does not loosen
+ * this listener's own rules.
+ */
 async function answerApproval(call: OpenCall, host: Host | undefined): Promise<ToolResult> {
   const request = toValue(call.forward.args, call.channel.limits);
   const shown =

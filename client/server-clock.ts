@@ -1,4 +1,4 @@
-/** Asked again this often, so that drift between the two clocks stays small. */
+/** The server's time is fetched again this often, so that drift between the two clocks stays small. */
 const FRESH_MS = 60_000;
 
 /** A moment on both of this machine's clocks. */
@@ -9,12 +9,12 @@ export interface Moment {
 
 export const moment = (): Moment => ({ monotonic: performance.now(), wall: Date.now() });
 
-/** The latest that it can now be on the server's clock, which need not agree with ours in any way. */
+/** An upper bound on the server's current time. The server's clock need not agree with this machine's. */
 export class ServerClock {
   #serverTime = 0;
   #askedAt = moment();
 
-  /** The server said `serverTime` in answer to something sent at `askedAt`. */
+  /** Takes the `serverTime` from the answer to a frame that was sent at `askedAt`. */
   set(serverTime: number, askedAt: Moment): void {
     this.#serverTime = serverTime;
     this.#askedAt = askedAt;
@@ -28,7 +28,7 @@ export class ServerClock {
     return this.#elapsed > FRESH_MS;
   }
 
-  /** The monotonic clock may stop during sleep, and the wall clock may be set back: whichever ran further counts. */
+  /** The monotonic clock may stop during sleep, and the wall clock may be set back, so the larger reading counts. */
   get #elapsed(): number {
     return Math.max(performance.now() - this.#askedAt.monotonic, Date.now() - this.#askedAt.wall);
   }

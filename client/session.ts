@@ -19,11 +19,11 @@ export interface SessionOwner {
 }
 
 /**
- * This client as the server knows it, across however many sockets: the ledger of calls, and the messages still to be
- * acknowledged. When it cannot be resumed it is dropped whole, with its secret.
+ * The client's state that outlasts a connection: the ledger of calls, and the messages still to be acknowledged. A
+ * session that cannot be resumed is dropped whole, with its resume secret.
  */
 export class Session implements CallChannel {
-  /** By ticket, from arrival until the server has the result. */
+  /** The open calls by ticket, each from its arrival until the server has its result. */
   readonly ledger = new ChurningMap<OpenCall>();
   readonly log = new MessageLog<ClientFrame<"Message">>(BACKLOG.maxUnsentBytes);
   readonly acks = new Acknowledger((ack) => this.connection?.outbox.sendAhead(ack));
@@ -34,14 +34,14 @@ export class Session implements CallChannel {
   limits: WireLimits;
   connection: Connection | undefined;
   readonly #marks = new TicketMarks();
-  /** A forward held here is not in the ledger yet. */
+  /** Holds back frames that may be stale. A forward that is held there is not in the ledger yet. */
   readonly #suspects = new Suspects((order, late) => this.#obey(order, late));
-  /** Listeners that have closed, until the server has heard. What they sent before that is still owed to it. */
+  /** Closed listeners whose `Unlisten` the server has not confirmed. A resume still resends their earlier frames. */
   readonly #leaving = new Set<{ frame: ClientFrame<"Unlisten">; order: number }>();
   /** Numbers results and messages together, so that a resume repeats them in their first order. */
   #order = 0;
   #lastSentMessage = 0;
-  /** Without a resume window no message is acknowledged. */
+  /** Whether a message was sent without being logged. Without a resume window, no message is logged or acknowledged. */
   #sentUnlogged = false;
   readonly #pausesCalls: boolean;
 
@@ -72,7 +72,10 @@ export class Session implements CallChannel {
     else if (this.connection) this.#suspects.check(order, this.connection);
   }
 
-  /** Keeps a message in order with the calls. One that is held when the socket dies is sent again with them. */
+  /**
+   * Delivers a message in order with the calls. If the connection drops while the message is held, the server resends
+   * it.
+   */
   inTurn(deliver: () => void): void {
     this.#suspects.behind(deliver);
   }
@@ -130,14 +133,14 @@ export class Session implements CallChannel {
     return outbox?.drained();
   }
 
-  /** Resolves once the server has heard, or there is no socket. */
+  /** Resolves once the server has read the `Unlisten`, or there is no connection. */
   unlisten(frame: ClientFrame<"Unlisten">): Promise<void> {
     this.#leaving.add({ frame, order: ++this.#order });
     this.connection?.outbox.send(frame);
     return this.#confirmLeaving();
   }
 
-  /** Gives up the messages that went into a socket and were not acknowledged. True if there were any. */
+  /** Drops the messages that were sent but not acknowledged. True if there were any. */
   dropSentMessages(): boolean {
     const held = this.log.size;
     this.log.acknowledge(this.#lastSentMessage);
@@ -147,7 +150,7 @@ export class Session implements CallChannel {
   detach(): void {
     this.#lastSentMessage = this.log.sent;
     this.connection = undefined;
-    // The server will send these again, with times that fit the new socket.
+    // The server resends the held frames on the next connection, with new timestamps.
     this.#suspects.clear();
     this.acks.take();
   }
@@ -177,7 +180,7 @@ export class Session implements CallChannel {
       open,
       messages: this.log.received ?? 0,
     });
-    // Before the messages, which may be for a listener that the server has not heard of.
+    // Requests go before messages, since a message may be for a listener that the server has not registered yet.
     for (const request of requests) connection.outbox.send(request);
     for (const { status, reply } of calls) if (status && !reply) connection.outbox.send(status);
     const replies = calls.flatMap((call) => (call.reply ? { frame: call.reply, order: call.order } : []));
@@ -218,17 +221,17 @@ export class Session implements CallChannel {
       );
     }
     const call = this.ledger.get(order.ticket);
-    // Only a call that a person here has approved is waiting for this.
+    // Only a call that was approved on this client waits for `ToolCallProceed`.
     if (!call?.proceed || !call.status) return;
     call.status = undefined;
     if (late) call.abort("timeout");
     else call.proceed();
   }
 
-  /** Enters a forward in the ledger and runs it, unless it has been seen before or comes with its refusal. */
+  /** Enters a forward in the ledger and runs it, unless its ticket was seen before or `refusal` is given. */
   #start(forward: Forward, refusal?: ToolResult): void {
     const known = this.ledger.get(forward.ticket);
-    // A server that sends a forward again has lost track of it, and is told where it stands.
+    // A server that repeats a forward has lost track of the call, so the call's reply or status is sent again.
     const standing = known?.reply ?? known?.status;
     if (standing) this.connection?.outbox.send(standing);
     if (known) return;

@@ -4,14 +4,14 @@ import type { Connection } from "./connection.js";
 /** The frames that start a tool. */
 export type Order = ServerFrame<"ToolCallForward" | "ToolCallProceed">;
 
-/** An order that seems older than this may have lain in a buffer while we slept, with its cancellation behind it. */
+/** A frame older than this may have sat in a buffer while the machine slept, with its cancellation queued behind it. */
 const SUSPECT_AGE_MS = 5000;
-/** Beyond this many, messages go ahead of the orders that hold them up. */
+/** Past this limit, held messages are delivered ahead of the start frames that hold them up. */
 const MAX_HELD_MESSAGES = 1000;
 
-/** Holds back orders that may be stale, until a round trip has shown whether they are still wanted. */
+/** Holds back start frames that may be stale, until a round trip has shown that their calls were not cancelled. */
 export class Suspects {
-  /** In order of arrival: orders by ticket, and the delivery of each message by itself. */
+  /** In order of arrival: start frames keyed by ticket, and message deliveries keyed by their own function. */
   readonly #held = new Map<unknown, Order | (() => void)>();
   #messages = 0;
 
@@ -21,7 +21,9 @@ export class Suspects {
     return this.#held.size - this.#messages;
   }
 
-  /** Releases the order now or later. Those behind a suspect wait too, so that calls start in order. */
+  /**
+   * Releases the frame now or after a round trip. Frames behind a held frame wait too, so that calls start in order.
+   */
   check(order: Order, connection: Connection): void {
     const { sentAt, timeoutMs = Infinity } = order;
     const old = sentAt !== undefined && connection.clock.now - sentAt >= Math.min(timeoutMs, SUSPECT_AGE_MS);
@@ -30,7 +32,7 @@ export class Suspects {
     if (this.#held.size === 1) connection.roundTrip(() => this.#letGo(connection));
   }
 
-  /** Delivers a message now, or after the orders that came before it. */
+  /** Delivers a message now, or after the held start frames that came before it. */
   behind(deliver: () => void): void {
     if (this.#held.size === 0) return deliver();
     this.#held.set(deliver, deliver);
@@ -46,7 +48,10 @@ export class Suspects {
     this.#messages = 0;
   }
 
-  /** The answer to a round trip comes behind every cancellation so far. Without one, only messages may go. */
+  /**
+   * Releases what is held. A pong arrives after every earlier cancellation, so start frames are released only once
+   * `answered`.
+   */
   #letGo(answered: Connection | undefined): void {
     for (const [key, held] of this.#held) {
       if (typeof held === "function") {

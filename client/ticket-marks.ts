@@ -1,16 +1,21 @@
-/** One series for each server process that has sent us calls. The least recently new is forgotten first. */
+/** Each server process numbers its tickets in a series of its own. Past this limit the oldest series is forgotten. */
 const MAX_SERIES = 1024;
-/** Gaps come from forwards that were lost or taken back. A number in a forgotten gap is never started. */
+/**
+ * Gaps come from forwards that were lost or withdrawn. A ticket in a forgotten gap counts as seen, and never starts.
+ */
 const MAX_GAPS = 1024;
 
 interface Series {
   /** The highest number seen. */
   mark: number;
-  /** Ranges below the mark that have not been seen, lowest first. */
+  /** Ranges below `highest` that have not been seen, lowest first. */
   gaps: [from: number, to: number][];
 }
 
-/** Knows every ticket that this client has ever been sent, in little memory, because tickets are numbered. */
+/**
+ * Remembers every ticket that this client has been sent, so that no call starts twice. Numbered tickets are kept as
+ * ranges.
+ */
 export class TicketMarks {
   readonly #series = new Map<string, Series>();
 
@@ -18,7 +23,7 @@ export class TicketMarks {
   admit(ticket: string): boolean {
     const dot = ticket.lastIndexOf(".");
     const number = Number(ticket.slice(dot + 1));
-    // A server that does not number its tickets is protected only while the ledger holds them.
+    // An unnumbered ticket is recognised as a repeat only while the ledger holds its call.
     if (dot < 0 || !Number.isSafeInteger(number)) return true;
     const series = this.#find(ticket.slice(0, dot));
     const { gaps } = series;

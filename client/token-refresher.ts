@@ -3,13 +3,13 @@ import { MAX_TIMER_MS } from "../protocol/limits.js";
 import { type DialOptions, fetchToken } from "./dial.js";
 import type { Request, Response } from "./requests.js";
 
-/** A token function that keeps giving the same token is not asked faster than this. */
+/** The shortest wait between refreshes, in case the token function keeps giving a token that is about to expire. */
 const MIN_DELAY_MS = 50;
 
 /** Renews the token before it expires. */
 export class TokenRefresher {
   #timer: ReturnType<typeof setTimeout> | undefined;
-  /** The server takes one refresh at a time. */
+  /** The latest refresh. The next waits for it, since the server takes one at a time. */
   #last: Promise<unknown> = Promise.resolve();
   #epoch = 0;
   #abandon: ((error: ToolferryError) => void) | undefined;
@@ -24,7 +24,7 @@ export class TokenRefresher {
     const run = async (): Promise<void> => {
       const token = given ?? (await this.#fetch());
       if (token === undefined) throw new TypeError("refreshToken needs a token.");
-      // Set first, because a client that is offline needs the new token to get back.
+      // The token is stored before the server answers, because an offline client needs the new token to reconnect.
       const before = this.options.token;
       if (typeof before !== "function") this.options.token = token;
       await this.request({ type: "Refresh", token }).catch((error) => {
@@ -37,7 +37,7 @@ export class TokenRefresher {
     return done;
   }
 
-  /** Halfway through a token's life there is still time for several more tries. */
+  /** Schedules a refresh for halfway through the token's life, which leaves time for several retries. */
   schedule(expiresInMs: number | undefined): void {
     this.stop();
     if (expiresInMs === undefined || typeof this.options.token !== "function") return;
@@ -57,13 +57,13 @@ export class TokenRefresher {
     clearTimeout(this.#timer);
   }
 
-  /** Ends a wait for the token function too. */
+  /** Stops refreshing, and rejects a refresh that is waiting for the token function. */
   close(error: ToolferryError): void {
     this.stop();
     this.#abandon?.(error);
   }
 
-  /** A token function that never answers would hold up every later refresh. */
+  /** Calls the token function with a time limit, since a call that never answers would hold up every later refresh. */
   async #fetch(): Promise<string | undefined> {
     const { token, connectTimeoutMs } = this.options;
     const late = `The token function gave no answer (connectTimeoutMs = ${connectTimeoutMs}).`;

@@ -5,7 +5,7 @@ import type { Effect } from "../protocol/tool.js";
 
 /** A call as a watcher sees it. */
 export interface WatchedCall {
-  /** Unique, unlike the model's `callId`. */
+  /** Identifies the call. It is unique, unlike the model's `callId`. */
   key: string;
   callId: string;
   name: string;
@@ -13,18 +13,18 @@ export interface WatchedCall {
   /** `waiting` means waiting for a person. */
   state: "pending" | "waiting" | "running" | "finished";
   turnId?: string;
-  /** The sub-agent that made it, if one did. */
+  /** The sub-agent that made the call, if any. */
   childId?: string;
-  /** The listener that runs it. */
+  /** The listener that runs the call. */
   executor?: { id: string; name?: string };
-  /** Since it was dispatched, as of this update, and how much of that it spent running. */
+  /** The time since the call was dispatched, as of this update. `runningMs` is the part spent running. */
   elapsedMs: number;
   runningMs: number;
-  /** Who allowed it, once a person has. Empty for the server's own callback. */
+  /** Who approved the call, once a person has. Empty for the server's own callback. */
   approvedBy?: { subject?: string; name?: string };
   /** Set when this event is a progress update. */
   progress?: unknown;
-  /** Set once it has `finished`. */
+  /** Set once the call is `finished`. */
   outcome?: { ok: boolean; error?: CallError; content: Block[]; durationMs: number };
 }
 
@@ -38,7 +38,7 @@ export interface Peer {
   tools: { name: string; effect: Effect }[];
 }
 
-/** An update leaves out arguments that the watcher has seen. */
+/** Completes an update, which leaves out the arguments if the watcher has already been sent them. */
 export function mergeCall(known: WatchedCall | undefined, update: ServerFrame<"CallUpdate">["call"]): WatchedCall {
   return { ...update, args: update.args ?? known?.args } as WatchedCall;
 }

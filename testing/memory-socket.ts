@@ -1,7 +1,7 @@
 import type { SocketEvents } from "../base/wire/socket.js";
 import type { ServerSocket } from "../server/transport/connection.js";
 
-/** What a WebSocket reports when it ends with no close frame. */
+/** The close code that a WebSocket reports when it ends with no close frame. */
 const ABNORMAL = 1006;
 
 type Packet =
@@ -9,14 +9,14 @@ type Packet =
   | { kind: "ping" | "pong" }
   | { kind: "close"; code: number; reason: string };
 
-/** What befalls the traffic in one direction. */
+/** The delay and loss applied to the traffic in one direction. */
 export interface Lane {
   delayMs(): number;
-  /** What is left of a message, if anything. */
+  /** The message without its dropped frames, or `undefined` if all were dropped. */
   filter(data: Uint8Array | string): Uint8Array | string | undefined;
 }
 
-// Promise jobs run under any fake timers, and finish before a fake clock moves on to its next timer.
+// Defers work to a microtask, which runs under any fake timers and before a fake clock fires its next timer.
 const soon = (work: () => void): void => void Promise.resolve().then(work);
 
 /** One end of a WebSocket that never leaves the process. */
@@ -29,7 +29,9 @@ export class MemorySocket implements ServerSocket {
   #onStart = (): void => this.#read();
   #closing = false;
   #closed = false;
-  /** On their way to this end, in order. One that has a timer is not due yet, and holds up those behind it. */
+  /**
+   * The packets on their way to this end, in order. A packet with a timer is not due yet, and holds up those behind it.
+   */
   #arriving: { packet: Packet; timer: ReturnType<typeof setTimeout> | undefined }[] = [];
 
   constructor(
@@ -68,14 +70,15 @@ export class MemorySocket implements ServerSocket {
     this.#end(ABNORMAL, "");
   }
 
-  // There is no buffer to fill, and the server holds back by itself what comes while it is paused.
+  // There is no send buffer to drain. Pausing does nothing, since the server itself queues what arrives while it is
+  // paused.
   whenDrained(callback: () => void): void {
     soon(callback);
   }
   pause(): void {}
   resume(): void {}
 
-  /** Loses what is on its way here, and all that is sent from now on. */
+  /** Drops the packets on their way to this end, and all that this end sends from now on. */
   sever(silent: boolean): void {
     this.#peer = undefined;
     this.#discard();
@@ -122,7 +125,7 @@ export class MemorySocket implements ServerSocket {
     this.#discard();
     this.onClosed();
     const report = (): void => this.#events?.closed(code, reason);
-    // An end that was cut while it was being handed over has no owner until a few promise jobs later.
+    // A socket that is cut before `start` has no event handlers yet, so its close is reported once `start` is called.
     if (this.#events) soon(report);
     else this.#onStart = report;
   }

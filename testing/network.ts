@@ -7,12 +7,12 @@ import { clientFrames, type Frame, serverFrames } from "../protocol/frames.js";
 import type { Switchboard } from "../server/transport/switchboard.js";
 import { type Lane, MemorySocket } from "./memory-socket.js";
 
-/** The way that a frame travels. */
+/** The direction in which a frame travels. */
 export type Direction = "toServer" | "toClient";
 
 /** How {@link Network.cut} breaks a connection. */
 export interface CutOptions {
-  /** Neither end is told, as when a laptop leaves its network. The heartbeat finds out. */
+  /** Neither end is told, as when a laptop leaves its network. The heartbeat detects the loss. */
   silent?: boolean;
   /** New connections fail, or hang if the cut is `silent`, until {@link Network.restore}. */
   stayDown?: boolean;
@@ -26,7 +26,9 @@ interface Drop {
   dropped(frame: Frame): void;
 }
 
-/** What lies between one client and the server. Its faults outlast reconnections, and touch no other client. */
+/**
+ * The simulated network between one client and the server. Its faults outlast reconnections, and touch no other client.
+ */
 export class Network {
   readonly #board: Switchboard;
   readonly #sockets = new Set<MemorySocket>();
@@ -41,7 +43,7 @@ export class Network {
     this.#board = board;
   }
 
-  /** Breaks the connection, and loses whatever is on its way. The client then reconnects as it would in earnest. */
+  /** Breaks the connection, and loses whatever is on its way. The client then reconnects as on a real network. */
   cut(options: CutOptions = {}): void {
     checkKeys("cut", options, ["silent", "stayDown"]);
     for (const [name, value] of Object.entries(options)) checkFlag(`cut: ${name}`, value);
@@ -55,7 +57,7 @@ export class Network {
     for (const proceed of this.#hanging) proceed();
   }
 
-  /** Holds up all that is sent from now on, in one direction or in both, and keeps its order. 0 ends the delay. */
+  /** Delays all that is sent from now on, in one direction or in both, and keeps its order. 0 ends the delay. */
   delay(ms: number, direction?: Direction): void {
     checkDuration("delay: ms", ms ?? Number.NaN, 0);
     if (direction !== undefined) checkDirection("delay", direction);
@@ -113,7 +115,7 @@ export class Network {
     return socket;
   }
 
-  /** A message may hold several frames, and loses only those asked for. */
+  /** Removes the frames that `dropNext` asked for from a message, which may hold several frames. */
   #filter(drops: Drop[], protocol: string, data: Uint8Array | string): Uint8Array | string | undefined {
     if (drops.length === 0) return data;
     const codec = protocol === codecs.json.subprotocol ? codecs.json : codecs.msgpack;

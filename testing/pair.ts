@@ -9,7 +9,7 @@ const CLIENT_KEYS = ["tools", "listen", "conversationId", "client"];
 
 /** One client of a test pair. Everything is optional. */
 export interface TestClientOptions {
-  /** The tools that it lends to the conversation. */
+  /** The tools that the client lends to the conversation. */
   tools?: ListenOptions["tools"];
   /** The rest of what `client.listen` takes, such as `name` and `watch`. */
   listen?: ListenOptions;
@@ -80,7 +80,7 @@ export async function createTestPair(options: TestPairOptions = {}): Promise<Tes
   const close = async (): Promise<void> => {
     const closing = [...networks.keys()].map((client) => client.close());
     closing.push(server.close());
-    // Or a goodbye that is delayed or lost would be waited for, on a clock that the test may have stopped.
+    // Without the cut, closing would wait for a delayed or lost `Goodbye`, on a clock that the test may have stopped.
     for (const network of networks.values()) network.cut();
     await Promise.all(closing);
   };

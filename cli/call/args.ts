@@ -2,7 +2,7 @@ import { visibleLine } from "../../base/visible-text.js";
 import { describeThrown } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/value.js";
 
-/** As much as a server takes by default. */
+/** The largest request that a server takes by default. */
 const MAX_STDIN_MIB = 48;
 
 /** A call's arguments from the command line, or with `-` from stdin. */

@@ -47,7 +47,7 @@ export function addCall(program: Command): void {
     });
 }
 
-/** The address that `host` takes will do, since it is the same port. */
+/** Also accepts the `ws://` address that `host` takes, since both use the same port. */
 function address(value: string): URL {
   if (/^(ws|http)s?:\/\//i.test(value) && URL.canParse(value)) return new URL(value.replace(/^ws/i, "http"));
   throw new InvalidArgumentError("It must be a URL that starts with http:// or https://.");

@@ -8,7 +8,7 @@ import type { Outcome } from "../../protocol/outcome.js";
 /** The request went out and no outcome came back, so the tool may have run. */
 export class OutcomeLost extends Error {}
 
-/** The server writes every 15 s, however long the call takes. */
+/** The server sends a keep-alive every 15 s, so a silence this long means that the connection is dead. */
 const SILENCE_MS = 60_000;
 const MAX_REFUSAL_CHARS = 4096;
 
@@ -20,8 +20,8 @@ interface Post {
 }
 
 /**
- * Posts one call and waits for its outcome, in which bytes stay in their `$bytes` form. Not with `fetch`, which
- * cannot tell whether a request that failed was sent.
+ * Posts one call and waits for its outcome, in which bytes stay in their `$bytes` form. This uses `node:http`, because
+ * `fetch` cannot tell whether a request that failed was sent.
  */
 export async function postCall(url: URL, { token, body, signal, onProgress }: Post): Promise<Outcome> {
   const secure = url.protocol === "https:";
@@ -33,7 +33,7 @@ export async function postCall(url: URL, { token, body, signal, onProgress }: Po
     socket.once(secure ? "secureConnect" : "connect", () => (connected = true));
   });
   const lost = (cause: string): Error => new OutcomeLost(`No outcome came (${cause}). The tool may have run.`);
-  // A later error also ends the response, which reports it.
+  // An error after the response has begun also ends the response stream, and is reported from there.
   request.on("error", () => {}).end(JSON.stringify(body));
   const [response] = (await once(request, "response").catch((error) => {
     const cause = error.message || error.code;
@@ -74,7 +74,7 @@ async function refusalIn(response: IncomingMessage, lost: (cause: string) => Err
     const advice = statusCode === 401 ? ' Put a token from "toolferry token --role agent" in TOOLFERRY_TOKEN.' : "";
     if (typeof code === "string") return new Error(`${message.replace(/\.$/, "")} (${code}).${advice}`);
   } catch {
-    // These are not a toolferry server's words.
+    // The body is not a toolferry server's error.
   }
   // A proxy that gives up may have passed the call on.
   if (statusCode >= 500) return lost(`HTTP status ${statusCode}`);

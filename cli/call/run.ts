@@ -16,7 +16,7 @@ export async function runCall(server: URL, name: string, args: object, options: 
   }
   const base = `${server.origin}${server.pathname.replace(/\/$/, "")}`;
   const url = new URL(`${base}/v1/conversations/${encodeURIComponent(conversation)}/calls`);
-  // A repeat is known by its turn and its id together.
+  // The server recognises a repeat by its turn id and call id together, so with a turn id the default call id is fixed.
   const id = options.id ?? (turnId === undefined ? `call_${nanoid()}` : "call_1");
   const { signal } = stopOnSignals();
   const onProgress = (update: unknown): void => {
@@ -36,7 +36,10 @@ export async function runCall(server: URL, name: string, args: object, options: 
   }
 }
 
-/** A pipe gets a result exactly. What a person may see has its control characters made visible. */
+/**
+ * Prints an outcome. A pipe gets the result unchanged. On a terminal, and in errors, control characters are made
+ * visible.
+ */
 function show({ error, text, content }: Outcome): void {
   const visible = visibleLines(text.replace(/\n$/, "")).join("\n");
   if (error) console.error(`error: ${visibleLine(error.code)} (ran: ${visibleLine(error.ran)})\n${visible}`);

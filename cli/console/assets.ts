@@ -3,7 +3,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-/** All that a browser loads. */
+/** The console's files, as a browser loads them. */
 export type Assets = Record<"html" | "script" | "style" | "icon", string>;
 
 /** Bundles the page whose source is in `folder`. */
@@ -31,7 +31,7 @@ export async function loadAssets(folder = fileURLToPath(new URL("page", import.m
   return { html, icon, script, style };
 }
 
-/** A bundle is a copy of the packages in it, which their licences allow on condition that they go with it. */
+/** The licence of each bundled package, as a comment. The licences require that they ship with the code. */
 function licences(inputs: string[]): Promise<string[]> {
   const folders = new Set(inputs.flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
   const comment = async (folder: string): Promise<string> => {

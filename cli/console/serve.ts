@@ -17,7 +17,7 @@ const POLICY = [
   "form-action 'none'",
   // In a frame, another site could trick a person into clicking Allow.
   "frame-ancestors 'none'",
-  // With no policy allowed, the browser refuses every way of turning a string into markup.
+  // With no Trusted Types policy allowed, the browser refuses every way of turning a string into markup.
   "require-trusted-types-for 'script'",
   "trusted-types 'none'",
 ];
@@ -35,7 +35,7 @@ const HEADERS = {
 
 let assets: Promise<Assets> | undefined;
 
-/** The console's page or one of its assets, or nothing for any other path. None of them holds a secret. */
+/** The response for the console's page or an asset, or `undefined` for any other path. No asset holds a secret. */
 export async function consoleResponse(pathname: string): Promise<Response | undefined> {
   const route = ROUTES.get(pathname);
   if (!route) return undefined;

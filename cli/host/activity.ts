@@ -18,7 +18,7 @@ export class Activity {
 
   constructor(private readonly screen: Screen) {}
 
-  /** `text` may be a server's or a model's. */
+  /** Logs one line. `text` may come from a server or a model, so its control characters are made visible. */
   show(kind: keyof typeof MARKS, text: string): void {
     const { screen } = this;
     const [colour, mark] = MARKS[kind];
@@ -26,7 +26,7 @@ export class Activity {
     screen.log(`${screen.paint("gray", time)} ${screen.paint(colour, mark)} ${visibleLine(text, MAX_LINE_CHARS)}`);
   }
 
-  /** Gives a call the number that pairs its start with its end. */
+  /** Runs a call under a number that pairs its start and end in the log. `idle` waits for the call. */
   track<Result>(run: (number: number) => Promise<Result>): Promise<Result> {
     const running = run(++this.#calls).finally(() => this.#running.delete(running));
     this.#running.add(running);

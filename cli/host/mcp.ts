@@ -19,7 +19,7 @@ export async function prepareMcp(
       lastReasons.delete(event.server);
       activity.show("good", `${owner} offers ${event.tools.join(", ") || "no tools"}`);
     } else if (lastReasons.get(event.server) !== event.reason) {
-      // One line for each cause, however often it is tried.
+      // Each cause is logged once, however often the server is restarted.
       lastReasons.set(event.server, event.reason);
       const said = event.stderr && ` Its last output: ${event.stderr.replace(/\s+/g, " ")}`;
       activity.show("bad", `${owner} is down, and will be restarted: ${event.reason}.${said}`);

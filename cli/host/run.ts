@@ -10,7 +10,7 @@ import { Activity } from "./activity.js";
 import { type HostOptions, TRUST_MEANINGS } from "./command.js";
 import { shownAsItRuns } from "./shown-tool.js";
 
-/** Resolves when it is asked to stop, and rejects with the cause when it cannot go on. */
+/** Runs `toolferry host`. Resolves once it is asked to stop, and rejects with the cause when it cannot go on. */
 export async function runHost(url: URL, options: HostOptions): Promise<void> {
   const { conversation, root, extraRoot = [], allowEnv, trust, name, acceptRemoteApprovals } = options;
   const stop = stopOnSignals();
@@ -21,15 +21,15 @@ export async function runHost(url: URL, options: HostOptions): Promise<void> {
   const shown = (tool: Tool): Tool => shownAsItRuns(tool, rules, activity);
   const tools = osTools({ root, extraRoots: extraRoot, allowEnv }).map(shown);
   if (prompts) tools.push(prompts.askUser);
-  // The MCP SDK is slow to load.
+  // The MCP SDK is slow to load, so it is imported only when needed.
   const startMcp =
     options.mcp === undefined ? undefined : await (await import("./mcp.js")).prepareMcp(options.mcp, activity, shown);
   if (stop.signal.aborted) return;
 
-  // The rest of a URL may hold a password or a key.
+  // The URL's credentials and query are not shown, since they may hold a password or a key.
   const server = `${url.protocol}//${url.host}${url.pathname.replace(/^\/$/, "")}`;
   activity.show("note", `Connecting to ${server}`);
-  // A first attempt cannot be called off, and there is nothing to clean up yet.
+  // `connect` cannot be cancelled, and there is nothing to clean up yet, so a stop exits at once.
   const exit = (): void => process.exit();
   stop.signal.addEventListener("abort", exit);
   const token = process.env.TOOLFERRY_TOKEN?.trim() || undefined;
@@ -39,7 +39,7 @@ export async function runHost(url: URL, options: HostOptions): Promise<void> {
   stop.signal.removeEventListener("abort", exit);
   showConnection(client, activity);
   const mcp = startMcp?.();
-  // The client goes first, so that the servers are told of their cancelled calls.
+  // The client closes first, so that the MCP servers are told of their cancelled calls.
   stop.signal.addEventListener("abort", () => void client.close().then(() => mcp?.close()));
 
   try {
@@ -77,7 +77,7 @@ function showConnection(client: Client, activity: Activity): void {
       lastCause = undefined;
       activity.show("good", event.resumed ? "Reconnected. Open calls carry on." : "Reconnected.");
     } else if (event.state === "reconnecting" && event.error.message !== lastCause) {
-      // One line for each cause, however long the server is away.
+      // Each cause is logged once, however long the server is away.
       lastCause = event.error.message;
       activity.show("warning", `Reconnecting. ${lastCause}`);
     }

@@ -10,7 +10,9 @@ import type { Activity } from "./activity.js";
 /** The arguments that say best what a call is about. */
 const TELLING = ["command", "pattern", "path", "task_id"];
 
-/** The same tool, with its calls logged from where they run: a server's account of them could leave some out. */
+/**
+ * Wraps a tool so that its calls are logged on this machine. The server's account of the calls could leave some out.
+ */
 export function shownAsItRuns(tool: Tool, rules: TrustOptions & { trust: TrustMode }, activity: Activity): Tool {
   const prepare: Tool["prepare"] = async (args, context) => {
     try {
@@ -53,7 +55,7 @@ function title({ name }: Tool, args: unknown): string {
   return [name, ...telling].join(" ");
 }
 
-/** The rest is advice for the model. */
+/** An error's first line. The other lines are advice for the model. */
 const firstLine = (thrown: unknown): string => describeThrown(thrown).split("\n", 1).join("");
 
 const duration = (ms: number): string => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);

@@ -8,7 +8,7 @@ export class Health {
 
   constructor(private readonly store: Store) {}
 
-  /** Anyone may ask, so all who ask at once share one read. */
+  /** Probes the store. The routes that call this need no token, so concurrent callers share one read. */
   storeIsUp(): Promise<boolean> {
     this.#probe ??= this.#read().finally(() => {
       this.#probe = undefined;

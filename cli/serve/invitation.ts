@@ -5,10 +5,10 @@ import type { ToolServer } from "../../server/tool-server.js";
 import { ROLES } from "../token/roles.js";
 
 const TOKEN_HOURS = 24;
-/** So that an open question survives a reload even where hosts fail fast. */
+/** The console's resume window, so that an open question survives a page reload even on a server that has no window. */
 const CONSOLE_WINDOW_MS = 60_000;
 
-/** The console's link and the lines to try, each of which can be pasted into a POSIX shell as it is. */
+/** The console's URL and commands to try, each of which can be pasted into a POSIX shell as it is. */
 export async function invitation(
   server: ToolServer,
   origin: string,
@@ -42,7 +42,7 @@ These tokens are for this conversation only, and last ${TOKEN_HOURS} hours. Ctrl
 const shellLine = (words: string[]): string =>
   words.map((word) => (/^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
 
-/** How another terminal starts this program. What npx and npm scripts add to the PATH is not on it there. */
+/** The command that starts this program in another terminal, whose `PATH` lacks what npx and npm scripts add. */
 function thisProgram(): string[] {
   const script = realpathSync(process.argv[1] ?? "");
   const found = (process.env.PATH ?? "")

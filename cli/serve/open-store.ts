@@ -3,10 +3,10 @@ import { redisStore } from "../../server/store/redis/index.js";
 import { sqliteStore } from "../../server/store/sqlite/index.js";
 import type { Store } from "../../server/store/store.js";
 
-/** A Windows drive has one letter, and a scheme has more. */
+/** Tells a URL from a path. A scheme has two letters or more, unlike a Windows drive. */
 export const isUrl = (where: string): boolean => /^[a-z][a-z\d+.-]+:/i.test(where);
 
-/** The store that `--store` or a config names, with words for it that hold no password. */
+/** Opens the store that `--store` or a config names. `label` describes the store without its password. */
 export function openStore(where: Store | string | undefined): { store: Store; label: string } {
   if (where === undefined) return { store: memoryStore(), label: "memory" };
   if (typeof where !== "string") return { store: where, label: "from the config" };

@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { describeThrown } from "../../protocol/errors.js";
 import { urlHost } from "../../server/transport/endpoint.js";
 
-/** How long the last answers have to reach their readers. */
+/** How long the last responses have to reach their callers at shutdown. */
 const FLUSH_MS = 3000;
 
 const ADVICE: Record<string, string> = {
@@ -16,14 +16,15 @@ const ADVICE: Record<string, string> = {
 
 export interface Port {
   http: Server;
-  /** Where this machine reaches it. */
+  /** The URL at which this machine reaches the port. */
   origin: string;
-  /** Lets the answers that are under way finish, for a moment, and closes every socket. */
+  /** Gives the responses that are under way a moment to finish, and closes every socket. */
   close(): Promise<void>;
 }
 
 export async function openPort(port: number, host: string): Promise<Port> {
-  // Over the minute for which load balancers commonly reuse a socket, so that they never send into a closing one.
+  // Keep-alive outlasts the minute for which load balancers commonly reuse a socket, so that they never send into a
+  // closing socket.
   const http = createServer({ keepAliveTimeout: 65_000, headersTimeout: 10_000, connectionsCheckingInterval: 1000 });
   const answering = new Set<ServerResponse>();
   http.on("request", (_request, response) => {
@@ -38,7 +39,8 @@ export async function openPort(port: number, host: string): Promise<Port> {
     origin: `http://${urlHost(address)}:${address.port}`,
     async close() {
       const signal = AbortSignal.timeout(FLUSH_MS);
-      // Before `close`, which counts a socket as idle once its answer is queued, and would cut a long one short.
+      // Responses are awaited first, because `http.close` counts a socket as idle once its response is queued, and
+      // would cut a long response short.
       await Promise.allSettled([...answering].map((response) => once(response, "close", { signal })));
       http.close();
       http.closeAllConnections();

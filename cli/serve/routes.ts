@@ -7,7 +7,7 @@ import { consoleResponse } from "../console/serve.js";
 import type { Health } from "./health.js";
 import { metricsResponse } from "./metrics.js";
 
-/** All that the port answers, but for WebSocket upgrades. */
+/** Every HTTP route of `toolferry serve`. WebSocket upgrades are handled by the tool server. */
 export function routes(api: HttpHandler, health: Health, metrics: Registry): Hono<{ Bindings: HttpBindings }> {
   return new Hono<{ Bindings: HttpBindings }>()
     .all("/v1/*", ({ req, env }) => api.fetch(req.raw, { remoteAddress: env.incoming.socket.remoteAddress }))

@@ -18,7 +18,10 @@ import { openStore } from "./open-store.js";
 import { openPort, type Port } from "./port.js";
 import { routes } from "./routes.js";
 
-/** Resolves once it has been asked to stop and has drained. Rejects with the cause if it cannot start. */
+/**
+ * Runs `toolferry serve`. Resolves once it has been asked to stop and has drained. Rejects with the cause if it cannot
+ * start.
+ */
 export async function runServe(options: ServeOptions): Promise<void> {
   let port: Port | undefined;
   try {
@@ -27,7 +30,7 @@ export async function runServe(options: ServeOptions): Promise<void> {
     await serveOn(port, options, config);
   } finally {
     await port?.close();
-    // A config's code may hold timers or sockets of its own.
+    // A config module may hold timers or sockets of its own, which would keep the process alive.
     if (options.config !== undefined) setTimeout(() => process.exit(), 500).unref();
   }
 }
@@ -48,7 +51,7 @@ async function serveOn({ http, origin }: Port, options: ServeOptions, config: Co
       store,
       resumeWindowMs,
       secret: signs ? (given ?? randomBytes(32)) : undefined,
-      // Or the console could not connect.
+      // The port's own origin is added, so that the console can connect.
       allowedOrigins: Array.isArray(allowedOrigins) ? [...allowedOrigins, origin] : allowedOrigins,
     } satisfies ToolServerOptions);
   } catch (error) {
@@ -60,7 +63,7 @@ async function serveOn({ http, origin }: Port, options: ServeOptions, config: Co
   const health = new Health(store);
   try {
     const app = routes(api, health, serverMetrics(server, health));
-    // The globals are left alone, since a config's code shares them.
+    // Hono must not replace the global `Request` and `Response`, since a config module shares them.
     const settings = { overrideGlobalObjects: false };
     http.on(
       "request",

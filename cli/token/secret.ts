@@ -1,9 +1,9 @@
 export const MAKE_A_SECRET = "export TOOLFERRY_SECRET=$(openssl rand -hex 32)";
 
-/** What RFC 7518 asks of a key for HS256. A shorter one could be guessed from any token. */
+/** The least key size that RFC 7518 allows for HS256. A shorter key could be guessed from any token. */
 const MIN_BYTES = 32;
 
-/** The secret in the environment, if there is one. A file that it was read from may have ended in a newline. */
+/** The secret in the environment, if any. It is trimmed, since it may come from a file that ends in a newline. */
 export function readSecret(): string | undefined {
   const secret = process.env.TOOLFERRY_SECRET?.trim() || undefined;
   if (secret && Buffer.byteLength(secret) < MIN_BYTES) {

@@ -12,7 +12,7 @@ export interface McpServerConfig {
   command: string;
   /** The command's arguments. */
   args?: string[];
-  /** Its variables, besides `PATH`, `HOME` and a few more that hold no secret. */
+  /** The server's environment variables, besides `PATH`, `HOME` and a few more that hold no secret. */
   env?: Record<string, string>;
   /** The host's working directory by default. */
   cwd?: string;
@@ -24,7 +24,7 @@ export interface McpServerConfig {
 export interface McpConfig {
   /** The servers that can be started, by name. */
   servers: Record<string, McpServerConfig>;
-  /** For the person: each entry that was left out, and each setting that was ignored. */
+  /** Warnings to show the person: each entry that was left out, and each setting that was ignored. */
   warnings: string[];
 }
 
@@ -41,7 +41,7 @@ const MAX_NAME_CHARS = 100;
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
 const VARIABLE = /\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}|\$\{[^}]*\}/g;
 
-/** Why this server cannot be started as it is described, if it cannot. */
+/** What is wrong with a server's name or config, if anything. */
 export function serverProblem(name: string, config: unknown): string | undefined {
   if (name === "" || name.length > MAX_NAME_CHARS) return `its name must have 1 to ${MAX_NAME_CHARS} characters`;
   if (!isRecord(config)) return "it must be an object";
@@ -107,7 +107,7 @@ function readServer(name: string, entry: unknown): McpServerConfig {
   return config as unknown as McpServerConfig;
 }
 
-/** A setting as the text that a process gets: variables are filled in, and a port may be written as a number. */
+/** Expands the variables in a setting, and turns numbers and booleans into the strings that a process takes. */
 function spelt(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(spelt);
   if (isRecord(value)) return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, spelt(member)]));

@@ -9,10 +9,10 @@ import { resultOf } from "./results.js";
 import { ServerProcess } from "./server-process.js";
 
 const MAX_PAGES = 100;
-/** The SDK's own schema would refuse a whole list for one bad tool. */
+/** One page of `tools/list`. The SDK's own schema would refuse a whole list for one bad tool. */
 const page = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
 
-/** The MCP conversation with one run of a server. */
+/** The MCP session with one process of a server. */
 export class Connection {
   readonly process: ServerProcess;
   /** Resolves when the process is gone. */
@@ -34,7 +34,7 @@ export class Connection {
         listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged } },
       },
     );
-    // Not every server that sends this has said that it would.
+    // Some servers send this notification without declaring the `listChanged` capability.
     this.#client.setNotificationHandler("notifications/tools/list_changed", onChanged);
     this.ended = new Promise((resolve) => (this.#client.onclose = resolve));
   }
@@ -61,7 +61,7 @@ export class Connection {
     const { signal } = context;
     const onprogress = ({ progress, total, message }: Progress): void => context.progress({ progress, total, message });
     const request = { method: "tools/call", params: { name: tool, arguments: args } } as const;
-    // The call's deadline is the caller's, and arrives by the signal.
+    // The SDK's own timeout is turned off, since the call's deadline arrives through `signal`.
     const options = { signal, onprogress, timeout: MAX_TIMER_MS };
     const result = await this.#client.request(request, options).catch((cause) => {
       throw this.#failure(cause, signal);
@@ -72,7 +72,7 @@ export class Connection {
   #failure(cause: unknown, signal: AbortSignal): ToolError {
     const server = `The MCP server ${JSON.stringify(this.name)}`;
     if (signal.aborted) return new ToolError(`${server} was told to stop the call.`, { code: "cancelled" });
-    // Servers also say "invalid params" after doing the work, so no error of theirs shows that nothing ran.
+    // Servers also say "invalid params" after doing the work, so no protocol error proves that the tool did not run.
     if (cause instanceof ProtocolError) return new ToolError(`${server} failed: ${cause.message}`, { cause });
     if (cause instanceof SdkError && cause.code === SdkErrorCode.ConnectionClosed) {
       const message = `${server} stopped during the call: ${this.process.cause ?? "it closed its connection"}.`;

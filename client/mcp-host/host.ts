@@ -16,21 +16,26 @@ export interface McpHostOptions {
   startTimeoutMs?: number;
   /** How long `listen` waits for servers that are still starting: 5 s by default. Their tools are added later. */
   waitMs?: number;
-  /** Changes each MCP tool before it is lent, as to log its calls or correct its effect. `undefined` leaves it out. */
+  /**
+   * Changes each MCP tool before it is lent, for instance to log its calls. Returning `undefined` leaves the tool out.
+   */
   adapt?(tool: Tool): Tool | undefined;
-  /** Is told when a server lists its tools, goes down or has a tool left out. */
+  /** Called when a server lists its tools, goes down or has a tool left out. */
   onEvent?(event: McpServerEvent): void;
 }
 
 /** Running MCP servers, whose tools can be lent to conversations. */
 export interface McpHost {
-  /** As `client.listen`, with the servers' tools beside `options.tools`. From then on it owns the listener's tools. */
+  /**
+   * Like `client.listen`, with the servers' tools beside `options.tools`. From then on the MCP host sets the listener's
+   * tools.
+   */
   listen(client: Pick<Client, "listen">, conversationId: string, options?: ListenOptions): Promise<Listener>;
   /** Withdraws the tools, and resolves once the servers and every process that they started are gone. */
   close(): Promise<void>;
 }
 
-/** The codes with which a listener's tools are refused as a whole. */
+/** The error codes with which a server refuses a listener's whole list of tools. */
 const TOO_MUCH = ["limit_reached", "too_large", "invalid_message"];
 
 /**
@@ -68,7 +73,10 @@ export function mcpHost(configs: Record<string, McpServerConfig>, options: McpHo
     }));
   }
 
-  /** Offers all that fits, so that a server with too many tools does not cost the others theirs. */
+  /**
+   * Sends the tools. If the list is refused, drops the largest MCP server's tools and retries, so that the other
+   * servers keep theirs.
+   */
   async function offer<Result>(own: readonly Tool[], send: (tools: Tool[]) => Promise<Result>): Promise<Result> {
     const lent = toolsBeside(own).filter(({ tools }) => tools.length > 0);
     for (;;) {
@@ -95,7 +103,7 @@ export function mcpHost(configs: Record<string, McpServerConfig>, options: McpHo
       if (closed) throw new ToolferryError("closed", "The MCP host has closed.");
       const own = [...(listenOptions.tools ?? [])];
       const listening = offer(own, (tools) => client.listen(conversationId, { ...listenOptions, tools }));
-      // One update at a time, and at most one waiting, which takes the lists as they are by then.
+      // Updates run one at a time. At most one is queued, since it reads the tool lists only when it starts.
       let updates: Promise<unknown> = listening.catch(() => {});
       let waiting = false;
       const update = async (): Promise<void> => {

@@ -12,8 +12,8 @@ import { Connection } from "./connection.js";
 import { portableName } from "./names.js";
 
 /**
- * What has happened to one MCP server. `tools`: it has started, or its list has changed. `down`: it stopped or could
- * not start, and `stderr` is the end of what it wrote there.
+ * What has happened to one MCP server. `tools`: the server has started, or its list has changed. `down`: the server
+ * stopped or could not start, and `stderr` is the end of its error output.
  */
 export type McpServerEvent =
   | { server: string; type: "tools"; tools: string[] }
@@ -21,22 +21,24 @@ export type McpServerEvent =
   | { server: string; type: "warning"; message: string };
 
 const MIN_RESTART_MS = 250;
-/** Also how long a run must last for the wait to start again from the least. */
+/** The longest wait before a restart. A process that stays up this long resets the wait to the minimum. */
 const MAX_RESTART_MS = 30_000;
-/** A server that announces a change whenever it is asked must not keep the host busy. */
+/**
+ * The pause between listings, so that a server that announces a change after every listing cannot keep the host busy.
+ */
 const RELIST_PAUSE_MS = 100;
 
 /** One configured server, kept running until it is closed. */
 export class LentServer {
-  /** They stay on offer while it restarts, so that a model's list does not flicker. */
+  /** The server's tools. They stay on offer during a restart, so that a model's list does not flicker. */
   tools: Tool[] = [];
-  /** Resolves when it has first listed its tools or failed. */
+  /** Resolves when the server has first listed its tools or failed. */
   readonly tried: Promise<void>;
   readonly #stop = new AbortController();
   readonly #running: Promise<void>;
   #tried = (): void => {};
   #connection: Connection | undefined;
-  /** The list that `tools` was made from, while the run that gave it lasts. */
+  /** The JSON of the list that `tools` was made from. Unset while the server is down. */
   #listed: string | undefined;
   #restartAt = 0;
   #probe = false;
@@ -69,7 +71,7 @@ export class LentServer {
     }
   }
 
-  /** Starts the server and follows its list of tools, until it ends. */
+  /** Starts the server, and keeps `tools` up to date until the process ends. */
   async #run(): Promise<{ reason: string; stderr: string; upMs: number }> {
     let stale = false;
     let wake = (): void => {};
@@ -106,7 +108,7 @@ export class LentServer {
     this.#listed = undefined;
     await process.close();
     if (!opened && failure instanceof ProtocolError && !this.#probe && !this.#stop.signal.aborted) {
-      // It refused `initialize`, as a server does that speaks only revision 2026-07-28.
+      // The server refused `initialize`, so it may speak only MCP revision 2026-07-28.
       this.#probe = true;
       return this.#run();
     }

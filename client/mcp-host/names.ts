@@ -3,14 +3,14 @@ import { toolNameProblem } from "../../base/define-tool.js";
 
 const MAX_CHARS = 64;
 const HASH_CHARS = 8;
-/** Leaves most of a long name for the tool's own part. */
+/** The most characters kept of the server's name, which leaves most of a long name to the tool. */
 const MAX_SERVER_CHARS = 24;
 
 const legal = (text: string): string => text.replace(/[^A-Za-z0-9_-]/gu, "_");
 
 /**
- * `server__tool`, ending in a hash of both if it had to be changed or could be another pair's. It depends on nothing
- * else, so no tool's name moves when another comes or goes, and rules and grants that name it keep their meaning.
+ * Names a lent tool `server__tool`, with a hash of both added if the name had to be changed or is ambiguous. The name
+ * depends on no other tool, so rules and grants that use it keep their meaning as tools come and go.
  */
 export function portableName(server: string, tool: string): string {
   const plain = `${server}__${tool}`;

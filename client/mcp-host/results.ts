@@ -2,7 +2,7 @@ import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client"
 import { type Block, content } from "../../protocol/content.js";
 import { ToolError } from "../../protocol/tool-error.js";
 
-/** What a handler would return or throw for an MCP result. */
+/** Turns an MCP result into a tool's return value, or throws it as a `ToolError`. */
 export function resultOf({ content: parts = [], structuredContent, isError }: CallToolResult): unknown {
   const blocks = parts.map(blockOf);
   const text = blocks.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
@@ -28,7 +28,7 @@ function blockOf(part: ContentBlock): Block {
 
 const textBlock = (text: string): Block => ({ type: "text", text });
 
-/** A model reads only text and images, so it is told what else there was. */
+/** An image block, or a note in place of other binary data, which a model cannot read. */
 function binaryBlock(base64: string, mimeType: string, what: string): Block {
   const data = Buffer.from(base64, "base64");
   if (mimeType.startsWith("image/")) return { type: "image", mimeType, data };

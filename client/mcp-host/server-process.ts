@@ -10,10 +10,12 @@ import { Watchdog } from "../process/watchdog.js";
 import type { McpServerConfig } from "./config.js";
 
 const MiB = 1024 * 1024;
-/** Room for the largest result that can be forwarded, in base64. It also bounds what waits for a server to read it. */
+/** Fits the largest result that can be forwarded, in base64. It also limits the input queued for a server. */
 const MAX_MESSAGE_BYTES = 64 * MiB;
 const STDERR_CHARS = 500;
-/** How long a server has to exit by itself when its input ends, and its last output to arrive after it has exited. */
+/**
+ * How long a server has to exit once its stdin is closed, and how long its last output may take after it has exited.
+ */
 const GRACE_MS = 500;
 
 const living = new Set<ProcessTree>();
@@ -23,17 +25,19 @@ function killAll(): void {
 }
 
 /**
- * One run of a server, as the SDK's transport. The SDK's own signals only its child, which is often `npx` or a shell,
- * and misses a crash while a grandchild holds the pipes.
+ * One process of an MCP server, as a transport for the SDK. The SDK's stdio transport signals only its direct child,
+ * which is often `npx` or a shell, and misses a crash while a grandchild holds the pipes.
  */
 export class ServerProcess implements Transport {
   onclose: Transport["onclose"];
   onerror: Transport["onerror"];
   onmessage: Transport["onmessage"];
-  /** The end of what it wrote there. By this and `pid`, the SDK knows a stdio transport. */
+  /**
+   * The end of the server's error output. The SDK recognises a stdio transport by its `stderr` and `pid` properties.
+   */
   stderr = "";
   pid: number | undefined;
-  /** How it ended, unless it had to be signalled. */
+  /** Why the process ended. Unset if the host had to signal it. */
   cause: string | undefined;
   #running: { child: ChildProcessWithoutNullStreams; tree: ProcessTree; watchdog: Watchdog } | undefined;
   #reading: Promise<void> | undefined;
@@ -42,7 +46,7 @@ export class ServerProcess implements Transport {
 
   constructor(private readonly config: McpServerConfig) {}
 
-  /** Whether a request written now would reach it. */
+  /** Whether a request written now would reach the server. */
   get accepting(): boolean {
     return (
       !this.#closing && this.#running !== undefined && this.#running.child.stdin.writableLength < MAX_MESSAGE_BYTES
@@ -57,7 +61,7 @@ export class ServerProcess implements Transport {
     const child = spawn(command, args, {
       cwd,
       env: { ...getDefaultEnvironment(), ...env, [marker]: "1" },
-      // In a session of its own, it cannot read the terminal, and Ctrl-C is the host's to handle.
+      // In a session of its own, the server cannot read the terminal and does not get the host's Ctrl-C.
       detached: process.platform !== "win32",
       windowsHide: true,
     });
@@ -84,11 +88,11 @@ export class ServerProcess implements Transport {
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
-    // A request that comes too late fails with the others, once it is known how the server ended.
+    // A request made during shutdown is not written. It fails with the pending requests, once the exit cause is known.
     if (!this.#closing) this.#running?.child.stdin.write(serializeMessage(message));
   }
 
-  /** Resolves once it and every process that it started are gone. */
+  /** Resolves once the server and every process that it started are gone. */
   close(): Promise<void> {
     this.#closing ??= this.#end().finally(() => this.onclose?.());
     return this.#closing;
@@ -121,14 +125,15 @@ export class ServerProcess implements Transport {
         }
         let afterNotification = false;
         for (let message = nextMessage(buffer); message; message = nextMessage(buffer)) {
-          // The SDK handles a result at once and a notification later, so it would drop a call's last progress.
+          // The SDK handles a result at once but a notification later. Without this pause it would drop a call's last
+          // progress.
           if (afterNotification && "id" in message) await nextTurn();
           afterNotification = !("id" in message);
           this.onmessage?.(message);
         }
       }
     } catch {
-      // The pipe broke or was destroyed, which ends the run as its closing does.
+      // The pipe broke or was destroyed, which is handled like its normal end.
     }
     void this.close();
   }
@@ -139,7 +144,7 @@ function nextMessage(buffer: ReadBuffer): JSONRPCMessage | null {
     try {
       return buffer.readMessage();
     } catch {
-      // Servers log to their output by mistake, and that line has been consumed.
+      // Some servers log to stdout by mistake. The buffer has dropped the bad line, so the loop reads the next.
     }
   }
 }

@@ -10,7 +10,7 @@ export interface WorkspaceOptions extends OsToolsOptions {
   maxUndoBytes?: number;
 }
 
-/** The OS tools, with a memory of what they changed. */
+/** The OS tools, with a history of their file changes. */
 export interface Workspace {
   /** The same tools as `osTools` gives. */
   readonly tools: Tool[];

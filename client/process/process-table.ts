@@ -7,16 +7,16 @@ export interface ProcessEntry {
   parent: number;
   /** The leader of its session, or of its process group where the system does not tell the session. */
   leader: number;
-  /** When it began. Ids are reused, so it takes both to name a process. */
+  /** The process's start time. Pids are reused, so a process is identified by its pid and start time together. */
   started: string;
-  /** Whether this text is in the environment that it began with or, on Linux, in the name of its stdout or stderr. */
+  /** Whether `text` is in the process's initial environment or, on Linux, in the path of its stdout or stderr. */
   inherits(text: string): boolean;
 }
 
 /** The arguments with which `ps` lists every process, with the environment after the command. */
 export const PS_ALL = process.platform === "darwin" ? "-axEww" : "axeww";
 
-/** The living processes that this one may have started. Empty where the system does not tell. */
+/** The living processes that the current process may have started. Empty on Windows. */
 export function listProcesses(): ProcessEntry[] {
   if (process.platform === "win32") return [];
   return process.platform === "linux" ? listFromProc() : listFromPs();
@@ -41,13 +41,13 @@ function readEntry(pid: number): ProcessEntry | undefined {
   return { pid, parent: Number(parent), leader: Number(session), started, inherits };
 }
 
-/** For a file descriptor, the name of what it has open. */
+/** Reads a file under /proc/PID or, for a file descriptor, the path that it has open. */
 function readProcFile(pid: number, name: string): string {
   try {
     const path = `/proc/${pid}/${name}`;
     return name.startsWith("fd/") ? readlinkSync(path) : readFileSync(path, "utf8");
   } catch {
-    // It has just ended, or is another user's.
+    // The process has just ended, or is another user's.
     return "";
   }
 }

@@ -10,11 +10,11 @@ const KILL_WAIT_MS = 2000;
 const MAX_FREEZE_ROUNDS = 10;
 
 /**
- * The processes that came from a command, wherever they went. One belongs if it is in the shell's session, inherited
- * the marker, was seen to belong before, or is the child or in the session of one that belongs.
+ * All the processes that a command started, detached ones included. A member is a process that is in the shell's
+ * session, inherited the marker, was a member at the last scan, or is the child or in the session of a member.
  */
 export class ProcessTree {
-  /** When each process that was last seen to belong began, by its id. */
+  /** The members at the last scan: start times by pid. */
   known = new Map<number, string>();
   #shell: number | undefined;
 
@@ -29,12 +29,12 @@ export class ProcessTree {
     this.#shell = shell;
   }
 
-  /** The shell's id, for as long as it cannot be another process's. */
+  /** The shell's pid. Unset once the shell has exited, since the pid may be reused. */
   get shell(): number | undefined {
     return this.#shell;
   }
 
-  /** Notes what the shell left in its session, before its id can be reused. */
+  /** Scans for processes left in the shell's session, before the shell's pid can be reused. */
   shellExited(): void {
     this.#survey();
     this.#shell = undefined;
@@ -67,7 +67,7 @@ export class ProcessTree {
       if (this.#shell) spawnSync(taskkill, ["/pid", String(this.#shell), "/t", "/f"], { windowsHide: true });
       return;
     }
-    // All are frozen first, so that none can start a child between being found and being killed.
+    // The members are stopped first, so that none can start a child between being found and being killed.
     const frozen = new Set<number>();
     for (let round = 0; round < MAX_FREEZE_ROUNDS; round++) {
       const found = this.#survey().filter(({ pid }) => !frozen.has(pid));
@@ -89,7 +89,10 @@ export class ProcessTree {
     return false;
   }
 
-  /** The living members, the shell first: ended later, it would go on to its next command. */
+  /**
+   * The living members. The shell comes first: if its child were signalled before it, the shell would run its next
+   * command.
+   */
   #survey(): ProcessEntry[] {
     const all = listProcesses();
     const members = new Set(all.filter(({ pid }) => pid === this.#shell));
@@ -112,6 +115,6 @@ function send(pid: number, signal: NodeJS.Signals): void {
   try {
     process.kill(pid, signal);
   } catch {
-    // It has just ended, or is another user's.
+    // The process has just ended, or is another user's.
   }
 }

@@ -2,8 +2,9 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { PS_ALL } from "./process-table.js";
 import type { ProcessTree } from "./process-tree.js";
 
-// Each line of input replaces the last, and the input ends when the host does. A target is a process group, as `-id`,
-// or a process with its start time, as `id:time`. The search is repeated for children born during it.
+// The script keeps the last line of its input, `marker target...`, and acts on it when the host's death ends the input.
+// A target is a process group, as `-pid`, or a process with its start time, as `pid:time`. The search for the marker
+// runs three times, to catch children that start during it.
 const SCRIPT = `
 while read -r line; do last=$line; done
 set -- $last
@@ -36,7 +37,7 @@ export class Watchdog {
 
   constructor(private readonly marker: string) {}
 
-  /** Names what to kill, besides every process that has the marker. */
+  /** Tells the watchdog which processes to kill, besides every process that has the marker. */
   guard(trees: ProcessTree[]): void {
     if (process.platform === "win32") return;
     const targets = trees.flatMap(({ shell, known }) => {
@@ -48,19 +49,19 @@ export class Watchdog {
   }
 
   dismiss(): void {
-    // An empty line leaves it nothing to kill.
+    // An empty last line makes the watchdog exit without killing anything.
     this.#child?.stdin?.end("\n");
     this.#child = undefined;
   }
 
-  /** If it cannot start, or is killed, the next `guard` tries again. */
+  /** Starts the watchdog. If it cannot start, or is killed, the next `guard` tries again. */
   #start(): ChildProcess | undefined {
     let child: ChildProcess;
     try {
       child = spawn("/bin/sh", ["-c", SCRIPT, "toolferry-watchdog"], {
         cwd: "/",
         env: { PATH: process.env.PATH },
-        // In a session of its own, it does not get the Ctrl-C that ends the host.
+        // In a session of its own, the watchdog does not get the Ctrl-C that ends the host.
         detached: true,
         stdio: ["pipe", "ignore", "ignore"],
       });

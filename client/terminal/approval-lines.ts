@@ -7,7 +7,7 @@ import type { Style } from "./screen.js";
 const DIFF_START = /^(--- .*\n\+\+\+ |@@ )/;
 const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
 
-/** All that a person decides on. */
+/** The lines that show an approval request: its summary, its reason, and its preview or arguments. */
 export function requestLines({ summary, reason, preview, args }: ApprovalRequest): Line[] {
   const lines: Line[] = [{ text: visibleLine(summary), style: "bold" }];
   if (reason) lines.push({ text: visibleLine(reason), style: "yellow" });
@@ -15,7 +15,7 @@ export function requestLines({ summary, reason, preview, args }: ApprovalRequest
 }
 
 function previewLines(preview: string, args: unknown): Line[] {
-  // A command that is dressed as a diff is still a command.
+  // A shell command that looks like a diff must not be coloured as a diff.
   const isDiff = DIFF_START.test(preview) && !(isRecord(args) && "command" in args);
   return visibleLines(preview.replace(/\n$/, "")).map((text) => ({
     text,
@@ -24,7 +24,7 @@ function previewLines(preview: string, args: unknown): Line[] {
   }));
 }
 
-/** As JSON, so that no value can pass for another argument. */
+/** Shows arguments as JSON, so that no value can pass for another argument. */
 export function argumentLines(args: unknown): Line[] {
   const json = JSON.stringify(args ?? {}, (_key, value) => (isBytes(value) ? `(${value.length} bytes)` : value), 2);
   return visibleLines(json).map((text) => ({ text, exact: true }));

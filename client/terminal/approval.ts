@@ -7,7 +7,7 @@ import { editArguments } from "./edit-arguments.js";
 
 const DENY: Decision = { decision: "deny" };
 
-/** Every menu's default, and Escape, lead away from approving. */
+/** Asks the person to approve a call. No menu's default approves, and neither does Escape. */
 export async function askApproval(dialog: Dialog, request: ApprovalRequest): Promise<Decision> {
   dialog.begin(`Approval: ${visibleLine(request.name, 64)} (${visibleLine(request.effect, 16)})`);
   if (!(await dialog.show(requestLines(request), "Deny"))) return DENY;

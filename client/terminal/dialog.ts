@@ -8,7 +8,7 @@ import { wrap } from "./wrap.js";
 export interface Line {
   text: string;
   style?: Style;
-  /** Where its line breaks matter, as in a command, rows that only continue a line are marked in the margin. */
+  /** Set where line breaks matter, as in a command. A row that only continues the line is then marked in the margin. */
   exact?: boolean;
 }
 
@@ -18,13 +18,13 @@ export interface Choice<Value> {
 }
 
 const MARGIN = 4;
-/** What the tallest menu takes of the screen. */
+/** The rows that the tallest menu takes. */
 const MENU_ROWS = 11;
 const MIN_PAGE_ROWS = 5;
 
 /**
- * One prompt's steps. Each gives `undefined` for Escape, and throws once the prompt is closed. It shows its text as it
- * is given, so the caller makes that safe.
+ * The menus and fields of one prompt. Each gives `undefined` for Escape, and throws once the prompt is closed. Text is
+ * shown as it is given, so the caller must make it safe.
  */
 export class Dialog {
   #settled = false;
@@ -92,7 +92,8 @@ export class Dialog {
     this.#settled = true;
     this.signal.throwIfAborted();
     const input = this.keyboard.keys(kind);
-    // Given the signal itself, clack would leave the menu on the screen as if it were still open.
+    // An abort is sent as Escape. If clack were given the signal, it would leave the menu on the screen as if still
+    // open.
     const close = (): boolean => input.emit("keypress", undefined, { name: "escape" });
     this.signal.addEventListener("abort", close);
     const value = await run({ input, output: withSize(this.screen.output) });

@@ -4,7 +4,7 @@ import { describeThrown } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/value.js";
 import type { Dialog } from "./dialog.js";
 
-/** A field is drawn afresh at every key, and must fit on a screen. */
+/** The longest value that can be edited. A field is redrawn at every key, so it must fit on the screen. */
 const MAX_EDITED_CHARS = 1500;
 
 /** Lets a person change one argument, or all as JSON. Gives nothing if they go back. */

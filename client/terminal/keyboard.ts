@@ -8,7 +8,10 @@ export type TerminalInput = Readable & { isTTY?: boolean; isRaw?: boolean; setRa
 const QUIET_MS = 400;
 
 const CTRL_C = "\x03";
-/** Up, down, Enter, Space and Escape. clack also moves on h, j, k and l, so a stray word could choose for a person. */
+/**
+ * The keys that a menu gets: up, down, Enter, Space and Escape. clack also moves on h, j, k and l, so stray typing
+ * could choose.
+ */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: keys are control characters.
 const MENU_KEYS = /\x1b[[O][AB]|[\r ]|^\x1b$/g;
 /** Ctrl-D and Ctrl-Z, on which readline would stop reading and leave the prompt on the screen. */
@@ -17,11 +20,11 @@ const STOPPING_KEYS = /[\x04\x1a]/g;
 
 const FILTERS = {
   menu: (keys: string) => keys.match(MENU_KEYS)?.join("") ?? "",
-  // A line break with more behind it was pasted, and would submit half of the text.
+  // A line break that is followed by more text was pasted, and would submit half of the text.
   text: (keys: string) => keys.replace(STOPPING_KEYS, "").replace(/[\r\n]+(?=[^\r\n])/g, " "),
 };
 
-/** The terminal's keys for the length of one prompt. Those that nothing on the screen has asked for are dropped. */
+/** Reads the terminal's keys during one prompt. Keys that come while no menu or field is open are dropped. */
 export class Keyboard {
   readonly #decoder = new StringDecoder();
   readonly #wasRaw: boolean;
@@ -45,7 +48,7 @@ export class Keyboard {
     return new Promise((resolve) => {
       if (signal.aborted) return resolve();
       let check: NodeJS.Immediate | undefined;
-      // Timers run before input is read, so after a stall the keys that are waiting must get their turn first.
+      // Timers run before input is read. After a stall, `setImmediate` lets waiting keys be read and restart the timer.
       const timer = setTimeout(() => (check = setImmediate(done)), QUIET_MS);
       const done = (): void => {
         clearTimeout(timer);
@@ -62,7 +65,7 @@ export class Keyboard {
     });
   }
 
-  /** The keys from now on. Each menu or field gets a stream of its own, so none inherits another's keys. */
+  /** A stream of the keys pressed from now on. Each menu or field gets its own, so none inherits another's keys. */
   keys(kind: keyof typeof FILTERS): Readable {
     const stream = new PassThrough();
     this.#take = (keys) => stream.write(FILTERS[kind](keys));

@@ -1,6 +1,6 @@
-/** More than a person will work through. */
+/** The most prompts that may queue, which is more than a person will work through. */
 const MAX_WAITING = 1000;
-/** Time for the call that was just allowed to start, and to say so, before the next prompt takes the screen. */
+/** The pause between prompts, in which the call that was just approved can start and log its start. */
 const GAP_MS = 150;
 
 /** Gives a terminal to one prompt at a time, in the order of asking. */
@@ -12,7 +12,7 @@ export class PromptQueue {
     return this.#waiting.size;
   }
 
-  /** Resolves when it is the caller's turn, which it must `leave`. Rejects if `signal` fires first. */
+  /** Resolves when the caller has the terminal, which it must release with `leave`. Rejects if `signal` fires first. */
   async enter(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     if (this.#waiting.size >= MAX_WAITING) throw new Error(`${MAX_WAITING} prompts are waiting, which is the most.`);

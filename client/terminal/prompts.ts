@@ -17,7 +17,7 @@ export interface TerminalPromptsOptions {
   onInterrupt?: () => void;
 }
 
-/** A terminal's part in `listen`. */
+/** What a terminal provides for the options of `listen`. */
 export interface TerminalPrompts {
   /** For the `approve` option. */
   approve: Approve;
@@ -44,7 +44,10 @@ export function terminalPrompts(options: TerminalPromptsOptions = {}): TerminalP
   );
 }
 
-/** A real signal is handled a turn later, and by then the agent would have the prompt's failure and be going on. */
+/**
+ * Runs the SIGINT handlers at once. A real signal would be handled a tick later, after the agent had seen the prompt
+ * fail and gone on.
+ */
 function interruptProcess(): void {
   if (!process.emit("SIGINT", "SIGINT")) process.kill(process.pid, "SIGINT");
 }

@@ -38,7 +38,7 @@ function questionLines({ header = "", question, options = [] }: Question, positi
   ];
 }
 
-/** Nothing, if the person declines. */
+/** Asks one question. Gives `undefined` if the person declines. */
 async function askOne(dialog: Dialog, { options = [], multi_select }: Question): Promise<Reply | undefined> {
   if (options.length === 0) {
     const other = await dialog.write("Your answer (Esc declines)");

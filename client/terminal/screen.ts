@@ -13,13 +13,13 @@ export type Style = keyof typeof STYLES;
 
 const MAX_HELD_LINES = 1000;
 
-/** By input, so that the prompts of several listeners take turns too. */
+/** One queue for each input stream, so that the prompts of several listeners take turns too. */
 const queues = new WeakMap<TerminalInput, PromptQueue>();
 
 /** A terminal that prompts and log lines share. */
 export class Screen {
   readonly #queue: PromptQueue;
-  /** While a prompt is open, the log waits: it would scroll away what the person is deciding on. */
+  /** Log lines held while a prompt is open, since they would scroll away what the person is deciding on. */
   #held: string[] | undefined;
   #dropped = 0;
   #open: Promise<unknown> | undefined;
@@ -58,7 +58,7 @@ export class Screen {
     await Promise.allSettled([this.#open]);
   }
 
-  /** Waits for the terminal, and has a dialog on it. Rejects on `signal`, on Ctrl-C and when the input ends. */
+  /** Waits for the terminal, then runs `ask` on it. Rejects on `signal`, on Ctrl-C and when the input ends. */
   async prompt<Answer>(signal: AbortSignal, ask: (dialog: Dialog) => Promise<Answer>): Promise<Answer> {
     await this.#queue.enter(signal);
     try {
@@ -98,7 +98,7 @@ export class Screen {
       if (this.#dropped > 0) held.push(`${this.#dropped} more lines came during the prompt, and were not kept.`);
       this.#dropped = 0;
       for (const line of held) this.log(line);
-      // Only now, because it may end the process, and the terminal had to be put right first.
+      // `onInterrupt` comes last, because it may end the process, and the terminal's mode must be restored first.
       if (closing.signal.reason === interruption) this.onInterrupt();
     }
   }

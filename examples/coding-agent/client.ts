@@ -18,7 +18,7 @@ const listener = await client.listen(CONVERSATION, { tools: [...osTools({ root }
 const show = (text: string): void =>
   void process.stdout.write(text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, "\ufffd"));
 
-/** Readline has the keyboard only between turns, since approvals need it during one. */
+/** Asks for the next prompt. Readline has the keyboard only between turns, since approvals need it during a turn. */
 function askForPrompt(): void {
   const lines = createInterface({ input: process.stdin, output: process.stdout, prompt: "you> " });
   const quit = (): void => void client.close();

@@ -14,7 +14,7 @@ export interface Turn {
 /** A chat with a model, which keeps its history. */
 export interface Chat {
   add(prompt: string): void;
-  /** One response and its calls. It resolves with whether the model has results to read. */
+  /** Gets one response and runs its calls. Resolves with whether the model has results to read. */
   step(turn: Turn): Promise<boolean>;
 }
 

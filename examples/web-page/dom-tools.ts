@@ -39,7 +39,7 @@ export function domTools(root: HTMLElement): Tool[] {
       name: "click",
       description: "Press a button, by its id from read_page.",
       input: z.object({ id: z.string() }),
-      // A button may spend money, so the page's trust mode has the person asked.
+      // A button may spend money. As a destructive tool, it needs the person's approval in the page's trust mode.
       effect: "destructive",
       prepare: ({ id }) => ({ summary: `Press "${find(buttons(), id).textContent}"` }),
       run: ({ id }) => {

@@ -15,7 +15,7 @@ const suffix = customAlphabet("abcdefghjkmnpqrstuvwxyz23456789", 6);
 
 export const freshName = (): string => `console-${suffix()}`;
 
-/** What a token says of itself. It decides only what the page offers: the server does the checking. */
+/** A token's claims, unverified. They decide only what the page offers: the server does the checking. */
 export function claimsOf(token: string): { can: string[]; conversations: string[] } {
   const strings = (list: unknown): string[] | undefined => (Array.isArray(list) ? list.map(String) : undefined);
   try {
@@ -45,7 +45,10 @@ export function recall(): Access {
   return { token: read("token"), conversation: read("conversation"), name: read("name") || freshName() };
 }
 
-/** A new token gets a new name: the server lets no listener replace one that could do more. */
+/**
+ * Applies a new token or conversation. A new token gets a new name, since a listener cannot replace one that has more
+ * access.
+ */
 export function changed(before: Access, given: { token?: string | null; conversation?: string | null }): Access {
   const token = given.token || before.token;
   const same = token === before.token;
@@ -53,7 +56,7 @@ export function changed(before: Access, given: { token?: string | null; conversa
   return { token, conversation, name: same ? before.name : freshName() };
 }
 
-/** Reads `token` and `conversation` from the fragment of a console link. */
+/** Reads `token` and `conversation` from the fragment of a console URL. */
 export function readLink(link: string): { token: string | null; conversation: string | null } {
   const fragment = new URLSearchParams(link.slice(link.indexOf("#") + 1));
   return { token: fragment.get("token"), conversation: fragment.get("conversation") };

@@ -6,12 +6,12 @@ import { button, element, field, form } from "./element.js";
 import { preview } from "./preview.js";
 import { jsonText } from "./shown-text.js";
 
-/** More would stall the page. What cannot be shown whole cannot be allowed. */
+/** A longer preview would stall the page. A request that cannot be shown whole cannot be approved. */
 const MAX_REVIEWED_CHARS = 200_000;
 
 /** The form for one approval. Its default, which Enter in the feedback field takes, is to deny. */
 export function approvalCard(request: ApprovalRequest, answer: (answer: ApprovalAnswer) => void): HTMLElement {
-  // The same lines as the terminal shows, by the same rule of what counts as a diff.
+  // The preview's lines come from the terminal's code, so that both agree on what counts as a diff.
   const lines = requestLines(request).filter(({ exact }) => exact);
   const reviewable = lines.reduce((chars, { text }) => chars + text.length + 1, 0) <= MAX_REVIEWED_CHARS;
   const feedback = element("input", { placeholder: "What should the agent do instead?" });

@@ -4,7 +4,7 @@ import { isRecord } from "../../../protocol/value.js";
 import { element, fill } from "./element.js";
 import { clipped, detached, jsonText, MAX_SHOWN_CHARS, outputText } from "./shown-text.js";
 
-/** Not SVG: opened in a tab of its own, it would be a document of this origin. */
+/** The image types shown. SVG is left out: opened in a tab of its own, it could run scripts on this origin. */
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const MAX_IMAGES = 8;
 const MAX_IMAGE_BYTES = 10_000_000;

@@ -6,7 +6,7 @@ import { element } from "./element.js";
 import { duration, jsonText } from "./shown-text.js";
 
 const RAN = { no: "The tool did not run.", yes: "The tool ran.", maybe: "The tool may have run." };
-/** Less than this is the time that any call spends on its way. */
+/** A shorter wait is ordinary network delay, and is not shown. */
 const NOTABLE_WAIT_MS = 100;
 
 /** One call in the timeline. It keeps only what it shows, since arguments and results can be large. */
@@ -23,7 +23,7 @@ export class CallRow {
   readonly #verdict = element("p", "verdict");
   readonly #args = element("pre");
   #clock = { at: 0, waitedMs: 0, runningMs: 0 };
-  /** Once a person has opened or closed it, it stays as they left it. */
+  /** Set once a person has opened or closed the row, after which it no longer opens by itself. */
   #touched = false;
 
   constructor({ name, callId }: WatchedCall) {
@@ -73,7 +73,10 @@ export class CallRow {
     this.tick();
   }
 
-  /** The server will say so again if it is still open. */
+  /**
+   * Marks the call's state as unknown after lost frames. If the call is still open, the server will send its state
+   * again.
+   */
   lose(): void {
     if (this.state === "finished") return;
     this.state = "unknown";

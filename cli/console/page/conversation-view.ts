@@ -62,7 +62,7 @@ function peersPanel(listener: Listener): HTMLElement {
   return panel(element("h2", "", "Listeners ", count), list);
 }
 
-/** On a narrow screen a panel comes before the calls, so it starts folded. */
+/** A side panel. On a narrow screen it comes before the calls, so it starts folded. */
 function panel(heading: HTMLElement, body: HTMLElement): HTMLElement {
   const open = matchMedia("(min-width: 60rem)").matches;
   return element("details", { className: "card panel", open }, element("summary", "", heading), body);

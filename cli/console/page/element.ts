@@ -38,8 +38,8 @@ export function form(submit: () => void, ...children: Child[]): HTMLFormElement 
 export const field = (label: string, control: HTMLElement): HTMLElement =>
   element("label", "field", element("span", "", label), control);
 
-/** A place for what went wrong. It takes no room while it is empty. */
+/** An element for an error message. It takes no room while it is empty. */
 export const problemLine = (): HTMLElement => element("p", { className: "problem", role: "alert" });
 
-/** For text that is not prose, which a phone must not correct. */
+/** Properties for a field whose text is not prose, and which a phone must not correct. */
 export const VERBATIM = { className: "mono", spellcheck: false, autocapitalize: "off" };

@@ -40,7 +40,10 @@ function failed(access: Access, error: unknown): void {
   showForm(view?.access ?? left, error);
 }
 
-/** The old listener leaves only once the new one is in, so a refusal loses nothing, and a new token no question. */
+/**
+ * Joins a conversation. The old listener closes only once the new one has joined, so a refusal or a change of token
+ * loses no open question.
+ */
 async function join(access: Access): Promise<void> {
   const attempt = ++attempts;
   if (!access.token || !access.conversation) return showForm(access);
@@ -81,7 +84,7 @@ function show(next: ConversationView | undefined): void {
   bar.draw(next);
 }
 
-// Nothing is done when the page goes: a goodbye would close what is open, which must outlast a reload.
+// There is no unload handler: a `Goodbye` would close the open questions, which must outlast a reload.
 document.body.append(bar.root, element("main", "", formSlot, viewSlot));
 addEventListener("hashchange", () => join(takeLink(view?.access ?? recall())));
 void join(takeLink(recall()));

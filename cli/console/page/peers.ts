@@ -17,7 +17,7 @@ export function peerList(peers: Peer[], ownId: string): HTMLElement {
 
 function peerItem({ id, name, subject, connected, tools }: Peer, own: boolean): HTMLElement {
   const shown = tools.slice(0, MAX_TOOLS);
-  // Grouped under the effect's name, so that colour is not all that tells them apart.
+  // Tools are grouped under their effect's name, so that colour is not all that tells effects apart.
   const groups = EFFECTS.map((effect) => {
     const tags = shown.filter((tool) => tool.effect === effect).map((tool) => effectTag(effect, tool.name));
     return tags.length > 0 && element("div", "", element("dt", "", effect), element("dd", "", ...tags));

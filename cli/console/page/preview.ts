@@ -3,7 +3,7 @@ import { element, fill } from "./element.js";
 
 const HUNK = /^@@ -(\d+)(?:,\d+)? \+(\d+)/;
 
-/** What a person decides on, whole: a diff in colour with its line numbers, or a command or arguments as they are. */
+/** The whole preview of an approval: a diff in colour with its line numbers, or a command or arguments as they are. */
 export function preview(lines: Line[]): HTMLElement {
   if (!lines.some(({ style }) => style)) return element("pre", "preview", lines.map(({ text }) => text).join("\n"));
   let next: { old: number; fresh: number } | undefined;
@@ -12,7 +12,7 @@ export function preview(lines: Line[]): HTMLElement {
     if (hunk) next = { old: Number(hunk[1]), fresh: Number(hunk[2]) };
     const isFileName = index < 2 && lines[0]?.text.startsWith("--- ");
     if (isFileName || style === "cyan") return element("div", isFileName ? "file" : "hunk", element("span", "", text));
-    // A counted run of blank lines stands for several, so the numbers after it would be wrong.
+    // A line such as `⟨5 blank lines⟩` stands for several, so line numbers stop until the next hunk.
     if (text.startsWith("⟨")) next = undefined;
     const numbered = text.startsWith("\\") ? undefined : next;
     const row = element("div", "", element(style === "green" ? "ins" : style === "red" ? "del" : "span", "", text));

@@ -1,6 +1,6 @@
 import { element } from "./element.js";
 
-/** A click this soon after the cards have moved was aimed at another card. */
+/** Buttons are disabled for this long after the cards move, since a click then was aimed at another card. */
 const SETTLE_MS = 400;
 
 /** The questions and approvals that wait for this person, oldest first. */
@@ -21,7 +21,7 @@ export class Requests {
     return this.root.childElementCount;
   }
 
-  /** Shows a card until it gives an answer, or `signal` says that none is wanted any more. */
+  /** Shows a card until the person answers it or `signal` fires. */
   ask<Answer>(draw: (answer: (answer: Answer) => void) => HTMLElement, signal: AbortSignal): Promise<Answer> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
@@ -45,7 +45,7 @@ export class Requests {
     });
   }
 
-  /** The card takes the focus, and none of its buttons, so that no stray key answers it. */
+  /** Focuses the first card and not one of its buttons, so that no stray key answers it. */
   focus(options?: FocusOptions): void {
     const first = this.root.firstElementChild;
     if (first instanceof HTMLElement) first.focus(options);

@@ -1,13 +1,13 @@
 import { visibleLines } from "../../../base/visible-text.js";
 import { argumentLines } from "../../../client/terminal/approval-lines.js";
 
-/** Of each call's arguments, streamed output and result. */
+/** The most characters shown of each call's arguments, streamed output and result. */
 export const MAX_SHOWN_CHARS = 20_000;
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are a terminal's colour codes
 const COLOURS = /\u001b\[[\d;]*m/g;
 
-/** A slice alone would keep the whole of a large text alive. */
+/** Copies a slice, which would otherwise keep the whole of its large source string in memory. */
 export const detached = (slice: string): string => structuredClone(slice);
 
 /** The start and the end of a long text. */
@@ -19,7 +19,10 @@ export function clipped(text: string, maxChars = MAX_SHOWN_CHARS): string {
 
 export const prose = (text: string): string => visibleLines(text).join("\n");
 
-/** Nobody approves output, so it may keep its tabs and lose its colour codes. */
+/**
+ * A call's output, made safe to show. Unlike a preview it is not being approved, so it keeps its tabs and loses its
+ * colour codes.
+ */
 export const outputText = (text: string): string =>
   prose(text.replace(COLOURS, "").replace(/\r\n?/g, "\n")).replaceAll("⇥ ", "\t");
 

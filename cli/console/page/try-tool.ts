@@ -9,7 +9,7 @@ import { argumentFields, type Fields } from "./argument-fields.js";
 import { button, element, field, fill, form, problemLine, submitButton } from "./element.js";
 import { clipped, duration, outputText, prose } from "./shown-text.js";
 
-/** The form that dispatches a call as an agent would, through the gateway's HTTP routes. */
+/** The form that dispatches a call as an agent would, through the server's HTTP API. */
 export class TryTool {
   readonly root: HTMLElement;
   readonly #select = element("select", { onchange: () => this.#choose(), onfocus: () => void this.refresh() });
@@ -93,7 +93,7 @@ export class TryTool {
 
   #setRunning(running: AbortController | undefined): void {
     this.#running = running;
-    // Not `disabled`, which would drop the keyboard's focus.
+    // `ariaDisabled` is used because `disabled` would drop the keyboard's focus.
     this.#run.ariaDisabled = running ? "true" : null;
     if (!running && document.activeElement === this.#stop) this.#run.focus();
     this.#stop.hidden = !running;

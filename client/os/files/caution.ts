@@ -2,10 +2,13 @@ import { sep } from "node:path";
 import { showPath } from "./refusals.js";
 import type { Location, Roots } from "./roots.js";
 
-/** Other dot folders above a root say nothing (a checkout under ~/.cache), but these hold keys or hooks. */
+/** Folders that hold keys, or scripts that git runs. These count even above a root, unlike one such as ~/.cache. */
 const ALWAYS_SENSITIVE = new Set([".git", ".ssh", ".gnupg", ".aws"]);
 
-/** Why a person should see a change to this path first. Both names count, since a symlink can disguise either. */
+/**
+ * A warning if a change to this path touches a dotfile. The given and the real path both count, since a symlink can
+ * disguise either.
+ */
 export function dotfileCaution(roots: Roots, { real, alias }: Location): string | undefined {
   const dotted =
     [...roots.segments(real), ...roots.segments(alias)].find((name) => name.startsWith(".") && name !== ".") ??

@@ -5,10 +5,10 @@ import { isUtf8 } from "node:buffer";
 const STRAY_BASE = 0xdc00;
 const STRAY = /([\udc80-\udcff])/u;
 
-/** Each is costly to decode. A file with more is read as legacy text, which keeps its bytes just as well. */
+/** Stray bytes are slow to decode. A file with more is read as legacy text, which keeps its bytes just as well. */
 const MAX_STRAYS = 10_000;
 
-/** Legacy text is valid UTF-8 only by accident, so far more of its non-ASCII characters fail to decode than not. */
+/** Tells UTF-8 with stray bytes from legacy text, in which most non-ASCII characters fail to decode as UTF-8. */
 export function isMostlyUtf8(bytes: Buffer): boolean {
   const text = bytes.toString();
   let sound = 0;
@@ -24,7 +24,7 @@ export function isMostlyUtf8(bytes: Buffer): boolean {
 export function decodeDamagedUtf8(bytes: Buffer): string {
   let text = "";
   let start = 0;
-  // Only a span that fails as a whole is walked character by character.
+  // The bytes are checked in spans of about 1 KiB. Only an invalid span is walked character by character.
   for (let at = 0, slowUntil = 0; at < bytes.length; ) {
     if (at >= slowUntil) {
       slowUntil = spanEnd(bytes, at);
@@ -42,7 +42,7 @@ export function decodeDamagedUtf8(bytes: Buffer): string {
   return text + bytes.toString("utf8", start);
 }
 
-/** A little way on from `start`, and not in the middle of a character. */
+/** The end of the span that begins at `start`, moved forward so as not to split a character. */
 function spanEnd(bytes: Buffer, start: number): number {
   let end = Math.min(start + 1024, bytes.length);
   while (((bytes[end] ?? 0) & 0xc0) === 0x80) end++;

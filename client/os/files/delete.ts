@@ -17,12 +17,13 @@ interface Plan {
   top: Location;
   doomed: Placed[];
   digest: string;
-  /** All of it is as this conversation made it. */
+  /** Whether this conversation created every entry, and nothing else has changed any since. */
   own: boolean;
 }
 
 export function deleteTool(files: FileAccess): Tool<DeleteArgs> {
-  // A call that runs unasked is given no digest to check, and must not grow into one that would have been asked about.
+  // Calls that `prepare` found to delete only the conversation's own files. They may run without approval, and so
+  // without a digest to check. `run` refuses them if other files have appeared since.
   const passedAsOwn = new WeakSet<DeleteArgs>();
 
   const planned = <Result>(args: DeleteArgs, context: ToolContext, task: (plan: Plan) => Result | Promise<Result>) =>
@@ -70,7 +71,10 @@ function describe(top: Location, doomed: Placed[]): string {
   return `the folder ${name}, with ${counted(inside.length - folders, "file")}${more}`;
 }
 
-/** A diff for each text file while there is room. Names come first, so that one long file cannot hide the others. */
+/**
+ * Lists the entries, with a diff for each text file while there is room. Names get room first, so that one long file
+ * cannot hide the others.
+ */
 function preview(roots: Roots, doomed: Placed[]): string {
   const parts: { name: string; entry: Entry; line: string }[] = [];
   let room = MAX_PREVIEW_CHARS - 100;
@@ -95,7 +99,7 @@ function removalDiff(name: string, bytes: Uint8Array): string | undefined {
   try {
     return unifiedDiff(name, withPlainEnds(decodeText(name, bytes).text), undefined);
   } catch {
-    // It is not text, so its name is all there is to show.
+    // The file is not text, so only its name is shown.
     return undefined;
   }
 }

@@ -4,7 +4,7 @@ import { countBreaks, lineStart, skipLines } from "./lines.js";
 const CONTEXT_LINES = 3;
 const NO_FILE = "/dev/null";
 
-/** More than a person will read before answering. */
+/** The longest preview, which is more than a person will read before answering. */
 export const MAX_PREVIEW_CHARS = 64_000;
 
 /** Comparing blocks the event loop, so it is bounded in input and in time. */
@@ -42,14 +42,14 @@ export function unifiedDiff(name: string, old: string | undefined, fresh: string
   return diff.length <= MAX_PREVIEW_CHARS ? diff.toWellFormed() : undefined;
 }
 
-/** For a change whose diff is too large: the text that goes and the text that comes, each shown once. */
+/** The preview of a change whose diff is too large: the old text and then the new text, each shown once. */
 export function replacementPreview(heading: string, before: string, after: string): string {
   return `@@ Too large for a diff. ${heading} @@\n${marked("-", before)}${marked("+", after)}`;
 }
 
 function marked(sign: string, text: string): string {
   if (text === "") return "";
-  // The signs can double the length of short lines.
+  // A quarter of the limit, since there are two texts and the `+` or `-` can double the length of short lines.
   const shown = text.slice(0, MAX_PREVIEW_CHARS / 4 - 200);
   const cut = shown.length < text.length ? `@@ ${text.length - shown.length} more characters are not shown @@\n` : "";
   return `${sign}${shown.toWellFormed().replaceAll("\n", `\n${sign}`)}\n${cut}`;

@@ -5,21 +5,21 @@ import { dirname, join } from "node:path";
 import { type FileSystem, MAX_FILE_BYTES } from "./file-system.js";
 import { changedSince, errorCode, isMissing, refusal, tooLarge } from "./refusals.js";
 
-/** The files on disk: the default {@link FileSystem}, and what an editor's own falls back on. */
+/** The files on disk: the default {@link FileSystem}, on which an editor's own implementation can fall back. */
 export const diskFileSystem: Readonly<FileSystem> = { readFile, checkWritable, writeFile, deleteFile: unlink };
 
 export type Ownership = Pick<Stats, "mode" | "uid" | "gid">;
 
-// If the file is swapped for a pipe or a link after it was looked at, opening it neither waits nor follows.
+// If the file is swapped for a pipe or a symlink after `lstat`, these flags keep `open` from blocking or following it.
 const READ_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW | constants.O_NOCTTY;
 
 async function readFile(path: string): Promise<Uint8Array> {
-  // Looked at before it is opened, since opening a pipe or a device is itself an effect.
+  // The file's type is checked before it is opened, since opening a pipe or a device has side effects.
   checkOrdinary(path, await lstat(path));
   const handle = await open(path, READ_FLAGS);
   try {
     checkOrdinary(path, await handle.stat());
-    // The stated size is no bound: a log grows, and files under /proc all claim to be empty.
+    // The read is capped, since the size from `stat` is no bound: a log grows, and files under /proc claim to be empty.
     const stream = handle.createReadStream({ end: MAX_FILE_BYTES, highWaterMark: 256 * 1024, autoClose: false });
     return Buffer.concat(await stream.toArray());
   } finally {
@@ -48,11 +48,14 @@ async function checkWritable(path: string): Promise<void> {
   }
 }
 
-/** A write puts a new file in the old one's place. This refuses where the new one could not be the same in all else. */
+/**
+ * A write renames a new file over the old. This refuses where that would bypass a permission, or lose an owner or a
+ * hard link.
+ */
 async function checkReplaceable(path: string): Promise<Stats> {
   const stats = await lstat(path);
   checkOrdinary(path, stats);
-  // A rename would go through whatever the mode, and root passes `access`.
+  // The mode is checked by hand, since a rename ignores it and root always passes `access`.
   if ((stats.mode & 0o200) === 0) {
     throw refusal("permission", path, "is read-only. Ask the user before making it writable.");
   }
@@ -62,7 +65,7 @@ async function checkReplaceable(path: string): Promise<Stats> {
     throw refusal("permission", path, "is in a read-only folder, so it cannot be replaced safely.");
   }
   await access(dirname(path), constants.W_OK);
-  // Writing in place is no way out: it is not atomic, and the other names may lie outside the roots.
+  // Writing in place would keep the hard links, but it is not atomic, and the other links may lie outside the roots.
   if (stats.nlink > 1) {
     const problem = `has ${stats.nlink} hard links, which replacing it would break apart.`;
     throw refusal("unsupported", path, `${problem} Ask the user whether all of them should change.`);
@@ -95,24 +98,25 @@ export async function checkFolderWritable(folder: string, name = folder): Promis
 async function writeFile(path: string, bytes: Uint8Array, previous: Uint8Array | undefined): Promise<void> {
   if (!previous) return createFile(path, bytes);
   await withTwin(path, bytes, await checkReplaceable(path), async (twin) => {
-    // Flushing can take long enough for the person to save, and their editor knows nothing of our lock.
+    // The file is compared again, since the person's editor ignores our lock and may have saved during the flush.
     if (Buffer.compare(await readFile(path), previous) !== 0) throw changedSince(path, "this change began");
     await rename(twin, path);
   });
 }
 
-/** The file appears whole, and never in the place of another. */
+/** Creates a file atomically, and fails if the path is taken. */
 export async function createFile(path: string, bytes: Uint8Array, ownership?: Ownership): Promise<void> {
   const user = process.geteuid?.();
   const foreign = ownership && user && !(ownership.uid === user && process.getgroups?.().includes(ownership.gid));
-  // An id of -1 is left as it is. Having a deleted file back matters more than an owner that only root could set.
+  // `chown` leaves an id of -1 unchanged. Restoring a deleted file matters more than an owner that only root could set.
   await withTwin(
     path,
     bytes,
     foreign ? { mode: ownership.mode & 0o777, uid: -1, gid: -1 } : ownership,
     async (twin) => {
       try {
-        // Unlike a rename, both refuse to replace. The copy is for file systems that have no hard links.
+        // Unlike a rename, `link` and an exclusive copy refuse to replace a file. The copy is for file systems without
+        // hard links.
         await link(twin, path).catch(() => copyFile(twin, path, constants.COPYFILE_EXCL));
       } catch (thrown) {
         throw errorCode(thrown) === "EEXIST" ? changedSince(path, "this change began") : thrown;
@@ -121,7 +125,7 @@ export async function createFile(path: string, bytes: Uint8Array, ownership?: Ow
   );
 }
 
-/** Puts the bytes in a temporary file beside `path`, flushed, for `place` to move. */
+/** Writes and flushes a temporary file beside `path`, for `place` to move into position. */
 async function withTwin(
   path: string,
   bytes: Uint8Array,
@@ -145,7 +149,7 @@ async function writeTwin(path: string, bytes: Uint8Array, ownership: Ownership |
       const { uid, gid, mode } = ownership;
       const made = await handle.stat();
       if (made.uid !== uid || made.gid !== gid) await handle.chown(uid, gid);
-      // After the write and the chown, because both clear the set-id bits.
+      // The mode is set last, because both writing and `chown` clear the set-id bits.
       if (made.mode !== mode) await handle.chmod(mode & 0o7777);
     }
     await handle.sync();

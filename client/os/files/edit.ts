@@ -23,7 +23,7 @@ interface Plan {
   replacement: Replacement;
   /** The file's text now, with `\n` line ends. */
   text: string;
-  /** Its text afterwards, with its own line ends. */
+  /** The file's text after the edit, with its own line ends. */
   edited: string;
   bytes: Uint8Array;
   /** Such as "2 replacements at lines 3, 9". */
@@ -63,7 +63,7 @@ async function plan(files: FileAccess, file: HeldFile, args: EditArgs, context: 
   const text = withPlainEnds(decoded.text);
   const starts = findStarts(file.name, text, before, args.replace_all === true);
   checkStorable(file.name, decoded, after);
-  // No character takes less than a byte, so the worst is refused before it is built.
+  // Every character takes at least a byte, so a result that is far too large is refused before it is built.
   const length = text.length + starts.length * (after.length - before.length);
   if (length > MAX_FILE_BYTES) throw tooLarge(file.name, "would be", length);
 

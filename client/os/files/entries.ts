@@ -5,13 +5,13 @@ import { createFile, type Ownership } from "./disk.js";
 import { type FileSystem, MAX_FILE_BYTES } from "./file-system.js";
 import { errorCode, isMissing } from "./refusals.js";
 
-/** What is at a path. `digest` differs whenever that does. */
+/** What is at a path. `digest` changes whenever the entry does. */
 export type Entry = { digest: string; ownership?: Ownership } & (
   | { kind: "none" }
   | { kind: "file"; bytes: Uint8Array }
   | { kind: "folder"; device?: number }
   | { kind: "link"; target: string }
-  /** Its contents are not held: too large, unreadable, or a pipe, socket or device. */
+  /** An entry whose contents are not loaded: too large, unreadable, or a pipe, socket or device. */
   | { kind: "opaque" }
 );
 
@@ -37,7 +37,7 @@ export function lstatIfThere(real: string): Promise<Stats | undefined> {
   return lstat(real).catch((thrown) => (isMissing(thrown) ? undefined : Promise.reject(thrown)));
 }
 
-/** Looks at and changes one path at a time, never through a symlink that is there. The caller holds the lock. */
+/** Reads and changes one path at a time, without following a symlink at that path. The caller holds the lock. */
 export class Entries {
   constructor(private readonly system: FileSystem) {}
 
@@ -57,17 +57,17 @@ export class Entries {
     return { kind: "opaque", digest: `opaque ${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` };
   }
 
-  /** Turns `from` into `to`: a file's contents, a folder's mode, or anything into or out of nothing. */
+  /** Turns `from` into `to`: replaces a file's contents, sets a folder's mode, or creates or removes an entry. */
   async change(real: string, from: Entry, to: Entry): Promise<void> {
     if (from.kind === "file" && to.kind === "file") return this.system.writeFile(real, to.bytes, from.bytes);
     if (from.kind === "none") return this.#add(real, to);
     if (to.kind === "folder" && to.ownership) return chmod(real, to.ownership.mode & 0o7777);
-    // A folder goes only if it is empty, so nothing is lost that was not looked at.
+    // `rmdir` fails unless the folder is empty, so a file that has appeared since the listing is not lost.
     if (from.kind === "folder") return rmdir(real);
     return from.kind === "link" ? unlink(real) : this.system.deleteFile(real);
   }
 
-  /** Says whether it made the folder. Another call may have done so first. */
+  /** Resolves to false if the folder exists already, since another call may have made it first. */
   async makeFolder(real: string): Promise<boolean> {
     try {
       await mkdir(real);
@@ -85,7 +85,7 @@ export class Entries {
     }
     await (entry.kind === "link" ? symlink(entry.target, real) : mkdir(real, ownership?.mode));
     if (!ownership) return;
-    // Only root may give things away, and having them back matters more than whose they are.
+    // Only root may change an owner. Restoring the entry matters more than its owner, so a failure is ignored.
     await lchown(real, ownership.uid, ownership.gid).catch(() => {});
     if (entry.kind === "folder") await chmod(real, ownership.mode & 0o7777);
   }

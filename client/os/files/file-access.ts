@@ -22,14 +22,14 @@ import {
 import type { Location, Roots } from "./roots.js";
 import { SeenFiles } from "./seen-files.js";
 
-/** A file as it is now. It is valid only while its lock is held. */
+/** A file's current contents, valid only while its lock is held. */
 export interface HeldFile extends Location {
   bytes: Uint8Array;
-  /** Of the real path and the contents, so that a symlink that is pointed elsewhere counts as a change. */
+  /** A hash of the real path and the contents, so that a symlink that is pointed elsewhere counts as a change. */
   digest: string;
 }
 
-/** A path with nothing at it. It is valid only while its lock is held. */
+/** A path at which there is no file, valid only while its lock is held. */
 export interface Vacancy extends Location {
   bytes: undefined;
   digest: string;
@@ -37,14 +37,20 @@ export interface Vacancy extends Location {
 
 type Task<Held, Result> = (held: Held) => Result | Promise<Result>;
 
-/** Entries of a folder that are searched for a name like a missing one. */
+/** How many entries of a folder are searched for a name like that of a missing file. */
 const MAX_NEIGHBOURS = 2000;
 
-/** The one way from a file tool to a file: confined to the roots, under the file's lock, and never blindly. */
+/**
+ * How every file tool reaches a file: confined to the roots, under the file's lock, and changing only what the model
+ * has read.
+ */
 export class FileAccess {
   readonly entries: Entries;
   readonly #seen = new SeenFiles();
-  /** What each conversation created, as it last wrote it. Once anything else changes it, it is not theirs alone. */
+  /**
+   * The files that each conversation created, as it last wrote them. After any other change a file no longer counts as
+   * its own.
+   */
   readonly #own = new SeenFiles();
   readonly #system: FileSystem;
 
@@ -65,7 +71,7 @@ export class FileAccess {
     });
   }
 
-  /** The same where there need be no file yet. */
+  /** Like `hold`, for a path at which there need be no file yet. */
   holdOrVacancy<Result>(path: string, context: ToolContext, task: Task<HeldFile | Vacancy, Result>): Promise<Result> {
     const locate = () => this.roots.locate(path);
     return locked(locate, context, async (location) => {
@@ -75,7 +81,7 @@ export class FileAccess {
     });
   }
 
-  /** Holds the lock on something to delete, and on all that is inside it. */
+  /** Holds the lock on an entry to delete, and on all that is inside it. */
   holdEntry<Result>(path: string, context: ToolContext, task: Task<Location, Result>): Promise<Result> {
     return locked(() => this.roots.locateEntry(path), context, task);
   }
@@ -107,7 +113,7 @@ export class FileAccess {
     if (seen !== file.digest) throw changedSince(file.name, "you last read it");
   }
 
-  /** Refuses unless a file can be made here, and any approver was shown that there is none. */
+  /** Refuses unless a file can be created at the path, and any approver was shown that no file is there. */
   async checkCreatable(vacancy: Vacancy, context: ToolContext): Promise<void> {
     checkPreviewed(vacancy, context);
     await explained(vacancy.name, "created", async () => {
@@ -127,7 +133,7 @@ export class FileAccess {
     this.#recorder(context)(file.real, before, fileEntry(file.real, bytes));
   }
 
-  /** Makes the file and the folders that it needs, or nothing. */
+  /** Creates the file and its missing folders. On failure, the new folders are removed again. */
   async create({ real, name }: Vacancy, bytes: Uint8Array, context: ToolContext): Promise<void> {
     checkNotCancelled(context);
     const made: string[] = [];
@@ -135,7 +141,7 @@ export class FileAccess {
       for (const folder of await missingFolders(real)) if (await this.entries.makeFolder(folder)) made.push(folder);
       await this.#system.writeFile(real, bytes, undefined);
     } catch (thrown) {
-      // One that another call has put a file in meanwhile stays.
+      // A folder stays if another call has put a file in it meanwhile.
       for (const folder of made.reverse()) await this.entries.change(folder, FOLDER, NOTHING).catch(() => {});
       throw explainFailure(thrown, name, "created");
     }
@@ -144,7 +150,7 @@ export class FileAccess {
     record(real, NOTHING, fileEntry(real, bytes));
   }
 
-  /** Removes the entries in order. Once begun it is not cancelled, since half a folder is of no use to anyone. */
+  /** Removes the entries in order. Cancelling is ignored once removal has begun, so as not to leave half a folder. */
   async remove(doomed: Placed[], context: ToolContext): Promise<void> {
     checkNotCancelled(context);
     const record = this.#recorder(context);
@@ -184,7 +190,7 @@ export class FileAccess {
   }
 
   async notFound({ real, name, alias }: Location): Promise<ToolError> {
-    // Located afresh, because the folder above a root that has vanished is not ours to list.
+    // The folder is checked against the roots again: if a root itself has vanished, its parent must not be listed.
     const names = await this.roots
       .locate(dirname(real))
       .then((folder) => namesIn(folder.real))
@@ -217,7 +223,7 @@ async function locked<Result>(
   const location = await locate();
   return withFileLock([location.real], async () => {
     checkNotCancelled(context);
-    // While this waited, an undo may have put back a symlink on the way.
+    // While this call waited for the lock, an undo may have restored a symlink that changes where the path leads.
     if ((await locate()).real !== location.real) throw changedSince(location.alias, "this call began");
     return task(location);
   });
@@ -235,7 +241,7 @@ async function namesIn(folder: string): Promise<string[]> {
   return names;
 }
 
-/** Refuses if an approver was shown something else. */
+/** Refuses if the file has changed since an approver was shown its preview. */
 export function checkPreviewed({ name, digest }: { name: string; digest: string }, { prepared }: ToolContext): void {
   if (prepared?.digest !== undefined && prepared.digest !== digest)
     throw changedSince(name, "this change was previewed");

@@ -8,9 +8,12 @@ interface Holder {
 // Shared by the whole process, because two sets of tools can have roots that overlap.
 const holders = new Set<Holder>();
 
-/** Runs `task` once every earlier task on those real paths, inside them or on a folder around them has ended. */
+/**
+ * Runs `task` once every earlier task has ended that locks one of these real paths, or an ancestor or descendant of
+ * one.
+ */
 export async function withFileLock<Result>(reals: readonly string[], task: () => Promise<Result>): Promise<Result> {
-  // Some file systems take these spellings for one name. Elsewhere two files merely share a queue.
+  // Case and Unicode form are folded, as some file systems do. On the others, two distinct files merely share a lock.
   const keys = reals.map((real) => (real.endsWith(sep) ? real : real + sep).normalize("NFC").toLowerCase());
   const overlaps = (other: string): boolean => keys.some((key) => key.startsWith(other) || other.startsWith(key));
   const earlier = [...holders].filter((holder) => holder.keys.some(overlaps));

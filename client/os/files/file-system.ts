@@ -16,11 +16,13 @@ export interface FileSystem {
   /** Throws if `writeFile` is bound to fail, so that nobody is asked to approve it. Changes nothing. */
   checkWritable(path: string): Promise<void>;
   /**
-   * Replaces the whole file, or leaves it as it was. It should refuse if the file no longer holds `previous`.
-   * Where that is undefined the file is new: its folder exists, and nothing may be there yet.
+   * Replaces the whole file, or leaves it as it was. It should refuse if the file no longer holds `previous`. Where
+   * `previous` is undefined the file is new: its folder exists, and the path must still be free.
    */
   writeFile(path: string, bytes: Uint8Array, previous: Uint8Array | undefined): Promise<void>;
-  /** Removes a file, and any buffer of it. Folders and symlinks are removed on disk, without this. */
+  /**
+   * Removes a file, and any buffer of it. Folders and symlinks are removed directly on disk, not through this method.
+   */
   deleteFile(path: string): Promise<void>;
 }
 

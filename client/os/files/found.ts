@@ -11,7 +11,7 @@ export function foundPath(printed: string): string {
   return printed.slice(2).replaceAll(sep, "/");
 }
 
-/** A found path as the other tools take it. */
+/** A path that ripgrep found, in the form that the other file tools accept. */
 export function showFound(folder: Location, path: string): string {
   return showPath(join(folder.name, path));
 }
@@ -22,12 +22,12 @@ export class Rows {
   #room = MAX_PAGE_CHARS;
   /** How many results are shown. */
   count = 0;
-  /** A row did not fit. */
+  /** Whether a row was left out for lack of room. */
   capped = false;
 
   constructor(private readonly limit: number) {}
 
-  /** Says whether there was room. A row that only accompanies a result does not count towards the limit. */
+  /** Adds a row, and says whether it fitted. A row of context around a match does not count towards the limit. */
   add(row: string, counts = true): boolean {
     this.#room -= row.length + 1;
     this.capped ||= this.#room < 0 || (counts && this.count === this.limit);

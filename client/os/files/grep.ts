@@ -15,10 +15,10 @@ import { decodeText } from "./text-encoding.js";
 
 const DEFAULT_RESULTS = 100;
 
-/** Enough to recognise a match by. `read` shows more. */
+/** The columns shown of a matching line: enough to recognise the match. `read` shows more. */
 const MAX_COLUMNS = 500;
 
-/** ripgrep puts this among its results, where it would be taken for the start of the next path. */
+/** ripgrep prints this warning among its results, where it would be taken for the start of the next path. */
 const BINARY_NOTICE = /^.*: WARNING: stopped searching binary file [^\n]*\n/s;
 
 /** A line of ripgrep's output: a path, then a count, `12:a match` or `13-its context`. */
@@ -93,7 +93,7 @@ async function scopeOf(
     const flags = await ignoreFlags(files.roots, target.real, include_ignored);
     return { folder: target.real, flags, show: (found) => showFound(target, found) };
   }
-  // A file that is named is searched as `read` shows it: in any encoding, and as an editor holds it.
+  // A single file is searched as `read` shows it: decoded, and from the editor's buffer if there is one.
   return files.hold(path, context, ({ name, bytes }) => ({
     folder: files.roots.main,
     flags: ["--text"],
@@ -102,7 +102,7 @@ async function scopeOf(
   }));
 }
 
-/** A path ends at a NUL, and may hold line breaks. What follows it ends at one. */
+/** Parses the complete hits in `output`. A hit is a path, which may hold line breaks, a NUL, and one line of text. */
 function readHits(output: Buffer): { hits: Hit[]; left: Buffer } {
   const hits: Hit[] = [];
   for (let start = 0; ; ) {

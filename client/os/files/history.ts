@@ -6,7 +6,7 @@ export interface Change {
   before: Entry;
   /** The digest of what the turn left there. */
   after: string;
-  /** Something else changed it between two of the turn's calls, and going back would lose that. */
+  /** Whether something else changed the path between two of the turn's calls. An undo would lose that change. */
   interleaved: boolean;
   bytes: number;
 }
@@ -14,30 +14,30 @@ export interface Change {
 export interface Turn {
   conversationId: string;
   turnId: string | undefined;
-  /** By real path. Empty once the turn is lost. */
+  /** The changes by real path. Empty once `lost` is set. */
   changes: Map<string, Change>;
   bytes: number;
-  /** Why it cannot be undone any more. */
+  /** Why the turn cannot be undone any more. */
   lost?: string;
 }
 
-/** Notes one change that a call has made. */
+/** Adds one of a call's changes to the history. */
 export type Recorder = (real: string, before: Entry, after: Entry) => void;
 
 const MAX_TURNS = 1000;
 
-/** Roughly what a change takes besides its path and contents. */
+/** Roughly the memory that a change takes besides its path and contents. */
 const CHANGE_BYTES = 500;
 
-/** What recent turns changed, within a budget of memory. A turn is kept whole or not at all. */
+/** What recent turns changed, within a memory limit. A turn is kept whole or not at all. */
 export class History {
-  /** The one that changed something last comes last. */
+  /** The turns, ordered by their latest change, oldest first. */
   readonly #turns = new Set<Turn>();
   #bytes = 0;
 
   constructor(readonly maxBytes: number) {}
 
-  /** A call without a `turnId` is a turn of its own. */
+  /** Gives the function through which one call logs its changes. A call without a `turnId` is a turn of its own. */
   recorder({ conversationId, turnId }: ToolContext): Recorder {
     const same = (turn: Turn): boolean => turn.turnId === turnId && turn.conversationId === conversationId;
     let turn: Turn | undefined;
@@ -62,9 +62,9 @@ export class History {
 
   #add(turn: Turn, real: string, before: Entry, after: Entry): void {
     const earlier = turn.changes.get(real);
-    // Only a deletion looks at the mode, which an earlier edit of the file had kept.
+    // Only a deletion captures the mode and owner. An earlier edit kept both, so they hold for the turn's start too.
     const first = earlier ? { ...earlier.before, ownership: earlier.before.ownership ?? before.ownership } : before;
-    // What the turn left counts too: an undo holds it, so as to put it back should a step fail.
+    // The new contents count too, since an undo loads them in order to roll back should a step fail.
     const bytes = CHANGE_BYTES + real.length + sizeOf(first) + sizeOf(after);
     const growth = bytes - (earlier?.bytes ?? 0);
     if (first.kind === "opaque") {
@@ -87,7 +87,10 @@ export class History {
     }
   }
 
-  /** The turn itself stays, so that its later calls are not taken for the whole of it. */
+  /**
+   * Frees a turn's changes. The turn stays listed, so that its later calls are not mistaken for a whole turn that can
+   * be undone.
+   */
   #lose(turn: Turn, why: string): void {
     this.#bytes -= turn.bytes;
     turn.bytes = 0;
@@ -96,7 +99,7 @@ export class History {
   }
 }
 
-/** The bytes may be a view of a larger pool, or an editor's own buffer that it goes on changing. */
+/** Copies a file's bytes, which may be a view of a larger pool, or a buffer that an editor goes on changing. */
 function copied(entry: Entry): Entry {
   return entry.kind === "file" ? { ...entry, bytes: new Uint8Array(entry.bytes) } : entry;
 }

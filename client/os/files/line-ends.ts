@@ -1,11 +1,14 @@
 import { diffArrays } from "diff";
 import { LINE_END } from "./lines.js";
 
-/** Lines are aligned only to choose their ends, which is not worth a long search. */
+/** Limits on the diff that matches new lines to old. It only chooses line ends, which is not worth a long search. */
 const MAX_ALIGNED_CHANGES = 1000;
 const MAX_ALIGNED_CHARS = 1_000_000;
 
-/** `text`, which has `\n` line ends, with those of `original`. Where these are mixed, a kept line keeps its own. */
+/**
+ * Gives `text`, which has `\n` line ends, the line ends of `original`. Where those are mixed, an unchanged line keeps
+ * its own.
+ */
 export function withEndsOf(original: string, text: string): string {
   const [usual = "\n", ...others] = endsByUse(original);
   const lines = text.split("\n");

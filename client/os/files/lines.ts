@@ -1,7 +1,10 @@
 /** Longer lines are minified code or data, and would crowd out the rest. */
 export const MAX_LINE_CHARS = 2000;
 
-/** With the notes, this stays under the 30,000 characters at which a server cuts a result and would lose the way on. */
+/**
+ * With its notes, a page stays under the 30,000 characters at which a server cuts a result, which would lose the next
+ * offset.
+ */
 export const MAX_PAGE_CHARS = 27_500;
 
 export const LINE_END = /\r\n?|\n/g;
@@ -11,7 +14,8 @@ const PIECE_CHARS = 2 ** 16;
 /** The text with every line end as `\n`: what a model reads, and what its strings are matched against. */
 export function withPlainEnds(text: string): string {
   if (!text.includes("\r")) return text;
-  // In pieces, because one `replace` holds all its matches at once: gigabytes for a large file of short lines.
+  // The text is converted in pieces, because one `replace` holds all its matches at once: gigabytes for a large file of
+  // short lines.
   const pieces: string[] = [];
   for (let start = 0, end = 0; start < text.length; start = end) {
     end = start + PIECE_CHARS + (text[start + PIECE_CHARS] === "\n" ? 1 : 0);
@@ -53,7 +57,7 @@ export function lineAt(text: string, start: number): string {
   return text.slice(start, end === -1 ? undefined : end);
 }
 
-/** A line as a model sees it. Of a long one, only the part from column `from` is shown. */
+/** A line as a model sees it. A long line is cut to the part that starts at column `from`. */
 export function numberedLine(number: number, line: string, from = 0): string {
   let end = from + MAX_LINE_CHARS;
   if ((line.codePointAt(end - 1) ?? 0) > 0xffff) end--;
@@ -62,7 +66,7 @@ export function numberedLine(number: number, line: string, from = 0): string {
   return `${number}\t${head}${line.slice(from, end).toWellFormed()}${tail}`;
 }
 
-/** The lines that `indexes`, in ascending order, are on: "line 3", "lines 3, 9", or the first few. */
+/** Names the lines that hold `indexes`, which are in ascending order: "line 3", "lines 3, 9", or the first ten. */
 export function nameLines(text: string, indexes: readonly number[]): string {
   const shown = indexes.slice(0, 10);
   const numbers = new Set<number>();

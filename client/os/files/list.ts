@@ -11,7 +11,7 @@ import { ignoreFlags, ripgrep } from "./ripgrep.js";
 
 const DEFAULT_ENTRIES = 500;
 
-/** All are held in memory to be sorted. */
+/** The most entries read of one folder, since all are held in memory to be sorted. */
 const MAX_ENTRIES = 100_000;
 
 export function listTool(files: FileAccess): Tool<ListArgs> {
@@ -37,14 +37,17 @@ export function listTool(files: FileAccess): Tool<ListArgs> {
   });
 }
 
-/** Folders first, so that a cap does not hide the way further down. */
+/** A folder's entries, subfolders first, so that a cut listing still shows where to look further. */
 async function entriesOf(folder: string): Promise<Dirent[]> {
   const entries: Dirent[] = [];
   for await (const entry of await opendir(folder)) if (entries.push(entry) === MAX_ENTRIES) break;
   return entries.sort((a, b) => Number(b.isDirectory()) - Number(a.isDirectory()) || (a.name < b.name ? -1 : 1));
 }
 
-/** ripgrep lists neither folders nor symlinks, but its log names every entry that it passes over. */
+/**
+ * Removes the entries that git ignores. ripgrep lists neither folders nor symlinks, but its debug log names every entry
+ * that it skips.
+ */
 async function dropIgnored(entries: Map<string, Dirent>, folder: string, flags: string[], signal: AbortSignal) {
   await ripgrep({ folder, flags: ["--files", "--max-depth=1", ...flags], log: true, signal }, (log) => {
     const end = log.lastIndexOf("\n") + 1;

@@ -2,7 +2,7 @@ import { countBreaks, lineAt, lineStart, MAX_LINE_CHARS, numberedLine, skipLines
 
 const MAX_EXCERPT_CHARS = 6000;
 
-/** The share of its letter triples that a passage must have in common with the wanted text to be worth showing. */
+/** The share of the wanted text's trigrams that a passage must have to be worth showing. */
 const MIN_LIKENESS = 0.4;
 
 /** What to tell a model whose `wanted` text is not in `text`: the likely mistake, and the passage most like it. */
@@ -17,7 +17,7 @@ export function describeMiss(text: string, wanted: string): string {
   return `${cause}The nearest text is below. Copy from it exactly.\n${excerpt(text, from, to)}`;
 }
 
-/** Differences that are hard to see. */
+/** Names a difference between the two texts that is hard to see, if that is the only difference. */
 function likelyCause(passage: string, wanted: string): string {
   const matchesWith = (fold: (text: string) => string): boolean => fold(passage).includes(fold(wanted));
   if (matchesWith((text) => text.replace(/\s/g, ""))) {
@@ -32,7 +32,7 @@ function likelyCause(passage: string, wanted: string): string {
   return "";
 }
 
-/** Slides a window over `text` and counts the triples that it shares with `wanted`, in time linear in the two. */
+/** Slides a window over `text` and counts the trigrams that it shares with `wanted`, in linear time. */
 function likestPassage(text: string, wanted: string): [from: number, to: number] | undefined {
   const missing = new Int32Array(2 ** 16);
   let size = 0;

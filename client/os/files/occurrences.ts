@@ -1,8 +1,7 @@
-/** Where some text occurs. */
 export interface Occurrences {
   /** The starts of the first matches that do not overlap, from left to right. */
   starts: number[];
-  /** All matches, those that overlap included: `aa` is not unique in `aaa`. */
+  /** The number of matches, overlapping ones included: `aa` is not unique in `aaa`. */
   count: number;
 }
 

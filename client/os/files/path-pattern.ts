@@ -4,15 +4,15 @@ import { describeThrown } from "../../../protocol/errors.js";
 import { withTimeLimit } from "../time-limit.js";
 import { errorCode, invalid } from "./refusals.js";
 
-/** For some thousands of paths, which an ordinary pattern gets through in milliseconds. */
+/** The time limit for one batch of some thousands of paths, which an ordinary pattern matches in milliseconds. */
 const MAX_MATCH_MS = 2000;
 
 /** Keeps the items whose path, relative to the searched folder, matches. */
 export type PathFilter = <Item extends { path: string }>(items: Item[]) => Item[];
 
 /**
- * A glob only ever filters what was found, so it cannot lead anywhere. It is not left to ripgrep, whose own globs
- * bring ignored files back.
+ * Compiles a glob into a filter of found paths, so a glob cannot reach outside the searched folder. ripgrep's own globs
+ * are not used, because they override ignore files.
  */
 export function pathFilter(argument: string, glob: string): PathFilter {
   const negated = /^!(?!\()/.test(glob);

@@ -45,7 +45,7 @@ export function isMissing(thrown: unknown): boolean {
   return errorCode(thrown) === "ENOENT" || errorCode(thrown) === "ENOTDIR";
 }
 
-/** Runs `task`, and puts any failure in words for a model. */
+/** Runs `task`, and rethrows any failure through `explainFailure`. */
 export async function explained<Result>(path: string, done: Verb, task: () => Promise<Result>): Promise<Result> {
   try {
     return await task();
@@ -54,7 +54,7 @@ export async function explained<Result>(path: string, done: Verb, task: () => Pr
   }
 }
 
-/** What a file system threw, in words for a model. */
+/** Turns a file system's error into a `ToolError` that a model can act on. */
 export function explainFailure(thrown: unknown, path: string, done: Verb): ToolError {
   if (isToolError(thrown)) return thrown;
   if (isMissing(thrown)) return refusal("not_found", path, "does not exist.");

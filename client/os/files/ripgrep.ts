@@ -9,25 +9,25 @@ import type { Roots } from "./roots.js";
 
 /** One run of ripgrep. */
 export interface Search {
-  /** A real path. It is searched as `.`, so no path of a model's is ever an argument. */
+  /** The folder's real path. ripgrep runs in it and searches `.`, so a model's path is never an argument. */
   folder: string;
-  /** A model's text goes in only as `--flag=text`. */
+  /** A model's text must appear only as `--flag=text`, where it cannot be taken for a flag. */
   flags: string[];
   /** Text to search instead of the folder. */
   input?: string;
-  /** Read the log instead of the results. */
+  /** Read ripgrep's debug log instead of its results. */
   log?: boolean;
   signal: AbortSignal;
 }
 
-// Sorted, so that a search that is stopped at its cap always gives the same results.
+// The output is sorted, so that a search that stops at its limit always gives the same results.
 const FLAGS = ["--no-config", "--no-follow", "--no-messages", "--no-ignore-messages", "--null", "--sort=path"];
 
 const MAX_ERROR_CHARS = 2000;
 
 /**
- * Hands ripgrep's output to `take` piece by piece, until that returns false. `take` gets the text that it left last
- * time too, and returns what it leaves now. Resolves to whether some files could not be read.
+ * Runs ripgrep, and passes its output to `take` piece by piece. `take` returns the bytes that it has not consumed,
+ * which start the next piece, or false to stop. Resolves to whether some files could not be read.
  */
 export async function ripgrep(search: Search, take: (text: Buffer) => Buffer | false): Promise<boolean> {
   const { folder, flags, input, log, signal } = search;
@@ -36,7 +36,7 @@ export async function ripgrep(search: Search, take: (text: Buffer) => Buffer | f
   let problem = "";
   child.on("error", (error) => (problem ||= error.message));
   const closed = new Promise<number | null>((resolve) => child.on("close", resolve));
-  // It may end without reading its input.
+  // ripgrep may exit without reading its input.
   child.stdin.on("error", () => {}).end(input);
   if (log) child.stdout.resume();
   else child.stderr.on("data", (text) => (problem = (problem + text).slice(0, MAX_ERROR_CHARS)));
@@ -51,13 +51,14 @@ export async function ripgrep(search: Search, take: (text: Buffer) => Buffer | f
   const code = await closed;
   if (signal.aborted) throw new ToolError("The search was cancelled.", { code: "cancelled" });
   if (!whole || code === 0 || code === 1) return false;
-  // Errors about single files are silenced, which leaves those about the pattern.
+  // `--no-messages` silences errors about single files, so exit code 2 with no message means unreadable files, and with
+  // a message a bad pattern.
   if (code === 2 && problem === "") return true;
   if (code === 2) throw invalid(`pattern cannot be used. To search for plain text, set literal.\n${ownWords(problem)}`);
   throw new ToolError(`ripgrep failed: ${problem || `it ended with ${code ?? child.signalCode}`}`, { category: "io" });
 }
 
-/** Without the advice that follows, which is about flags that a model cannot give. */
+/** ripgrep's error without its closing advice, which is about flags that a model cannot give. */
 function ownWords(problem: string): string {
   return problem.replace(/^rg: |\n+Consider .*/gs, "").trim();
 }
@@ -71,7 +72,10 @@ async function drain(stream: Readable, take: (text: Buffer) => Buffer | false): 
   return true;
 }
 
-/** Loaded late, because it throws on a platform that has no binary, where the other tools still work. */
+/**
+ * ripgrep's path. The package is imported late, because it throws on a platform that has no binary, where the other
+ * tools still work.
+ */
 async function program(): Promise<string> {
   try {
     return (await import("@vscode/ripgrep")).rgPath;
@@ -80,14 +84,15 @@ async function program(): Promise<string> {
   }
 }
 
-/** Flags that leave out what git would, were `folder` in a repository, and nothing else. */
+/** Flags that make ripgrep skip exactly what git would ignore, even if `folder` is not in a repository. */
 export async function ignoreFlags(roots: Roots, folder: string, includeIgnored = false): Promise<string[]> {
   const flags = ["--hidden", "--no-ignore-dot", "--glob=!.git"];
   if (includeIgnored) return [...flags, "--no-ignore"];
   const has = (parent: string, name: string) => lstatIfThere(join(parent, name)).catch(() => undefined);
   let inherits = false;
   for (let parent = folder; ; parent = dirname(parent)) {
-    // Told that git is not required, ripgrep would not stop at the repository's top in looking for rules.
+    // In a repository `--no-require-git` is left out, since it makes ripgrep read ignore files above the repository's
+    // top.
     if (await has(parent, ".git")) return flags;
     if (parent !== folder && roots.contains(parent) && (await has(parent, ".gitignore"))) inherits = true;
     if (dirname(parent) === parent) return [...flags, "--no-require-git", ...(inherits ? [] : ["--no-ignore-parent"])];

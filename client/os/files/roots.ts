@@ -9,13 +9,13 @@ import { invalid, refusal, showPath } from "./refusals.js";
 export interface Location {
   /** Absolute, with every symlink resolved: the one name under which a file is locked, remembered and opened. */
   real: string;
-  /** The real path for a reader: relative to the main root, if it is inside that. */
+  /** The real path as messages show it: relative to the main root, if it is inside that root. */
   name: string;
   /** The path that was given, in the same form. It differs from `name` where it leads through a symlink. */
   alias: string;
 }
 
-/** As many as Linux follows in one path. */
+/** The most symlinks that Linux follows in one path. */
 const MAX_LINKS = 40;
 
 /** The folders that the file tools may touch. */
@@ -38,7 +38,7 @@ export class Roots {
     return this.#locate(path, follow);
   }
 
-  /** The same for something to delete: a symlink at the end of the path stands for itself, and a root is refused. */
+  /** Like `locate`, for an entry to delete: a symlink at the end of the path is not followed, and a root is refused. */
   async locateEntry(path: string): Promise<Location> {
     const location = await this.#locate(path, followFolders);
     if ([...this.folders, ...this.#given].some((root) => below([location.real], root) !== undefined)) {
@@ -54,7 +54,7 @@ export class Roots {
     return below(this.folders, real) !== undefined;
   }
 
-  /** An absolute path for a reader: relative to the main root, if it is inside that. */
+  /** An absolute path as messages show it: relative to the main root, if it is inside that root. */
   nameOf(path: string): string {
     return below([this.main, ...this.#given.slice(0, 1)], path) ?? path;
   }
@@ -97,7 +97,7 @@ function below(folders: string[], path: string): string | undefined {
   return undefined;
 }
 
-/** Unlike `resolve`, leaves `..` alone: after a symlink it means the target's parent, as it does to a shell. */
+/** Makes `path` absolute. Unlike `resolve`, this keeps `..`, which after a symlink means the target's parent. */
 function from(folder: string, path: string): string {
   return isAbsolute(path) ? path : `${folder}${sep}${path}`;
 }

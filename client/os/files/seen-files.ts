@@ -14,7 +14,10 @@ interface Seen {
   listeners: Set<AbortSignal>;
 }
 
-/** A version of each file for each conversation, such as the last it saw. It is forgotten when the listeners that served it close. */
+/**
+ * A digest of each file for each conversation, such as of the version last read. A conversation is forgotten when its
+ * last listener closes.
+ */
 export class SeenFiles {
   readonly #conversations = new Map<string, Seen>();
 

@@ -1,7 +1,7 @@
 import { diffArrays } from "diff";
 import { LINE_END } from "./lines.js";
 
-/** Texts with `\n` line ends, and the places where the one gives way to the other. */
+/** The old and the new text, both with `\n` line ends, and where to replace the old. */
 export interface Replacement {
   before: string;
   after: string;
@@ -9,11 +9,14 @@ export interface Replacement {
   starts: readonly number[];
 }
 
-/** Lines are aligned only to choose their ends, which is not worth a long search. */
+/** Limits on the diff that matches new lines to old. It only chooses line ends, which is not worth a long search. */
 const MAX_ALIGNED_CHANGES = 200;
 const MAX_ALIGNED_LINES = 10_000;
 
-/** Makes the replacement in `raw`, the text with its own line ends. Kept lines keep theirs; new ones follow suit. */
+/**
+ * Makes the replacement in `raw`, the text with its own line ends. An unchanged line keeps its end, and a new line
+ * takes its neighbour's.
+ */
 export function splice(raw: string, { before, after, starts }: Replacement): string {
   const lines = after.split("\n");
   const origins = lineOrigins(before.split("\n"), lines);
@@ -61,7 +64,10 @@ function rawPositions(raw: string): (position: number) => number {
   };
 }
 
-/** Gives the end of the line at each of some ascending positions. A last line that has none takes the one before. */
+/**
+ * Gives the line end that follows each of some ascending positions. An unterminated last line takes the previous line's
+ * end.
+ */
 function lineEnds(raw: string): (position: number) => string {
   const pattern = new RegExp(LINE_END);
   let found = { index: -1, end: "\n" };

@@ -8,10 +8,13 @@ import { MAX_FILE_BYTES } from "./file-system.js";
 import { explained, refusal } from "./refusals.js";
 import type { Location } from "./roots.js";
 
-/** Each is looked at before an approval, after it, and again when it goes. */
+/** The most entries in one deletion. Each is read before an approval, after it, and again when it is removed. */
 const MAX_ENTRIES = 20_000;
 
-/** All that deleting `top` would remove, each folder before its contents. Throws if some of it could not go. */
+/**
+ * Lists all that deleting `top` would remove, each folder before its contents. Throws if any entry could not be
+ * removed.
+ */
 export async function survey(
   files: FileAccess,
   top: Location,

@@ -8,7 +8,7 @@ import { refusal } from "./refusals.js";
 interface Encoding {
   decode(bytes: Buffer): string;
   encode(text: string): Uint8Array;
-  /** What a reader should know, where the text shown may not be the text meant. */
+  /** A warning for the model, where the decoded text may not be what the file's author meant. */
   note?: string;
 }
 
@@ -44,10 +44,10 @@ const HIGH_BYTES = Uint8Array.from({ length: 0x80 }, (_, index) => 0x80 + index)
 /** Matches a character that Windows-1252 cannot store. */
 const OUTSIDE_LEGACY = new RegExp(String.raw`[^\0-\x7f${windows1252toString(HIGH_BYTES)}]`, "u");
 
-/** As much as git looks at to tell text from binary. */
+/** The size of the sample that tells text from binary, which is the same as git's. */
 const SAMPLE_BYTES = 8000;
 
-/** The text in `contents`. Throws if they are not text. */
+/** Detects a file's encoding and decodes it. Throws if the file is not text. */
 export function decodeText(name: string, contents: Uint8Array): DecodedText {
   const bytes = Buffer.from(contents.buffer, contents.byteOffset, contents.byteLength);
   const [encoding, bomLength] = detect(name, bytes);
@@ -64,7 +64,7 @@ export function decodeText(name: string, contents: Uint8Array): DecodedText {
   return { text, encoding, bom: bytes.subarray(0, bomLength) };
 }
 
-/** `text` stored as the file was. */
+/** Encodes `text` with the file's original encoding and byte-order mark. */
 export function encodeText({ encoding, bom }: DecodedText, text: string): Buffer {
   return Buffer.concat([bom, encoding.encode(text)]);
 }
@@ -105,7 +105,10 @@ function unmarkedUtf16(bytes: Buffer): Encoding | undefined {
   });
 }
 
-/** Control characters that text has no use for. Logs have bells, backspaces and escapes, and DOS files a Ctrl-Z. */
+/**
+ * Counts the control characters that suggest a binary file. Bell, backspace and escape are usual in logs, and Ctrl-Z in
+ * DOS files.
+ */
 function countControls(text: string): number {
   let count = 0;
   for (let index = 0; index < text.length; index++) {

@@ -19,9 +19,9 @@ export type UndoResult =
   | {
       ok: false;
       reason: "nothing_to_undo" | "conflict" | "too_large" | "failed";
-      /** For a person. */
+      /** The cause, worded for a person. */
       message: string;
-      /** What stands in the way. */
+      /** The paths that prevented the undo. */
       paths: string[];
     };
 
@@ -71,12 +71,12 @@ export function undoLastTurn(files: FileAccess, history: History, conversationId
   });
 }
 
-/** Removals from the inside out, then everything else from the outside in. */
+/** Works out the steps of an undo: removals from the deepest path up, then additions from the top down. */
 async function plan(entries: Entries, { changes }: Turn): Promise<{ steps: Step[]; conflicts: string[] }> {
   const removals: Step[] = [];
   const additions: Step[] = [];
   const conflicts: string[] = [];
-  /** Folders that are missing, or something else, until this undo makes them. */
+  /** Folders that do not exist now, and that this undo will recreate. */
   const remade = new Set<string>();
 
   const consider = async (real: string, before: Entry, after: string): Promise<string[]> => {
@@ -84,7 +84,7 @@ async function plan(entries: Entries, { changes }: Turn): Promise<{ steps: Step[
     // If a folder on the way has become a symlink, the path now names something else, perhaps outside the roots.
     const reachable = !remade.has(folder) && (await realpath(folder).catch(() => undefined)) === folder;
     const now = reachable ? await entries.look(real) : NOTHING;
-    // Something that the turn deleted and made again has lost its mode.
+    // An entry that the turn deleted and recreated has lost its mode, so it needs restoring even if its contents match.
     const sameMode = before.kind === "none" || !before.ownership || before.ownership.mode === now.ownership?.mode;
     if (now.digest === before.digest && (sameMode || now.digest !== after)) return [];
     if (now.digest !== after || !(reachable || remade.has(folder))) return [real];
@@ -107,7 +107,7 @@ async function plan(entries: Entries, { changes }: Turn): Promise<{ steps: Step[
   return { steps: [...removals.reverse(), ...additions], conflicts };
 }
 
-/** If a step fails, those before it are taken back. `stuck` is where even that failed. */
+/** Runs the steps, and rolls them back if one fails. `stuck` lists the paths at which the rollback failed too. */
 async function apply(entries: Entries, steps: Step[]) {
   for (const [index, { real, from, to }] of steps.entries()) {
     try {

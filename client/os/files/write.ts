@@ -17,7 +17,7 @@ const MAX_CONTENT_CHARS = 5_000_000;
 
 /** A write that is worked out in full, but not made. */
 interface Plan {
-  /** The file's text now, if there is a file, and afterwards. */
+  /** The file's text before the write, if the file exists. */
   before: string | undefined;
   after: string;
   bytes: Uint8Array;
@@ -75,7 +75,7 @@ async function plan(files: FileAccess, file: HeldFile | Vacancy, args: WriteArgs
     const problem = "has bytes that are not valid text, and writing \ufffd in their place would lose them.";
     throw refusal("unsupported", file.name, `${problem} Use edit, which keeps them.`);
   }
-  // `read` never shows a carriage return, so a model that sends one means it.
+  // `read` never shows a carriage return, so content that has one keeps its line ends exactly as given.
   const after = text.includes("\r") ? text : withEndsOf(decoded.text, text);
   const bytes = encodeText(decoded, after);
   if (bytes.length > MAX_FILE_BYTES) throw tooLarge(file.name, "would be", bytes.length);

@@ -19,7 +19,7 @@ import type { Tasks } from "./tasks.js";
 const MAX_SCRIPT_BYTES = 128_000;
 
 export function bashTool(settings: ShellSettings, tasks: Tasks): Tool {
-  /** Throws for a call that is bound to fail. */
+  /** Works out how to launch the command. Throws for a call that is bound to fail. */
   function plan(args: BashArgs, { conversationId }: ToolContext): Launch {
     const problem = argumentProblem(args);
     if (problem) throw new ToolError(problem, { code: "invalid_arguments" });

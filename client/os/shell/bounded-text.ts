@@ -16,7 +16,7 @@ export class BoundedText {
     this.#length += text.length;
     this.#head += text.slice(0, room);
     this.#tail += text.slice(room);
-    // Cutting copies the tail, so it is done seldom.
+    // Trimming copies the tail, so the tail may grow to twice its limit first.
     if (this.#tail.length > 2 * this.#tailLimit) this.#tail = this.#tail.slice(-this.#tailLimit);
   }
 

@@ -3,7 +3,7 @@ import type { BashArgs } from "../../../protocol/builtin/shell.js";
 
 const MAX_LINE_LENGTH = 120;
 
-/** A command on one line, which shows its line breaks and invisible characters, and says when it is not the whole. */
+/** A command as one line, with line breaks and invisible characters made visible, and a note if it was cut. */
 export function oneLine(command: string): string {
   const characters = [...command.trim()];
   const kept = characters.slice(0, MAX_LINE_LENGTH).join("");

@@ -27,11 +27,11 @@ export interface Launch {
 /** One run of bash, with its output. */
 export class Command {
   readonly tree: ProcessTree;
-  /** Rejects if the system could not start it. */
+  /** Resolves once bash has started, and rejects if the system could not start it. */
   readonly started: Promise<void>;
   /** Resolves when the status and the output are final. Never rejects. */
   readonly finished: Promise<void>;
-  /** Resolves when nothing holds its pipes any more, which a child that it left may do for long. */
+  /** Resolves when the output pipes have closed. A process left in the background can keep them open for long. */
   readonly pipesClosed: Promise<unknown>;
   status: TaskSummary["status"] = "running";
   /** The signal that ended the shell, if one did. */
@@ -74,7 +74,7 @@ export class Command {
     return () => this.#watchers.delete(watcher);
   }
 
-  /** Resolves when it has finished, the time has passed or the signal fires, and then leaves nothing behind. */
+  /** Resolves when the command finishes, the time passes or the signal fires. No timer or listener is left behind. */
   wait(timeoutMs: number, signal: AbortSignal): Promise<void> {
     if (this.status !== "running" || signal.aborted) return Promise.resolve();
     return new Promise((resolve) => {
@@ -90,7 +90,10 @@ export class Command {
     });
   }
 
-  /** Ends all its processes. If the shell has already exited, its status stands and only what it left is ended. */
+  /**
+   * Ends all the command's processes. If the shell has already exited, its status stands and only leftover processes
+   * are ended.
+   */
   async stop(status: "timeout" | "cancelled"): Promise<void> {
     this.#stopping ??= { status, done: this.tree.end().then(() => this.#giveUp()) };
     await this.#stopping.done;
@@ -127,7 +130,7 @@ export class Command {
 
   #drain(): Promise<unknown> {
     let timer: NodeJS.Timeout;
-    // The immediate lets the event loop read once more, however late the timer was.
+    // `setImmediate` lets the event loop read the pipes once more, however late the timer fired.
     const waited = new Promise((resolve) => {
       timer = setTimeout(() => setImmediate(resolve), DRAIN_MS);
     });
@@ -135,7 +138,7 @@ export class Command {
   }
 
   #read(reader: Socket, stream: StreamName): Promise<unknown> {
-    // What comes later is read and dropped: closing the pipe would kill a server that was left running on purpose.
+    // Output after the command's end is read and dropped: closing the pipe would kill a server left running on purpose.
     reader.on("data", (bytes: Buffer) => {
       if (this.status === "running") this.#append(stream, this.#decoders[stream].write(bytes));
     });
@@ -157,7 +160,7 @@ function spawnBash({ bash, command, cwd, env }: Launch, marker: string): { child
       argv0: "bash",
       cwd,
       env: { ...env, [marker]: "1" },
-      // A session of its own has no terminal to prompt on, and tells its processes from the host's.
+      // A new session has no terminal to prompt on, and separates the command's processes from the host's.
       detached: process.platform !== "win32",
       windowsHide: true,
       stdio: ["ignore", pipes?.[0].writeFd ?? "pipe", pipes?.[1].writeFd ?? "pipe"],

@@ -1,4 +1,4 @@
-/** Having no terminal stops most prompts. These stop the rest: pagers, editors and password dialogs. */
+/** Variables that stop the prompts that need no terminal: pagers, editors and password dialogs. */
 const UNATTENDED = {
   TERM: "dumb",
   PAGER: "cat",
@@ -17,10 +17,10 @@ const UNATTENDED = {
   PYTHONUNBUFFERED: "1",
 };
 
-/** Telling wherever they are in a name, as in `PGPASSWORD`. */
+/** Marks a secret anywhere in a variable's name, as in `PGPASSWORD`. */
 const SECRET_PART =
   /SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|TOKEN(?!IZ)|(API|ACCESS|PRIVATE)KEY|SSHPASS|WEBHOOK|CONNECTION_?STRING/;
-/** Telling only as whole words: `AUTH`, but not `GIT_AUTHOR_NAME`. */
+/** Marks a secret only as a whole word of the name: `AUTH`, but not `GIT_AUTHOR_NAME`. */
 const SECRET_WORD = /(^|[^A-Z])(KEYS?|PASS|PWD|PW|AUTH|AUTHORIZATION|BEARER|CREDS|COOKIES?|DSN|JWT|PAT)($|[^A-Z])/;
 const PASSWORD_MANAGER_SESSION = /^(OP|BW)_SESSION/;
 const HARMLESS_NAME = /^(PWD|SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+)$/;
@@ -38,18 +38,21 @@ function looksSecret(name: string, value: string): boolean {
   return (named && !HARMLESS_NAME.test(upper)) || SECRET_VALUES.some((pattern) => pattern.test(value));
 }
 
-/** The host's variables as a command may see them: no secrets but the allowed, and nothing that waits for a person. */
+/**
+ * The host's variables for a command: without secrets, except those in `allowed`, and with interactive prompts turned
+ * off.
+ */
 export function inheritedEnvironment(host: NodeJS.ProcessEnv, allowed: readonly string[]): NodeJS.ProcessEnv {
   const entries = Object.entries(host);
   const withheld = new Set(
     entries.filter(([name, value = ""]) => !allowed.includes(name) && looksSecret(name, value)).map(([name]) => name),
   );
-  // git refuses to start if it is told of more settings than it finds.
+  // git refuses to start if `GIT_CONFIG_COUNT` counts a setting that was withheld.
   if ([...withheld].some((name) => /^GIT_CONFIG_(KEY|VALUE)_/.test(name))) withheld.add("GIT_CONFIG_COUNT");
   return { ...Object.fromEntries(entries.filter(([name]) => !withheld.has(name))), ...UNATTENDED };
 }
 
-/** Why this cannot be set as a variable, if it cannot. */
+/** What is wrong with an environment variable's name or value, if anything. */
 export function variableProblem(name: string, value: unknown): string | undefined {
   const shown = JSON.stringify(name.slice(0, 100));
   if (!/^[A-Za-z_]\w*$/.test(name)) {

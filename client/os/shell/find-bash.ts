@@ -15,7 +15,7 @@ export function findBash(bashPath: string | undefined): string {
 
 function usualPlaces(): string[] {
   const { PATH = "", ProgramFiles, LOCALAPPDATA } = process.env;
-  // A relative entry would find a file that the project, or the model, put there.
+  // A relative `PATH` entry could find a program that the project, or the model, put there.
   const folders = PATH.split(delimiter).filter((folder) => isAbsolute(folder));
   if (process.platform !== "win32") return [...folders, "/bin", "/usr/bin"].map((folder) => join(folder, "bash"));
   // The bash.exe on Windows' own PATH starts WSL, which has other paths and programs.

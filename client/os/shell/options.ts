@@ -33,7 +33,7 @@ export interface ShellFolders {
   extraRoots?: readonly string[];
 }
 
-/** Checked options with their defaults. */
+/** The shell's options, checked and with their defaults filled in. */
 export interface ShellSettings extends Required<Omit<ShellOptions, "bashPath">> {
   root: string;
   roots: Roots;

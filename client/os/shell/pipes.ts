@@ -12,8 +12,8 @@ export interface Pipe {
 
 /**
  * Real pipes for stdout and stderr. Node's own "pipes" are sockets, which Linux cannot open by name, so that
- * `echo x > /dev/stderr` would fail. Gives `undefined` where Node's will do, or must.
- * @param marker Goes in their names, so that a process which writes to them can be recognized.
+ * `echo x > /dev/stderr` would fail. Gives `undefined`, meaning Node's own, off Linux or if none can be made.
+ * @param marker Goes in the pipes' names, so that a process that writes to them can be recognised.
  */
 export function openPipes(marker: string): [Pipe, Pipe] | undefined {
   if (process.platform !== "linux") return undefined;

@@ -1,14 +1,14 @@
 import { BoundedText } from "./bounded-text.js";
 import type { Command, StreamName } from "./command.js";
 
-// Often enough to look live.
+// Updates are sent at most this often, which is enough to look live.
 const INTERVAL_MS = 100;
 // One noisy command must not fill the connection that other calls share.
 const MAX_STREAMED_CHARS = 1_000_000;
 
 /**
  * Sends what a command prints from now on as `{ stdout }` and `{ stderr }` updates: at once after a silence, and then
- * gathered. If the command's output fits `limit`, the pieces add up to exactly that output.
+ * in batches. If the command's output fits `limit`, the pieces add up to exactly that output.
  * @returns A function that sends what is left, and stops.
  */
 export function streamOutput(command: Command, limit: number, send: (update: object) => void): () => void {

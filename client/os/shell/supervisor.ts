@@ -5,7 +5,7 @@ import { ProcessTree } from "../../process/process-tree.js";
 import { Watchdog } from "../../process/watchdog.js";
 import { Command, type Launch } from "./command.js";
 
-// Each takes two file descriptors, of which a process often has 1,024.
+// Each running command takes two file descriptors, of which a process often has 1,024.
 const MAX_RUNNING = 256;
 
 const supervisors = new Map<AbortSignal, Supervisor>();
@@ -16,9 +16,9 @@ function killAll(): void {
 
 /** Starts one listener's commands, and sees that no process of theirs outlives the listener or the host. */
 export class Supervisor {
-  /** How the names of its commands' marker variables begin. */
+  /** The prefix of the marker variable that each command's processes inherit. */
   readonly #prefix = `TOOLFERRY_RUN_${randomBytes(8).toString("hex")}_`;
-  /** Holds what finished commands left running, such as `server &`. */
+  /** The processes that finished commands left running, as after `server &`. */
   readonly #everything = new ProcessTree(this.#prefix);
   readonly #watchdog = new Watchdog(this.#prefix);
   readonly #running = new Set<Command>();
@@ -43,7 +43,7 @@ export class Supervisor {
 
   /**
    * Starts a command, and calls `use` with it in the same tick, so that no output, signal or other call comes between.
-   * @throws ToolError if it could not start.
+   * @throws ToolError if the command could not start.
    */
   async start<Result>(launch: Launch, use: (command: Command) => Result): Promise<Awaited<Result>> {
     if (this.#running.size >= MAX_RUNNING) {

@@ -34,7 +34,7 @@ export function taskTools({ maxOutputChars }: ShellSettings, tasks: Tasks): Tool
     guarded: true,
     async run({ task_id, timeout_ms = DEFAULT_TASK_WAIT_MS }, context) {
       const task = tasks.get(context.conversationId, task_id);
-      // Not `partial`: these pieces lack what was printed before the wait.
+      // The updates are not marked `partial`, since they lack what the task printed before this wait.
       const endStream = streamOutput(task.command, maxOutputChars, (piece) => context.progress(piece));
       await task.command.wait(timeout_ms, context.signal);
       endStream();

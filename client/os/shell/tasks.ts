@@ -3,7 +3,7 @@ import type { ToolContext } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import type { Command } from "./command.js";
 
-// Each holds its output.
+// The finished tasks kept for each conversation. Each holds its output in memory.
 const MAX_FINISHED = 32;
 
 /** A command that runs in the background. */
@@ -13,7 +13,7 @@ export interface Task {
   source: string;
   command: Command;
   listenerSignal: AbortSignal;
-  /** Its place in the order of finishing. */
+  /** The task's position in the order in which tasks finished. */
   finishedAs?: number;
 }
 
@@ -25,7 +25,7 @@ export class Tasks {
 
   constructor(private readonly maxRunning: number) {}
 
-  /** Oldest first. */
+  /** A conversation's tasks, oldest first. */
   list(conversationId: string): readonly Task[] {
     return this.#byConversation.get(conversationId) ?? [];
   }
@@ -38,7 +38,7 @@ export class Tasks {
     throw new ToolError(`This conversation has no task ${JSON.stringify(id)}. ${known}`, { category: "not_found" });
   }
 
-  /** Refuses if the conversation may not start another. */
+  /** Refuses if the conversation may not start another task. */
   checkRoom(conversationId: string): void {
     if (this.list(conversationId).filter(isRunning).length < this.maxRunning) return;
     const remedy = "End one with task_cancel, or run this command in the foreground.";
@@ -48,12 +48,12 @@ export class Tasks {
   }
 
   add({ conversationId, listenerSignal }: ToolContext, source: string, command: Command): Task {
-    // Not a counter: after the host restarts, an id that the model remembers must not name another task.
+    // The id is random, so that after the host restarts an id that the model remembers cannot name another task.
     const task: Task = { id: `task_${randomBytes(4).toString("hex")}`, source, command, listenerSignal };
     this.#byConversation.set(conversationId, [...this.list(conversationId), task]);
     void command.finished.then(() => {
       task.finishedAs = ++this.#finishedCount;
-      // By when they finished, not began: the result of a long job is the one most wanted.
+      // The task that finished first is dropped, not the one that began first: a long job's result is the most wanted.
       const order = this.list(conversationId).flatMap((other) => other.finishedAs ?? []);
       const earliest = Math.min(...order);
       if (order.length > MAX_FINISHED) this.#forget(conversationId, (other) => other.finishedAs === earliest);

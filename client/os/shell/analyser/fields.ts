@@ -4,26 +4,27 @@ import type { Scope } from "./scope.js";
 import { example, isKnown, LIKE, NAME, NUMBER, UNKNOWN } from "./value.js";
 
 // A template is a word after substitution. Its quoted characters are written as `\` and two hex digits, so each brace,
-// space, tilde and wildcard left in it is one that bash acts on. (The `?` and `~` of a mark follow a NUL.)
+// space, tilde and wildcard left in it is one that bash acts on. The exception is a `?` or `~` after a NUL, which is
+// part of a placeholder from value.ts.
 
 const MAX_FIELDS = 1000;
 const MAX_FOLDER_ENTRIES = 10_000;
 const WILDCARD = /(?<!\0)[*?]|\[.+\]/;
-/** An unknown that bash splits can be several words, so it stands as two. */
+/** An unknown value that bash splits may become several words, so it is modelled as two. */
 export const SEVERAL = `${UNKNOWN} ${UNKNOWN}`;
 
 const hex = (character: string): string => `\\${character.charCodeAt(0).toString(16).padStart(2, "0")}`;
 
-/** Text that bash takes as it is. */
+/** The template for text that bash takes literally. */
 export const quoted = (value: string): string => value.replace(/(?<!\0)[\\{},~*?[\] \t\n]/g, hex);
 
-/** The value of an expansion outside quotes, which bash splits and matches against file names. */
+/** The template for an expansion outside quotes, which bash splits and matches against file names. */
 export function unquoted(value: string): string {
   const template = value.replace(/(?<!\0)[\\{},~]/g, hex).replace(/[\t\n]/g, " ");
   return template.replaceAll(UNKNOWN, SEVERAL).replaceAll(NAME, `${NAME} ${NAME}`);
 }
 
-/** Source text outside quotes. */
+/** The template for source text outside quotes. */
 export function bare(source: string): string {
   return source.replace(/\\(.?)/gs, (_, next: string) => (next === "\n" ? "" : quoted(next || "\\")));
 }
@@ -41,7 +42,9 @@ export function fields(template: string, scope: Scope): string[] {
     .flatMap((field) => (WILDCARD.test(field) ? expandGlob(field, scope) : [decode(field)]));
 }
 
-/** Keeps a field that would otherwise be empty, and stops a tilde after it from counting. */
+/**
+ * Marks where quotes stood. It keeps a field that would otherwise be empty, and stops a tilde after it from expanding.
+ */
 export const QUOTES = "\\00";
 
 function decode(template: string): string {
@@ -63,12 +66,12 @@ function expandBraces(template: string): string[] {
 function expandTilde(template: string, scope: Scope): string {
   return template.replace(/^(\w+=)?~([^/\\]*)(?=\/|$)/, (_, name = "", user) => {
     const home = user === "" ? scope.get("HOME") : UNKNOWN;
-    // Another user's home is somewhere outside.
+    // Another user's home is modelled as a path outside the roots.
     return name + quoted(isKnown(home) ? home : `${LIKE}/~${user}`);
   });
 }
 
-/** Matches against the files that are there now, since one of them may be a symlink or be named like a flag. */
+/** Expands a glob against the files that exist now, since a match may be a symlink or be named like a flag. */
 function expandGlob(field: string, scope: Scope): string[] {
   const matches = scope.state.folders.map((folder) => matchesIn(folder, field, scope));
   if (!matches.every((some) => some !== undefined)) {
@@ -78,7 +81,7 @@ function expandGlob(field: string, scope: Scope): string[] {
   return matches.flatMap((some) => (some.length > 0 ? some : [decode(field)]).map((path) => LIKE + path));
 }
 
-/** Nothing if there is no telling. */
+/** A glob's matches in `folder`, or `undefined` if they cannot be known. */
 function matchesIn(folder: string, field: string, scope: Scope): string[] | undefined {
   const pattern = example(field);
   if (!isKnown(folder) || !isKnown(pattern)) return undefined;
@@ -99,7 +102,10 @@ function matchesIn(folder: string, field: string, scope: Scope): string[] | unde
   return paths;
 }
 
-/** It may match more than bash would, never less: a bracket stands for any character. */
+/**
+ * A regular expression for one segment of a glob. It may match more than bash would, never less: `[…]` matches any
+ * character.
+ */
 function matcherFor(segment: string): RegExp {
   const source = segment.replaceAll(QUOTES, "").replace(/\[.+\]|\*+|\\..|\W/gsu, (piece) => {
     if (piece.startsWith("*") || /^\[.+\].*\]$/s.test(piece)) return ".*";

@@ -1,10 +1,13 @@
 import type { Effect } from "../../../../protocol/tool.js";
 import { worstEffect } from "../../../../protocol/trust.js";
 
-/** `guess` is for an argument of an unknown program: it may be no path at all, or one that is changed. */
+/**
+ * How a command uses a path. `guess` is for an unknown program's argument, which may be no path, or a path that is
+ * changed.
+ */
 export type Use = "read" | "change" | "guess";
 
-/** A path that a command names, and the folder in which it does. */
+/** A path that a command names, with the working folder that it is relative to. */
 export interface Place {
   path: string;
   folder: string;
@@ -14,34 +17,34 @@ export interface Place {
 /** What the parts of one command add up to. */
 export class Findings {
   effect: Effect = "read";
-  /** What a standing grant would name, such as `runs npm test`. */
+  /** The actions that a standing grant would cover, such as `runs npm test`. */
   readonly deeds = new Set<string>();
-  /** The deeds do not tell the whole story, so a grant covers only this very command. */
+  /** Set when `actions` do not describe every change, so that a grant covers only this exact command. */
   exact = false;
   readonly places = new Map<string, Place>();
   #evaluates = false;
   #quotesCode = false;
 
-  /** A change. Without a `deed` to name it by, a grant covers only this very command. */
+  /** Notes a change. Without an `action` to name it, a grant covers only this exact command. */
   write(deed?: string): void {
     this.effect = worstEffect(this.effect, "write");
     if (deed === undefined) this.exact = true;
     else this.deeds.add(deed);
   }
 
-  /** Something hard to undo, or code that cannot be seen and so could be. */
+  /** Notes a change that is hard to undo, or code that cannot be analysed and so could make such a change. */
   destructive(): void {
     this.effect = "destructive";
   }
 
-  /** Bash takes a value as arithmetic or as a variable's name, where `a[$(…)]` would run a command. */
+  /** Notes that bash evaluates a value as arithmetic or as a variable's name, where `a[$(…)]` would run a command. */
   evaluates(): void {
     this.#evaluates = true;
     this.write();
     if (this.#quotesCode) this.destructive();
   }
 
-  /** Text that bash does not run where it stands. */
+  /** Notes literal text. If the text holds a command substitution, an evaluation elsewhere could run it. */
   literal(text: string): void {
     this.#quotesCode ||= /\$\(|`/.test(text);
     if (this.#quotesCode && this.#evaluates) this.destructive();

@@ -9,7 +9,7 @@ import { Scope, type Surroundings } from "./scope.js";
 import { Walk } from "./walk.js";
 
 const MAX_CHARS = 128_000;
-/** An everyday command takes about a millisecond. This leaves room for a busy machine. */
+/** The time limit of an analysis. An everyday command takes about a millisecond, so this allows for a busy machine. */
 const MAX_MS = 2000;
 
 /** What a command would do: the worst of all its parts. This only looks at file names, and runs nothing. */
@@ -35,7 +35,7 @@ export async function commandEffect(
 function kindOf({ deeds, exact }: Findings, args: BashArgs): string {
   const kind = [...deeds].sort().join(", ");
   if (!exact && oneLine(kind) === kind) return kind;
-  // What is shown may be cut short, so the hash is what tells two commands apart.
+  // The command's text may be cut short here, so the hash is what tells two commands apart.
   const script = asScript(args);
   const hash = createHash("sha256").update(script).digest("base64url").slice(0, 22);
   return `runs exactly ${oneLine(script)} [${hash}]`;

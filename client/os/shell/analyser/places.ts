@@ -6,21 +6,21 @@ import { oneLine } from "../command-text.js";
 import type { Place } from "./findings.js";
 import { example, isKnown, NAME, UNKNOWN } from "./value.js";
 
-/** Each costs a look at the disk for each of its segments, at worst. */
+/** The most path segments checked for one command. Each can cost a system call. */
 const MAX_SEGMENTS = 20_000;
 const NOT_KNOWN = "It uses a path that is not known until it runs, and may be outside the workspace.";
 
-/** Whether a path is no file, so that writing to it changes nothing. */
+/** Whether a path is a stream such as /dev/null, so that writing to it changes no file. */
 export const isStream = (path: string): boolean => /^\/dev\/(null|stdout|stderr|fd\/([12]|63))$/.test(example(path));
 
 const isSource = (path: string): boolean => /^\/dev\/(stdin|zero|u?random|fd\/\d+)$/.test(path);
 
-/** A list of names may be empty, which makes `$(ls)/etc` absolute. */
+/** Adds the path as it would be with no file names printed, since an empty `$(ls)` makes `$(ls)/etc` absolute. */
 function withoutNames(place: Place): Place[] {
   return place.path.includes(NAME) ? [place, { ...place, path: place.path.replaceAll(NAME, "") }] : [place];
 }
 
-/** Why a person should look at a command that names these places, if they should. */
+/** A warning if one of these paths is outside the roots, is unknown, or is a dotfile that may be changed. */
 export async function cautionFor(places: Iterable<Place>, roots: Roots): Promise<string | undefined> {
   let lesser: string | undefined;
   let segments = 0;

@@ -8,14 +8,14 @@ import { either, example, isKnown, isVariableName, NAME, NUMBER, UNKNOWN } from 
 const SHELL_VARIABLE =
   /^(_|(BASH|COMP|HIST|LC_|LD_|DYLD_|GIT_|GLOB|EPOCH|FUNC|OPT|MAIL|PROMPT|READLINE|TEXTDOMAIN).*|PS\d|(CD)?PATH|(OLD)?PWD|S?RANDOM|E?UID|PPID|IFS|ENV|HOME|LANG|SHELL|SHELLOPTS|SECONDS|LINENO|GROUPS|DIRSTACK|PIPESTATUS|REPLY|MAPFILE|EXECIGNORE|POSIXLY_CORRECT|TMPDIR|TMOUT|TIMEFORMAT|histchars)$/;
 const NUMERIC_VARIABLE = /^([?$#]|RANDOM|SECONDS|LINENO|E?UID|PPID)$/;
-/** Bash replaces these, whatever it inherits. */
+/** Variables that bash sets at startup, whatever values it inherits. */
 const NOT_INHERITED = /^(_|OLDPWD|IFS|REPLY|BASH.*)$/;
 const MAX_FOLDERS = 8;
 
 /** Where a command would run. */
 export interface Surroundings {
   cwd: string;
-  /** All the variables that it would get. */
+  /** The command's whole environment. */
   env: NodeJS.ProcessEnv;
   roots: Roots;
 }
@@ -26,10 +26,10 @@ interface State {
   folders: readonly string[];
 }
 
-/** The variables and the working folder at one point of a command, as far as they can be known. */
+/** Tracks the shell's variables and working folder through a command, as far as they can be known. */
 export class Scope {
   state: State;
-  /** What stdin holds, or nothing if it is the empty one that the command began with. */
+  /** The value on stdin, or `undefined` for the empty stdin that the command began with. */
   stdin: string | undefined;
   /** The states that the innermost loop has been through. `break` and `continue` may leave it in any of them. */
   #trail: State[] = [];
@@ -60,17 +60,20 @@ export class Scope {
     this.#enter({ ...this.state, variables: new Map(this.state.variables).set(name, value) });
   }
 
-  /** After something that may have set any variable. */
+  /** Makes every variable unknown, after a step that may have set any of them. */
   forget(): void {
     for (const name of this.state.variables.keys()) this.assign(name, UNKNOWN);
   }
 
-  /** Notes that the command names `path` here. */
+  /** Notes that the command uses `path`, in each folder that the shell may be in. */
   touch(path: string, use: Use): void {
     for (const folder of this.state.folders) this.findings.place({ path, folder, use });
   }
 
-  /** Whether something is at this absolute path, and inside the roots. The answer to a call must tell nothing of the rest. */
+  /**
+   * Whether this absolute path exists inside the roots. Outside them the answer is always false, so that a verdict
+   * reveals nothing.
+   */
   isInside(path: string): boolean {
     try {
       return this.surroundings.roots.contains(realpathSync.native(path));
@@ -93,7 +96,7 @@ export class Scope {
     this.#enter({ variables, folders: fewFolders(folders) });
   }
 
-  /** Goes on from the present state or from any of `others`. */
+  /** Widens the current state to cover each of `others` too. */
   merge(others: readonly State[]): void {
     const states = [...new Set([this.state, ...others])];
     if (states.length === 1) return;
@@ -104,14 +107,14 @@ export class Scope {
     };
   }
 
-  /** For what may or may not run. */
+  /** Walks code that may or may not run. */
   maybe(walk: () => void): void {
     const before = this.state;
     walk();
     this.merge([before]);
   }
 
-  /** For what runs in a process of its own. */
+  /** Walks code that runs in a process of its own, whose changes to the state are then discarded. */
   apart<T>(walk: () => T): T {
     const { state, stdin } = this;
     const trail = this.#trail;
@@ -122,7 +125,7 @@ export class Scope {
     return result;
   }
 
-  /** For what may run any number of times: walks it until another round could show nothing new. */
+  /** Walks code that may run any number of times, until the state reaches a fixed point. */
   repeat(walk: () => void): void {
     const outer = this.#trail;
     for (let settled = false; !settled; ) {
@@ -144,6 +147,7 @@ export class Scope {
     this.#trail.push(state);
   }
 
+  /** Whether bash or the programs that it starts would notice a change to this variable. */
   #matters(name: string): boolean {
     return SHELL_VARIABLE.test(name) || Object.hasOwn(this.surroundings.env, name);
   }

@@ -20,11 +20,13 @@ import type { Scope } from "./scope.js";
 import { isKnown, isVariableName, UNKNOWN } from "./value.js";
 import { type Nesting, Words } from "./words.js";
 
-/** In nodes of the syntax tree. Parsing a substitution scans its text again, so depth multiplies the time. */
+/** The deepest nesting of syntax nodes. Parsing a substitution scans its text again, so depth multiplies the time. */
 const MAX_DEPTH = 64;
 const MAX_STEPS = 100_000;
 
-/** Goes through every part of a command in the order in which bash would. It throws at its limits. */
+/**
+ * Walks every part of a command in the order in which bash would run it. Throws if the command is too deep or too long.
+ */
 export class Walk implements Shell, Nesting {
   readonly #words: Words;
   #depth = 0;
@@ -234,7 +236,7 @@ export class Walk implements Shell, Nesting {
     scope.stdin = stdin;
   }
 
-  /** Gives whether it is sure to succeed. */
+  /** Analyses a redirect, and says whether it is sure to succeed. */
   #redirect(redirect: Redirection): boolean {
     const { scope, findings } = this;
     const { descriptor, operator } = redirect;
@@ -255,7 +257,7 @@ export class Walk implements Shell, Nesting {
     if (operator.startsWith("<")) scope.stdin = UNKNOWN;
     for (const path of paths) {
       if (isStream(path) || (operator.endsWith("&") && /^(\d+-?|-)$/.test(path))) continue;
-      // Bash opens a connection for these, and expands the target of `>&` a second time.
+      // Bash opens a network connection for /dev/tcp and /dev/udp, and expands the target of `>&` a second time.
       if (/^\/dev\/(tcp|udp)\//.test(path)) findings.write();
       if (operator === ">&" && /[$`(\0]/.test(path)) findings.destructive();
       scope.touch(path, operator === "<" ? "read" : "change");

@@ -12,7 +12,7 @@ function mayHideCommand(expansion: string): boolean {
   return /[<>]\(/.test(text) || (/\$\(|`|.\$\{[\s|]/s.test(text) && /['\\]/.test(expansion));
 }
 
-/** What words need of the walk that they are part of. */
+/** What `Words` may use of the walk over the syntax tree. */
 export interface Nesting {
   /** Walks a substitution's commands, and gives what they print. */
   substitute(script: ParsedScript | undefined): string;
@@ -32,7 +32,7 @@ export class Words {
     return fields(this.#template(word, true), this.scope);
   }
 
-  /** A word where bash does not split it. */
+  /** The value of a word in a position where bash does not split it. */
   value(word: Word): string {
     return single(this.#template(word, false), this.scope);
   }
@@ -110,7 +110,7 @@ export class Words {
     }
   }
 
-  /** A value that bash evaluates as arithmetic. */
+  /** Checks a value that bash evaluates as arithmetic, where anything but a number could run a command. */
   number(value: string): void {
     const text = value.trim();
     const named = isVariableName(text) && (this.scope.isUnset(text) || isNumber(this.scope.get(text)));

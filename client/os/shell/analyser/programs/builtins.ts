@@ -63,7 +63,7 @@ function declare(call: Call): void {
   }
 }
 
-/** After this, later parts may not mean what they seem to. */
+/** The rule for a builtin that can change variables or options, and so what later parts of the command mean. */
 function changesShell(call: Call): void {
   call.shell.findings.evaluates();
   call.shell.scope.forget();
@@ -90,7 +90,7 @@ export const BUILTINS = rules({
   "exit return break continue shift wait": (call) => {
     if (!call.args.every(isNumber)) changesShell(call);
   },
-  // These make a harmless name stand for anything.
+  // These builtins can make a harmless command name run anything.
   "alias hash enable": (call) => call.destructive(),
   trap: ({ args, shell }) => {
     shell.findings.write();

@@ -4,25 +4,25 @@ import type { Scope } from "../scope.js";
 import { isKnown } from "../value.js";
 import { Arguments, type Flags } from "./flags.js";
 
-/** The walk, as the rule for a program sees it. */
+/** What a program's rule may use of the walk over the syntax tree. */
 export interface Shell {
   readonly scope: Scope;
   readonly findings: Findings;
-  /** Judges another program, with its arguments. */
+  /** Analyses another program, with its arguments. */
   run(words: string[]): void;
-  /** Judges bash source. */
+  /** Analyses bash source. */
   script(source: string): void;
 }
 
-/** Notes what one program would do with its arguments. A rule that notes no change makes it a reader. */
+/** Notes what one program would do with its arguments. If the rule notes no change, the call counts as a read. */
 export type Rule = (call: Call) => void;
 
-/** Rules by program, from pairs of a rule and the names that it is for. */
+/** Pairs each program with its rule, from a table whose keys are names separated by spaces. */
 export function rules(table: Record<string, Rule>): [string, Rule][] {
   return Object.entries(table).flatMap(([names, rule]) => names.split(" ").map((name): [string, Rule] => [name, rule]));
 }
 
-/** A deed such as `runs npm test in web`, or nothing if some of it is not known. */
+/** Describes an action, such as `runs npm test in web`. Gives `undefined` if a word or the folder is not known. */
 export function showWords(verb: string, words: string[], { surroundings, state }: Scope): string | undefined {
   const root = surroundings.cwd;
   const [folder = root, ...others] = state.folders;
@@ -54,7 +54,9 @@ export class Call {
     for (const path of paths) this.shell.scope.touch(path, use);
   }
 
-  /** Arguments of unknown meaning, which may hold a path as in `--out=path`, `-Ipath`, `@path` or `file://path`. */
+  /**
+   * Notes the paths that arguments of unknown meaning may hold, as in `--out=path`, `-Ipath`, `@path` or `file://path`.
+   */
   mention(args: readonly string[], use: Use): void {
     for (const arg of args.filter((one) => !one.includes("\n"))) {
       const inner = [/=(.+)/, /^-[A-Za-z](.+)/, /^-[A-Za-z]+(\W.*)/, /(?:^|=)@(.+)/, /^file:\/\/(.+)/];
@@ -66,12 +68,15 @@ export class Call {
     }
   }
 
-  /** A change, of which a grant covers every call that begins with `words`. */
+  /** Notes a change. A grant for it covers every call that begins with `words`. */
   writes(words: string[]): void {
     this.shell.findings.write(showWords("runs", words, this.shell.scope));
   }
 
-  /** Not known to be harmless. A grant covers these very arguments, and no input, which could be a program. */
+  /**
+   * Notes a call that is not known to be harmless. A grant covers these exact arguments, and only with no stdin, which
+   * could hold a program.
+   */
   unknown(use: Use = "guess"): void {
     const { scope, findings } = this.shell;
     findings.write(scope.stdin === undefined ? showWords("runs just", this.words, scope) : undefined);

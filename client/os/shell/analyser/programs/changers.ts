@@ -6,7 +6,7 @@ import { flags } from "./flags.js";
 
 const TEE = flags("-ai --append");
 
-/** A program that changes its operands. A grant covers all its calls with the flags of `list`. */
+/** The rule for a program that changes its operands. A grant covers all its calls that use only the flags in `list`. */
 function changer(list: string, { keepsSources = false, intoFolder = false } = {}): Rule {
   const known = flags(list);
   return (call) => {
@@ -30,7 +30,7 @@ function tee(call: Call): void {
   else if (files.length > 0) call.writes([call.program, ...files]);
 }
 
-/** Destructive with an argument that matches, and otherwise unknown. */
+/** The rule for a program that is destructive if an argument matches, and otherwise unknown. */
 function destructiveWith(pattern: RegExp): Rule {
   return (call) => (call.args.some((arg) => pattern.test(arg)) ? call.destructive() : call.unknown());
 }

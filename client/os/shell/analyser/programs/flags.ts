@@ -4,7 +4,7 @@ import { couldBeFlag, isKnown, isNumber } from "../value.js";
 type Takes = "" | "=" | "?" | "<";
 export type Flags = ReadonlyMap<string, Takes>;
 
-/** A list of flags from a text such as `-abc -kt= --key= --file<`. A group's ending goes for each of its letters. */
+/** Parses a list of flags such as `-abc -kt= --key= --file<`. The suffix of a group applies to each of its letters. */
 export function flags(list: string): Flags {
   const entries = list.match(/\S+/g) ?? [];
   return new Map(
@@ -17,14 +17,14 @@ export function flags(list: string): Flags {
   );
 }
 
-/** Arguments, sorted by a list of flags. */
+/** A call's arguments, split into flags and operands by a list of known flags. */
 export class Arguments {
   readonly operands: string[] = [];
   /** The paths that flags read. */
   readonly paths: string[] = [];
-  /** The flags that are not on the list. An abbreviation is one of them. */
+  /** The flags that are not on the list, abbreviations of listed flags included. */
   readonly unlisted: string[] = [];
-  /** Some argument is not known, or is in an odd position, and might be any flag. */
+  /** Set when an argument is not known, or is in an odd position, and so might be any flag. */
   doubtful = false;
   readonly #given: [flag: string, value: string][] = [];
 
@@ -43,7 +43,7 @@ export class Arguments {
     this.operands = this.operands.concat(rest.reverse());
   }
 
-  /** Every flag is sure to be on the list. */
+  /** Whether every flag is certain to be on the list. */
   get listed(): boolean {
     return this.unlisted.length === 0 && !this.doubtful;
   }

@@ -57,7 +57,7 @@ const READING: [names: RegExp, flags: string, accepts?: (parsed: Arguments) => b
 ];
 const READERS = READING.map(([names, list, accepts]) => ({ names, list: flags(list), accepts }));
 
-/** Subcommands that a grant covers with any operands, as long as their flags are these. */
+/** Subcommands that a grant covers with any operands, as long as they use only the listed flags. */
 const ROUTINE = new Map(
   Object.entries({
     add: "-ANuv --all --update",
@@ -70,7 +70,10 @@ const ROUTINE = new Map(
   }).map(([name, list]) => [name, flags(list)]),
 );
 
-/** What loses work or history. Git takes any unambiguous start of a long flag, so these match starts. */
+/**
+ * The arguments with which a subcommand loses work or history. Git accepts a prefix of a long flag, so these match
+ * prefixes.
+ */
 const LOSING = new Map(
   Object.entries({
     reset: /^--(h|me|k)/,
@@ -124,7 +127,7 @@ function changes(call: Call, name: string, args: string[]): void {
   if (loses(name, args) && !(name === "checkout" && isBranch(args, call.shell.scope))) return call.destructive();
   if (name === "config") call.touch([".git/config"], "change");
   const list = ROUTINE.get(name);
-  // A message is often a substitution, and is never taken for a flag.
+  // A commit message is often a substitution with an unknown value, but git never takes it for a flag.
   const message = (at: number) => name === "commit" && /^-[aqsv]*m$/.test(args[at - 1] ?? "") && args[at - 2] !== "-m";
   const parsed = list && call.parse(list, { args: args.map((arg, at) => (message(at) ? "text" : arg)) });
   if (!parsed?.listed || (name === "checkout" && !parsed.has("-b"))) return call.unknown();
@@ -132,7 +135,7 @@ function changes(call: Call, name: string, args: string[]): void {
   call.touch(["", ...parsed.operands], name === "mv" ? "change" : "read");
 }
 
-/** `checkout x` takes a branch, or overwrites the file of that name if there is one. */
+/** Whether `checkout x` is sure to switch branch. If a file is named `x`, git may overwrite that file instead. */
 function isBranch([name = "", ...more]: string[], scope: Scope): boolean {
   const isFile = (folder: string) => !isKnown(folder) || scope.isInside(`${folder}/${name}`);
   return more.length === 0 && /^(-|\w[\w./-]*)$/.test(name) && !scope.state.folders.some(isFile);

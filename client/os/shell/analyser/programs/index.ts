@@ -29,7 +29,8 @@ export function judge(call: Call): void {
   const rule = RULES.get(usual) ?? ((other: Call) => toolchain(usual, other));
   if (program === usual) return rule(call);
 
-  // Anything may be behind a familiar name in another folder, so its rule can only make things worse.
+  // A familiar name in another folder may be any program. The call counts as unknown, and the name's rule can only add
+  // to that.
   if (!SYSTEM_PROGRAM.test(program) || name !== usual) {
     call.unknown();
     call.touch([program], "read");

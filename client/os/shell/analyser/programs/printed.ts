@@ -8,7 +8,7 @@ const LISTS_NAMES = [
   /^git (ls-files(?!.* --f)|diff(?=.* --name-only))/,
   /^(grep|rg|git grep)( -[rRiwIEF]+)* (-[rRiwIEFZ]*l[rRiwIEFZ]*|--files|--files-with-matches)( |$)/,
 ];
-/** Programs that print some of the lines that they are fed, whole. */
+/** Filters that print some of their input lines unchanged. */
 const PASSES_LINES = /^(sort( -[ruzV]+)*|uniq|(head|tail)( -n)?( -?\d+)?|grep( -[viEF]+)* [^-]\S*)$/;
 
 /** What a program prints, where that is known well enough to use it as an argument of another. */

@@ -4,13 +4,16 @@ import { type Arguments, flags } from "./flags.js";
 
 const DIGITS = "-0123456789";
 
-/** A program that no flag makes write or run anything. `list` has the flags whose values are no paths. */
+/**
+ * The rule for a program that cannot write or run anything, whatever its flags. `list` has the flags whose values are
+ * not paths.
+ */
 function harmless(list = ""): Rule {
   const known = flags(list);
   return (call) => call.touch(call.parse(known).operands, "read");
 }
 
-/** A program that only reads with the flags of `list`, and with operands that `accepts` agrees to. */
+/** The rule for a program that only reads as long as its flags are in `list` and its operands pass `accepts`. */
 function only(list: string, accepts: (operands: string[]) => boolean = () => true): Rule {
   const known = flags(`${list} --help --version`);
   return (call) => {
@@ -20,12 +23,12 @@ function only(list: string, accepts: (operands: string[]) => boolean = () => tru
   };
 }
 
-/** The operands of a search but for its pattern. */
+/** The paths that a search reads: its operands without the pattern. */
 export function searched(parsed: Arguments): string[] {
   return parsed.operands.slice(parsed.has("-e", "-f", "--regexp", "--file", "--files") ? 0 : 1);
 }
 
-/** What grep, ripgrep and git grep have in common. */
+/** The flags that grep, ripgrep and git grep have in common. */
 export const SEARCH_FLAGS = `${DIGITS} -FHIPachilnoqvw -ABCem= -f< --regexp= --file< --fixed-strings --ignore-case
   --invert-match --word-regexp --line-regexp --count --files-with-matches --files-without-match --only-matching --quiet
   --line-number --with-filename --no-filename --no-messages --text --null --max-count= --after-context= --before-context=
@@ -84,10 +87,10 @@ function date(call: Call): void {
   if (!listed || !operands.every((operand) => operand.startsWith("+"))) call.unknown();
 }
 
-/** A second operand is where these write. */
+/** Whether there is at most one operand. `uniq`, `xxd` and `base64` can write to a second. */
 const oneFile = (operands: string[]): boolean => operands.length <= 1 && !operands.some(couldBeFlag);
 
-/** Its flags cannot be grouped: `-ps` is one, and takes no value. */
+/** The flags of `xxd` cannot be grouped: `-ps` is one flag, and takes no value. */
 function xxd(call: Call): void {
   const operands = call.args.filter(
     (arg, at) => !/^-([bipu]|ps|[cgls])$/.test(arg) && !/^-[cgls]$/.test(call.args[at - 1] ?? ""),
@@ -123,7 +126,8 @@ export const READERS = rules({
   diff: only(`${DIGITS} -BNZabcipqrstuwy -CIUWx= --brief --recursive --unified? --color? --exclude= --side-by-side
     --new-file --ignore-all-space --strip-trailing-cr --suppress-common-lines --label=`),
   file: only("-ILbhik --brief --mime --mime-type --mime-encoding"),
-  // In `-Io a b`, each letter takes an argument. So no letter may end its group, and values pass for paths.
+  // In `tree -Io a b`, each letter takes an argument. So no flag is listed as taking a value, which would hide the
+  // letters after it, and values are checked as paths.
   tree: only(`${DIGITS} -ACDFIJLPadfghinpqrstu --dirsfirst --gitignore --noreport --prune --du --charset --filelimit`),
   hostname: only("-fs", (operands) => operands.length === 0),
   // The `e` of `ps axe` shows other processes' variables, the host's token among them.

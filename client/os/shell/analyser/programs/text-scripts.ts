@@ -7,7 +7,10 @@ const SED = flags(
 );
 const AWK = flags("-Fv=");
 
-/** A regular expression up to `end`. Versions of sed disagree about `end` inside brackets, so that does not match. */
+/**
+ * Matches one of sed's regular expressions, up to the delimiter `end`. A delimiter inside brackets does not match,
+ * since versions of sed disagree about it.
+ */
 function expression(end: string): string {
   const bracket = String.raw`\[(?:\^\]|\^(?!\])|\]|(?![\]^]))(?:\[:\w+:\]|(?!${end})[^\][\n])*\]`;
   return String.raw`(?:\\.|${bracket}|(?!${end})[^\\[\n])*${end}`;
@@ -15,7 +18,7 @@ function expression(end: string): string {
 
 const ADDRESS = String.raw`(?:[+~]?\d+(?:~\d+)?|\$|/${expression("/")}I?)`;
 const SUBSTITUTE = String.raw`[sy]([/|#,:@!%_~])${expression("\\1")}(?:\\.|(?!\1)[^\\\n])*\1[gpiImM\d]*`;
-/** One command of those that touch no file and run nothing, which leaves out `r`, `w`, `e` and their like. */
+/** Matches one sed command that touches no file and runs nothing, which leaves out `r`, `w`, `e` and their like. */
 const SED_COMMAND = new RegExp(
   String.raw`[\s;]*(?:${ADDRESS}(?:, *${ADDRESS})?)?[ !]*(?:\{|(?:[pPdDnNgGhHxlzqQ=}]|${SUBSTITUTE}) *(?=[;}\n]|$))[\s;]*`,
   "gy",
@@ -40,7 +43,9 @@ export function sed(call: Call): void {
 }
 
 const AWK_RUNS = /system\s*\(|\|&?\s*getline|print[^;}"]*("[^"]*"[^;}"]*)*(?<!\|)\|(?!\|)/;
-/** Goes by the text alone, so a `>` or `|` anywhere after a `print` counts as a redirect. */
+/**
+ * Matches an awk program that may run commands or use other files. Any `>` or `|` after a `print` counts as a redirect.
+ */
 const AWK_REACHES_OUT = /system|getline|ARGV|SYMTAB|extension|@|\\\r?\n|print.*(>(?!=)|(?<!\|)\|(?!\|))/s;
 
 export function awk(call: Call): void {

@@ -2,7 +2,7 @@ import type { Call } from "./call.js";
 import { Arguments, flags } from "./flags.js";
 
 const TOOLCHAIN = /^(node|npm|python[\d.]*|pip3?|ruby|perl|php|java|javac|gcc|g\+\+|clang|make|cmake|deno|bun|tsc|uv)$/;
-/** Questions that only read, word for word. */
+/** Exact command lines that only print a version or a list of packages. */
 const QUERY =
   /^((node|npm|ruby|perl|tsc) -v|python[\d.]* -V|java -version|npm (ls|list)( --depth=\d+)?|pip3? (list|freeze))$/;
 
@@ -19,7 +19,7 @@ const RUNNER = /^(npx|bunx|uvx|(npm|pnpm|yarn|bundle) (exec|dlx)|(uv|poetry|pipe
 /** The rule for a program that has none of its own. */
 export function toolchain(name: string, call: Call): void {
   const { args, shell } = call;
-  // A space inside an argument must not pass for one between two.
+  // Spaces inside an argument become NULs, so that the patterns cannot take them for separators.
   const line = [name, ...args].map((word) => word.replaceAll(" ", "\0")).join(" ");
   if (QUERY.test(line) || (TOOLCHAIN.test(name) && line === `${name} --version`)) return;
   if (PUBLISHER.test(name) && args.some((arg) => /^((un)?publish|yank|upload)$/.test(arg))) return call.destructive();

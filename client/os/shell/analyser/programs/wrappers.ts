@@ -8,7 +8,10 @@ const XARGS = flags("-0rtx -ILPdns= -a< --null --no-run-if-empty --max-args= --m
 const COMMAND = flags("-pvV");
 const SHELL = flags("-ceilnuvx -o= --norc --noprofile --login --version");
 
-/** A wrapper's own arguments. After a flag that is not listed there is no telling which word is the program. */
+/**
+ * Parses a wrapper's own arguments. An unlisted flag counts as destructive, since it hides which word is the wrapped
+ * program.
+ */
 function own(call: Call, list: ReturnType<typeof flags>): Arguments {
   const parsed = call.parse(list, { inOrder: true });
   if (!parsed.listed) call.destructive();
@@ -19,7 +22,7 @@ function runApart({ shell }: Call, words: string[]): void {
   if (words.length > 0) shell.scope.apart(() => shell.run(words));
 }
 
-/** A program that runs the rest of its arguments, after `skip` operands of its own. */
+/** The rule for a program that runs the rest of its arguments, after `skip` operands of its own. */
 function wrapper(list: string, { skip = 0, writes = false } = {}): Rule {
   const known = flags(list);
   return (call) => {
@@ -71,7 +74,7 @@ function shell(call: Call): void {
   const parsed = own(call, SHELL);
   const [first] = parsed.operands;
   if (parsed.has("--version")) return;
-  // Without a script, it runs what it is fed.
+  // Without a script, a shell runs its stdin.
   if (first === undefined || /^(-$|\/dev\/|\+)/.test(example(first))) return call.destructive();
   if (!parsed.has("-c")) return call.unknown("read");
   // A profile can do anything, and other shells read some of bash's syntax in their own way.
@@ -80,7 +83,7 @@ function shell(call: Call): void {
     /(^|\/)bash$/.test(call.program) || (/(^|\/)sh$/.test(call.program) && !/\$['"[]|\[\[|\(\(|&>/.test(first));
   if (parsed.has("-i", "-l", "--login") || !plainOptions || !sameSyntax) findings.write();
   scope.apart(() => {
-    // It has only the exported variables, and its own arguments.
+    // The inner shell has only the exported variables, and its own positional arguments.
     const unknown = [...scope.state.variables.keys()].map((name): [string, string] => [name, UNKNOWN]);
     const positional = parsed.operands.slice(1, 11).map((word, at): [string, string] => [String(at), word]);
     scope.state = { ...scope.state, variables: new Map([...unknown, ...positional]) };
@@ -101,7 +104,7 @@ export const WRAPPERS = rules({
   // `nohup` makes a file only on a terminal, and there is none.
   nohup: wrapper(""),
   exec: (call) => {
-    // With no program, its redirects last, and later parts are fed what they do not show.
+    // With no program, the redirects of `exec` stay in force, and change the input and output of later commands.
     if (call.args.length === 0) call.shell.findings.write();
     runApart(call, own(call, flags("")).operands);
   },
