@@ -3,11 +3,11 @@ import { codecs } from "../base/codec/index.js";
 import { Emitter } from "../base/emitter.js";
 import { checkDuration, checkFlag, checkKeys, checkRange } from "../base/options.js";
 import { ToolferryError } from "../protocol/errors.js";
+import { Backoff, type ReconnectOptions } from "./backoff.js";
 import { Core } from "./core.js";
 import type { TokenSource } from "./dial.js";
 import type { Listener, ListenOptions } from "./listener.js";
 import { type NodeSocketOptions, type OpenSocket, socketOpener } from "./open-socket.js";
-import { Backoff, type ReconnectOptions } from "./reconnect.js";
 
 /** What {@link connect} takes. */
 export interface ConnectOptions {
@@ -126,7 +126,7 @@ export class Client extends Emitter<ClientEvents> {
         if (event.state === "connected") resolve(this);
         else reject(event.error ?? new ToolferryError("closed", "The client has closed."));
       });
-      this.#core.link.dial();
+      this.#core.reconnector.dial();
     });
   }
 }

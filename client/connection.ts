@@ -30,7 +30,7 @@ export class Connection {
   limits: WireLimits = defaultLimits;
   open = true;
   readonly #inbox: Inbox<ServerFrame>;
-  readonly #greetedAt = moment();
+  readonly #helloSentAt = moment();
   #welcomed = false;
   #heartbeat: ReturnType<typeof setInterval> | undefined;
   #messagesRead = 0;
@@ -150,7 +150,7 @@ export class Connection {
     this.limits = welcome.limits ?? this.limits;
     this.outbox.limits = this.#inbox.limits = this.limits;
     this.outbox.chunks = welcome.features?.includes("chunks") ?? false;
-    this.clock.set(welcome.now ?? 0, this.#greetedAt);
+    this.clock.set(welcome.now ?? 0, this.#helloSentAt);
     if (welcome.heartbeatMs) this.#heartbeat = startHeartbeat(welcome.heartbeatMs, this);
     this.owner.welcomed(this, welcome);
   }

@@ -4,13 +4,13 @@ import { toValue } from "../base/values.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
 import { defaultLimits, type WireLimits } from "../protocol/limits.js";
+import type { Backoff } from "./backoff.js";
 import type { ClientEvents, ClientState } from "./client.js";
 import type { Connection } from "./connection.js";
 import type { DialOptions } from "./dial.js";
-import { Link, type LinkOwner } from "./link.js";
 import { Listener, type ListenerOwner, type ListenOptions } from "./listener.js";
 import type { Forward } from "./open-call.js";
-import type { Backoff } from "./reconnect.js";
+import { Reconnector, type ReconnectorOwner } from "./reconnector.js";
 import { type Request, Requests, type Response } from "./requests.js";
 import type { Session } from "./session.js";
 import { TokenRefresher } from "./token-refresher.js";
@@ -18,10 +18,10 @@ import { TokenRefresher } from "./token-refresher.js";
 /**
  * The inside of a `Client`: keeps its listeners registered across reconnections, and routes each frame to its listener.
  */
-export class Core implements LinkOwner, ListenerOwner {
+export class Core implements ReconnectorOwner, ListenerOwner {
   state: ClientState = "reconnecting";
   limits: WireLimits = defaultLimits;
-  readonly link: Link;
+  readonly reconnector: Reconnector;
   readonly refresher: TokenRefresher;
   readonly #listeners = new Map<number, Listener>();
   readonly #requests = new Requests();
@@ -34,7 +34,7 @@ export class Core implements LinkOwner, ListenerOwner {
     readonly maxOpenCalls: number,
     private readonly events: Emitter<ClientEvents>,
   ) {
-    this.link = new Link(options, backoff, this);
+    this.reconnector = new Reconnector(options, backoff, this);
     const report = (error: ToolferryError): void => events.emit("error", error);
     this.refresher = new TokenRefresher(options, (frame) => this.request(frame), report);
   }
@@ -55,20 +55,20 @@ export class Core implements LinkOwner, ListenerOwner {
   request(frame: Request): Promise<Response> {
     if (this.state === "closed") return Promise.reject(closed("client"));
     const response = this.#requests.add(frame);
-    this.link.connection?.outbox.send(frame);
+    this.reconnector.connection?.outbox.send(frame);
     return response;
   }
 
   send(frame: ClientFrame<"Message">): Promise<void> | undefined {
-    if (!this.link.session)
+    if (!this.reconnector.session)
       throw new ToolferryError("disconnected", "The message was not sent: there is no connection.");
-    return this.link.session.send(frame);
+    return this.reconnector.session.send(frame);
   }
 
   async unlisten(listener: Listener): Promise<void> {
     const { conversationId, listenerId } = listener;
     // `Unlisten` is sent before the calls are aborted, so that the server sees a listener leave and not tools fail.
-    const heard = this.link.session?.unlisten({ type: "Unlisten", conversationId, listenerId });
+    const heard = this.reconnector.session?.unlisten({ type: "Unlisten", conversationId, listenerId });
     this.#remove(listener, undefined);
     await heard;
   }
@@ -83,7 +83,7 @@ export class Core implements LinkOwner, ListenerOwner {
   }
 
   frame(frame: ServerFrame): void {
-    const { session } = this.link;
+    const { session } = this.reconnector;
     if (!session) return;
     switch (frame.type) {
       case "ToolCallForward":
@@ -96,7 +96,7 @@ export class Core implements LinkOwner, ListenerOwner {
       case "Message":
       case "CallUpdate":
       case "Gap":
-        return session.inTurn(() => this.#numbered(session, frame));
+        return session.deliverInOrder(() => this.#deliverNumbered(session, frame));
       case "Presence":
         return this.host(frame)?.received(frame);
       case "Listening": {
@@ -131,12 +131,12 @@ export class Core implements LinkOwner, ListenerOwner {
         callId: isId(callId) ? callId : ticket,
         name: "",
       } as const;
-      this.link.session?.refuse(forward, problem);
+      this.reconnector.session?.refuse(forward, problem);
     }
     this.events.emit("error", new ToolferryError("invalid_frame", `The server sent an ${problem}.`));
   }
 
-  up(session: Session, connection: Connection, welcome: ServerFrame<"Welcome">, resumed: boolean): void {
+  connected(session: Session, connection: Connection, welcome: ServerFrame<"Welcome">, resumed: boolean): void {
     this.limits = connection.limits;
     const listeners = [...this.#listeners.values()];
     const unanswered = this.#requests.frames;
@@ -155,7 +155,7 @@ export class Core implements LinkOwner, ListenerOwner {
     this.refresher.schedule(welcome.expiresInMs);
     this.state = "connected";
     const announce = (): void => {
-      if (this.link.connection === connection) this.events.emit("state", { state: "connected", resumed });
+      if (this.reconnector.connection === connection) this.events.emit("state", { state: "connected", resumed });
     };
     // The `connected` event promises that calls can reach the listeners, so it waits until the server has read
     // `Listen`.
@@ -163,13 +163,13 @@ export class Core implements LinkOwner, ListenerOwner {
     else announce();
   }
 
-  down(error: ToolferryError, retryInMs: number): void {
+  reconnecting(error: ToolferryError, retryInMs: number): void {
     this.refresher.stop();
     this.state = "reconnecting";
     this.events.emit("state", { state: "reconnecting", error, retryInMs });
   }
 
-  forgot(messagesInDoubt: boolean): void {
+  sessionDropped(messagesInDoubt: boolean): void {
     for (const listener of this.#listeners.values()) {
       listener.missed("incoming");
       if (messagesInDoubt) listener.missed("outgoing");
@@ -181,7 +181,7 @@ export class Core implements LinkOwner, ListenerOwner {
   }
 
   stats(): { listeners: number; openCalls: number; unacknowledgedMessages: number } {
-    const { ledger, log } = this.link.session ?? {};
+    const { ledger, log } = this.reconnector.session ?? {};
     return { listeners: this.#listeners.size, openCalls: ledger?.size ?? 0, unacknowledgedMessages: log?.size ?? 0 };
   }
 
@@ -189,7 +189,7 @@ export class Core implements LinkOwner, ListenerOwner {
     if (this.state === "closed") return this.#closing ?? Promise.resolve();
     this.state = "closed";
     this.refresher.close(error ?? closed("client"));
-    this.#closing = this.link.stop();
+    this.#closing = this.reconnector.stop();
     this.#requests.rejectAll(error ?? closed("client"));
     for (const listener of this.#listeners.values()) this.#remove(listener, error);
     this.events.emit("state", { state: "closed", error });
@@ -202,7 +202,7 @@ export class Core implements LinkOwner, ListenerOwner {
   }
 
   /** Delivers a frame that has a sequence number: skips a duplicate, and reports a gap in the numbers. */
-  #numbered(session: Session, frame: ServerFrame<"Message" | "CallUpdate" | "Gap">): void {
+  #deliverNumbered(session: Session, frame: ServerFrame<"Message" | "CallUpdate" | "Gap">): void {
     let missed = 0;
     if (frame.seq !== undefined) {
       missed = session.log.arrive(frame.seq);
@@ -233,7 +233,7 @@ export class Core implements LinkOwner, ListenerOwner {
     const { listenerId } = listener;
     if (!this.#listeners.delete(listenerId)) return;
     this.#requests.rejectAll(error ?? closed("listener"), (f) => f.type === "Listen" && f.listenerId === listenerId);
-    this.link.session?.abortListener(listenerId, "its listener closed");
+    this.reconnector.session?.abortListener(listenerId, "its listener closed");
     listener.ended(error);
   }
 }

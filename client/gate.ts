@@ -24,7 +24,7 @@ export interface Input {
 }
 
 /** The arguments that a call may run with, and the preview that its approver was shown. */
-export interface Cleared {
+export interface Authorized {
   args: unknown;
   prepared?: Preparation;
 }
@@ -52,7 +52,7 @@ export class Gate {
   }
 
   /** Resolves when the call may run. */
-  async clear(input: Input): Promise<Cleared> {
+  async authorize(input: Input): Promise<Authorized> {
     const { terms = {} } = this.call.forward;
     const { rules } = this.host;
     const prepared = await this.#prepare(input);
@@ -69,7 +69,7 @@ export class Gate {
     return this.#ask(input, prepared, terms.mustAsk);
   }
 
-  async #ask(given: Input, shown: Prepared, reason: string | undefined): Promise<Cleared> {
+  async #ask(given: Input, shown: Prepared, reason: string | undefined): Promise<Authorized> {
     const { call, tool } = this;
     const { rules } = this.host;
     if (!rules.approve) throw denied("no_approver", DENIALS.no_approver());
@@ -90,7 +90,7 @@ export class Gate {
     if (scope) rules.grant(tool, given.raw, shown);
     const { effect, caution } = approved;
     await call.report({ state: "approved", args: decision.args && input.raw, scope, effect, caution });
-    checkWanted(call);
+    checkNotStopped(call);
     // The person may have taken an hour, and the files and the trust mode may have changed meanwhile.
     const now = await this.#prepare(input).catch((thrown) => {
       if (approved.digest === undefined || (isToolError(thrown) && thrown.details.code === "denied")) throw thrown;
@@ -116,8 +116,8 @@ export class Gate {
       return readPreparation(await tool.prepare?.(args, this.call.context(host.signal)), tool.effect);
     } catch (thrown) {
       // Plan mode refuses this tool whatever its arguments, so the model is told that and not to correct the arguments.
-      const hopeless = host.rules.modeFor(tool) === "plan" && tool.effect !== "read" && !tool.sometimesReads;
-      throw hopeless ? denied("trust_mode", planRefusal(tool.name, tool.effect)) : thrown;
+      const refusedByMode = host.rules.modeFor(tool) === "plan" && tool.effect !== "read" && !tool.sometimesReads;
+      throw refusedByMode ? denied("trust_mode", planRefusal(tool.name, tool.effect)) : thrown;
     }
   }
 
@@ -130,7 +130,7 @@ export class Gate {
 
 /** Calls the application's `approve`. An exception or a malformed answer counts as a denial. */
 export async function askPerson(call: OpenCall, approve: Approve, request: ApprovalRequest): Promise<Decision> {
-  checkWanted(call);
+  checkNotStopped(call);
   const { signal } = call;
   let decision: Decision | undefined;
   try {
@@ -140,11 +140,11 @@ export async function askPerson(call: OpenCall, approve: Approve, request: Appro
   } catch {
     // The error comes from the application's code, so the model is not shown it.
   }
-  checkWanted(call);
+  checkNotStopped(call);
   if (!decision) throw denied("approver_failed", DENIALS.approver_failed());
   return decision;
 }
 
-export function checkWanted(call: OpenCall): void {
+export function checkNotStopped(call: OpenCall): void {
   if (call.stopped) throw new ToolError("The call was cancelled before it started.", { code: "cancelled", ran: "no" });
 }

@@ -7,7 +7,7 @@ import { describeThrown } from "../protocol/errors.js";
 import type { ToolResult } from "../protocol/frames.js";
 import type { Tool } from "../protocol/tool.js";
 import { isRecord } from "../protocol/value.js";
-import { askPerson, type Cleared, checkWanted, Gate } from "./gate.js";
+import { type Authorized, askPerson, checkNotStopped, Gate } from "./gate.js";
 import type { HostRules } from "./host-rules.js";
 import type { OpenCall } from "./open-call.js";
 
@@ -56,11 +56,11 @@ function approve(call: OpenCall, host: Host, tool: Tool, args: unknown): MaybePr
   const gate = new Gate(call, host, tool);
   const input = { raw: call.forward.args ?? {}, args };
   if (purpose) return gate.describe(input).then((prepared) => returnedResult(prepared, call.channel.limits));
-  return gate.clear(input).then((cleared) => run(call, host, tool, cleared));
+  return gate.authorize(input).then((authorized) => run(call, host, tool, authorized));
 }
 
-function run(call: OpenCall, host: Host, tool: Tool, { args, prepared }: Cleared): MaybePromise<ToolResult> {
-  checkWanted(call);
+function run(call: OpenCall, host: Host, tool: Tool, { args, prepared }: Authorized): MaybePromise<ToolResult> {
+  checkNotStopped(call);
   const { limits } = call.channel;
   const returned = tool.run(args, call.context(host.signal, prepared));
   if (typeof (returned as PromiseLike<unknown> | undefined)?.then !== "function")

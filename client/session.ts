@@ -8,8 +8,8 @@ import { defaultLimits, overLimit, type WireLimits } from "../protocol/limits.js
 import type { Connection } from "./connection.js";
 import { type CallChannel, type Forward, OpenCall } from "./open-call.js";
 import { type Host, runCall } from "./run-call.js";
-import { type Order, Suspects } from "./suspects.js";
-import { TicketMarks } from "./ticket-marks.js";
+import { SeenTickets } from "./seen-tickets.js";
+import { StaleFrames, type StartFrame } from "./stale-frames.js";
 
 const BACKLOG = { maxUnsentBytes: defaultLimits.maxUnsentBytes };
 
@@ -33,9 +33,9 @@ export class Session implements CallChannel {
   running = 0;
   limits: WireLimits;
   connection: Connection | undefined;
-  readonly #marks = new TicketMarks();
+  readonly #seenTickets = new SeenTickets();
   /** Holds back frames that may be stale. A forward that is held there is not in the ledger yet. */
-  readonly #suspects = new Suspects((order, late) => this.#obey(order, late));
+  readonly #staleFrames = new StaleFrames((frame, late) => this.#startOrProceed(frame, late));
   /** Closed listeners whose `Unlisten` the server has not confirmed. A resume still resends their earlier frames. */
   readonly #leaving = new Set<{ frame: ClientFrame<"Unlisten">; order: number }>();
   /** Numbers results and messages together, so that a resume repeats them in their first order. */
@@ -66,18 +66,18 @@ export class Session implements CallChannel {
     return this.connection?.outbox.congested === false;
   }
 
-  forwarded(order: Order): void {
-    if (this.#suspects.size >= this.owner.maxOpenCalls && order.type === "ToolCallForward")
-      this.#start(order, this.#tooMany());
-    else if (this.connection) this.#suspects.check(order, this.connection);
+  forwarded(frame: StartFrame): void {
+    if (this.#staleFrames.size >= this.owner.maxOpenCalls && frame.type === "ToolCallForward")
+      this.#start(frame, this.#tooMany());
+    else if (this.connection) this.#staleFrames.check(frame, this.connection);
   }
 
   /**
    * Delivers a message in order with the calls. If the connection drops while the message is held, the server resends
    * it.
    */
-  inTurn(deliver: () => void): void {
-    this.#suspects.behind(deliver);
+  deliverInOrder(deliver: () => void): void {
+    this.#staleFrames.deliverInOrder(deliver);
   }
 
   report(call: OpenCall): Promise<void> {
@@ -91,7 +91,7 @@ export class Session implements CallChannel {
   }
 
   cancelled({ ticket, reason }: ServerFrame<"ToolCallCancel">): void {
-    this.#suspects.drop(ticket);
+    this.#staleFrames.drop(ticket);
     const call = this.ledger.get(ticket);
     // The server has finished with the ticket, so a result that has been sent need not wait for acknowledgement.
     if (call?.reply) this.ledger.delete(ticket);
@@ -151,7 +151,7 @@ export class Session implements CallChannel {
     this.#lastSentMessage = this.log.sent;
     this.connection = undefined;
     // The server resends the held frames on the next connection, with new timestamps.
-    this.#suspects.clear();
+    this.#staleFrames.clear();
     this.acks.take();
   }
 
@@ -213,14 +213,14 @@ export class Session implements CallChannel {
     }
   }
 
-  #obey(order: Order, late: boolean): void {
-    if (order.type === "ToolCallForward") {
+  #startOrProceed(frame: StartFrame, late: boolean): void {
+    if (frame.type === "ToolCallForward") {
       return this.#start(
-        order,
+        frame,
         late ? failedResult("timeout", "The call reached the client after its deadline.", "no") : undefined,
       );
     }
-    const call = this.ledger.get(order.ticket);
+    const call = this.ledger.get(frame.ticket);
     // Only a call that was approved on this client waits for `ToolCallProceed`.
     if (!call?.proceed || !call.status) return;
     call.status = undefined;
@@ -236,7 +236,7 @@ export class Session implements CallChannel {
     if (standing) this.connection?.outbox.send(standing);
     if (known) return;
     const call = new OpenCall(forward, this);
-    const isNew = this.#marks.admit(forward.ticket);
+    const isNew = this.#seenTickets.admit(forward.ticket);
     const full = this.ledger.size >= this.owner.maxOpenCalls;
     this.ledger.set(forward.ticket, call);
     this.running++;

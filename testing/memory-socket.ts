@@ -10,7 +10,7 @@ type Packet =
   | { kind: "close"; code: number; reason: string };
 
 /** The delay and loss applied to the traffic in one direction. */
-export interface Lane {
+export interface Faults {
   delayMs(): number;
   /** The message without its dropped frames, or `undefined` if all were dropped. */
   filter(data: Uint8Array | string): Uint8Array | string | undefined;
@@ -36,7 +36,7 @@ export class MemorySocket implements ServerSocket {
 
   constructor(
     readonly protocol: string,
-    private readonly lane: Lane,
+    private readonly faults: Faults,
     private readonly onClosed: () => void,
   ) {}
 
@@ -52,7 +52,7 @@ export class MemorySocket implements ServerSocket {
 
   send(data: Uint8Array | string, binary: boolean): void {
     if (this.#closing || !this.#peer) return;
-    const left = this.lane.filter(data);
+    const left = this.faults.filter(data);
     if (left !== undefined) this.#write({ kind: "message", data: left, binary });
   }
 
@@ -92,7 +92,7 @@ export class MemorySocket implements ServerSocket {
       entry.timer = undefined;
       peer.#read();
     };
-    const delayMs = this.lane.delayMs();
+    const delayMs = this.faults.delayMs();
     const entry = { packet, timer: delayMs > 0 ? setTimeout(due, delayMs) : undefined };
     peer.#arriving.push(entry);
     if (delayMs === 0) soon(due);

@@ -5,7 +5,7 @@ import type { Socket } from "../base/wire/socket.js";
 import { ToolferryError } from "../protocol/errors.js";
 import { clientFrames, type Frame, serverFrames } from "../protocol/frames.js";
 import type { Switchboard } from "../server/transport/switchboard.js";
-import { type Lane, MemorySocket } from "./memory-socket.js";
+import { type Faults, MemorySocket } from "./memory-socket.js";
 
 /** The direction in which a frame travels. */
 export type Direction = "toServer" | "toClient";
@@ -106,11 +106,11 @@ export class Network {
   }
 
   #socket(protocol: string, direction: Direction): MemorySocket {
-    const lane: Lane = {
+    const faults: Faults = {
       delayMs: () => this.#delays[direction],
       filter: (data) => this.#filter(this.#drops[direction], protocol, data),
     };
-    const socket = new MemorySocket(protocol, lane, () => this.#sockets.delete(socket));
+    const socket = new MemorySocket(protocol, faults, () => this.#sockets.delete(socket));
     this.#sockets.add(socket);
     return socket;
   }

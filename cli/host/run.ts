@@ -8,7 +8,7 @@ import type { Tool } from "../../protocol/tool.js";
 import { stopOnSignals } from "../stop-signal.js";
 import { Activity } from "./activity.js";
 import { type HostOptions, TRUST_MEANINGS } from "./command.js";
-import { shownAsItRuns } from "./shown-tool.js";
+import { loggedTool } from "./logged-tool.js";
 
 /** Runs `toolferry host`. Resolves once it is asked to stop, and rejects with the cause when it cannot go on. */
 export async function runHost(url: URL, options: HostOptions): Promise<void> {
@@ -18,12 +18,12 @@ export async function runHost(url: URL, options: HostOptions): Promise<void> {
   const activity = new Activity(screen);
   const prompts = screen.interactive ? promptsOn(screen) : undefined;
   const rules = { trust, approve: prompts?.approve, acceptRemoteApprovals };
-  const shown = (tool: Tool): Tool => shownAsItRuns(tool, rules, activity);
-  const tools = osTools({ root, extraRoots: extraRoot, allowEnv }).map(shown);
+  const logged = (tool: Tool): Tool => loggedTool(tool, rules, activity);
+  const tools = osTools({ root, extraRoots: extraRoot, allowEnv }).map(logged);
   if (prompts) tools.push(prompts.askUser);
   // The MCP SDK is slow to load, so it is imported only when needed.
   const startMcp =
-    options.mcp === undefined ? undefined : await (await import("./mcp.js")).prepareMcp(options.mcp, activity, shown);
+    options.mcp === undefined ? undefined : await (await import("./mcp.js")).prepareMcp(options.mcp, activity, logged);
   if (stop.signal.aborted) return;
 
   // The URL's credentials and query are not shown, since they may hold a password or a key.

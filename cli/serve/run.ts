@@ -12,10 +12,10 @@ import { MAKE_A_SECRET, readSecret } from "../token/secret.js";
 import type { ServeOptions } from "./command.js";
 import { type Config, readConfig } from "./config.js";
 import { Health } from "./health.js";
-import { invitation } from "./invitation.js";
 import { serverMetrics } from "./metrics.js";
 import { openStore } from "./open-store.js";
 import { openPort, type Port } from "./port.js";
+import { quickStart } from "./quick-start.js";
 import { routes } from "./routes.js";
 
 /**
@@ -77,7 +77,7 @@ async function serveOn({ http, origin }: Port, options: ServeOptions, config: Co
     if (!(await health.storeIsUp()))
       warn("The store does not answer. Calls fail, and /healthz says so, until it does.");
     const lines =
-      signs && !options.quiet ? `\n${await invitation(server, origin, options.conversation, resumeWindowMs)}` : "";
+      signs && !options.quiet ? `\n${await quickStart(server, origin, options.conversation, resumeWindowMs)}` : "";
     const resuming = resumeWindowMs ? `${resumeWindowMs / 1000} s` : "none";
     console.log(`Listening on ${origin} (store: ${visibleLine(label)}; resume window: ${resuming})${lines}`);
 

@@ -100,7 +100,7 @@ function readServer(name: string, entry: unknown): McpServerConfig {
   }
   const given = SERVER_KEYS.filter((key) => (entry[key] ?? undefined) !== undefined);
   const config = Object.fromEntries(
-    given.map((key) => [key, key === "trustAnnotations" ? entry[key] : spelt(entry[key])]),
+    given.map((key) => [key, key === "trustAnnotations" ? entry[key] : expanded(entry[key])]),
   );
   const problem = serverProblem(name, config);
   if (problem) throw new Error(problem);
@@ -108,9 +108,9 @@ function readServer(name: string, entry: unknown): McpServerConfig {
 }
 
 /** Expands the variables in a setting, and turns numbers and booleans into the strings that a process takes. */
-function spelt(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(spelt);
-  if (isRecord(value)) return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, spelt(member)]));
+function expanded(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(expanded);
+  if (isRecord(value)) return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, expanded(member)]));
   if (typeof value === "number" || typeof value === "boolean") return String(value);
   if (typeof value !== "string") return value;
   return value.replace(VARIABLE, (whole, name?: string, fallback?: string) => {

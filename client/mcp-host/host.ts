@@ -36,7 +36,7 @@ export interface McpHost {
 }
 
 /** The error codes with which a server refuses a listener's whole list of tools. */
-const TOO_MUCH = ["limit_reached", "too_large", "invalid_message"];
+const LIST_REFUSALS = ["limit_reached", "too_large", "invalid_message"];
 
 /**
  * Starts stdio MCP servers, and restarts each that stops.
@@ -47,9 +47,9 @@ const TOO_MUCH = ["limit_reached", "too_large", "invalid_message"];
 export function mcpHost(configs: Record<string, McpServerConfig>, options: McpHostOptions = {}): McpHost {
   checkArguments(configs, options);
   const { startTimeoutMs = 60_000, waitMs = 5000, adapt = (tool) => tool, onEvent = () => {} } = options;
-  const followers = new Set<() => void>();
+  const updaters = new Set<() => void>();
   const report = (event: McpServerEvent): void => {
-    if (event.type === "tools") for (const follow of followers) follow();
+    if (event.type === "tools") for (const queueUpdate of updaters) queueUpdate();
     callSafely(onEvent, event, (error) => console.error("toolferry: onEvent failed:", error));
   };
   const warn = (server: string, message: string): void => report({ server, type: "warning", message });
@@ -83,7 +83,7 @@ export function mcpHost(configs: Record<string, McpServerConfig>, options: McpHo
       try {
         return await send([...own, ...lent.flatMap(({ tools }) => tools)]);
       } catch (error) {
-        if (!(error instanceof ToolferryError && TOO_MUCH.includes(error.code))) throw error;
+        if (!(error instanceof ToolferryError && LIST_REFUSALS.includes(error.code))) throw error;
         if (error.message.includes("maxListenersPerConnection")) throw error;
         const weigh = (tools: Tool[]): number =>
           error.message.includes("maxToolsPerListener") ? tools.length : sizeOf(tools.map(specOf));
@@ -111,23 +111,23 @@ export function mcpHost(configs: Record<string, McpServerConfig>, options: McpHo
         const listener = await listening;
         await offer(own, (tools) => listener.setTools(tools));
       };
-      const follow = (): void => {
+      const queueUpdate = (): void => {
         if (waiting) return;
         waiting = true;
         updates = updates.then(update).catch((error) => {
-          if (!followers.has(follow)) return;
+          if (!updaters.has(queueUpdate)) return;
           for (const { name } of servers) warn(name, `Its tools could not be updated: ${describeThrown(error)}`);
         });
       };
-      followers.add(follow);
-      const leave = (): void => void followers.delete(follow);
+      updaters.add(queueUpdate);
+      const leave = (): void => void updaters.delete(queueUpdate);
       listening.then((listener) => listener.once("close", leave), leave);
       return listening;
     },
     async close() {
       closed = true;
-      for (const follow of followers) follow();
-      followers.clear();
+      for (const queueUpdate of updaters) queueUpdate();
+      updaters.clear();
       await Promise.all(servers.map((server) => server.close()));
     },
   };

@@ -36,7 +36,7 @@ export class ProcessTree {
 
   /** Scans for processes left in the shell's session, before the shell's pid can be reused. */
   shellExited(): void {
-    this.#survey();
+    this.#scan();
     this.#shell = undefined;
   }
 
@@ -44,13 +44,13 @@ export class ProcessTree {
   adopt(other: ProcessTree): void {
     if (other.known.size === 0) return;
     for (const [pid, started] of other.known) this.known.set(pid, started);
-    this.#survey();
+    this.#scan();
   }
 
   /** Asks every process to end, and kills those that do not. Resolves once they are gone. */
   async end(): Promise<void> {
     if (process.platform !== "win32") {
-      const members = this.#survey();
+      const members = this.#scan();
       for (const { pid } of members) send(pid, "SIGTERM");
       // A stopped process cannot act on SIGTERM.
       for (const { pid } of members) send(pid, "SIGCONT");
@@ -70,7 +70,7 @@ export class ProcessTree {
     // The members are stopped first, so that none can start a child between being found and being killed.
     const frozen = new Set<number>();
     for (let round = 0; round < MAX_FREEZE_ROUNDS; round++) {
-      const found = this.#survey().filter(({ pid }) => !frozen.has(pid));
+      const found = this.#scan().filter(({ pid }) => !frozen.has(pid));
       if (found.length === 0) break;
       for (const { pid } of found) {
         send(pid, "SIGSTOP");
@@ -84,7 +84,7 @@ export class ProcessTree {
   async #emptied(withinMs: number): Promise<boolean> {
     for (let waited = 0, pause = 5; waited < withinMs; waited += pause, pause = Math.min(2 * pause, 100)) {
       await delay(pause);
-      if (!this.#shell && this.#survey().length === 0) return true;
+      if (!this.#shell && this.#scan().length === 0) return true;
     }
     return false;
   }
@@ -93,7 +93,7 @@ export class ProcessTree {
    * The living members. The shell comes first: if its child were signalled before it, the shell would run its next
    * command.
    */
-  #survey(): ProcessEntry[] {
+  #scan(): ProcessEntry[] {
     const all = listProcesses();
     const members = new Set(all.filter(({ pid }) => pid === this.#shell));
     const followers = new Map<number, ProcessEntry[]>();

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { defineTool } from "toolferry/client";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { SeenTickets } from "../../client/seen-tickets.js";
 import { Session } from "../../client/session.js";
-import { TicketMarks } from "../../client/ticket-marks.js";
 import { CODECS, startServer, until } from "../support/pair.js";
 import { startProxy } from "../support/tcp-proxy.js";
 
@@ -78,7 +78,7 @@ function disableLedger() {
 
 test("the same test fails with the ledger and its ticket marks disabled, because calls run twice", async () => {
   disableLedger();
-  vi.spyOn(TicketMarks.prototype, "admit").mockReturnValue(true);
+  vi.spyOn(SeenTickets.prototype, "admit").mockReturnValue(true);
   const result = await chaos("msgpack", 1000);
   expect(() => check(result)).toThrow("calls that did not run exactly once");
   expect(result.notOnce.filter(({ count }) => count < 2)).toEqual([]);

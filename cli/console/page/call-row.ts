@@ -77,7 +77,7 @@ export class CallRow {
    * Marks the call's state as unknown after lost frames. If the call is still open, the server will send its state
    * again.
    */
-  lose(): void {
+  markUnknown(): void {
     if (this.state === "finished") return;
     this.state = "unknown";
     this.#show("unknown", "outcome not seen");

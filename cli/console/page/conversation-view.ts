@@ -1,6 +1,6 @@
 import { askUserTool, type Client, connect, type Listener, type ListenOptions } from "../../../client/index.js";
-import { type Access, claimsOf } from "./access.js";
 import { approvalCard } from "./approval-card.js";
+import { type Credentials, claimsOf } from "./credentials.js";
 import { element, fill } from "./element.js";
 import { peerList } from "./peers.js";
 import { questionCard } from "./question-card.js";
@@ -11,20 +11,23 @@ import { TryTool } from "./try-tool.js";
 /** A conversation that this tab has joined, and all that is shown of it. */
 export interface ConversationView {
   root: HTMLElement;
-  access: Access;
+  credentials: Credentials;
   client: Client;
   listener: Listener;
   requests: Requests;
 }
 
 /** Joins a conversation, with as much of the console as the token permits. */
-export async function openConversation(access: Access, requestsChanged: () => void): Promise<ConversationView> {
-  const { can } = claimsOf(access.token);
+export async function openConversation(
+  credentials: Credentials,
+  requestsChanged: () => void,
+): Promise<ConversationView> {
+  const { can } = claimsOf(credentials.token);
   const requests = new Requests(requestsChanged);
   const watch = can.includes("watch");
-  const client = await connect({ url: new URL(".", location.href).href, token: access.token });
-  const options = { name: access.name, watch, ...(can.includes("answer") && answering(requests)) };
-  const listener = await client.listen(access.conversation, options).catch((error) => {
+  const client = await connect({ url: new URL(".", location.href).href, token: credentials.token });
+  const options = { name: credentials.name, watch, ...(can.includes("answer") && answering(requests)) };
+  const listener = await client.listen(credentials.conversation, options).catch((error) => {
     void client.close();
     throw error;
   });
@@ -32,7 +35,7 @@ export async function openConversation(access: Access, requestsChanged: () => vo
   const side = element("aside", "side");
   if (watch) side.append(peersPanel(listener));
   if (can.includes("dispatch")) {
-    const tryTool = new TryTool(access);
+    const tryTool = new TryTool(credentials);
     void tryTool.refresh();
     listener.on("peers", () => tryTool.refresh());
     side.append(panel(element("h2", "", "Try a tool"), tryTool.root));
@@ -40,7 +43,7 @@ export async function openConversation(access: Access, requestsChanged: () => vo
   const calls = watch
     ? timeline(listener)
     : element("p", "timeline empty", "This token lacks the “watch” permission, so calls and listeners are not shown.");
-  return { root: element("div", "conversation", requests.root, side, calls), access, client, listener, requests };
+  return { root: element("div", "conversation", requests.root, side, calls), credentials, client, listener, requests };
 }
 
 function answering(requests: Requests): ListenOptions {

@@ -1,35 +1,35 @@
-import { type Access, changed, claimsOf, readLink } from "./access.js";
+import { type Credentials, changed, claimsOf, readUrl } from "./credentials.js";
 import { button, element, field, form, problemLine, submitButton, VERBATIM } from "./element.js";
 
 export interface JoinFormOptions {
-  access: Access;
+  credentials: Credentials;
   problem?: string;
   warning?: string;
-  join(access: Access): void;
+  join(credentials: Credentials): void;
   /** Given where there is a conversation to go back to. */
   cancel?: () => void;
 }
 
 /** Asks for a token and a conversation. */
-export function joinForm({ access, problem, warning, join, cancel }: JoinFormOptions): HTMLElement {
+export function joinForm({ credentials, problem, warning, join, cancel }: JoinFormOptions): HTMLElement {
   const token = element("input", {
     ...VERBATIM,
     type: "password",
-    required: !access.token,
-    placeholder: access.token ? "Leave empty to keep the current one" : "",
+    required: !credentials.token,
+    placeholder: credentials.token ? "Leave empty to keep the current one" : "",
   });
-  const conversation = element("input", { ...VERBATIM, value: access.conversation });
-  const known = claimsOf(access.token).conversations.map((value) => element("option", { value }));
+  const conversation = element("input", { ...VERBATIM, value: credentials.conversation });
+  const known = claimsOf(credentials.token).conversations.map((value) => element("option", { value }));
   conversation.setAttribute("list", "conversations");
   const alert = problemLine();
   alert.textContent = problem ?? "";
 
-  const given = () => (token.value.includes("#") ? readLink(token.value.trim()) : { token: token.value.trim() });
+  const given = () => (token.value.includes("#") ? readUrl(token.value.trim()) : { token: token.value.trim() });
   token.oninput = () => {
-    conversation.value = changed({ ...access, conversation: conversation.value }, given()).conversation;
+    conversation.value = changed({ ...credentials, conversation: conversation.value }, given()).conversation;
   };
   conversation.required = true;
-  const submit = (): void => join(changed(access, { ...given(), conversation: conversation.value }));
+  const submit = (): void => join(changed(credentials, { ...given(), conversation: conversation.value }));
 
   const card = element(
     "section",
@@ -55,6 +55,6 @@ export function joinForm({ access, problem, warning, join, cancel }: JoinFormOpt
       element("div", "actions", submitButton("Join"), cancel && button("Cancel", cancel)),
     ),
   );
-  queueMicrotask(() => (access.token ? conversation : token).focus());
+  queueMicrotask(() => (credentials.token ? conversation : token).focus());
   return card;
 }

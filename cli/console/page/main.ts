@@ -3,13 +3,13 @@
 import { visibleLine } from "../../../base/visible-text.js";
 import { ToolferryError } from "../../../client/index.js";
 import { describeThrown } from "../../../protocol/errors.js";
-import { type Access, freshName, recall, remember, takeLink } from "./access.js";
 import { type ConversationView, openConversation } from "./conversation-view.js";
+import { type Credentials, freshName, recall, remember, takeFromUrl } from "./credentials.js";
 import { element, fill } from "./element.js";
 import { joinForm } from "./join-form.js";
 import { TopBar } from "./top-bar.js";
 
-const SPENT_TOKEN = ["unauthorized", "token_expired", "revoked"];
+const TOKEN_ERRORS = ["unauthorized", "token_expired", "revoked"];
 
 let view: ConversationView | undefined;
 let attempts = 0;
@@ -17,11 +17,11 @@ let attempts = 0;
 const formSlot = element("div");
 const viewSlot = element("div");
 const bar = new TopBar({
-  switchConversation: () => view && showForm(view.access),
+  switchConversation: () => view && showForm(view.credentials),
   showRequests: () => view?.requests.focus(),
 });
 
-function showForm(access: Access, error?: unknown): void {
+function showForm(credentials: Credentials, error?: unknown): void {
   const cancel = (): void => {
     fill(formSlot, []);
     bar.focus();
@@ -30,39 +30,39 @@ function showForm(access: Access, error?: unknown): void {
     ? "If you leave, what waits for you fails unless another can answer."
     : undefined;
   const problem = error === undefined ? undefined : visibleLine(describeThrown(error), 500);
-  fill(formSlot, [joinForm({ access, problem, warning, join, cancel: view && cancel })]);
+  fill(formSlot, [joinForm({ credentials, problem, warning, join, cancel: view && cancel })]);
 }
 
-function failed(access: Access, error: unknown): void {
-  const spent = error instanceof ToolferryError && SPENT_TOKEN.includes(error.code);
-  const left = spent ? { ...access, token: "" } : access;
+function failed(credentials: Credentials, error: unknown): void {
+  const spent = error instanceof ToolferryError && TOKEN_ERRORS.includes(error.code);
+  const left = spent ? { ...credentials, token: "" } : credentials;
   if (!view) remember(left);
-  showForm(view?.access ?? left, error);
+  showForm(view?.credentials ?? left, error);
 }
 
 /**
  * Joins a conversation. The old listener closes only once the new one has joined, so a refusal or a change of token
  * loses no open question.
  */
-async function join(access: Access): Promise<void> {
+async function join(credentials: Credentials): Promise<void> {
   const attempt = ++attempts;
-  if (!access.token || !access.conversation) return showForm(access);
-  if (access.token === view?.access.token && access.conversation === view.access.conversation)
+  if (!credentials.token || !credentials.conversation) return showForm(credentials);
+  if (credentials.token === view?.credentials.token && credentials.conversation === view.credentials.conversation)
     return fill(formSlot, []);
-  if (!view) remember(access);
+  if (!view) remember(credentials);
   try {
-    const opened = await openConversation(access, () => bar.draw(view));
+    const opened = await openConversation(credentials, () => bar.draw(view));
     if (attempt === attempts) enter(opened);
     else await opened.client.close();
   } catch (error) {
-    if (attempt === attempts) failed(access, error);
+    if (attempt === attempts) failed(credentials, error);
   }
 }
 
 function enter(opened: ConversationView): void {
-  const { access, client, listener } = opened;
+  const { credentials, client, listener } = opened;
   show(opened);
-  remember(access);
+  remember(credentials);
   scrollTo(0, 0);
   opened.requests.focus({ preventScroll: true });
   client.on("state", () => bar.draw(view));
@@ -70,8 +70,8 @@ function enter(opened: ConversationView): void {
     if (view !== opened) return;
     show(undefined);
     // A duplicated tab starts with a copy of this one's storage, and so with its name.
-    if (error?.code === "replaced") void join({ ...access, name: freshName() });
-    else failed(access, error);
+    if (error?.code === "replaced") void join({ ...credentials, name: freshName() });
+    else failed(credentials, error);
   });
 }
 
@@ -86,5 +86,5 @@ function show(next: ConversationView | undefined): void {
 
 // There is no unload handler: a `Goodbye` would close the open questions, which must outlast a reload.
 document.body.append(bar.root, element("main", "", formSlot, viewSlot));
-addEventListener("hashchange", () => join(takeLink(view?.access ?? recall())));
-void join(takeLink(recall()));
+addEventListener("hashchange", () => join(takeFromUrl(view?.credentials ?? recall())));
+void join(takeFromUrl(recall()));

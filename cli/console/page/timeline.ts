@@ -55,7 +55,7 @@ export function timeline(listener: Listener): HTMLElement {
   for (const call of listener.calls) show(call);
   listener.on("call", show);
   listener.on("gap", ({ direction }) => {
-    if (direction === "incoming") for (const row of rows.values()) row.lose();
+    if (direction === "incoming") for (const row of rows.values()) row.markUnknown();
   });
   const timer = setInterval(() => {
     for (const row of rows.values()) if (row.state !== "finished") row.tick();

@@ -21,7 +21,7 @@ export class TopBar {
   }
 
   draw(view: ConversationView | undefined): void {
-    const name = view && visibleLine(view.access.conversation, 64);
+    const name = view && visibleLine(view.credentials.conversation, 64);
     const count = view?.requests.count ?? 0;
     document.title = `${count > 0 ? `(${count}) ` : ""}${name ? `${name} · ` : ""}toolferry console`;
     Object.assign(this.#conversation, { hidden: !view, textContent: name, ariaLabel: `${name}: switch conversation` });

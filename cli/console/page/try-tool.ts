@@ -4,8 +4,8 @@ import { describeThrown } from "../../../protocol/errors.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
 import { isRecord } from "../../../protocol/value.js";
-import type { Access } from "./access.js";
 import { argumentFields, type Fields } from "./argument-fields.js";
+import type { Credentials } from "./credentials.js";
 import { button, element, field, fill, form, problemLine, submitButton } from "./element.js";
 import { clipped, duration, outputText, prose } from "./shown-text.js";
 
@@ -26,7 +26,7 @@ export class TryTool {
   #fields: Fields | undefined;
   #running: AbortController | undefined;
 
-  constructor(private readonly access: Access) {
+  constructor(private readonly credentials: Credentials) {
     this.#stop.hidden = true;
     this.root = form(
       () => void this.#dispatch(),
@@ -100,7 +100,7 @@ export class TryTool {
   }
 
   async #request<Body>(route: string, init?: RequestInit): Promise<Body> {
-    const { token, conversation } = this.access;
+    const { token, conversation } = this.credentials;
     const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
     const response = await fetch(`v1/conversations/${encodeURIComponent(conversation)}/${route}`, { ...init, headers });
     if (response.ok) return response.json();

@@ -11,14 +11,14 @@ const MAX_STRAYS = 10_000;
 /** Tells UTF-8 with stray bytes from legacy text, in which most non-ASCII characters fail to decode as UTF-8. */
 export function isMostlyUtf8(bytes: Buffer): boolean {
   const text = bytes.toString();
-  let sound = 0;
+  let valid = 0;
   let strays = 0;
   for (let index = 0; index < text.length; index++) {
     const code = text.charCodeAt(index);
     if (code === 0xfffd) strays++;
-    else if (code >= 0x80) sound++;
+    else if (code >= 0x80) valid++;
   }
-  return strays <= Math.min(sound, MAX_STRAYS);
+  return strays <= Math.min(valid, MAX_STRAYS);
 }
 
 export function decodeDamagedUtf8(bytes: Buffer): string {

@@ -3,19 +3,19 @@ import { defineTool } from "../../../base/define-tool.js";
 import { type DeleteArgs, fileToolSpecs } from "../../../protocol/builtin/files.js";
 import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { dotfileCaution } from "./caution.js";
+import { listDeletions } from "./deletion-list.js";
 import { MAX_PREVIEW_CHARS, unifiedDiff } from "./diff-preview.js";
-import { digestOf, type Entry, type Placed } from "./entries.js";
+import { digestOf, type Entry, type PathEntry } from "./entries.js";
 import { checkPreviewed, type FileAccess } from "./file-access.js";
 import { withPlainEnds } from "./lines.js";
 import { changedSince, counted, showLocation, showPath } from "./refusals.js";
 import type { Location, Roots } from "./roots.js";
-import { survey } from "./survey.js";
 import { decodeText } from "./text-encoding.js";
 
 /** A deletion that is worked out in full, but not made. */
 interface Plan {
   top: Location;
-  doomed: Placed[];
+  targets: PathEntry[];
   digest: string;
   /** Whether this conversation created every entry, and nothing else has changed any since. */
   own: boolean;
@@ -28,40 +28,40 @@ export function deleteTool(files: FileAccess): Tool<DeleteArgs> {
 
   const planned = <Result>(args: DeleteArgs, context: ToolContext, task: (plan: Plan) => Result | Promise<Result>) =>
     files.holdEntry(args.path, context, async (top) => {
-      const doomed = await survey(files, top, args.recursive === true, context);
-      const digest = digestOf(top.real, JSON.stringify(doomed.map(([real, entry]) => [real, entry.digest])));
-      return task({ top, doomed, digest, own: doomed.every((placed) => files.isOwn(placed, context)) });
+      const targets = await listDeletions(files, top, args.recursive === true, context);
+      const digest = digestOf(top.real, JSON.stringify(targets.map(([real, entry]) => [real, entry.digest])));
+      return task({ top, targets, digest, own: targets.every((pathEntry) => files.isOwn(pathEntry, context)) });
     });
 
   return defineTool<DeleteArgs>({
     ...fileToolSpecs.delete,
     guarded: true,
     prepare: (args, context) =>
-      planned(args, context, ({ top, doomed, digest, own }) => {
+      planned(args, context, ({ top, targets, digest, own }) => {
         if (own) passedAsOwn.add(args);
         else passedAsOwn.delete(args);
-        const [dotted] = doomed.find(([real]) => basename(real).startsWith(".")) ?? [];
+        const [dotted] = targets.find(([real]) => basename(real).startsWith(".")) ?? [];
         return {
           effect: own ? "write" : "destructive",
-          summary: `Delete ${describe(top, doomed)}${own ? ", which this conversation created" : ""}`,
-          preview: preview(files.roots, doomed),
+          summary: `Delete ${describe(top, targets)}${own ? ", which this conversation created" : ""}`,
+          preview: preview(files.roots, targets),
           digest,
           caution:
             dotfileCaution(files.roots, top) ?? (dotted && dotfileCaution(files.roots, { ...top, real: dotted })),
         };
       }),
     run: (args, context) =>
-      planned(args, context, async ({ top, doomed, digest, own }) => {
+      planned(args, context, async ({ top, targets, digest, own }) => {
         checkPreviewed({ name: top.name, digest }, context);
         if (passedAsOwn.has(args) && !own) throw changedSince(top.name, "this call began");
-        await files.remove(doomed.toReversed(), context);
-        return `Deleted ${describe(top, doomed)}.`;
+        await files.remove(targets.toReversed(), context);
+        return `Deleted ${describe(top, targets)}.`;
       }),
   });
 }
 
-function describe(top: Location, doomed: Placed[]): string {
-  const [entry, ...inside] = doomed.map(([, each]) => each);
+function describe(top: Location, targets: PathEntry[]): string {
+  const [entry, ...inside] = targets.map(([, each]) => each);
   const name = showLocation(top);
   if (entry?.kind === "link") return `the link ${name}, but not its target ${showPath(entry.target)}`;
   if (entry?.kind !== "folder") return name;
@@ -75,10 +75,10 @@ function describe(top: Location, doomed: Placed[]): string {
  * Lists the entries, with a diff for each text file while there is room. Names get room first, so that one long file
  * cannot hide the others.
  */
-function preview(roots: Roots, doomed: Placed[]): string {
+function preview(roots: Roots, targets: PathEntry[]): string {
   const parts: { name: string; entry: Entry; line: string }[] = [];
   let room = MAX_PREVIEW_CHARS - 100;
-  for (const [real, entry] of doomed) {
+  for (const [real, entry] of targets) {
     const name = roots.nameOf(real);
     const line = `Deleted ${entry.kind === "opaque" ? "file" : entry.kind} ${showPath(name)}\n`;
     if (line.length > room) break;
@@ -91,7 +91,7 @@ function preview(roots: Roots, doomed: Placed[]): string {
     room -= diff.length - line.length;
     return diff;
   });
-  const rest = doomed.length - parts.length;
+  const rest = targets.length - parts.length;
   return shown.join("") + (rest > 0 ? `@@ ${rest} more are not shown @@\n` : "");
 }
 

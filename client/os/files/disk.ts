@@ -97,10 +97,10 @@ export async function checkFolderWritable(folder: string, name = folder): Promis
 
 async function writeFile(path: string, bytes: Uint8Array, previous: Uint8Array | undefined): Promise<void> {
   if (!previous) return createFile(path, bytes);
-  await withTwin(path, bytes, await checkReplaceable(path), async (twin) => {
+  await withTempFile(path, bytes, await checkReplaceable(path), async (temp) => {
     // The file is compared again, since the person's editor ignores our lock and may have saved during the flush.
     if (Buffer.compare(await readFile(path), previous) !== 0) throw changedSince(path, "this change began");
-    await rename(twin, path);
+    await rename(temp, path);
   });
 }
 
@@ -109,15 +109,15 @@ export async function createFile(path: string, bytes: Uint8Array, ownership?: Ow
   const user = process.geteuid?.();
   const foreign = ownership && user && !(ownership.uid === user && process.getgroups?.().includes(ownership.gid));
   // `chown` leaves an id of -1 unchanged. Restoring a deleted file matters more than an owner that only root could set.
-  await withTwin(
+  await withTempFile(
     path,
     bytes,
     foreign ? { mode: ownership.mode & 0o777, uid: -1, gid: -1 } : ownership,
-    async (twin) => {
+    async (temp) => {
       try {
         // Unlike a rename, `link` and an exclusive copy refuse to replace a file. The copy is for file systems without
         // hard links.
-        await link(twin, path).catch(() => copyFile(twin, path, constants.COPYFILE_EXCL));
+        await link(temp, path).catch(() => copyFile(temp, path, constants.COPYFILE_EXCL));
       } catch (thrown) {
         throw errorCode(thrown) === "EEXIST" ? changedSince(path, "this change began") : thrown;
       }
@@ -126,22 +126,22 @@ export async function createFile(path: string, bytes: Uint8Array, ownership?: Ow
 }
 
 /** Writes and flushes a temporary file beside `path`, for `place` to move into position. */
-async function withTwin(
+async function withTempFile(
   path: string,
   bytes: Uint8Array,
   ownership: Ownership | undefined,
-  place: (twin: string) => Promise<void>,
+  place: (temp: string) => Promise<void>,
 ): Promise<void> {
-  const twin = join(dirname(path), `.toolferry-${randomUUID()}.tmp`);
+  const temp = join(dirname(path), `.toolferry-${randomUUID()}.tmp`);
   try {
-    await writeTwin(twin, bytes, ownership);
-    await place(twin);
+    await writeTempFile(temp, bytes, ownership);
+    await place(temp);
   } finally {
-    await rm(twin, { force: true });
+    await rm(temp, { force: true });
   }
 }
 
-async function writeTwin(path: string, bytes: Uint8Array, ownership: Ownership | undefined): Promise<void> {
+async function writeTempFile(path: string, bytes: Uint8Array, ownership: Ownership | undefined): Promise<void> {
   const handle = await open(path, "wx", ownership ? 0o600 : 0o666);
   try {
     await handle.writeFile(bytes);

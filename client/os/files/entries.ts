@@ -16,7 +16,7 @@ export type Entry = { digest: string; ownership?: Ownership } & (
 );
 
 /** An entry with its real path. */
-export type Placed = readonly [real: string, entry: Entry];
+export type PathEntry = readonly [real: string, entry: Entry];
 
 export const NOTHING: Entry = { kind: "none", digest: "none" };
 export const FOLDER: Entry = { kind: "folder", digest: "folder" };

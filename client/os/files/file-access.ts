@@ -5,10 +5,10 @@ import { checkKeys } from "../../../base/options.js";
 import type { ToolContext } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { checkFolderWritable, diskFileSystem } from "./disk.js";
-import { digestOf, Entries, FOLDER, fileEntry, lstatIfThere, NOTHING, type Placed } from "./entries.js";
+import { digestOf, Entries, FOLDER, fileEntry, lstatIfThere, NOTHING, type PathEntry } from "./entries.js";
 import { withFileLock } from "./file-lock.js";
 import { type FileSystem, MAX_FILE_BYTES } from "./file-system.js";
-import type { History, Recorder } from "./history.js";
+import type { ChangeLogger, History } from "./history.js";
 import {
   changedSince,
   counted,
@@ -30,7 +30,7 @@ export interface HeldFile extends Location {
 }
 
 /** A path at which there is no file, valid only while its lock is held. */
-export interface Vacancy extends Location {
+export interface MissingFile extends Location {
   bytes: undefined;
   digest: string;
 }
@@ -65,14 +65,18 @@ export class FileAccess {
 
   /** Loads the file at a model's `path`, and holds its lock until `task` ends. */
   hold<Result>(path: string, context: ToolContext, task: Task<HeldFile, Result>): Promise<Result> {
-    return this.holdOrVacancy(path, context, async (file) => {
+    return this.holdOrMissing(path, context, async (file) => {
       if (!file.bytes) throw await this.notFound(file);
       return task(file);
     });
   }
 
   /** Like `hold`, for a path at which there need be no file yet. */
-  holdOrVacancy<Result>(path: string, context: ToolContext, task: Task<HeldFile | Vacancy, Result>): Promise<Result> {
+  holdOrMissing<Result>(
+    path: string,
+    context: ToolContext,
+    task: Task<HeldFile | MissingFile, Result>,
+  ): Promise<Result> {
     const locate = () => this.roots.locate(path);
     return locked(locate, context, async (location) => {
       const bytes = await this.#load(location);
@@ -96,11 +100,11 @@ export class FileAccess {
   }
 
   markSeen(file: HeldFile, context: ToolContext): void {
-    this.#seen.record(context, file.real, file.digest);
+    this.#seen.remember(context, file.real, file.digest);
   }
 
   /** Whether this conversation created the entry, and nothing else has changed it. */
-  isOwn([real, entry]: Placed, context: ToolContext): boolean {
+  isOwn([real, entry]: PathEntry, context: ToolContext): boolean {
     return this.#own.digestOf(context, real) === entry.digest;
   }
 
@@ -114,14 +118,14 @@ export class FileAccess {
   }
 
   /** Refuses unless a file can be created at the path, and any approver was shown that no file is there. */
-  async checkCreatable(vacancy: Vacancy, context: ToolContext): Promise<void> {
-    checkPreviewed(vacancy, context);
-    await explained(vacancy.name, "created", async () => {
-      const [outermost = vacancy.real] = await missingFolders(vacancy.real);
+  async checkCreatable(missing: MissingFile, context: ToolContext): Promise<void> {
+    checkPreviewed(missing, context);
+    await explained(missing.name, "created", async () => {
+      const [outermost = missing.real] = await missingFolders(missing.real);
       const folder = dirname(outermost);
       if (!this.roots.contains(folder)) throw refusal("not_found", outermost, "is a root, and no longer exists.");
       await checkFolderWritable(folder, this.roots.nameOf(folder));
-      await this.#system.checkWritable(vacancy.real);
+      await this.#system.checkWritable(missing.real);
     });
   }
 
@@ -130,11 +134,11 @@ export class FileAccess {
     checkNotCancelled(context);
     await explained(file.name, "changed", () => this.#system.writeFile(file.real, bytes, file.bytes));
     const before = { kind: "file", bytes: file.bytes, digest: file.digest } as const;
-    this.#recorder(context)(file.real, before, fileEntry(file.real, bytes));
+    this.#changeLogger(context)(file.real, before, fileEntry(file.real, bytes));
   }
 
   /** Creates the file and its missing folders. On failure, the new folders are removed again. */
-  async create({ real, name }: Vacancy, bytes: Uint8Array, context: ToolContext): Promise<void> {
+  async create({ real, name }: MissingFile, bytes: Uint8Array, context: ToolContext): Promise<void> {
     checkNotCancelled(context);
     const made: string[] = [];
     try {
@@ -145,35 +149,35 @@ export class FileAccess {
       for (const folder of made.reverse()) await this.entries.change(folder, FOLDER, NOTHING).catch(() => {});
       throw explainFailure(thrown, name, "created");
     }
-    const record = this.#recorder(context);
-    for (const folder of made) record(folder, NOTHING, FOLDER);
-    record(real, NOTHING, fileEntry(real, bytes));
+    const logChange = this.#changeLogger(context);
+    for (const folder of made) logChange(folder, NOTHING, FOLDER);
+    logChange(real, NOTHING, fileEntry(real, bytes));
   }
 
   /** Removes the entries in order. Cancelling is ignored once removal has begun, so as not to leave half a folder. */
-  async remove(doomed: Placed[], context: ToolContext): Promise<void> {
+  async remove(targets: PathEntry[], context: ToolContext): Promise<void> {
     checkNotCancelled(context);
-    const record = this.#recorder(context);
-    for (const [index, [real, entry]] of doomed.entries()) {
+    const logChange = this.#changeLogger(context);
+    for (const [index, [real, entry]] of targets.entries()) {
       try {
         await this.entries.change(real, entry, NOTHING);
       } catch (thrown) {
         const failure = explainFailure(thrown, this.roots.nameOf(real), "deleted");
         if (index === 0) throw failure;
-        const done = `${counted(index, "item")} of ${doomed.length} had been deleted by then.`;
+        const done = `${counted(index, "item")} of ${targets.length} had been deleted by then.`;
         throw new ToolError(`${failure.message} ${done}`, { category: failure.details.category });
       }
-      record(real, entry, NOTHING);
+      logChange(real, entry, NOTHING);
     }
   }
 
-  #recorder(context: ToolContext): Recorder {
-    const keep = this.history?.recorder(context);
+  #changeLogger(context: ToolContext): ChangeLogger {
+    const addToHistory = this.history?.changeLogger(context);
     return (real, before, after) => {
-      keep?.(real, before, after);
-      if (after.kind === "file") this.#seen.record(context, real, after.digest);
+      addToHistory?.(real, before, after);
+      if (after.kind === "file") this.#seen.remember(context, real, after.digest);
       const own = after.kind !== "none" && (before.kind === "none" || this.isOwn([real, before], context));
-      if (own) this.#own.record(context, real, after.digest);
+      if (own) this.#own.remember(context, real, after.digest);
       else this.#own.forget(context, real);
     };
   }

@@ -28,7 +28,7 @@ interface Hit {
 }
 
 /** What to search, and how to name what is found there. */
-interface Scope extends Omit<Search, "signal"> {
+interface Target extends Omit<Search, "signal"> {
   show(path: string): string;
 }
 
@@ -40,15 +40,15 @@ export function grepTool(files: FileAccess): Tool<GrepArgs> {
       const { glob, output_mode = "content", limit = DEFAULT_RESULTS } = args;
       const matchFlags = flagsFor(args);
       const matching = glob ? pathFilter("glob", glob) : undefined;
-      const { show, ...scope } = await scopeOf(files, args, context);
-      const inFolder = scope.input === undefined;
+      const { show, ...where } = await targetOf(files, args, context);
+      const inFolder = where.input === undefined;
       const rows = new Rows(limit);
       const add = ({ path, rest }: Hit): boolean => {
         if (output_mode === "files") return rows.add(show(path));
         const isContext = /^\d+-/.test(rest);
         return rows.add(`${show(path)}${isContext ? "-" : ":"}${rest}`, !isContext);
       };
-      const search = { ...scope, flags: [...scope.flags, ...matchFlags], signal: context.signal };
+      const search = { ...where, flags: [...where.flags, ...matchFlags], signal: context.signal };
       const unreadable = await ripgrep(search, (output) => {
         const { hits, left } = readHits(output);
         return (matching && inFolder ? matching(hits) : hits).every(add) && left;
@@ -83,11 +83,11 @@ function flagsFor({ pattern, literal, ignore_case, context = 0, output_mode = "c
   ];
 }
 
-async function scopeOf(
+async function targetOf(
   files: FileAccess,
   { path = ".", include_ignored }: GrepArgs,
   context: ToolContext,
-): Promise<Scope> {
+): Promise<Target> {
   const target = await files.roots.locate(path);
   if ((await explained(target.name, "read", () => lstatIfThere(target.real)))?.isDirectory()) {
     const flags = await ignoreFlags(files.roots, target.real, include_ignored);

@@ -22,7 +22,7 @@ export interface Turn {
 }
 
 /** Adds one of a call's changes to the history. */
-export type Recorder = (real: string, before: Entry, after: Entry) => void;
+export type ChangeLogger = (real: string, before: Entry, after: Entry) => void;
 
 const MAX_TURNS = 1000;
 
@@ -38,7 +38,7 @@ export class History {
   constructor(readonly maxBytes: number) {}
 
   /** Gives the function through which one call logs its changes. A call without a `turnId` is a turn of its own. */
-  recorder({ conversationId, turnId }: ToolContext): Recorder {
+  changeLogger({ conversationId, turnId }: ToolContext): ChangeLogger {
     const same = (turn: Turn): boolean => turn.turnId === turnId && turn.conversationId === conversationId;
     let turn: Turn | undefined;
     return (real, before, after) => {

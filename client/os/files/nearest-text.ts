@@ -3,14 +3,14 @@ import { countBreaks, lineAt, lineStart, MAX_LINE_CHARS, numberedLine, skipLines
 const MAX_EXCERPT_CHARS = 6000;
 
 /** The share of the wanted text's trigrams that a passage must have to be worth showing. */
-const MIN_LIKENESS = 0.4;
+const MIN_SIMILARITY = 0.4;
 
 /** What to tell a model whose `wanted` text is not in `text`: the likely mistake, and the passage most like it. */
 export function describeMiss(text: string, wanted: string): string {
   if (text === "") return "The file is empty: fill it with an empty old_string.";
   const unnumbered = wanted.replace(/^ *\d+\t/gm, "");
   const numbered = /^ *\d+\t/.test(wanted) ? "Leave out the line numbers that read puts before each line. " : "";
-  const passage = likestPassage(text, numbered ? unnumbered : wanted);
+  const passage = closestPassage(text, numbered ? unnumbered : wanted);
   if (!passage) return `${numbered}Nothing in it is close. Read the file again and copy the text exactly.`;
   const [from, to] = passage;
   const cause = numbered || likelyCause(text.slice(Math.max(0, from - wanted.length), to + wanted.length), wanted);
@@ -33,43 +33,43 @@ function likelyCause(passage: string, wanted: string): string {
 }
 
 /** Slides a window over `text` and counts the trigrams that it shares with `wanted`, in linear time. */
-function likestPassage(text: string, wanted: string): [from: number, to: number] | undefined {
+function closestPassage(text: string, wanted: string): [from: number, to: number] | undefined {
   const missing = new Int32Array(2 ** 16);
   let size = 0;
-  eachTriple(wanted, (triple) => {
-    missing[triple] = (missing[triple] ?? 0) + 1;
+  eachTrigram(wanted, (trigram) => {
+    missing[trigram] = (missing[trigram] ?? 0) + 1;
     size++;
   });
   if (size === 0) return undefined;
 
-  const triples = new Uint16Array(size);
+  const trigrams = new Uint16Array(size);
   const positions = new Int32Array(size);
   const best = { shared: 0, from: 0, to: 0 };
   let seen = 0;
   let shared = 0;
-  eachTriple(text, (triple, position) => {
+  eachTrigram(text, (trigram, position) => {
     const slot = seen++ % size;
     if (seen > size) {
-      const leaving = triples[slot] ?? 0;
+      const leaving = trigrams[slot] ?? 0;
       const short = (missing[leaving] ?? 0) + 1;
       missing[leaving] = short;
       if (short > 0) shared--;
     }
-    const short = missing[triple] ?? 0;
-    missing[triple] = short - 1;
+    const short = missing[trigram] ?? 0;
+    missing[trigram] = short - 1;
     if (short > 0) shared++;
-    triples[slot] = triple;
+    trigrams[slot] = trigram;
     positions[slot] = position;
     if (shared <= best.shared) return;
     best.shared = shared;
     best.from = positions[seen < size ? 0 : seen % size] ?? 0;
     best.to = position + 1;
   });
-  return best.shared >= size * MIN_LIKENESS ? [Math.max(0, best.from - 2), best.to] : undefined;
+  return best.shared >= size * MIN_SIMILARITY ? [Math.max(0, best.from - 2), best.to] : undefined;
 }
 
 /** Visits a 16-bit hash of every three characters in a row, leaving out white space and ASCII case. */
-function eachTriple(text: string, visit: (triple: number, position: number) => void): void {
+function eachTrigram(text: string, visit: (trigram: number, position: number) => void): void {
   let first = 0;
   let second = 0;
   for (let position = 0; position < text.length; position++) {

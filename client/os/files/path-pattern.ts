@@ -35,10 +35,10 @@ export function pathFilter(argument: string, glob: string): PathFilter {
 function compile(argument: string, pattern: string): (path: string) => boolean {
   // Outside an extended glob, parentheses are part of a name, as in app/(shop)/page.tsx.
   const plain = /[@!+*?]\(/.test(pattern) ? pattern : pattern.replace(/(?<!\\)[()]/g, "\\$&");
-  const placed = plain.includes("/") ? plain.replace(/\/$/, "/**") : `**/${plain}`;
+  const anchored = plain.includes("/") ? plain.replace(/\/$/, "/**") : `**/${plain}`;
   try {
     // Without `debug`, a broken pattern silently matches nothing.
-    return picomatch(placed, { dot: true, posix: true, flags: "s", debug: true, windows: false });
+    return picomatch(anchored, { dot: true, posix: true, flags: "s", debug: true, windows: false });
   } catch (thrown) {
     throw invalid(`${argument} is not a valid glob: ${describeThrown(thrown)}`);
   }

@@ -54,12 +54,13 @@ export async function ripgrep(search: Search, take: (text: Buffer) => Buffer | f
   // `--no-messages` silences errors about single files, so exit code 2 with no message means unreadable files, and with
   // a message a bad pattern.
   if (code === 2 && problem === "") return true;
-  if (code === 2) throw invalid(`pattern cannot be used. To search for plain text, set literal.\n${ownWords(problem)}`);
+  if (code === 2)
+    throw invalid(`pattern cannot be used. To search for plain text, set literal.\n${withoutAdvice(problem)}`);
   throw new ToolError(`ripgrep failed: ${problem || `it ended with ${code ?? child.signalCode}`}`, { category: "io" });
 }
 
 /** ripgrep's error without its closing advice, which is about flags that a model cannot give. */
-function ownWords(problem: string): string {
+function withoutAdvice(problem: string): string {
   return problem.replace(/^rg: |\n+Consider .*/gs, "").trim();
 }
 

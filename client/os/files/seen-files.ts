@@ -25,7 +25,7 @@ export class SeenFiles {
     return this.#conversations.get(conversationId)?.digests.peek(real);
   }
 
-  record({ conversationId, listenerSignal }: Reader, real: string, digest: string): void {
+  remember({ conversationId, listenerSignal }: Reader, real: string, digest: string): void {
     if (listenerSignal.aborted) return;
     this.#join(conversationId, listenerSignal).digests.set(real, digest);
   }

@@ -5,7 +5,7 @@ import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { isToolError } from "../../../protocol/tool-error.js";
 import { dotfileCaution } from "./caution.js";
 import { replacementPreview, unifiedDiff } from "./diff-preview.js";
-import type { FileAccess, HeldFile, Vacancy } from "./file-access.js";
+import type { FileAccess, HeldFile, MissingFile } from "./file-access.js";
 import { MAX_FILE_BYTES } from "./file-system.js";
 import { withEndsOf } from "./line-ends.js";
 import { countLines, withPlainEnds } from "./lines.js";
@@ -28,7 +28,7 @@ export function writeTool(files: FileAccess): Tool<WriteArgs> {
     ...fileToolSpecs.write,
     guarded: true,
     prepare: (args, context) =>
-      files.holdOrVacancy(args.path, context, async (file) => {
+      files.holdOrMissing(args.path, context, async (file) => {
         const { before, after } = await plan(files, file, args, context);
         const [from, to] = [withPlainEnds(before ?? ""), withPlainEnds(after)];
         const onlyEnds = from === to && before !== undefined && before !== after ? ", changing only line ends" : "";
@@ -42,7 +42,7 @@ export function writeTool(files: FileAccess): Tool<WriteArgs> {
         };
       }),
     run: (args, context) =>
-      files.holdOrVacancy(args.path, context, async (file) => {
+      files.holdOrMissing(args.path, context, async (file) => {
         const { before, after, bytes } = await plan(files, file, args, context);
         if (before === after) return `${showPath(file.name)} already has this content. Nothing was changed.`;
         await (file.bytes ? files.save(file, bytes, context) : files.create(file, bytes, context));
@@ -53,7 +53,12 @@ export function writeTool(files: FileAccess): Tool<WriteArgs> {
 
 const extent = (text: string): string => counted(countLines(text), "line");
 
-async function plan(files: FileAccess, file: HeldFile | Vacancy, args: WriteArgs, context: ToolContext): Promise<Plan> {
+async function plan(
+  files: FileAccess,
+  file: HeldFile | MissingFile,
+  args: WriteArgs,
+  context: ToolContext,
+): Promise<Plan> {
   const { path, content } = args;
   if (["", ".", ".."].includes(path.replaceAll(sep, "/").split("/").at(-1) ?? "")) {
     throw invalid(`${showPath(path)} names a folder. Name a file: its folders are made as needed.`);

@@ -13,7 +13,7 @@ const MAX_STREAMED_CHARS = 1_000_000;
  */
 export function streamOutput(command: Command, limit: number, send: (update: object) => void): () => void {
   const unsent = new Map<StreamName, BoundedText>();
-  const budget = Math.max(MAX_STREAMED_CHARS, limit);
+  const maxStreamed = Math.max(MAX_STREAMED_CHARS, limit);
   const sent = { stdout: 0, stderr: 0 };
   let timer: NodeJS.Timeout | undefined;
 
@@ -21,7 +21,7 @@ export function streamOutput(command: Command, limit: number, send: (update: obj
     for (const [stream, text] of unsent) {
       const piece = text.toString();
       sent[stream] += piece.length;
-      const note = sent[stream] > budget ? "\n[... No more is streamed. The result has the end. ...]\n" : "";
+      const note = sent[stream] > maxStreamed ? "\n[... No more is streamed. The result has the end. ...]\n" : "";
       send({ [stream]: piece + note });
     }
     unsent.clear();
@@ -31,7 +31,7 @@ export function streamOutput(command: Command, limit: number, send: (update: obj
     flush();
   };
   const unwatch = command.watch((stream, text) => {
-    if (sent[stream] > budget) return;
+    if (sent[stream] > maxStreamed) return;
     const gathered = unsent.get(stream) ?? new BoundedText(limit);
     gathered.append(text);
     unsent.set(stream, gathered);

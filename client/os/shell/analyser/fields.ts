@@ -1,7 +1,7 @@
 import { opendirSync } from "node:fs";
 import { isAbsolute } from "node:path";
-import type { Scope } from "./scope.js";
-import { example, isKnown, LIKE, NAME, NUMBER, UNKNOWN } from "./value.js";
+import type { StateTracker } from "./state-tracker.js";
+import { EXAMPLE, example, isKnown, NAME, NUMBER, UNKNOWN } from "./value.js";
 
 // A template is a word after substitution. Its quoted characters are written as `\` and two hex digits, so each brace,
 // space, tilde and wildcard left in it is one that bash acts on. The exception is a `?` or `~` after a NUL, which is
@@ -30,16 +30,16 @@ export function bare(source: string): string {
 }
 
 /** A template as one value, as in an assignment. */
-export function single(template: string, scope: Scope): string {
-  return decode(expandTilde(template, scope));
+export function single(template: string, tracker: StateTracker): string {
+  return decode(expandTilde(template, tracker));
 }
 
 /** The arguments that a template becomes. */
-export function fields(template: string, scope: Scope): string[] {
+export function fields(template: string, tracker: StateTracker): string[] {
   return expandBraces(template)
-    .flatMap((choice) => expandTilde(choice, scope).split(" "))
+    .flatMap((choice) => expandTilde(choice, tracker).split(" "))
     .filter((field) => field !== "")
-    .flatMap((field) => (WILDCARD.test(field) ? expandGlob(field, scope) : [decode(field)]));
+    .flatMap((field) => (WILDCARD.test(field) ? expandGlob(field, tracker) : [decode(field)]));
 }
 
 /**
@@ -63,26 +63,26 @@ function expandBraces(template: string): string[] {
   return middles.flatMap((middle) => ends.map((end) => before + middle + end));
 }
 
-function expandTilde(template: string, scope: Scope): string {
+function expandTilde(template: string, tracker: StateTracker): string {
   return template.replace(/^(\w+=)?~([^/\\]*)(?=\/|$)/, (_, name = "", user) => {
-    const home = user === "" ? scope.get("HOME") : UNKNOWN;
+    const home = user === "" ? tracker.get("HOME") : UNKNOWN;
     // Another user's home is modelled as a path outside the roots.
-    return name + quoted(isKnown(home) ? home : `${LIKE}/~${user}`);
+    return name + quoted(isKnown(home) ? home : `${EXAMPLE}/~${user}`);
   });
 }
 
 /** Expands a glob against the files that exist now, since a match may be a symlink or be named like a flag. */
-function expandGlob(field: string, scope: Scope): string[] {
-  const matches = scope.state.folders.map((folder) => matchesIn(folder, field, scope));
+function expandGlob(field: string, tracker: StateTracker): string[] {
+  const matches = tracker.state.folders.map((folder) => matchesIn(folder, field, tracker));
   if (!matches.every((some) => some !== undefined)) {
     const unseen = decode(field.replace(new RegExp(WILDCARD, "g"), NAME));
     return [unseen, unseen];
   }
-  return matches.flatMap((some) => (some.length > 0 ? some : [decode(field)]).map((path) => LIKE + path));
+  return matches.flatMap((some) => (some.length > 0 ? some : [decode(field)]).map((path) => EXAMPLE + path));
 }
 
 /** A glob's matches in `folder`, or `undefined` if they cannot be known. */
-function matchesIn(folder: string, field: string, scope: Scope): string[] | undefined {
+function matchesIn(folder: string, field: string, tracker: StateTracker): string[] | undefined {
   const pattern = example(field);
   if (!isKnown(folder) || !isKnown(pattern)) return undefined;
   let paths = [""];
@@ -92,7 +92,7 @@ function matchesIn(folder: string, field: string, scope: Scope): string[] | unde
     const next: string[] = [];
     for (const path of paths) {
       const parent = path + slash;
-      const names = matcher ? namesIn(isAbsolute(parent) ? parent : `${folder}/${parent}`, scope) : [decode(segment)];
+      const names = matcher ? namesIn(isAbsolute(parent) ? parent : `${folder}/${parent}`, tracker) : [decode(segment)];
       if (!names) return undefined;
       next.push(...names.filter((name) => matcher?.test(name) ?? true).map((name) => parent + name));
       if (next.length > MAX_FIELDS) return undefined;
@@ -115,9 +115,9 @@ function matcherFor(segment: string): RegExp {
   return new RegExp(`^${decode(segment).startsWith(".") ? "" : "(?!\\.)"}${source}$`, "su");
 }
 
-function namesIn(folder: string, scope: Scope): string[] | undefined {
-  if (!scope.isInside(folder)) {
-    scope.touch(folder, "read");
+function namesIn(folder: string, tracker: StateTracker): string[] | undefined {
+  if (!tracker.isInside(folder)) {
+    tracker.notePath(folder, "read");
     return [];
   }
   // Before version 5.2, bash matches `.*` with the parent folder.

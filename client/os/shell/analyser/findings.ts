@@ -8,7 +8,7 @@ import { worstEffect } from "../../../../protocol/trust.js";
 export type Use = "read" | "change" | "guess";
 
 /** A path that a command names, with the working folder that it is relative to. */
-export interface Place {
+export interface PathUse {
   path: string;
   folder: string;
   use: Use;
@@ -18,18 +18,18 @@ export interface Place {
 export class Findings {
   effect: Effect = "read";
   /** The actions that a standing grant would cover, such as `runs npm test`. */
-  readonly deeds = new Set<string>();
+  readonly actions = new Set<string>();
   /** Set when `actions` do not describe every change, so that a grant covers only this exact command. */
   exact = false;
-  readonly places = new Map<string, Place>();
+  readonly paths = new Map<string, PathUse>();
   #evaluates = false;
   #quotesCode = false;
 
   /** Notes a change. Without an `action` to name it, a grant covers only this exact command. */
-  write(deed?: string): void {
+  write(action?: string): void {
     this.effect = worstEffect(this.effect, "write");
-    if (deed === undefined) this.exact = true;
-    else this.deeds.add(deed);
+    if (action === undefined) this.exact = true;
+    else this.actions.add(action);
   }
 
   /** Notes a change that is hard to undo, or code that cannot be analysed and so could make such a change. */
@@ -50,7 +50,7 @@ export class Findings {
     if (this.#quotesCode && this.#evaluates) this.destructive();
   }
 
-  place(place: Place): void {
-    this.places.set(JSON.stringify(place), place);
+  addPath(pathUse: PathUse): void {
+    this.paths.set(JSON.stringify(pathUse), pathUse);
   }
 }

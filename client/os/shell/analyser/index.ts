@@ -4,8 +4,8 @@ import type { BashArgs } from "../../../../protocol/builtin/shell.js";
 import { withTimeLimit } from "../../time-limit.js";
 import { asScript, oneLine } from "../command-text.js";
 import { Findings } from "./findings.js";
-import { cautionFor } from "./places.js";
-import { Scope, type Surroundings } from "./scope.js";
+import { cautionFor } from "./path-cautions.js";
+import { StateTracker, type Surroundings } from "./state-tracker.js";
 import { Walk } from "./walk.js";
 
 const MAX_CHARS = 128_000;
@@ -18,22 +18,22 @@ export async function commandEffect(
   surroundings: Surroundings,
 ): Promise<Pick<Prepared, "effect" | "caution" | "kind">> {
   const findings = new Findings();
-  const scope = new Scope(surroundings, findings);
+  const tracker = new StateTracker(surroundings, findings);
   for (const value of Object.values(args.env ?? {})) {
     findings.write();
     findings.literal(value);
-    scope.touch(value, "guess");
+    tracker.notePath(value, "guess");
   }
-  const walked = args.command.length <= MAX_CHARS && finishes(() => new Walk(scope, findings).script(args.command));
+  const walked = args.command.length <= MAX_CHARS && finishes(() => new Walk(tracker, findings).script(args.command));
   if (!walked) return { effect: "destructive", caution: "It is not valid bash, or is too complex to check." };
 
   const { effect } = findings;
-  const caution = await cautionFor(findings.places.values(), surroundings.roots);
+  const caution = await cautionFor(findings.paths.values(), surroundings.roots);
   return { effect, ...(caution && { caution }), ...(effect === "write" && { kind: kindOf(findings, args) }) };
 }
 
-function kindOf({ deeds, exact }: Findings, args: BashArgs): string {
-  const kind = [...deeds].sort().join(", ");
+function kindOf({ actions, exact }: Findings, args: BashArgs): string {
+  const kind = [...actions].sort().join(", ");
   if (!exact && oneLine(kind) === kind) return kind;
   // The command's text may be cut short here, so the hash is what tells two commands apart.
   const script = asScript(args);

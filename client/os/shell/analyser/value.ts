@@ -11,7 +11,7 @@ export const NUMBER = "\0#";
  * A prefix, standing for no text, which says that the rest is only an example of the value, such as one match of a
  * glob.
  */
-export const LIKE = "\0~";
+export const EXAMPLE = "\0~";
 
 export const isKnown = (value: string): boolean => !value.includes("\0");
 
@@ -21,12 +21,12 @@ export const isVariableName = (value: string): boolean => /^[A-Za-z_]\w*$/.test(
 
 /** One text that the value might turn out to be. `UNKNOWN` is left in place. */
 export function example(value: string): string {
-  return value.replaceAll(LIKE, "").replaceAll(NUMBER, "0").replaceAll(NAME, "…");
+  return value.replaceAll(EXAMPLE, "").replaceAll(NUMBER, "0").replaceAll(NAME, "…");
 }
 
 /** Whether the value is not known, and might turn out to be a flag. */
 export function couldBeFlag(value: string): boolean {
-  const rest = value.replaceAll(LIKE, "");
+  const rest = value.replaceAll(EXAMPLE, "");
   return !isKnown(value) && (rest.startsWith("-") || rest.startsWith(UNKNOWN) || rest.startsWith(NAME));
 }
 

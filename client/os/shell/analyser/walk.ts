@@ -11,12 +11,12 @@ import {
   type TestUnaryExpression,
 } from "unbash";
 import type { Findings } from "./findings.js";
-import { isStream } from "./places.js";
+import { isStream } from "./path-cautions.js";
 import { isHarmlessSetting, isPathTest } from "./programs/builtins.js";
-import { Call, type Shell, showWords } from "./programs/call.js";
-import { judge } from "./programs/index.js";
+import { Call, describeAction, type Shell } from "./programs/call.js";
+import { analyseCall } from "./programs/index.js";
 import { printedBy } from "./programs/printed.js";
-import type { Scope } from "./scope.js";
+import type { StateTracker } from "./state-tracker.js";
 import { isKnown, isVariableName, UNKNOWN } from "./value.js";
 import { type Nesting, Words } from "./words.js";
 
@@ -33,10 +33,10 @@ export class Walk implements Shell, Nesting {
   #steps = 0;
 
   constructor(
-    readonly scope: Scope,
+    readonly tracker: StateTracker,
     readonly findings: Findings,
   ) {
-    this.#words = new Words(scope, findings, this);
+    this.#words = new Words(tracker, findings, this);
   }
 
   script(source: string): void {
@@ -45,12 +45,12 @@ export class Walk implements Shell, Nesting {
   }
 
   run(words: string[]): void {
-    this.#deeper(() => judge(new Call(words, this)));
+    this.#deeper(() => analyseCall(new Call(words, this)));
   }
 
   substitute(script: ParsedScript | undefined): string {
     if (!script) throw new RangeError("A substitution was not parsed.");
-    return this.scope.apart(() => this.#visit(script)) ?? UNKNOWN;
+    return this.tracker.inSubprocess(() => this.#visit(script)) ?? UNKNOWN;
   }
 
   visitChildren(node: SyntaxNode): void {
@@ -75,10 +75,12 @@ export class Walk implements Shell, Nesting {
           return printed.length === 1 ? printed[0] : undefined;
         }
         case "Statement":
-          return node.background ? this.scope.apart(() => this.#visit(node.command)) : this.#visit(node.command);
+          return node.background
+            ? this.tracker.inSubprocess(() => this.#visit(node.command))
+            : this.#visit(node.command);
         case "Pipeline":
           if (node.commands.length === 1) return node.commands.map((only) => this.#visit(only))[0];
-          return node.commands.reduce((stdin, stage) => this.#stage(stage, stdin), this.scope.stdin);
+          return node.commands.reduce((stdin, stage) => this.#stage(stage, stdin), this.tracker.stdin);
         case "Command":
           return this.#command(node);
         default:
@@ -89,55 +91,55 @@ export class Walk implements Shell, Nesting {
   }
 
   #stage(stage: SyntaxNode, stdin: string | undefined): string {
-    return this.scope.apart(() => {
-      this.scope.stdin = stdin;
+    return this.tracker.inSubprocess(() => {
+      this.tracker.stdin = stdin;
       return this.#visit(stage) ?? UNKNOWN;
     });
   }
 
   #compound(node: SyntaxNode): void {
-    const { scope, findings } = this;
+    const { tracker, findings } = this;
     const words = this.#words;
     switch (node.type) {
       case "AndOr":
         return this.#andOr(node);
       case "Subshell":
-        return scope.apart(() => this.visitChildren(node));
+        return tracker.inSubprocess(() => this.visitChildren(node));
       case "If":
       case "Elif":
       case "Case":
       case "TestLogical":
-        return forEachChild(node, (child) => scope.maybe(() => this.#visit(child)));
+        return forEachChild(node, (child) => tracker.maybe(() => this.#visit(child)));
       case "While":
-        return scope.repeat(() => this.visitChildren(node));
+        return tracker.repeat(() => this.visitChildren(node));
       case "For":
       case "Select": {
         const listed = node.wordlist?.flatMap((word) => words.fields(word)) ?? [UNKNOWN];
         const items = new Set(node.type === "For" && listed.length > 0 ? listed : [UNKNOWN]);
-        return scope.repeat(() => {
+        return tracker.repeat(() => {
           for (const item of items) {
-            scope.assign(node.name.value, item);
+            tracker.assign(node.name.value, item);
             this.#visit(node.body);
           }
         });
       }
       case "ArithmeticFor":
-        return scope.maybe(() => {
+        return tracker.maybe(() => {
           words.arithmetic(node.initialize);
-          scope.repeat(() => {
+          tracker.repeat(() => {
             words.arithmetic(node.test);
             this.#visit(node.body);
             words.arithmetic(node.update);
           });
         });
       case "ArithmeticCommand":
-        return scope.maybe(() => words.arithmetic(node.expression));
+        return tracker.maybe(() => words.arithmetic(node.expression));
       case "Function":
       case "Coproc":
         // A function can stand in for any reader, and runs later, with other variables.
         findings.write();
-        scope.forget();
-        return scope.maybe(() => this.visitChildren(node));
+        tracker.forget();
+        return tracker.maybe(() => this.visitChildren(node));
       case "Redirected":
         return this.#redirected(node.redirects, () => this.#visit(node.command));
       case "TestUnary":
@@ -173,38 +175,38 @@ export class Walk implements Shell, Nesting {
   }
 
   #andOr({ commands, operators }: AndOr): void {
-    const exits: Scope["state"][] = [];
+    const exits: StateTracker["state"][] = [];
     for (const [index, command] of commands.entries()) {
       // Only in an unbroken run of `&&` is each command sure to follow the one before.
-      if (operators.slice(0, index).includes("||")) this.scope.merge(exits);
+      if (operators.slice(0, index).includes("||")) this.tracker.merge(exits);
       this.#visit(command);
-      exits.push(this.scope.state);
+      exits.push(this.tracker.state);
     }
-    this.scope.merge(exits);
+    this.tracker.merge(exits);
   }
 
   #command({ name, prefix, args, redirects }: Command): string | undefined {
-    const { scope, findings } = this;
+    const { tracker, findings } = this;
     const words = [...(name ? [name] : []), ...args].flatMap((word) =>
       word.type === "Word" ? this.#words.fields(word) : [`${word.name}=${this.#assigned(word)}`],
     );
     const assignments = prefix.filter((item) => item.type === "Assignment");
     for (const assignment of assignments) {
       const value = this.#assigned(assignment);
-      if (!name) scope.assign(assignment.name, value);
+      if (!name) tracker.assign(assignment.name, value);
       else if (!isHarmlessSetting(assignment.name, value, words[0])) {
         findings.write();
-        scope.touch(value, "guess");
-        scope.maybe(() => scope.assign(assignment.name, UNKNOWN));
+        tracker.notePath(value, "guess");
+        tracker.maybe(() => tracker.assign(assignment.name, UNKNOWN));
       }
     }
     let printed: string | undefined;
     this.#redirected(redirects, () => {
       if (words.length > 0) this.run(words);
-      printed = printedBy(words, scope);
+      printed = printedBy(words, tracker);
       // With another separator, `read` gives pieces of names.
       if (words[0] === "read" && assignments.some(({ value }) => value.type !== "Word" || value.value !== "")) {
-        scope.forget();
+        tracker.forget();
       }
     });
     return printed;
@@ -227,41 +229,41 @@ export class Walk implements Shell, Nesting {
   }
 
   #redirected(redirects: readonly Redirection[], walk: () => void): void {
-    const { scope } = this;
-    const { stdin, state } = scope;
+    const { tracker } = this;
+    const { stdin, state } = tracker;
     const certain = redirects.map((redirect) => this.#redirect(redirect)).every(Boolean);
     walk();
     // A redirect that fails keeps its command from running.
-    if (!certain) scope.merge([state]);
-    scope.stdin = stdin;
+    if (!certain) tracker.merge([state]);
+    tracker.stdin = stdin;
   }
 
   /** Analyses a redirect, and says whether it is sure to succeed. */
   #redirect(redirect: Redirection): boolean {
-    const { scope, findings } = this;
+    const { tracker, findings } = this;
     const { descriptor, operator } = redirect;
-    if (descriptor?.type === "FileDescriptorVariable") scope.assign(descriptor.name, UNKNOWN);
+    if (descriptor?.type === "FileDescriptorVariable") tracker.assign(descriptor.name, UNKNOWN);
     if (redirect.type !== "Redirect") {
       if (redirect.type === "HereDoc") this.visitChildren(redirect.body);
       else if (redirect.target) this.#words.value(redirect.target);
-      scope.stdin = UNKNOWN;
+      tracker.stdin = UNKNOWN;
       return true;
     }
     const { target } = redirect;
     const [part, ...rest] = target?.parts ?? [];
     if (operator === "<" && !descriptor && part?.type === "ProcessSubstitution" && rest.length === 0) {
-      scope.stdin = this.substitute(part.script);
+      tracker.stdin = this.substitute(part.script);
       return true;
     }
     const paths = target ? this.#words.fields(target) : [UNKNOWN];
-    if (operator.startsWith("<")) scope.stdin = UNKNOWN;
+    if (operator.startsWith("<")) tracker.stdin = UNKNOWN;
     for (const path of paths) {
       if (isStream(path) || (operator.endsWith("&") && /^(\d+-?|-)$/.test(path))) continue;
       // Bash opens a network connection for /dev/tcp and /dev/udp, and expands the target of `>&` a second time.
       if (/^\/dev\/(tcp|udp)\//.test(path)) findings.write();
       if (operator === ">&" && /[$`(\0]/.test(path)) findings.destructive();
-      scope.touch(path, operator === "<" ? "read" : "change");
-      if (operator !== "<") findings.write(showWords("writes", [path], scope));
+      tracker.notePath(path, operator === "<" ? "read" : "change");
+      if (operator !== "<") findings.write(describeAction("writes", [path], tracker));
     }
     return paths.join() === "/dev/null" || (operator === ">&" && /^[12]$/.test(paths.join()));
   }
@@ -272,7 +274,7 @@ export class Walk implements Shell, Nesting {
       const value = this.#words.value(operand);
       if (/^-(eq|ne|[lg][te])$/.test(operator)) this.#words.number(value);
       else if (/^-[vR]$/.test(operator) && !isVariableName(value)) this.findings.evaluates();
-      else if (isPathTest(operator)) this.scope.touch(value, "read");
+      else if (isPathTest(operator)) this.tracker.notePath(value, "read");
     }
   }
 }

@@ -1,8 +1,8 @@
 import type { ArithmeticExpression, ParameterExpansionPart, ParsedScript, SyntaxNode, Word, WordPart } from "unbash";
 import { bare, fields, QUOTES, quoted, SEVERAL, single, unquoted } from "./fields.js";
 import type { Findings } from "./findings.js";
-import type { Scope } from "./scope.js";
-import { example, isKnown, isNumber, isVariableName, LIKE, NUMBER, UNKNOWN } from "./value.js";
+import type { StateTracker } from "./state-tracker.js";
+import { EXAMPLE, example, isKnown, isNumber, isVariableName, NUMBER, UNKNOWN } from "./value.js";
 
 const ASSIGNING = /^(\+\+|--|([-+*/%&|^]|<<|>>)?=)$/;
 
@@ -22,26 +22,26 @@ export interface Nesting {
 /** Works out what words expand to, and notes all that expanding them does. */
 export class Words {
   constructor(
-    private readonly scope: Scope,
+    private readonly tracker: StateTracker,
     private readonly findings: Findings,
     private readonly nesting: Nesting,
   ) {}
 
   /** The arguments that a word becomes. */
   fields(word: Word): string[] {
-    return fields(this.#template(word, true), this.scope);
+    return fields(this.#template(word, true), this.tracker);
   }
 
   /** The value of a word in a position where bash does not split it. */
   value(word: Word): string {
-    return single(this.#template(word, false), this.scope);
+    return single(this.#template(word, false), this.tracker);
   }
 
   /** One part of a word as a template. `splits` is whether bash would split its value. */
   part(part: WordPart, splits: boolean): string {
     const expanded = (value: string): string => {
       if (!splits) return quoted(value);
-      return this.scope.state.variables.has("IFS") ? SEVERAL : unquoted(value);
+      return this.tracker.state.variables.has("IFS") ? SEVERAL : unquoted(value);
     };
     switch (part.type) {
       case "Literal":
@@ -55,7 +55,7 @@ export class Words {
       case "LocaleString":
         return QUOTES + part.parts.map((inner) => this.#inQuotes(inner)).join("");
       case "SimpleExpansion":
-        return expanded(this.scope.get(part.text.replaceAll("\\\n", "").slice(1)));
+        return expanded(this.tracker.get(part.text.replaceAll("\\\n", "").slice(1)));
       case "ParameterExpansion":
         if (mayHideCommand(part.text)) this.findings.destructive();
         return expanded(this.#parameter(part));
@@ -64,13 +64,13 @@ export class Words {
         if (/^\$[\\\n]*\{/.test(part.text)) this.findings.destructive();
         return expanded(this.nesting.substitute(part.script));
       case "ProcessSubstitution":
-        this.scope.apart(() => {
-          if (part.operator === ">") this.scope.stdin = UNKNOWN;
+        this.tracker.inSubprocess(() => {
+          if (part.operator === ">") this.tracker.stdin = UNKNOWN;
           this.nesting.substitute(part.script);
         });
-        return `${LIKE}/dev/fd/63`;
+        return `${EXAMPLE}/dev/fd/63`;
       case "ArithmeticExpansion":
-        this.scope.maybe(() => this.arithmetic(part.expression));
+        this.tracker.maybe(() => this.arithmetic(part.expression));
         return NUMBER;
       case "Glob":
       case "BraceExpansion":
@@ -88,8 +88,8 @@ export class Words {
         const parts = node.parts?.map((part) => this.part(part, false));
         this.findings.literal(parts ? "" : node.value);
         const name = /^\$(\w+|[?$#])$/.exec(node.value)?.[1];
-        const text = name ? this.scope.get(name) : node.value;
-        return this.number(parts ? single(parts.join(""), this.scope) : text);
+        const text = name ? this.tracker.get(name) : node.value;
+        return this.number(parts ? single(parts.join(""), this.tracker) : text);
       }
       case "ArithmeticCommandExpansion":
         return this.number(this.nesting.substitute(node.script));
@@ -97,15 +97,15 @@ export class Words {
         return this.arithmetic(node.expression);
       case "ArithmeticTernary":
         this.arithmetic(node.test);
-        for (const branch of [node.consequent, node.alternate]) this.scope.maybe(() => this.arithmetic(branch));
+        for (const branch of [node.consequent, node.alternate]) this.tracker.maybe(() => this.arithmetic(branch));
         return;
       case "ArithmeticUnary":
       case "ArithmeticBinary": {
         const target = node.type === "ArithmeticUnary" ? node.operand : node.left;
         const overwritten = node.operator === "=" && target.type === "ArithmeticWord" && isVariableName(target.value);
         if (!overwritten) this.arithmetic(target);
-        if (node.type === "ArithmeticBinary") this.scope.maybe(() => this.arithmetic(node.right));
-        if (ASSIGNING.test(node.operator)) this.scope.assign("value" in target ? target.value : UNKNOWN, NUMBER);
+        if (node.type === "ArithmeticBinary") this.tracker.maybe(() => this.arithmetic(node.right));
+        if (ASSIGNING.test(node.operator)) this.tracker.assign("value" in target ? target.value : UNKNOWN, NUMBER);
       }
     }
   }
@@ -113,7 +113,7 @@ export class Words {
   /** Checks a value that bash evaluates as arithmetic, where anything but a number could run a command. */
   number(value: string): void {
     const text = value.trim();
-    const named = isVariableName(text) && (this.scope.isUnset(text) || isNumber(this.scope.get(text)));
+    const named = isVariableName(text) && (this.tracker.isUnset(text) || isNumber(this.tracker.get(text)));
     if (!named && !isNumber(text) && !/^0x[\da-f]+$/i.test(text)) this.findings.evaluates();
   }
 
@@ -139,21 +139,21 @@ export class Words {
   }
 
   #parameter({ parameter, prefix, index, operation }: ParameterExpansionPart): string {
-    const { scope, findings } = this;
-    const value = index ? UNKNOWN : scope.get(parameter);
+    const { tracker, findings } = this;
+    const value = index ? UNKNOWN : tracker.get(parameter);
     if (prefix === "!") findings.evaluates();
     if (index && index.text !== "@" && index.text !== "*") this.number(this.value(index));
     if (!operation) return prefix === "#" ? NUMBER : prefix ? UNKNOWN : value;
 
     let result = UNKNOWN;
-    scope.maybe(() => {
+    tracker.maybe(() => {
       if (operation.type === "Slice") {
         for (const bound of [operation.offset, operation.length]) if (bound) this.number(this.value(bound) || "0");
       } else if (operation.type === "Default") {
         const fallback = this.value(operation.operand);
-        if (operation.operator.endsWith("=")) scope.assign(parameter, UNKNOWN);
+        if (operation.operator.endsWith("=")) tracker.assign(parameter, UNKNOWN);
         if (value !== "" && isKnown(value) && !operation.operator.endsWith("+")) result = value;
-        else scope.touch(fallback, "read");
+        else tracker.notePath(fallback, "read");
       } else if (operation.type === "Remove" && /^%+\.\w+$/.test(operation.operator + operation.operand.text)) {
         const extension = operation.operand.text;
         if (isKnown(example(value)) && value.endsWith(extension)) result = value.slice(0, -extension.length);

@@ -13,18 +13,18 @@ export function isHarmlessSetting(name: string, value: string, program?: string)
 
 export const isPathTest = (operator: string): boolean => /^-([b-hkprsuwxGLNOS]|nt|ot|ef)$/.test(operator);
 
-function cd({ program, args, shell: { scope } }: Call): void {
-  const [target = scope.get("HOME"), ...more] = args[0] === "--" ? args.slice(1) : args;
+function cd({ program, args, shell: { tracker } }: Call): void {
+  const [target = tracker.get("HOME"), ...more] = args[0] === "--" ? args.slice(1) : args;
   const stack = program !== "cd" && (args.length === 0 || target.startsWith("+"));
-  if (stack || /^-./.test(target) || more.length > 0) scope.changeFolder(UNKNOWN);
-  else scope.changeFolder(target === "-" ? scope.get("OLDPWD") : target);
+  if (stack || /^-./.test(target) || more.length > 0) tracker.changeFolder(UNKNOWN);
+  else tracker.changeFolder(target === "-" ? tracker.get("OLDPWD") : target);
 }
 
 function test(call: Call): void {
   for (const [at, arg] of call.args.entries()) {
     const next = call.args[at + 1];
     if (next === undefined) return;
-    if (isPathTest(arg)) call.touch([next], "read");
+    if (isPathTest(arg)) call.notePaths([next], "read");
     const asksForVariable = arg === "-v" || arg === "-R" || couldBeFlag(arg);
     if (asksForVariable && (next.includes("[") || !isKnown(next))) call.shell.findings.evaluates();
   }
@@ -36,15 +36,15 @@ function printf({ args, shell }: Call): void {
   const assigns = format.startsWith("-v") || /%[^a-zA-Z%]*[hjlLtz]*n/.test(format);
   if (!assigns && (isKnown(format) || args.length === 1)) return;
   shell.findings.evaluates();
-  shell.scope.forget();
+  shell.tracker.forget();
 }
 
 function read(call: Call): void {
-  const { scope, findings } = call.shell;
+  const { tracker, findings } = call.shell;
   const parsed = call.parse(READ, { inOrder: true });
   const wholeLines = parsed.listed && parsed.operands.length === 1 && parsed.values("-d").join("") === "";
   if (!parsed.listed) findings.evaluates();
-  for (const name of parsed.operands) scope.assign(name, (wholeLines && scope.stdin) || UNKNOWN);
+  for (const name of parsed.operands) tracker.assign(name, (wholeLines && tracker.stdin) || UNKNOWN);
 }
 
 function set(call: Call): void {
@@ -53,28 +53,28 @@ function set(call: Call): void {
 }
 
 function declare(call: Call): void {
-  const { scope, findings } = call.shell;
+  const { tracker, findings } = call.shell;
   findings.write();
   for (const arg of call.args) {
     const [name = "", value = UNKNOWN] = arg.split(/=(.*)/s);
     if (!isVariableName(name)) return changesShell(call);
-    scope.touch(value, "guess");
-    scope.maybe(() => scope.assign(name, value));
+    tracker.notePath(value, "guess");
+    tracker.maybe(() => tracker.assign(name, value));
   }
 }
 
 /** The rule for a builtin that can change variables or options, and so what later parts of the command mean. */
 function changesShell(call: Call): void {
   call.shell.findings.evaluates();
-  call.shell.scope.forget();
-  call.mention(call.args.filter(isKnown), "read");
+  call.shell.tracker.forget();
+  call.notePossiblePaths(call.args.filter(isKnown), "read");
 }
 
 function source(call: Call): void {
   const [file = UNKNOWN] = call.args;
   if (!isKnown(file) || file.startsWith("/dev/")) call.shell.findings.destructive();
   call.unknown("read");
-  call.shell.scope.forget();
+  call.shell.tracker.forget();
 }
 
 /** The commands that bash carries out itself. */
@@ -94,8 +94,8 @@ export const BUILTINS = rules({
   "alias hash enable": (call) => call.destructive(),
   trap: ({ args, shell }) => {
     shell.findings.write();
-    shell.scope.forget();
-    shell.scope.maybe(() => shell.script(args.find((arg) => !arg.startsWith("-")) ?? ""));
+    shell.tracker.forget();
+    shell.tracker.maybe(() => shell.script(args.find((arg) => !arg.startsWith("-")) ?? ""));
   },
   eval: ({ args, shell }) => {
     shell.findings.write();

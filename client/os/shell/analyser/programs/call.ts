@@ -1,12 +1,12 @@
 import { relative } from "node:path";
 import type { Findings, Use } from "../findings.js";
-import type { Scope } from "../scope.js";
+import type { StateTracker } from "../state-tracker.js";
 import { isKnown } from "../value.js";
 import { Arguments, type Flags } from "./flags.js";
 
 /** What a program's rule may use of the walk over the syntax tree. */
 export interface Shell {
-  readonly scope: Scope;
+  readonly tracker: StateTracker;
   readonly findings: Findings;
   /** Analyses another program, with its arguments. */
   run(words: string[]): void;
@@ -23,7 +23,11 @@ export function rules(table: Record<string, Rule>): [string, Rule][] {
 }
 
 /** Describes an action, such as `runs npm test in web`. Gives `undefined` if a word or the folder is not known. */
-export function showWords(verb: string, words: string[], { surroundings, state }: Scope): string | undefined {
+export function describeAction(
+  verb: string,
+  words: string[],
+  { surroundings, state }: StateTracker,
+): string | undefined {
   const root = surroundings.cwd;
   const [folder = root, ...others] = state.folders;
   if (others.length > 0 || ![folder, ...words].every(isKnown)) return undefined;
@@ -45,32 +49,32 @@ export class Call {
 
   parse(list: Flags, { args = this.args, inOrder = false } = {}): Arguments {
     const parsed = new Arguments(args, list, inOrder);
-    this.touch(parsed.paths, "read");
-    this.mention(parsed.unlisted, "read");
+    this.notePaths(parsed.paths, "read");
+    this.notePossiblePaths(parsed.unlisted, "read");
     return parsed;
   }
 
-  touch(paths: readonly string[], use: Use): void {
-    for (const path of paths) this.shell.scope.touch(path, use);
+  notePaths(paths: readonly string[], use: Use): void {
+    for (const path of paths) this.shell.tracker.notePath(path, use);
   }
 
   /**
    * Notes the paths that arguments of unknown meaning may hold, as in `--out=path`, `-Ipath`, `@path` or `file://path`.
    */
-  mention(args: readonly string[], use: Use): void {
+  notePossiblePaths(args: readonly string[], use: Use): void {
     for (const arg of args.filter((one) => !one.includes("\n"))) {
       const inner = [/=(.+)/, /^-[A-Za-z](.+)/, /^-[A-Za-z]+(\W.*)/, /(?:^|=)@(.+)/, /^file:\/\/(.+)/];
       const paths = [arg, ...inner.flatMap((pattern) => pattern.exec(arg)?.[1] ?? [])];
       // Many programs expand a tilde that bash left alone.
-      const home = this.shell.scope.get("HOME");
+      const home = this.shell.tracker.get("HOME");
       const expanded = paths.map((path) => path.replace(/^~(?=\/|$)/, () => home));
-      this.touch(expanded, use);
+      this.notePaths(expanded, use);
     }
   }
 
   /** Notes a change. A grant for it covers every call that begins with `words`. */
   writes(words: string[]): void {
-    this.shell.findings.write(showWords("runs", words, this.shell.scope));
+    this.shell.findings.write(describeAction("runs", words, this.shell.tracker));
   }
 
   /**
@@ -78,14 +82,14 @@ export class Call {
    * could hold a program.
    */
   unknown(use: Use = "guess"): void {
-    const { scope, findings } = this.shell;
-    findings.write(scope.stdin === undefined ? showWords("runs just", this.words, scope) : undefined);
-    this.mention(use === "guess" ? this.args : this.args.filter(isKnown), use);
-    this.touch([""], "guess");
+    const { tracker, findings } = this.shell;
+    findings.write(tracker.stdin === undefined ? describeAction("runs just", this.words, tracker) : undefined);
+    this.notePossiblePaths(use === "guess" ? this.args : this.args.filter(isKnown), use);
+    this.notePaths([""], "guess");
   }
 
   destructive(): void {
     this.shell.findings.destructive();
-    this.mention(this.args, "guess");
+    this.notePossiblePaths(this.args, "guess");
   }
 }

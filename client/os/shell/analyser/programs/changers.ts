@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { isStream } from "../places.js";
+import { isStream } from "../path-cautions.js";
 import { example } from "../value.js";
 import { type Call, type Rule, rules } from "./call.js";
 import { flags } from "./flags.js";
@@ -14,18 +14,18 @@ function changer(list: string, { keepsSources = false, intoFolder = false } = {}
     if (listed) call.writes([call.program]);
     else call.unknown();
     const sources = operands.slice(0, -1);
-    call.touch(sources, keepsSources ? "read" : "change");
-    call.touch(operands.slice(-1), "change");
+    call.notePaths(sources, keepsSources ? "read" : "change");
+    call.notePaths(operands.slice(-1), "change");
     // `cp template/.env .` changes a dotfile that it does not name.
     const arrivals = sources.map((source) => `${operands.at(-1)}/${basename(example(source))}`);
-    if (intoFolder && /(^|[/.])\.?$/.test(operands.at(-1) ?? "")) call.touch(arrivals, "change");
+    if (intoFolder && /(^|[/.])\.?$/.test(operands.at(-1) ?? "")) call.notePaths(arrivals, "change");
   };
 }
 
 function tee(call: Call): void {
   const { listed, operands } = call.parse(TEE);
   const files = operands.filter((path) => !isStream(path));
-  call.touch(files, "change");
+  call.notePaths(files, "change");
   if (!listed) call.unknown();
   else if (files.length > 0) call.writes([call.program, ...files]);
 }

@@ -16,7 +16,7 @@ export function find(call: Call): void {
     const arg = args[at] ?? "";
     if (ALONE.test(arg)) continue;
     if (WITH_TEXT.test(arg)) at++;
-    else if (WITH_PATH.test(arg)) call.touch([args[++at] ?? ""], "read");
+    else if (WITH_PATH.test(arg)) call.notePaths([args[++at] ?? ""], "read");
     else if (arg === "-delete") shell.findings.destructive();
     else if (RUNS.test(arg)) {
       const ends = (word: string, index: number) => word === ";" || (word === "+" && args[index - 1] === "{}");
@@ -27,11 +27,11 @@ export function find(call: Call): void {
       if (words.some((word) => couldBeFlag(word) || word.includes(UNKNOWN)) || arg !== "-exec") shell.findings.write();
       for (const path of found()) {
         const filled = words.map((word) => word.replaceAll("{}", () => path));
-        shell.scope.apart(() => shell.run(args[end] === "+" ? [...filled, path] : filled));
+        shell.tracker.inSubprocess(() => shell.run(args[end] === "+" ? [...filled, path] : filled));
       }
       at = end;
     } else if (arg.startsWith("-") || couldBeFlag(arg)) call.unknown();
     else starts.push(arg);
   }
-  call.touch(starts.length > 0 ? starts : ["."], "read");
+  call.notePaths(starts.length > 0 ? starts : ["."], "read");
 }

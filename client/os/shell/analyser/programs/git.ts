@@ -1,4 +1,4 @@
-import type { Scope } from "../scope.js";
+import type { StateTracker } from "../state-tracker.js";
 import { couldBeFlag, isKnown } from "../value.js";
 import type { Call } from "./call.js";
 import { type Arguments, flags } from "./flags.js";
@@ -74,7 +74,7 @@ const ROUTINE = new Map(
  * The arguments with which a subcommand loses work or history. Git accepts a prefix of a long flag, so these match
  * prefixes.
  */
-const LOSING = new Map(
+const DESTRUCTIVE_ARGS = new Map(
   Object.entries({
     reset: /^--(h|me|k)/,
     push: /^(-[a-z]*[fd]|--(f(?!ol)|de|m|pru)|[+:])/,
@@ -93,21 +93,21 @@ const LOSING = new Map(
     "read-tree": /^--res/,
   }),
 );
-const ALWAYS_LOSING = /^(clean|rm|prune|filter-branch|filter-repo|update-ref)$/;
+const ALWAYS_DESTRUCTIVE = /^(clean|rm|prune|filter-branch|filter-repo|update-ref)$/;
 
 export function git(call: Call): void {
-  const { scope, findings } = call.shell;
+  const { tracker, findings } = call.shell;
   const global = call.parse(GLOBAL, { inOrder: true });
   const settings = global.values("-c").filter((setting) => !HARMLESS_SETTING.test(setting));
   // A setting can name a program to run, and an unlisted flag may have taken what looks like the subcommand.
   if (settings.some((setting) => /^alias\.|=!/i.test(setting))) findings.destructive();
   if (!global.listed || settings.length > 0) {
     call.unknown();
-    if (global.operands.some((name, at) => loses(name, global.operands.slice(at + 1)))) findings.destructive();
+    if (global.operands.some((name, at) => losesWork(name, global.operands.slice(at + 1)))) findings.destructive();
     return;
   }
-  scope.apart(() => {
-    for (const folder of global.values("-C")) scope.changeFolder(folder);
+  tracker.inSubprocess(() => {
+    for (const folder of global.values("-C")) tracker.changeFolder(folder);
     const [name, ...args] = global.operands;
     if (name !== undefined && !reads(call, name, args)) changes(call, name, args);
   });
@@ -119,34 +119,34 @@ function reads(call: Call, name: string, args: string[]): boolean {
   if (!reader) return false;
   const parsed = call.parse(reader.list, { args: args.slice(nested ? 1 : 0) });
   if (!parsed.listed || reader.accepts?.(parsed) === false) return false;
-  call.touch(["", ...(name === "grep" ? searched(parsed) : parsed.operands)], "read");
+  call.notePaths(["", ...(name === "grep" ? searched(parsed) : parsed.operands)], "read");
   return true;
 }
 
 function changes(call: Call, name: string, args: string[]): void {
-  if (loses(name, args) && !(name === "checkout" && isBranch(args, call.shell.scope))) return call.destructive();
-  if (name === "config") call.touch([".git/config"], "change");
+  if (losesWork(name, args) && !(name === "checkout" && isBranch(args, call.shell.tracker))) return call.destructive();
+  if (name === "config") call.notePaths([".git/config"], "change");
   const list = ROUTINE.get(name);
   // A commit message is often a substitution with an unknown value, but git never takes it for a flag.
   const message = (at: number) => name === "commit" && /^-[aqsv]*m$/.test(args[at - 1] ?? "") && args[at - 2] !== "-m";
   const parsed = list && call.parse(list, { args: args.map((arg, at) => (message(at) ? "text" : arg)) });
   if (!parsed?.listed || (name === "checkout" && !parsed.has("-b"))) return call.unknown();
   call.writes([call.program, name, ...(name === "checkout" ? ["-b"] : [])]);
-  call.touch(["", ...parsed.operands], name === "mv" ? "change" : "read");
+  call.notePaths(["", ...parsed.operands], name === "mv" ? "change" : "read");
 }
 
 /** Whether `checkout x` is sure to switch branch. If a file is named `x`, git may overwrite that file instead. */
-function isBranch([name = "", ...more]: string[], scope: Scope): boolean {
-  const isFile = (folder: string) => !isKnown(folder) || scope.isInside(`${folder}/${name}`);
-  return more.length === 0 && /^(-|\w[\w./-]*)$/.test(name) && !scope.state.folders.some(isFile);
+function isBranch([name = "", ...more]: string[], tracker: StateTracker): boolean {
+  const isFile = (folder: string) => !isKnown(folder) || tracker.isInside(`${folder}/${name}`);
+  return more.length === 0 && /^(-|\w[\w./-]*)$/.test(name) && !tracker.state.folders.some(isFile);
 }
 
-function loses(name: string, args: string[]): boolean {
-  if (!isKnown(name) || ALWAYS_LOSING.test(name)) return true;
+function losesWork(name: string, args: string[]): boolean {
+  if (!isKnown(name) || ALWAYS_DESTRUCTIVE.test(name)) return true;
   if (name === "restore") return !args.includes("--staged") || args.some((arg) => /^(-[a-zA-Z]*W|--w)/.test(arg));
   if (name === "checkout") {
     return !args.includes("-b") || args.some((arg) => /^(-[a-z]*f|--f)/.test(arg));
   }
-  const pattern = LOSING.get(name);
+  const pattern = DESTRUCTIVE_ARGS.get(name);
   return pattern !== undefined && args.some((arg) => pattern.test(arg) || (name !== "stash" && couldBeFlag(arg)));
 }

@@ -20,7 +20,7 @@ const RULES = new Map<string, Rule>([
 const SYSTEM_PROGRAM = /^(\/usr(\/local)?|\/opt\/homebrew)?\/s?bin\/[^/]+$/;
 
 /** Notes what one program would do. */
-export function judge(call: Call): void {
+export function analyseCall(call: Call): void {
   const { program, shell } = call;
   if (!isKnown(program)) return call.destructive();
   const name = program.slice(program.lastIndexOf("/") + 1);
@@ -33,7 +33,7 @@ export function judge(call: Call): void {
   // to that.
   if (!SYSTEM_PROGRAM.test(program) || name !== usual) {
     call.unknown();
-    call.touch([program], "read");
+    call.notePaths([program], "read");
   }
-  shell.scope.apart(() => rule(call));
+  shell.tracker.inSubprocess(() => rule(call));
 }

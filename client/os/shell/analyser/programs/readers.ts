@@ -10,7 +10,7 @@ const DIGITS = "-0123456789";
  */
 function harmless(list = ""): Rule {
   const known = flags(list);
-  return (call) => call.touch(call.parse(known).operands, "read");
+  return (call) => call.notePaths(call.parse(known).operands, "read");
 }
 
 /** The rule for a program that only reads as long as its flags are in `list` and its operands pass `accepts`. */
@@ -18,7 +18,7 @@ function only(list: string, accepts: (operands: string[]) => boolean = () => tru
   const known = flags(`${list} --help --version`);
   return (call) => {
     const { listed, operands } = call.parse(known);
-    if (listed && accepts(operands)) call.touch(operands, "read");
+    if (listed && accepts(operands)) call.notePaths(operands, "read");
     else call.unknown();
   };
 }
@@ -55,18 +55,18 @@ const DATE = flags("-Ru -d= -I? -r< --utc --date= --iso-8601? --rfc-3339= --rfc-
 function grep(call: Call): void {
   const parsed = call.parse(GREP);
   // No flag of grep's changes anything, but after an unlisted one there is no telling which operand is the pattern.
-  call.touch(parsed.unlisted.length > 0 ? parsed.operands : searched(parsed), "read");
+  call.notePaths(parsed.unlisted.length > 0 ? parsed.operands : searched(parsed), "read");
 }
 
 function ripgrep(call: Call): void {
   const parsed = call.parse(RIPGREP);
-  if (parsed.listed) call.touch(searched(parsed), "read");
+  if (parsed.listed) call.notePaths(searched(parsed), "read");
   else call.unknown();
 }
 
 function fd(call: Call): void {
   const parsed = call.parse(FD);
-  if (parsed.listed) return call.touch(parsed.operands.slice(1), "read");
+  if (parsed.listed) return call.notePaths(parsed.operands.slice(1), "read");
   call.unknown();
   const at = call.args.findIndex((arg) => /^(-[a-zA-Z]*[xX]|--exec|--exec-batch)$/.test(arg));
   if (at >= 0) call.shell.run(call.args.slice(at + 1));
@@ -78,7 +78,7 @@ function jq(call: Call): void {
   const parsed = call.parse(JQ, { args });
   // A filter can load files as modules.
   if (/\b(import|include)\s*"/.test(parsed.operands[0] ?? "")) call.unknown();
-  call.touch(parsed.unlisted.length > 0 ? parsed.operands : searched(parsed), "read");
+  call.notePaths(parsed.unlisted.length > 0 ? parsed.operands : searched(parsed), "read");
 }
 
 function date(call: Call): void {
@@ -96,7 +96,7 @@ function xxd(call: Call): void {
     (arg, at) => !/^-([bipu]|ps|[cgls])$/.test(arg) && !/^-[cgls]$/.test(call.args[at - 1] ?? ""),
   );
   const plain = oneFile(operands) && !operands[0]?.startsWith("-") && !/-[cgls] (?!\d+( |$))/.test(call.args.join(" "));
-  if (plain) call.touch(operands, "read");
+  if (plain) call.notePaths(operands, "read");
   else call.unknown();
 }
 

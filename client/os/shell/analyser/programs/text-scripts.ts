@@ -31,14 +31,15 @@ export function sed(call: Call): void {
   const files = parsed.operands.slice(suffixes.length > 0 && parsed.operands[0] === "" ? 1 : 0);
   const given = parsed.values("-e", "--expression");
   const script = (given.length > 0 ? given.join("\n") : (files.shift() ?? "")).replaceAll(NUMBER, "1");
-  call.touch(files, suffixes.length > 0 ? "change" : "read");
+  call.notePaths(files, suffixes.length > 0 ? "change" : "read");
   const plain = parsed.listed && isKnown(script) && script.replace(SED_COMMAND, "") === "";
   if (plain && suffixes.every((suffix) => /^[\w.~]*$/.test(suffix))) {
     if (suffixes.length > 0) call.writes([call.program, "-i"]);
     return;
   }
   call.shell.findings.write();
-  for (const [, path = ""] of script.matchAll(/(?:^|[^a-zA-Z]|\/[gp]+)[rRwW] *([/.~].*)/g)) call.touch([path], "guess");
+  for (const [, path = ""] of script.matchAll(/(?:^|[^a-zA-Z]|\/[gp]+)[rRwW] *([/.~].*)/g))
+    call.notePaths([path], "guess");
   if (/(^|[;{\n])[\s\d,$]*e(\s|$)|\/[gp]*e[gp]*\s*($|[;}])/.test(script)) call.shell.findings.destructive();
 }
 
@@ -46,15 +47,15 @@ const AWK_RUNS = /system\s*\(|\|&?\s*getline|print[^;}"]*("[^"]*"[^;}"]*)*(?<!\|
 /**
  * Matches an awk program that may run commands or use other files. Any `>` or `|` after a `print` counts as a redirect.
  */
-const AWK_REACHES_OUT = /system|getline|ARGV|SYMTAB|extension|@|\\\r?\n|print.*(>(?!=)|(?<!\|)\|(?!\|))/s;
+const AWK_SIDE_EFFECTS = /system|getline|ARGV|SYMTAB|extension|@|\\\r?\n|print.*(>(?!=)|(?<!\|)\|(?!\|))/s;
 
 export function awk(call: Call): void {
   const parsed = call.parse(AWK, { inOrder: true });
   const [program = "", ...files] = parsed.operands;
   if (!parsed.listed) return call.unknown();
-  call.touch(files, "read");
-  if (isKnown(program) && !AWK_REACHES_OUT.test(program)) return;
+  call.notePaths(files, "read");
+  if (isKnown(program) && !AWK_SIDE_EFFECTS.test(program)) return;
   call.shell.findings.write();
-  for (const [, path = ""] of program.matchAll(/[<>]\s*"([^"]*)"/g)) call.touch([path], "guess");
+  for (const [, path = ""] of program.matchAll(/[<>]\s*"([^"]*)"/g)) call.notePaths([path], "guess");
   if (AWK_RUNS.test(program)) call.shell.findings.destructive();
 }

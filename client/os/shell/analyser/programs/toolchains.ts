@@ -28,9 +28,9 @@ export function toolchain(name: string, call: Call): void {
   const rest = call.words.slice(routine?.length).filter((arg) => arg !== "--");
   if (routine && new Arguments(rest, ROUTINE_FLAGS).listed) {
     call.writes(call.words.slice(0, routine.length));
-    return call.mention(["", ...rest], "guess");
+    return call.notePossiblePaths(["", ...rest], "guess");
   }
   call.unknown();
   const inner = call.words.slice(RUNNER.exec(line)?.[0].split(" ").length ?? call.words.length);
-  if (inner.length > 0) shell.scope.apart(() => shell.run(inner));
+  if (inner.length > 0) shell.tracker.inSubprocess(() => shell.run(inner));
 }

@@ -18,8 +18,8 @@ function own(call: Call, list: ReturnType<typeof flags>): Arguments {
   return parsed;
 }
 
-function runApart({ shell }: Call, words: string[]): void {
-  if (words.length > 0) shell.scope.apart(() => shell.run(words));
+function runInSubprocess({ shell }: Call, words: string[]): void {
+  if (words.length > 0) shell.tracker.inSubprocess(() => shell.run(words));
 }
 
 /** The rule for a program that runs the rest of its arguments, after `skip` operands of its own. */
@@ -28,49 +28,49 @@ function wrapper(list: string, { skip = 0, writes = false } = {}): Rule {
   return (call) => {
     const { operands } = own(call, known);
     if (writes) call.shell.findings.write();
-    runApart(call, operands.slice(skip));
+    runInSubprocess(call, operands.slice(skip));
   };
 }
 
 function env(call: Call): void {
-  const { scope, findings } = call.shell;
+  const { tracker, findings } = call.shell;
   const parsed = own(call, ENV);
   const start = parsed.operands.findIndex((word) => !/^[^\0]*=|^-$/.test(word));
   const settings = start < 0 ? parsed.operands : parsed.operands.slice(0, start);
-  scope.apart(() => {
+  tracker.inSubprocess(() => {
     if (parsed.has("-i", "-u", "--ignore-environment", "--unset")) findings.write();
     for (const setting of settings) {
       const [name = "", value = ""] = setting.split(/=(.*)/s);
       if (isHarmlessSetting(name, value)) continue;
       findings.write();
-      scope.touch(value, "guess");
-      scope.assign(name, value);
+      tracker.notePath(value, "guess");
+      tracker.assign(name, value);
     }
-    for (const folder of parsed.values("-C", "--chdir").slice(-1)) scope.changeFolder(folder);
-    runApart(call, parsed.operands.slice(settings.length));
+    for (const folder of parsed.values("-C", "--chdir").slice(-1)) tracker.changeFolder(folder);
+    runInSubprocess(call, parsed.operands.slice(settings.length));
   });
 }
 
 function xargs(call: Call): void {
   const parsed = own(call, XARGS);
-  const item = (parsed.has("-a", "-d", "--delimiter") ? undefined : call.shell.scope.stdin) ?? UNKNOWN;
+  const item = (parsed.has("-a", "-d", "--delimiter") ? undefined : call.shell.tracker.stdin) ?? UNKNOWN;
   const words = parsed.operands.length > 0 ? parsed.operands : ["echo"];
   const slot = parsed.values("-I").at(-1);
   if (slot !== undefined && !isKnown(slot)) return call.destructive();
   const filled = slot ? words.map((word) => word.replaceAll(slot, () => item)) : words;
   // A later `-L` or `-n` cancels `-I`.
-  runApart(call, slot && !parsed.has("-L", "-n", "--max-args") ? filled : [...filled, item, item]);
+  runInSubprocess(call, slot && !parsed.has("-L", "-n", "--max-args") ? filled : [...filled, item, item]);
 }
 
 /** `command` and `builtin` run a builtin in the shell itself. */
 function command(call: Call): void {
   const parsed = own(call, COMMAND);
   if (parsed.has("-v", "-V") || parsed.operands.length === 0) return;
-  call.shell.scope.maybe(() => call.shell.run(parsed.operands));
+  call.shell.tracker.maybe(() => call.shell.run(parsed.operands));
 }
 
 function shell(call: Call): void {
-  const { scope, findings } = call.shell;
+  const { tracker, findings } = call.shell;
   const parsed = own(call, SHELL);
   const [first] = parsed.operands;
   if (parsed.has("--version")) return;
@@ -82,11 +82,11 @@ function shell(call: Call): void {
   const sameSyntax =
     /(^|\/)bash$/.test(call.program) || (/(^|\/)sh$/.test(call.program) && !/\$['"[]|\[\[|\(\(|&>/.test(first));
   if (parsed.has("-i", "-l", "--login") || !plainOptions || !sameSyntax) findings.write();
-  scope.apart(() => {
+  tracker.inSubprocess(() => {
     // The inner shell has only the exported variables, and its own positional arguments.
-    const unknown = [...scope.state.variables.keys()].map((name): [string, string] => [name, UNKNOWN]);
+    const unknown = [...tracker.state.variables.keys()].map((name): [string, string] => [name, UNKNOWN]);
     const positional = parsed.operands.slice(1, 11).map((word, at): [string, string] => [String(at), word]);
-    scope.state = { ...scope.state, variables: new Map([...unknown, ...positional]) };
+    tracker.state = { ...tracker.state, variables: new Map([...unknown, ...positional]) };
     call.shell.script(first);
   });
 }
@@ -106,7 +106,7 @@ export const WRAPPERS = rules({
   exec: (call) => {
     // With no program, the redirects of `exec` stay in force, and change the input and output of later commands.
     if (call.args.length === 0) call.shell.findings.write();
-    runApart(call, own(call, flags("")).operands);
+    runInSubprocess(call, own(call, flags("")).operands);
   },
   "setsid busybox caffeinate": wrapper("-fiw", { writes: true }),
   ionice: wrapper("-t -cn=", { writes: true }),
@@ -114,6 +114,6 @@ export const WRAPPERS = rules({
   watch: (call) => {
     call.shell.findings.write();
     const { operands } = own(call, flags("-dt -n="));
-    call.shell.scope.apart(() => call.shell.script(operands.join(" ")));
+    call.shell.tracker.inSubprocess(() => call.shell.script(operands.join(" ")));
   },
 });

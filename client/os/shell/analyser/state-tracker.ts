@@ -27,12 +27,12 @@ interface State {
 }
 
 /** Tracks the shell's variables and working folder through a command, as far as they can be known. */
-export class Scope {
+export class StateTracker {
   state: State;
   /** The value on stdin, or `undefined` for the empty stdin that the command began with. */
   stdin: string | undefined;
   /** The states that the innermost loop has been through. `break` and `continue` may leave it in any of them. */
-  #trail: State[] = [];
+  #loopStates: State[] = [];
 
   constructor(
     readonly surroundings: Surroundings,
@@ -51,12 +51,12 @@ export class Scope {
 
   /** Whether nothing has given this variable a value, so that arithmetic takes it as 0. */
   isUnset(name: string): boolean {
-    return !this.state.variables.has(name) && !this.#matters(name);
+    return !this.state.variables.has(name) && !this.#isObserved(name);
   }
 
   assign(name: string, value: string): void {
     if (!isVariableName(name)) this.findings.evaluates();
-    else if (this.#matters(name)) this.findings.write();
+    else if (this.#isObserved(name)) this.findings.write();
     this.#enter({ ...this.state, variables: new Map(this.state.variables).set(name, value) });
   }
 
@@ -66,8 +66,8 @@ export class Scope {
   }
 
   /** Notes that the command uses `path`, in each folder that the shell may be in. */
-  touch(path: string, use: Use): void {
-    for (const folder of this.state.folders) this.findings.place({ path, folder, use });
+  notePath(path: string, use: Use): void {
+    for (const folder of this.state.folders) this.findings.addPath({ path, folder, use });
   }
 
   /**
@@ -83,17 +83,17 @@ export class Scope {
   }
 
   changeFolder(path: string): void {
-    this.touch(path, "read");
+    this.notePath(path, "read");
     const target = example(path);
     const folders = this.state.folders.flatMap((from) => {
       if (!isKnown(target) || !(isKnown(from) || isAbsolute(target))) return [UNKNOWN];
       const to = resolve(isKnown(from) ? from : "/", target);
-      this.findings.place({ path: to, folder: from, use: "read" });
+      this.findings.addPath({ path: to, folder: from, use: "read" });
       // A `cd` that fails leaves the shell where it was.
       return this.isInside(to) && canEnter(to) && !path.includes(NAME) ? [to] : [to, from];
     });
     const variables = new Map(this.state.variables).set("OLDPWD", this.get("PWD"));
-    this.#enter({ variables, folders: fewFolders(folders) });
+    this.#enter({ variables, folders: boundedFolders(folders) });
   }
 
   /** Widens the current state to cover each of `others` too. */
@@ -103,7 +103,7 @@ export class Scope {
     const names = new Set(states.flatMap(({ variables }) => [...variables.keys()]));
     this.state = {
       variables: new Map([...names].map((name) => [name, states.map((one) => this.get(name, one)).reduce(either)])),
-      folders: fewFolders(states.flatMap(({ folders }) => folders)),
+      folders: boundedFolders(states.flatMap(({ folders }) => folders)),
     };
   }
 
@@ -115,45 +115,45 @@ export class Scope {
   }
 
   /** Walks code that runs in a process of its own, whose changes to the state are then discarded. */
-  apart<T>(walk: () => T): T {
+  inSubprocess<T>(walk: () => T): T {
     const { state, stdin } = this;
-    const trail = this.#trail;
-    this.#trail = [];
+    const loopStates = this.#loopStates;
+    this.#loopStates = [];
     const result = walk();
     Object.assign(this, { state, stdin });
-    this.#trail = trail;
+    this.#loopStates = loopStates;
     return result;
   }
 
   /** Walks code that may run any number of times, until the state reaches a fixed point. */
   repeat(walk: () => void): void {
-    const outer = this.#trail;
+    const outer = this.#loopStates;
     for (let settled = false; !settled; ) {
       const before = this.state;
-      this.#trail = [];
+      this.#loopStates = [];
       walk();
-      this.merge([before, ...this.#trail]);
+      this.merge([before, ...this.#loopStates]);
       const { variables, folders } = this.state;
       settled =
         folders.every((folder) => before.folders.includes(folder)) &&
         [...variables].every(([name, value]) => before.variables.get(name) === value);
     }
-    this.#trail = outer;
+    this.#loopStates = outer;
     outer.push(this.state);
   }
 
   #enter(state: State): void {
     this.state = state;
-    this.#trail.push(state);
+    this.#loopStates.push(state);
   }
 
   /** Whether bash or the programs that it starts would notice a change to this variable. */
-  #matters(name: string): boolean {
+  #isObserved(name: string): boolean {
     return SHELL_VARIABLE.test(name) || Object.hasOwn(this.surroundings.env, name);
   }
 }
 
-function fewFolders(folders: string[]): string[] {
+function boundedFolders(folders: string[]): string[] {
   const distinct = [...new Set(folders)];
   return distinct.length > MAX_FOLDERS || distinct.includes(UNKNOWN) ? [UNKNOWN] : distinct;
 }

@@ -2,7 +2,7 @@ import { opendir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { ToolContext } from "../../../protocol/tool.js";
 import { checkFolderWritable } from "./disk.js";
-import { type Placed, sizeOf } from "./entries.js";
+import { type PathEntry, sizeOf } from "./entries.js";
 import { checkNotCancelled, type FileAccess } from "./file-access.js";
 import { MAX_FILE_BYTES } from "./file-system.js";
 import { explained, refusal } from "./refusals.js";
@@ -15,13 +15,13 @@ const MAX_ENTRIES = 20_000;
  * Lists all that deleting `top` would remove, each folder before its contents. Throws if any entry could not be
  * removed.
  */
-export async function survey(
+export async function listDeletions(
   files: FileAccess,
   top: Location,
   recursive: boolean,
   context: ToolContext,
-): Promise<Placed[]> {
-  const found: Placed[] = [];
+): Promise<PathEntry[]> {
+  const found: PathEntry[] = [];
   let room = Math.max(MAX_FILE_BYTES, files.history?.maxBytes ?? 0);
   let known = 1;
 

@@ -2,7 +2,7 @@ import { decodeJwt } from "jose/jwt/decode";
 import { customAlphabet } from "nanoid";
 
 /** What this tab joins with. It is kept in sessionStorage, which outlives a reload and not the tab. */
-export interface Access {
+export interface Credentials {
   token: string;
   conversation: string;
   /** The listener's name. It is the same after a reload, so that the new page takes the old one's place. */
@@ -26,16 +26,16 @@ export function claimsOf(token: string): { can: string[]; conversations: string[
   }
 }
 
-export function remember(access: Access): void {
+export function remember(credentials: Credentials): void {
   try {
-    for (const key of KEYS) sessionStorage.setItem(`toolferry.${key}`, access[key]);
+    for (const key of KEYS) sessionStorage.setItem(`toolferry.${key}`, credentials[key]);
   } catch {
     // Where storage is blocked the console works until a reload.
   }
 }
 
-export function recall(): Access {
-  const read = (key: keyof Access): string => {
+export function recall(): Credentials {
+  const read = (key: keyof Credentials): string => {
     try {
       return sessionStorage.getItem(`toolferry.${key}`) ?? "";
     } catch {
@@ -49,7 +49,10 @@ export function recall(): Access {
  * Applies a new token or conversation. A new token gets a new name, since a listener cannot replace one that has more
  * access.
  */
-export function changed(before: Access, given: { token?: string | null; conversation?: string | null }): Access {
+export function changed(
+  before: Credentials,
+  given: { token?: string | null; conversation?: string | null },
+): Credentials {
   const token = given.token || before.token;
   const same = token === before.token;
   const conversation = given.conversation || (!same && claimsOf(token).conversations[0]) || before.conversation;
@@ -57,14 +60,14 @@ export function changed(before: Access, given: { token?: string | null; conversa
 }
 
 /** Reads `token` and `conversation` from the fragment of a console URL. */
-export function readLink(link: string): { token: string | null; conversation: string | null } {
-  const fragment = new URLSearchParams(link.slice(link.indexOf("#") + 1));
+export function readUrl(url: string): { token: string | null; conversation: string | null } {
+  const fragment = new URLSearchParams(url.slice(url.indexOf("#") + 1));
   return { token: fragment.get("token"), conversation: fragment.get("conversation") };
 }
 
 /** Reads the address bar's fragment and clears it, so that the token is not bookmarked or seen on a shared screen. */
-export function takeLink(before: Access): Access {
-  const given = readLink(location.hash);
+export function takeFromUrl(before: Credentials): Credentials {
+  const given = readUrl(location.hash);
   history.replaceState(null, "", location.pathname);
   return changed(before, given);
 }

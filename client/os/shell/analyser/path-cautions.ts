@@ -3,7 +3,7 @@ import { isToolError } from "../../../../protocol/tool-error.js";
 import { dotfileCaution } from "../../files/caution.js";
 import type { Roots } from "../../files/roots.js";
 import { oneLine } from "../command-text.js";
-import type { Place } from "./findings.js";
+import type { PathUse } from "./findings.js";
 import { example, isKnown, NAME, UNKNOWN } from "./value.js";
 
 /** The most path segments checked for one command. Each can cost a system call. */
@@ -16,20 +16,20 @@ export const isStream = (path: string): boolean => /^\/dev\/(null|stdout|stderr|
 const isSource = (path: string): boolean => /^\/dev\/(stdin|zero|u?random|fd\/\d+)$/.test(path);
 
 /** Adds the path as it would be with no file names printed, since an empty `$(ls)` makes `$(ls)/etc` absolute. */
-function withoutNames(place: Place): Place[] {
-  return place.path.includes(NAME) ? [place, { ...place, path: place.path.replaceAll(NAME, "") }] : [place];
+function withoutNames(pathUse: PathUse): PathUse[] {
+  return pathUse.path.includes(NAME) ? [pathUse, { ...pathUse, path: pathUse.path.replaceAll(NAME, "") }] : [pathUse];
 }
 
 /** A warning if one of these paths is outside the roots, is unknown, or is a dotfile that may be changed. */
-export async function cautionFor(places: Iterable<Place>, roots: Roots): Promise<string | undefined> {
-  let lesser: string | undefined;
+export async function cautionFor(paths: Iterable<PathUse>, roots: Roots): Promise<string | undefined> {
+  let weakerCaution: string | undefined;
   let segments = 0;
-  for (const { path, folder, use } of [...places].flatMap(withoutNames)) {
+  for (const { path, folder, use } of [...paths].flatMap(withoutNames)) {
     if (isStream(path) || (use !== "change" && isSource(path))) continue;
     const whole = example(path);
     const named = whole.split(UNKNOWN)[0] ?? "";
     const lost = !isAbsolute(named) && !isKnown(folder);
-    if (lost || (named !== whole && use !== "guess")) lesser ??= NOT_KNOWN;
+    if (lost || (named !== whole && use !== "guess")) weakerCaution ??= NOT_KNOWN;
     if (lost) continue;
     const full = isAbsolute(named) ? named : `${folder}${sep}${named}`;
     segments += named.split("/").length;
@@ -37,11 +37,12 @@ export async function cautionFor(places: Iterable<Place>, roots: Roots): Promise
     try {
       const location = await roots.locate(full);
       const dotfile = use === "read" || named === "" ? undefined : dotfileCaution(roots, location);
-      if (dotfile) lesser ??= use === "change" ? dotfile : `It names ${oneLine(named)}, and may change that dotfile.`;
+      if (dotfile)
+        weakerCaution ??= use === "change" ? dotfile : `It names ${oneLine(named)}, and may change that dotfile.`;
     } catch (thrown) {
       if (!isToolError(thrown)) throw thrown;
       return `It names ${oneLine(named || folder)}, which does not lead to a place inside the workspace.`;
     }
   }
-  return lesser;
+  return weakerCaution;
 }

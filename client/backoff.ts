@@ -14,7 +14,7 @@ const FINAL = ["unauthorized", "forbidden", "revoked", "bad_message"];
  * Errors that can recur right after a successful handshake, so the handshake does not reset the backoff. `replaced` can
  * come from this client's own abandoned attempt, which the server admitted late.
  */
-const STRAINED = ["limit_reached", "message_too_large", "internal_error", "token_expired", "replaced"];
+const RECURRING = ["limit_reached", "message_too_large", "internal_error", "token_expired", "replaced"];
 /** A connection that lasted this long resets the backoff, whatever error ended it. */
 const STABLE_MS = 5000;
 
@@ -39,7 +39,7 @@ export class Backoff {
     if (FINAL.includes(error.code) || (error.code === "token_expired" && !this.canRenewToken)) return undefined;
     if (error.code === "message_too_large" && welcomedAt === undefined) return undefined;
     const healthy =
-      welcomedAt !== undefined && (!STRAINED.includes(error.code) || performance.now() - welcomedAt > STABLE_MS);
+      welcomedAt !== undefined && (!RECURRING.includes(error.code) || performance.now() - welcomedAt > STABLE_MS);
     if (healthy) this.#failures = 0;
     const { minDelayMs = 100, maxDelayMs = 10_000 } = this.options;
     const ceiling = Math.min(minDelayMs * 2 ** this.#failures++, maxDelayMs, (resumeWindowMs ?? Infinity) / 4);

@@ -9,7 +9,7 @@ const TOKEN_HOURS = 24;
 const CONSOLE_WINDOW_MS = 60_000;
 
 /** The console's URL and commands to try, each of which can be pasted into a POSIX shell as it is. */
-export async function invitation(
+export async function quickStart(
   server: ToolServer,
   origin: string,
   conversation: string,

@@ -1,23 +1,23 @@
 import { ToolferryError } from "../protocol/errors.js";
 import { FEATURES, type Frame, type ServerFrame } from "../protocol/frames.js";
+import type { Backoff } from "./backoff.js";
 import type { Connection, ConnectionOwner } from "./connection.js";
 import { Dial, type DialOptions } from "./dial.js";
-import type { Backoff } from "./reconnect.js";
 import { Session, type SessionOwner } from "./session.js";
 
-export interface LinkOwner extends SessionOwner, Pick<ConnectionOwner, "frame" | "invalid"> {
+export interface ReconnectorOwner extends SessionOwner, Pick<ConnectionOwner, "frame" | "invalid"> {
   /** A new connection is ready. `session` is the previous connection's session only if `resumed`. */
-  up(session: Session, connection: Connection, welcome: ServerFrame<"Welcome">, resumed: boolean): void;
+  connected(session: Session, connection: Connection, welcome: ServerFrame<"Welcome">, resumed: boolean): void;
   /** The connection was lost or an attempt failed, and another attempt will follow. */
-  down(error: ToolferryError, retryInMs: number): void;
+  reconnecting(error: ToolferryError, retryInMs: number): void;
   /** The session and its ledger were dropped. `messagesInDoubt` says that some sent messages may not have arrived. */
-  forgot(messagesInDoubt: boolean): void;
+  sessionDropped(messagesInDoubt: boolean): void;
   /** There will be no more attempts. */
   gaveUp(error: ToolferryError): void;
 }
 
 /** Keeps a connection to the server: dials, resumes the session or starts a new one, and knows when to stop trying. */
-export class Link implements ConnectionOwner {
+export class Reconnector implements ConnectionOwner {
   session: Session | undefined;
   #dial: Dial | undefined;
   #everConnected = false;
@@ -30,7 +30,7 @@ export class Link implements ConnectionOwner {
   constructor(
     private readonly options: DialOptions,
     private readonly backoff: Backoff | undefined,
-    private readonly owner: LinkOwner,
+    private readonly owner: ReconnectorOwner,
   ) {}
 
   get connection(): Connection | undefined {
@@ -78,7 +78,7 @@ export class Link implements ConnectionOwner {
     if (!resumed) this.#forget("the server did not resume this client");
     if (this.#stopped) return connection.dead();
     this.session ??= new Session(connection, welcome, this.owner);
-    this.owner.up(this.session, connection, welcome, resumed);
+    this.owner.connected(this.session, connection, welcome, resumed);
   }
 
   lost(connection: Connection, error: ToolferryError): void {
@@ -109,7 +109,7 @@ export class Link implements ConnectionOwner {
     const delay = this.#everConnected ? this.backoff?.delayAfter(error, this.session?.resume?.windowMs) : undefined;
     if (delay === undefined) return this.owner.gaveUp(error);
     this.#retry = setTimeout(() => this.dial(), delay);
-    this.owner.down(error, delay);
+    this.owner.reconnecting(error, delay);
   }
 
   #forget(reason: string): void {
@@ -119,6 +119,6 @@ export class Link implements ConnectionOwner {
     this.session = undefined;
     this.#dropped = session.id;
     session.end(reason);
-    if (!this.#stopped) this.owner.forgot(session.messagesInDoubt);
+    if (!this.#stopped) this.owner.sessionDropped(session.messagesInDoubt);
   }
 }

@@ -8,12 +8,12 @@ import { isRecord } from "../../protocol/value.js";
 import type { Activity } from "./activity.js";
 
 /** The arguments that say best what a call is about. */
-const TELLING = ["command", "pattern", "path", "task_id"];
+const TITLE_ARGUMENTS = ["command", "pattern", "path", "task_id"];
 
 /**
  * Wraps a tool so that its calls are logged on this machine. The server's account of the calls could leave some out.
  */
-export function shownAsItRuns(tool: Tool, rules: TrustOptions & { trust: TrustMode }, activity: Activity): Tool {
+export function loggedTool(tool: Tool, rules: TrustOptions & { trust: TrustMode }, activity: Activity): Tool {
   const prepare: Tool["prepare"] = async (args, context) => {
     try {
       const preparation = (await tool.prepare?.(args, context)) ?? {};
@@ -51,8 +51,10 @@ export function shownAsItRuns(tool: Tool, rules: TrustOptions & { trust: TrustMo
 }
 
 function title({ name }: Tool, args: unknown): string {
-  const telling = isRecord(args) ? TELLING.map((key) => args[key]).filter((value) => typeof value === "string") : [];
-  return [name, ...telling].join(" ");
+  const values = isRecord(args)
+    ? TITLE_ARGUMENTS.map((key) => args[key]).filter((value) => typeof value === "string")
+    : [];
+  return [name, ...values].join(" ");
 }
 
 /** An error's first line. The other lines are advice for the model. */

@@ -7,7 +7,7 @@ const MAX_GAPS = 1024;
 
 interface Series {
   /** The highest number seen. */
-  mark: number;
+  highest: number;
   /** Ranges below `highest` that have not been seen, lowest first. */
   gaps: [from: number, to: number][];
 }
@@ -16,7 +16,7 @@ interface Series {
  * Remembers every ticket that this client has been sent, so that no call starts twice. Numbered tickets are kept as
  * ranges.
  */
-export class TicketMarks {
+export class SeenTickets {
   readonly #series = new Map<string, Series>();
 
   /** Notes a ticket. True only the first time. */
@@ -27,9 +27,9 @@ export class TicketMarks {
     if (dot < 0 || !Number.isSafeInteger(number)) return true;
     const series = this.#find(ticket.slice(0, dot));
     const { gaps } = series;
-    if (number > series.mark) {
-      if (number > series.mark + 1) gaps.push([series.mark + 1, number - 1]);
-      series.mark = number;
+    if (number > series.highest) {
+      if (number > series.highest + 1) gaps.push([series.highest + 1, number - 1]);
+      series.highest = number;
     } else {
       const index = gaps.findIndex(([from, to]) => from <= number && number <= to);
       const gap = gaps[index];
@@ -47,7 +47,7 @@ export class TicketMarks {
   #find(name: string): Series {
     let series = this.#series.get(name);
     if (!series) {
-      series = { mark: 0, gaps: [] };
+      series = { highest: 0, gaps: [] };
       this.#series.set(name, series);
       const [oldest] = this.#series.keys();
       if (oldest !== undefined && this.#series.size > MAX_SERIES) this.#series.delete(oldest);

@@ -2,20 +2,20 @@ import type { ServerFrame } from "../protocol/frames.js";
 import type { Connection } from "./connection.js";
 
 /** The frames that start a tool. */
-export type Order = ServerFrame<"ToolCallForward" | "ToolCallProceed">;
+export type StartFrame = ServerFrame<"ToolCallForward" | "ToolCallProceed">;
 
 /** A frame older than this may have sat in a buffer while the machine slept, with its cancellation queued behind it. */
-const SUSPECT_AGE_MS = 5000;
+const STALE_AGE_MS = 5000;
 /** Past this limit, held messages are delivered ahead of the start frames that hold them up. */
 const MAX_HELD_MESSAGES = 1000;
 
 /** Holds back start frames that may be stale, until a round trip has shown that their calls were not cancelled. */
-export class Suspects {
+export class StaleFrames {
   /** In order of arrival: start frames keyed by ticket, and message deliveries keyed by their own function. */
-  readonly #held = new Map<unknown, Order | (() => void)>();
+  readonly #held = new Map<unknown, StartFrame | (() => void)>();
   #messages = 0;
 
-  constructor(private readonly release: (order: Order, late: boolean) => void) {}
+  constructor(private readonly release: (frame: StartFrame, late: boolean) => void) {}
 
   get size(): number {
     return this.#held.size - this.#messages;
@@ -24,19 +24,19 @@ export class Suspects {
   /**
    * Releases the frame now or after a round trip. Frames behind a held frame wait too, so that calls start in order.
    */
-  check(order: Order, connection: Connection): void {
-    const { sentAt, timeoutMs = Infinity } = order;
-    const old = sentAt !== undefined && connection.clock.now - sentAt >= Math.min(timeoutMs, SUSPECT_AGE_MS);
-    if (!old && this.#held.size === 0) return this.release(order, false);
-    this.#held.set(order.ticket, order);
-    if (this.#held.size === 1) connection.roundTrip(() => this.#letGo(connection));
+  check(frame: StartFrame, connection: Connection): void {
+    const { sentAt, timeoutMs = Infinity } = frame;
+    const old = sentAt !== undefined && connection.clock.now - sentAt >= Math.min(timeoutMs, STALE_AGE_MS);
+    if (!old && this.#held.size === 0) return this.release(frame, false);
+    this.#held.set(frame.ticket, frame);
+    if (this.#held.size === 1) connection.roundTrip(() => this.#flush(connection));
   }
 
   /** Delivers a message now, or after the held start frames that came before it. */
-  behind(deliver: () => void): void {
+  deliverInOrder(deliver: () => void): void {
     if (this.#held.size === 0) return deliver();
     this.#held.set(deliver, deliver);
-    if (++this.#messages > MAX_HELD_MESSAGES) this.#letGo(undefined);
+    if (++this.#messages > MAX_HELD_MESSAGES) this.#flush(undefined);
   }
 
   drop(ticket: string): void {
@@ -52,7 +52,7 @@ export class Suspects {
    * Releases what is held. A pong arrives after every earlier cancellation, so start frames are released only once
    * `answered`.
    */
-  #letGo(answered: Connection | undefined): void {
+  #flush(answered: Connection | undefined): void {
     for (const [key, held] of this.#held) {
       if (typeof held === "function") {
         this.#held.delete(key);
