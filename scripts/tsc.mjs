@@ -10,3 +10,8 @@ const program = join(dirname(manifest), JSON.parse(readFileSync(manifest, "utf8"
 export function tsc(...args) {
   execFileSync(process.execPath, [program, ...args], { stdio: "inherit" });
 }
+
+/** Runs the compiler, and returns what it printed. */
+export function tscOutput(...args) {
+  return execFileSync(process.execPath, [program, ...args], { encoding: "utf8", maxBuffer: Infinity });
+}
