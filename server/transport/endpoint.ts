@@ -28,11 +28,16 @@ const MAX_COPIED_BYTES = 4000;
 const FINAL_BINARY_FRAME = 0x82;
 
 class AcceptedSocket extends NodeSocket<WebSocket, TcpSocket> implements ServerSocket {
-  /** `ws.send` writes a header and a payload apart, which for a small message costs more than copying it. */
+  /**
+   * Writes a small message's frame in one piece. `ws.send` writes the header and the payload apart, which adds about 7%
+   * to the latency of one call (`npm run bench -- latency`).
+   */
   override send(data: Uint8Array | string, binary: boolean, written?: () => void): void {
     const { length } = data;
     const plain = binary && !written && typeof data !== "string" && this.ws.readyState === WebSocket.OPEN;
-    if (!plain || length > MAX_COPIED_BYTES) return super.send(data, binary, written);
+    // Bun replaces the ws package with a WebSocket that does not write to this stream.
+    const sharesStream = (this.ws as { _socket?: unknown })._socket === this.stream;
+    if (!plain || !sharesStream || length > MAX_COPIED_BYTES) return super.send(data, binary, written);
     const frame = Buffer.allocUnsafe(length + (length < 126 ? 2 : 4));
     frame[0] = FINAL_BINARY_FRAME;
     frame[1] = Math.min(length, 126);
