@@ -1,7 +1,7 @@
 import { type FastBuffer, HOT_DEPTH, hasFastBuffer } from "./hot-write.js";
 import { EXT_TEXT } from "./msgpack-extensions.js";
 
-/** Far below any budget for a message, so that no count need be kept against one. */
+/** Far below any meter for a message, so that no count need be kept against one. */
 const MAX_ITEMS = 4096;
 const NONE = globalThis.Buffer?.alloc?.(0) as FastBuffer;
 

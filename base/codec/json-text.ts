@@ -1,7 +1,7 @@
 import { isBytes, isRecord } from "../../protocol/value.js";
 import { fromBase64, toBase64 } from "./base64.js";
-import type { Budget } from "./budget.js";
 import { DecodeError } from "./codec.js";
+import type { DecodeMeter } from "./decode-meter.js";
 import { restoreAll, Unreadable } from "./decoded.js";
 import { substitute } from "./substitute.js";
 
@@ -61,10 +61,10 @@ function bytesKeyOf(object: Record<string, unknown>): string | undefined {
 }
 
 /**
- * Charges the nesting and items of JSON text to `budget` before any of it is built. Syntax is left to the parser.
+ * Charges the nesting and items of JSON text to `meter` before any of it is built. Syntax is left to the parser.
  * @throws DecodeError
  */
-export function scanJson(text: string, budget: Budget): void {
+export function scanJson(text: string, meter: DecodeMeter): void {
   let depth = 0;
   let opened = false;
   for (let at = 0; at < text.length; at++) {
@@ -72,9 +72,9 @@ export function scanJson(text: string, budget: Budget): void {
     if (char <= " ") continue;
     const closes = char === "]" || char === "}";
     // Bytes are one item, as in msgpack, although they are written as an object with a property.
-    if (char === "," || (opened && !closes && !text.startsWith('"$bytes":"', at))) budget.spend(1, depth);
+    if (char === "," || (opened && !closes && !text.startsWith('"$bytes":"', at))) meter.spend(1, depth);
     opened = char === "[" || char === "{";
-    if (opened) budget.spend(0, ++depth);
+    if (opened) meter.spend(0, ++depth);
     else if (closes) depth--;
     else if (char === '"') at = closingQuote(text, at);
   }

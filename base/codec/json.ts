@@ -1,5 +1,5 @@
-import { Budget } from "./budget.js";
 import { type Codec, DecodeError } from "./codec.js";
+import { DecodeMeter } from "./decode-meter.js";
 import { framesOf } from "./decoded.js";
 import { fromJsonText, scanJson, toJsonText } from "./json-text.js";
 import { fromUtf8 } from "./utf8.js";
@@ -15,9 +15,9 @@ export const jsonCodec: Codec = {
   decode(message, limits) {
     const text = typeof message === "string" ? message : fromUtf8(message);
     if (text === undefined) throw new DecodeError("the message is not UTF-8");
-    const budget = new Budget(limits);
-    // A level or an item takes two characters at least, so a short message cannot be over the budget.
-    if (text.length > 2 * Math.min(budget.depth, budget.items)) scanJson(text, budget);
+    const meter = new DecodeMeter(limits);
+    // A level or an item takes two characters at least, so a short message cannot be over the meter.
+    if (text.length > 2 * Math.min(meter.depth, meter.items)) scanJson(text, meter);
     return framesOf(fromJsonText(text));
   },
 };

@@ -1,6 +1,6 @@
 import { Decoder } from "@msgpack/msgpack";
 import { isRecord } from "../../protocol/value.js";
-import type { Budget } from "./budget.js";
+import type { DecodeMeter } from "./decode-meter.js";
 import { restoreAll, Unreadable } from "./decoded.js";
 import { fromJsonText, scanJson } from "./json-text.js";
 import { EXT_JSON, EXT_TEXT } from "./msgpack-extensions.js";
@@ -26,20 +26,20 @@ const extensionCodec = { tryToEncode: () => null, decode: readExtension };
  * JSON data plus bytes, from msgpack. The bytes may be views of `message`.
  * @throws DecodeError
  */
-export function fromMsgpack(message: Uint8Array, budget: Budget): unknown {
+export function fromMsgpack(message: Uint8Array, meter: DecodeMeter): unknown {
   // Views of a Buffer would be Buffers.
-  const bytes = scanMsgpack(new Uint8Array(message.buffer, message.byteOffset, message.length), budget);
+  const bytes = scanMsgpack(new Uint8Array(message.buffer, message.byteOffset, message.length), meter);
   masked = false;
   // A decoder is cheap to make, and one that was kept would keep its last message.
-  const value = new Decoder({ extensionCodec, context: budget, mapKeyConverter: readKey }).decode(bytes);
+  const value = new Decoder({ extensionCodec, context: meter, mapKeyConverter: readKey }).decode(bytes);
   return masked ? restoreAll(value, unmask) : value;
 }
 
-function readExtension(data: Uint8Array, type: number, budget: Budget): unknown {
+function readExtension(data: Uint8Array, type: number, meter: DecodeMeter): unknown {
   if (type !== EXT_TEXT && type !== EXT_JSON) return UNKNOWN_EXTENSION;
   const text = fromUtf8(data);
   if (text === undefined) return INVALID_TEXT;
-  if (type === EXT_JSON) scanJson(text, budget);
+  if (type === EXT_JSON) scanJson(text, meter);
   const value = type === EXT_JSON ? fromJsonText(text) : text;
   return value === "__proto__" ? mask(value) : value;
 }

@@ -1,5 +1,5 @@
-import type { Budget } from "./budget.js";
 import { DecodeError } from "./codec.js";
+import type { DecodeMeter } from "./decode-meter.js";
 import { EXT_TEXT } from "./msgpack-extensions.js";
 import { isUtf8 } from "./utf8.js";
 
@@ -24,10 +24,10 @@ const PROTO = "__proto__";
 
 /**
  * Makes a message safe for the library, which allocates whatever a header declares and alters or refuses some strings.
- * Checks that it is one whole value within `budget`, and returns it, or a copy with those strings as `EXT_TEXT`.
+ * Checks that it is one whole value within `meter`, and returns it, or a copy with those strings as `EXT_TEXT`.
  * @throws DecodeError
  */
-export function scanMsgpack(bytes: Uint8Array, budget: Budget): Uint8Array {
+export function scanMsgpack(bytes: Uint8Array, meter: DecodeMeter): Uint8Array {
   const end = bytes.length;
   /** Values still due in the innermost array or map, and in each one around it. */
   let due = 1;
@@ -49,7 +49,7 @@ export function scanMsgpack(bytes: Uint8Array, budget: Budget): Uint8Array {
       }
       if (at + length > end) throw cutShort();
       if (type < 0xa0 || type >= 0xdc) {
-        budget.spend(length, outer.push(due));
+        meter.spend(length, outer.push(due));
         due = type < 0x90 || type >= 0xde ? 2 * length : length;
       } else {
         if ((type < 0xc0 || type >= 0xd9) && wouldBeMisread(bytes, at, length)) {

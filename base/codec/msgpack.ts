@@ -1,5 +1,5 @@
-import { Budget } from "./budget.js";
 import { type Codec, DecodeError } from "./codec.js";
+import { DecodeMeter } from "./decode-meter.js";
 import { framesOf } from "./decoded.js";
 import { readHot } from "./hot-read.js";
 import { writeHot } from "./hot-write.js";
@@ -21,7 +21,7 @@ export const msgpackCodec: Codec = {
 
   decode(message, limits) {
     if (typeof message === "string") throw new DecodeError("the message is text, but msgpack travels as binary");
-    const root = readHot(message) ?? fromMsgpack(message, new Budget(limits));
+    const root = readHot(message) ?? fromMsgpack(message, new DecodeMeter(limits));
     const frames: unknown[] = [];
     for (const item of isPacked(root) ? [root] : framesOf(root)) {
       const frame = isPacked(item) ? unpack(item) : item;

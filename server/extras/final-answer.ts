@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { checkFunction, checkKeys, checkList, isText } from "../../base/options.js";
 import { type Conversation, defineTool, type Hooks, type ToolDefinition, ToolError } from "../index.js";
 import { type Check, WorkLog } from "./work-log.js";
@@ -113,43 +114,35 @@ function readCheck(check: string | Check, index: number): Check {
   return { ...check };
 }
 
-/** The latest answer of each agent. The oldest go when there are too many. */
+/** The latest answer of each agent. The oldest answers are dropped when there are too many, or they are too large. */
 class Answers<Answer> {
-  readonly #held = new Map<string, { conversationId: string; answer: Answer; chars: number }>();
-  #chars = 0;
+  readonly #held = new LRUCache<string, { conversationId: string; answer: Answer }>({
+    max: MAX_ANSWERS,
+    maxSize: MAX_CHARS,
+  });
 
   get(agent: Agent): Answer | undefined {
-    return this.#held.get(keyOf(agent))?.answer;
+    return this.#held.peek(keyOf(agent))?.answer;
   }
 
   take(agent: Agent): Answer | undefined {
     const answer = this.get(agent);
-    this.#drop(keyOf(agent));
+    this.#held.delete(keyOf(agent));
     return answer;
   }
 
   set(agent: Agent, answer: Answer): void {
     // A schema may have converted a field to a bigint.
     const chars = JSON.stringify([answer], (_, value) => (typeof value === "bigint" ? `${value}` : value)).length;
-    this.#drop(keyOf(agent));
-    this.#chars += chars;
-    for (const oldest of this.#held.keys()) {
-      if (this.#held.size < MAX_ANSWERS && this.#chars <= MAX_CHARS) break;
-      this.#drop(oldest);
-    }
-    this.#held.set(keyOf(agent), { conversationId: agent.id, answer, chars });
+    // The cache would silently refuse a larger size, and an accepted answer must be kept.
+    this.#held.set(keyOf(agent), { conversationId: agent.id, answer }, { size: Math.min(chars, MAX_CHARS) });
   }
 
-  /** Drops those of one conversation and its sub-agents, or all. */
+  /** Drops the answers of one conversation and its sub-agents, or without an id all answers. */
   forget(conversationId?: string): void {
-    for (const [key, held] of this.#held) {
-      if (conversationId === undefined || held.conversationId === conversationId) this.#drop(key);
+    for (const [key, held] of [...this.#held]) {
+      if (conversationId === undefined || held.conversationId === conversationId) this.#held.delete(key);
     }
-  }
-
-  #drop(key: string): void {
-    this.#chars -= this.#held.get(key)?.chars ?? 0;
-    this.#held.delete(key);
   }
 }
 

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { CallInfo, Hooks, Outcome } from "../index.js";
 
 /** Calls of one kind whose structured result has an `exit_code`, such as a test run. */
@@ -36,7 +37,7 @@ const isWrite = (call: OpenCall): boolean => !!call.kind?.writes && call.kind.ch
 export class WorkLog {
   readonly #open = new Map<string, Map<string, OpenCall>>();
   /** What is wrong with the latest run of each check; `undefined` for one that stands. */
-  readonly #runs = new Map<string, Map<Check, string | undefined>>();
+  readonly #runs = new LRUCache<string, Map<Check, string | undefined>>({ max: MAX_CONVERSATIONS });
 
   constructor(private readonly checks: readonly Check[]) {}
 
@@ -70,7 +71,7 @@ export class WorkLog {
   /** A sentence for each reason why the conversation's work does not count as verified. */
   problems(conversationId: string): string[] {
     const open = [...(this.#open.get(conversationId)?.values() ?? [])];
-    const runs = this.#runs.get(conversationId);
+    const runs = this.#runs.peek(conversationId);
     const problems = this.checks.flatMap((check) => {
       let problem = runs?.has(check) ? runs.get(check) : "has not been run";
       if (open.some((call) => call.kind?.checks.includes(check))) problem = "is still running";
@@ -96,17 +97,14 @@ export class WorkLog {
   }
 
   #ran(conversationId: string, call: OpenCall): void {
-    const runs = this.#runs.get(conversationId) ?? new Map<Check, string | undefined>();
+    const runs = this.#runs.peek(conversationId) ?? new Map<Check, string | undefined>();
     if (isWrite(call)) {
       for (const check of runs.keys()) runs.set(check, WRITTEN);
       for (const other of this.#open.get(conversationId)?.values() ?? []) other.disturbed ||= other.kind !== undefined;
     }
     if (!call.kind?.checks.length) return;
     for (const check of call.kind.checks) runs.set(check, problemOf(call));
-    this.#runs.delete(conversationId);
     this.#runs.set(conversationId, runs);
-    const [oldest] = this.#runs.size > MAX_CONVERSATIONS ? this.#runs.keys() : [];
-    if (oldest !== undefined) this.#runs.delete(oldest);
   }
 }
 

@@ -1,5 +1,5 @@
 // What the durable stores have in common. Whatever is written with this must stay readable: see docs/stores.md.
-import { Budget } from "../../base/codec/budget.js";
+import { DecodeMeter } from "../../base/codec/decode-meter.js";
 import { fromMsgpack } from "../../base/codec/msgpack-read.js";
 import { toMsgpack } from "../../base/codec/msgpack-write.js";
 import { checkRange } from "../../base/options.js";
@@ -21,7 +21,7 @@ export function encodeValue(value: Value): Buffer {
 }
 
 export function decodeValue(bytes: Uint8Array): Value {
-  return fromMsgpack(bytes, new Budget(UNLIMITED)) as Value;
+  return fromMsgpack(bytes, new DecodeMeter(UNLIMITED)) as Value;
 }
 
 /** Any text as one line that UTF-8 can hold. Ordinary ids stay as they are. */

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { Budget } from "../../base/codec/budget.js";
+import { DecodeMeter } from "../../base/codec/decode-meter.js";
 import { codecs } from "../../base/codec/index.js";
 import { defaultLimits } from "../../protocol/limits.js";
 import { hex } from "./samples.js";
@@ -26,6 +26,6 @@ test("the page's msgpack examples are what is written and read", () => {
 });
 
 test("the page states the default caps", () => {
-  const { depth, items } = new Budget(defaultLimits);
+  const { depth, items } = new DecodeMeter(defaultLimits);
   for (const cap of [depth, items]) expect(page).toContain(`| ${cap.toLocaleString("en-US")} |`);
 });

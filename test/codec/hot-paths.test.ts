@@ -3,7 +3,7 @@ import { defineTool } from "toolferry/client";
 import { clientFrames, codecs, defaultLimits, serverFrames } from "toolferry/protocol";
 import { expect, test } from "vitest";
 import * as z from "zod/mini";
-import { Budget } from "../../base/codec/budget.js";
+import { DecodeMeter } from "../../base/codec/decode-meter.js";
 import { readHot } from "../../base/codec/hot-read.js";
 import { writeHot } from "../../base/codec/hot-write.js";
 import { fromMsgpack } from "../../base/codec/msgpack-read.js";
@@ -66,7 +66,7 @@ test("the quick reader reads what the library reads, also from damaged messages"
       const quick = readHot(bytes);
       if (quick === undefined) return;
       taken++;
-      expect(quick).toStrictEqual(fromMsgpack(bytes, new Budget(defaultLimits)));
+      expect(quick).toStrictEqual(fromMsgpack(bytes, new DecodeMeter(defaultLimits)));
     }),
     RUNS,
   );

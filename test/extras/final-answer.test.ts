@@ -199,5 +199,5 @@ test.each([
 test("its source imports nothing of the server but its public entry", () => {
   const source = (file) => readFileSync(new URL(`../../server/extras/${file}`, import.meta.url), "utf8");
   const imports = ["final-answer.ts", "work-log.ts"].flatMap((file) => source(file).match(/(?<=from ")[^"]+/g));
-  expect(new Set(imports)).toEqual(new Set(["../../base/options.js", "../index.js", "./work-log.js"]));
+  expect(new Set(imports)).toEqual(new Set(["lru-cache", "../../base/options.js", "../index.js", "./work-log.js"]));
 });

@@ -1,5 +1,5 @@
-import { Budget } from "../../../base/codec/budget.js";
 import { DecodeError } from "../../../base/codec/codec.js";
+import { DecodeMeter } from "../../../base/codec/decode-meter.js";
 import { fromJsonText, scanJson } from "../../../base/codec/json-text.js";
 import { describeThrown, ToolferryError } from "../../../protocol/errors.js";
 import type { WireLimits } from "../../../protocol/limits.js";
@@ -12,7 +12,7 @@ import { invalidRequest } from "./refusal.js";
 export async function readJson(request: Request, maxBodyBytes: number, limits: WireLimits): Promise<unknown> {
   const text = await readText(request, maxBodyBytes);
   try {
-    scanJson(text, new Budget(limits));
+    scanJson(text, new DecodeMeter(limits));
     return fromJsonText(text);
   } catch (error) {
     if (!(error instanceof DecodeError)) throw error;

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { RequestId } from "@modelcontextprotocol/server";
 import { nanoid } from "nanoid";
+import { lruCache } from "../../../base/lru.js";
 import type { Exchange } from "./exchange.js";
 
 /** A deleted session that is forgotten only works again, for a caller who could as well start another. */
@@ -16,7 +17,7 @@ const digest = (conversationId: string): string =>
  */
 export class Sessions {
   readonly #open = new Map<string, Map<Exchange, RequestId | undefined>>();
-  readonly #deleted = new Set<string>();
+  readonly #deleted = lruCache<string, true>(MAX_DELETED);
 
   constructor(private readonly lifetimeMs: number) {}
 
@@ -47,8 +48,6 @@ export class Sessions {
 
   delete(id: string): void {
     for (const exchange of this.#open.get(id)?.keys() ?? []) exchange.end();
-    this.#deleted.add(id);
-    const [oldest = id] = this.#deleted;
-    if (this.#deleted.size > MAX_DELETED) this.#deleted.delete(oldest);
+    this.#deleted.set(id, true);
   }
 }

@@ -1,5 +1,7 @@
 import * as z from "zod/mini";
-import { codecs, DecodeError, defaultLimits } from "../../../entries/protocol.js";
+import { DecodeError } from "../../../base/codec/codec.js";
+import { codecs } from "../../../base/codec/index.js";
+import { defaultLimits } from "../../../protocol/limits.js";
 import { type Outcome, ToolferryError, type ToolSpec } from "../../index.js";
 import { readAsUtf8 } from "../text-file.js";
 

@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
 import { nanoid } from "nanoid";
-import { type Argument, Link, type Settings } from "./link.js";
+import { type Argument, Connection, type Settings } from "./connection.js";
 import { FAILED, RECORDS_SCRIPT, type Verb } from "./records-script.js";
 
 /** One step of the script, whose arguments are described there. */
@@ -34,7 +34,7 @@ const RECEIPT_MARGIN_MS = 60_000;
  * Whatever goes wrong with a batch as a whole, the cure is the same: a new connection, and all that is unanswered again.
  */
 export class Batches {
-  readonly #link: Link;
+  readonly #connection: Connection;
   readonly #receipts: string;
   /** Oldest first. The last may still be `#filling`. */
   readonly #unanswered: Batch[] = [];
@@ -49,7 +49,7 @@ export class Batches {
 
   constructor(private readonly settings: Settings) {
     this.#receipts = `${settings.root}receipts:{${nanoid()}}`;
-    this.#link = new Link(
+    this.#connection = new Connection(
       settings,
       (client) => {
         for (const batch of this.#unanswered) if (batch !== this.#filling) void this.#send(client, batch);
@@ -64,7 +64,7 @@ export class Batches {
 
   run<Reply>({ verb, key, field = "", from = "", to = "", ttlMs = 0, value = "" }: Operation): Promise<Reply> {
     if (this.#closed) return Promise.reject(new Error("The store is closed."));
-    if (this.#link.isDown) return Promise.reject(this.#unavailable());
+    if (this.#connection.isDown) return Promise.reject(this.#unavailable());
     const batch = this.#filling ?? this.#start();
     batch.keys.push(key);
     batch.args.push(verb, field, from, to, ttlMs, value);
@@ -81,7 +81,7 @@ export class Batches {
       if (this.#unanswered.length === 0) resolve();
     }).then(() => {
       clearTimeout(this.#timer);
-      this.#link.close();
+      this.#connection.close();
     });
     return this.#closed;
   }
@@ -98,7 +98,7 @@ export class Batches {
   #seal(): void {
     const batch = this.#filling;
     this.#filling = undefined;
-    if (batch && this.#link.client) void this.#send(this.#link.client, batch);
+    if (batch && this.#connection.client) void this.#send(this.#connection.client, batch);
   }
 
   async #send(client: Redis, batch: Batch): Promise<void> {
@@ -113,18 +113,18 @@ export class Batches {
     const args = [this.#sha, batch.keys.length + 1, this.#receipts, ...batch.keys, ...header, ...batch.args];
     try {
       const [now, replies] = (await client.callBuffer("evalsha", args)) as [number, unknown[]];
-      if (client !== this.#link.client || batch !== this.#unanswered[0]) return;
+      if (client !== this.#connection.client || batch !== this.#unanswered[0]) return;
       // Redis read its clock between then and now. Keeping within that follows any drift.
       this.#clockOffset = Math.min(Math.max(this.#clockOffset, now - performance.now()), now + 1 - sentAt);
-      this.#link.worked();
+      this.#connection.worked();
       this.#shift();
       batch.callers.forEach(({ resolve, reject }, i) => {
         const reply = replies[i];
         if (!Array.isArray(reply) || reply[0] !== FAILED) resolve(reply);
-        else reject(new Error(`Redis refused: ${this.#link.describe(String(reply[1]))}.`));
+        else reject(new Error(`Redis refused: ${this.#connection.describe(String(reply[1]))}.`));
       });
     } catch (error) {
-      this.#link.drop(client, error);
+      this.#connection.drop(client, error);
     }
   }
 
@@ -142,7 +142,8 @@ export class Batches {
     const cutoff = performance.now() - this.settings.timeoutMs;
     for (let batch = this.#unanswered[0]; batch && batch.startedAt <= cutoff; batch = this.#unanswered[0]) {
       if (batch === this.#filling) this.#filling = undefined;
-      else if (this.#link.client) this.#link.drop(this.#link.client, "it did not answer", batch.startedAt);
+      else if (this.#connection.client)
+        this.#connection.drop(this.#connection.client, "it did not answer", batch.startedAt);
       this.#shift();
       const error = this.#unavailable();
       for (const { reject } of batch.callers) reject(error);
@@ -158,6 +159,6 @@ export class Batches {
   #unavailable(): Error {
     const { address, timeoutMs } = this.settings;
     const where = `${address.host}:${address.port}`;
-    return new Error(`Redis at ${where} is unavailable (timeoutMs = ${timeoutMs}): ${this.#link.cause}.`);
+    return new Error(`Redis at ${where} is unavailable (timeoutMs = ${timeoutMs}): ${this.#connection.cause}.`);
   }
 }

@@ -4,7 +4,7 @@ import { lifetimes } from "../encoding.js";
 import type { Store } from "../store.js";
 import { parseAddress } from "./address.js";
 import { Batches } from "./batches.js";
-import type { Settings } from "./link.js";
+import type { Settings } from "./connection.js";
 import { Receiver } from "./receiver.js";
 import { records } from "./records.js";
 import { Sender } from "./sender.js";

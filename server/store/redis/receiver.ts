@@ -1,8 +1,8 @@
 import type { Redis } from "ioredis";
+import { lruCache } from "../../../base/lru.js";
 import type { Value } from "../../../protocol/value.js";
-import { BoundedMap } from "../../bounded-map.js";
 import { decodeValue } from "../encoding.js";
-import { Link, type Settings } from "./link.js";
+import { Connection, type Settings } from "./connection.js";
 import { CONSUME_SCRIPT, OVERHEAD_BYTES, streamKeys } from "./stream.js";
 
 /** An idle read ends this often, which shows that the connection lives and renews the stream. */
@@ -17,10 +17,10 @@ type StreamEntry = [id: Buffer, fields: Buffer[]];
  * position would skip entries after a failover to a Redis whose clock is behind.
  */
 export class Receiver {
-  readonly #link: Link;
+  readonly #connection: Connection;
   readonly #keys: [string, string];
   /** The number of each sender's last entry. */
-  readonly #seen = new BoundedMap<string, number>({ maxEntries: MAX_SENDERS });
+  readonly #seen = lruCache<string, number>(MAX_SENDERS);
 
   constructor(
     private readonly settings: Settings,
@@ -28,17 +28,19 @@ export class Receiver {
     private readonly receive: (message: Value) => void,
   ) {
     this.#keys = streamKeys(settings.root, node);
-    this.#link = new Link(settings, (client) => this.#read(client).catch((error) => this.#link.drop(client, error)));
+    this.#connection = new Connection(settings, (client) =>
+      this.#read(client).catch((error) => this.#connection.drop(client, error)),
+    );
   }
 
   close(): void {
-    this.#link.close();
+    this.#connection.close();
   }
 
   async #read(client: Redis): Promise<void> {
-    const link = this.#link;
+    const connection = this.#connection;
     let entries: StreamEntry[] = [];
-    while (client === link.client) {
+    while (client === connection.client) {
       let bytes = 0;
       for (const [, fields] of entries) bytes += (fields[5]?.length ?? 0) + OVERHEAD_BYTES;
       client.stream.cork();
@@ -49,9 +51,9 @@ export class Receiver {
       client.stream.uncork();
       // After the next read has left, so that Redis works while the handler does.
       for (const [, fields] of entries) this.#deliver(fields);
-      const [, streams] = await link.watch(client, replies, BLOCK_MS + this.settings.timeoutMs);
+      const [, streams] = await connection.watch(client, replies, BLOCK_MS + this.settings.timeoutMs);
       entries = (streams as [Buffer, StreamEntry[]][] | null)?.[0]?.[1] ?? [];
-      link.worked();
+      connection.worked();
     }
   }
 

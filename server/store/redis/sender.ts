@@ -1,7 +1,7 @@
 import { nanoid } from "nanoid";
 import type { Value } from "../../../protocol/value.js";
 import { encodeValue } from "../encoding.js";
-import { Link, type Settings } from "./link.js";
+import { Connection, type Settings } from "./connection.js";
 import { APPEND_SCRIPT, OVERHEAD_BYTES, streamKeys } from "./stream.js";
 
 const MiB = 1024 * 1024;
@@ -29,7 +29,7 @@ interface Queue {
 export class Sender {
   readonly #id = nanoid();
   readonly #queues = new Map<string, Queue>();
-  #link: Link | undefined;
+  #connection: Connection | undefined;
   #count = 0;
   #bytes = 0;
   #bytesUnderWay = 0;
@@ -46,7 +46,7 @@ export class Sender {
     const queue = this.#queues.get(node) ?? { node, waiting: [], bytes: 0, entry: undefined, sending: false };
     if (queue.bytes + bytes > MAX_BYTES_PER_NODE || this.#bytes + bytes > MAX_BYTES) return false;
     if (queue.bytes === 0) {
-      this.#link ??= new Link(this.settings, () => this.#drainAll());
+      this.#connection ??= new Connection(this.settings, () => this.#drainAll());
       this.#queues.set(node, queue);
       setImmediate(() => this.#drain(queue));
     }
@@ -61,12 +61,12 @@ export class Sender {
     let timer: NodeJS.Timeout | undefined;
     this.#closed ??= new Promise<void>((resolve) => {
       this.#onIdle = resolve;
-      if (this.#queues.size === 0 || this.#link?.isDown) resolve();
+      if (this.#queues.size === 0 || this.#connection?.isDown) resolve();
       else timer = setTimeout(resolve, this.settings.timeoutMs);
     }).then(() => {
       clearTimeout(timer);
       clearTimeout(this.#retry);
-      this.#link?.close();
+      this.#connection?.close();
       this.#queues.clear();
     });
     return this.#closed;
@@ -84,14 +84,14 @@ export class Sender {
     while (queue.bytes > 0 && (await this.#appendNext(queue)));
     queue.sending = false;
     if (queue.bytes === 0) this.#queues.delete(queue.node);
-    else if (this.#link?.client) this.#retry ??= setTimeout(() => this.#drainAll(), RETRY_MS);
+    else if (this.#connection?.client) this.#retry ??= setTimeout(() => this.#drainAll(), RETRY_MS);
     if (this.#queues.size === 0) this.#onIdle?.();
   }
 
   /** Whether Redis took the entry. */
   async #appendNext(queue: Queue): Promise<boolean> {
-    const link = this.#link;
-    const client = link?.client;
+    const connection = this.#connection;
+    const client = connection?.client;
     if (!client) return false;
     queue.entry ??= { number: ++this.#count, ...takeEntry(queue.waiting) };
     const { number, messages, bytes } = queue.entry;
@@ -99,17 +99,17 @@ export class Sender {
     this.#bytesUnderWay += bytes;
     try {
       const reply = client.call("eval", APPEND_SCRIPT, 2, ...keys, this.#id, number, messages);
-      if (!(await link.watch(client, reply, this.settings.timeoutMs + this.#bytesUnderWay / MIN_BYTES_PER_MS))) {
+      if (!(await connection.watch(client, reply, this.settings.timeoutMs + this.#bytesUnderWay / MIN_BYTES_PER_MS))) {
         return false;
       }
     } catch (error) {
       // After a failover the address leads elsewhere. Other refusals are no fault of the connection.
-      if (link.describe(error).includes("READONLY")) link.drop(client, error);
+      if (connection.describe(error).includes("READONLY")) connection.drop(client, error);
       return false;
     } finally {
       this.#bytesUnderWay -= bytes;
     }
-    link.worked();
+    connection.worked();
     queue.entry = undefined;
     queue.bytes -= bytes;
     this.#bytes -= bytes;

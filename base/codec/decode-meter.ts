@@ -8,7 +8,7 @@ const MIN_SPARE_ITEMS = 65_536;
  * What decoding one message may cost. It is well above the limits on one value, so that a value which is
  * merely over those fails alone instead of taking the connection with it.
  */
-export class Budget {
+export class DecodeMeter {
   readonly depth: number;
   /** Array items and object properties still allowed. */
   items: number;

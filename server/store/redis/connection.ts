@@ -33,7 +33,7 @@ const MAX_RETRY_MS = 500;
 const MIN_CONNECT_MS = 1000;
 
 /** One connection to Redis at a time, which is made again whenever it is lost. */
-export class Link {
+export class Connection {
   /** The connection, while it can be used. */
   client: Redis | undefined;
   /** Why the last connection ended, with no password in it. */
