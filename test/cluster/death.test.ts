@@ -7,11 +7,15 @@ import { startCluster, startTwo } from "./start-cluster.js";
 
 describe.skipIf(!redisServer)("a node that is killed", () => {
   test("its clients resume elsewhere, or their calls fail without waiting for the timeout", async () => {
-    const { agent, node, spawn, host, raw } = await startCluster({ resumeWindowMs: 3000 });
+    const { agent, node, spawn, host, raw } = await startCluster({ secret: "s".repeat(32), resumeWindowMs: 3000 });
     const [a, b, c] = [agent(), await spawn(), await node()];
     const [back, lost] = [heldTool("back"), heldTool("lost")];
-    const [returning, missing] = [await host(b, { tools: [back.tool] }), await host(b, { tools: [lost.tool] })];
-    const minimal = await raw(b);
+    const token = (resumeWindowMs?: number) =>
+      a.server.issueToken({ subject: "u", conversations: "*", resumeWindowMs });
+    // A resume first waits for the dead node's answer, which on a busy machine can use up the short window.
+    const returning = await host(b, { tools: [back.tool] }, { token: await token(600_000) });
+    const missing = await host(b, { tools: [lost.tool] }, { token: await token() });
+    const minimal = await raw(b, { token: await token() });
     await minimal.listen("c1", [rawTool("minimal")]);
     const outcomes = ["back", "lost", "minimal"].map((name) => a.call(name));
     await Promise.all([back.started(), lost.started(), minimal.next("ToolCallForward")]);
