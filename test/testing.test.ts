@@ -1,3 +1,4 @@
+import { createHook } from "node:async_hooks";
 import { defineTool } from "toolferry/client";
 import { createTestPair } from "toolferry/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -14,9 +15,12 @@ async function pairOf(options: any) {
 }
 
 test.each(CODECS)("carries a call in %s, on the real clock and with no socket", async (codec) => {
+  const created: string[] = [];
+  const watcher = createHook({ init: (_, kind) => void created.push(kind) }).enable();
+  onTestFinished(() => void watcher.disable());
   const { conversation } = await pairOf({ tools: [echo], client: { codec } });
   expect(await conversation.dispatch(CALL)).toMatchObject({ ok: true, output: CALL.args });
-  expect(process.getActiveResourcesInfo().filter((kind) => kind.startsWith("TCP"))).toEqual([]);
+  expect(created.filter((kind) => kind.startsWith("TCP"))).toEqual([]);
 });
 
 test("needs no fake clock to move for a call, or for a result that travels in chunks", async () => {

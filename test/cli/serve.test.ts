@@ -1,7 +1,9 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { symlinkSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { decodeJwt } from "jose";
@@ -13,9 +15,17 @@ import { until } from "../support/pair.js";
 import { redisServer, startRedis } from "../support/redis.js";
 import { ROOT } from "../support/run-example.js";
 import { SECRET, startServe } from "../support/serve.js";
+import { transpiled } from "../support/transpiled.js";
 import { reader } from "../terminal/terminal.js";
 import { folderWith } from "./folder-with.js";
 import { startCli } from "./start-cli.js";
+
+/** As in a clone. The paths are absolute, so that the printed `host` line works in any folder. */
+const FROM_SOURCE = [
+  "--import",
+  pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href,
+  join(ROOT, "cli/main.ts"),
+];
 
 async function lend(serve, ...tools) {
   const client = await connect({ url: serve.wsUrl, token: serve.clientToken });
@@ -36,7 +46,7 @@ const health = (serve) => answerOf(fetch(`${serve.url}/healthz`));
 
 test.skipIf(!curlPath)("the printed lines work, and serve and host carry a file read for curl and MCP", async () => {
   const conversation = "it's $HOME/é";
-  const serve = await startServe(["--conversation", conversation], { TOOLFERRY_SECRET: "" });
+  const serve = await startServe(["--conversation", conversation], { TOOLFERRY_SECRET: "" }, FROM_SOURCE);
   const cwd = folderWith({ "note.txt": "ferried across\n" })();
   const host = spawn("sh", ["-c", serve.hostLine], { cwd, detached: true });
   const hostEnded = once(host, "close");
@@ -75,7 +85,7 @@ test.skipIf(!curlPath)("the printed lines work, and serve and host carry a file 
 
 test("the host line uses the short name where that is this program", async () => {
   const at = folderWith();
-  symlinkSync(join(ROOT, "cli/main.ts"), at("toolferry"));
+  symlinkSync(transpiled("cli/main.ts"), at("toolferry"));
   const serve = await startServe([], { PATH: `${at()}:${process.env.PATH}` });
   expect(serve.hostLine).toBe(
     `TOOLFERRY_TOKEN=${serve.clientToken} toolferry host ${serve.wsUrl} --conversation demo --root .`,

@@ -2,13 +2,14 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { onTestFinished } from "vitest";
 import { ROOT } from "../support/run-example.js";
+import { transpiled } from "../support/transpiled.js";
 import { reader } from "../terminal/terminal.js";
 
 const quoted = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
 
 /** The CLI as a process of its own. With `script`, the path of util-linux's program of that name, it has a terminal. */
 export function startCli(args: string[], { env = {}, script }: { env?: object; script?: string } = {}) {
-  const direct = [process.execPath, "--import", "tsx", "cli/main.ts", ...args];
+  const direct = [process.execPath, transpiled("cli/main.ts"), ...args];
   const [program, ...rest] = script ? [script, "-qefc", `exec ${direct.map(quoted).join(" ")}`, "/dev/null"] : direct;
   const child = spawn(program, rest, { cwd: ROOT, env: { ...process.env, TOOLFERRY_TOKEN: "", ...env } });
   const printed = { stdout: "", stderr: "" };

@@ -8,7 +8,7 @@ import { collect } from "../support/held-tool.js";
 import { until } from "../support/pair.js";
 import { RawClient } from "../support/raw-client.js";
 import { type RedisOptions, startRedis } from "../support/redis.js";
-import { ROOT } from "../support/run-example.js";
+import { transpiled } from "../support/transpiled.js";
 import { startBalancer } from "./balancer.js";
 
 /** Longer than any test, so that nothing passes by running out of it. */
@@ -54,7 +54,7 @@ export async function startCluster(shared: any = {}, redisOptions?: RedisOptions
   /** A server in a process of its own, with a lease of two seconds. Its calls end with `undefined` if it dies. */
   async function spawn(own: any = {}) {
     const args = [JSON.stringify(optionsOf({ heartbeatMs: 1000, ...own }))];
-    const child = fork("test/cluster/node-process.ts", args, { cwd: ROOT, execArgv: ["--import", "tsx"] });
+    const child = fork(transpiled("test/cluster/node-process.ts"), args, { execArgv: [] });
     const exited = once(child, "exit");
     const kill = async () => void (child.kill("SIGKILL") && (await exited));
     onTestFinished(kill);

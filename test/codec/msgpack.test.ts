@@ -7,6 +7,7 @@ import { DecodeError } from "../../base/codec/codec.js";
 import { msgpackCodec } from "../../base/codec/msgpack.js";
 import { toValue } from "../../base/values.js";
 import { defaultLimits } from "../../protocol/limits.js";
+import { transpiled } from "../support/transpiled.js";
 import { exactly, hex, messageAround, seeded, values } from "./samples.js";
 
 const decode = (message): any[] => msgpackCodec.decode(message, defaultLimits);
@@ -134,10 +135,10 @@ test("survives many maps with a sparse index for a key", () => {
   // Built naively, these 300 kB would take 600 MB.
   const script = `
     import { encode } from "@msgpack/msgpack";
-    import { msgpackCodec } from "./protocol/codec/msgpack.ts";
-    import { defaultLimits } from "./protocol/limits.ts";
+    import { msgpackCodec } from "./base/codec/msgpack.js";
+    import { defaultLimits } from "./protocol/limits.js";
     const [{ data }] = msgpackCodec.decode(encode({ data: Array(50_000).fill({ 1023: 7 }) }), defaultLimits);
     console.log(data.length, JSON.stringify(data.at(-1)));`;
-  const flags = ["--max-old-space-size=128", "--import=tsx", "--input-type=module", "--eval", script];
-  expect(execFileSync(process.execPath, flags, { encoding: "utf8" })).toBe('50000 {"1023":7}\n');
+  const flags = ["--max-old-space-size=128", "--input-type=module", "--eval", script];
+  expect(execFileSync(process.execPath, flags, { cwd: transpiled("."), encoding: "utf8" })).toBe('50000 {"1023":7}\n');
 });

@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { CODECS, startServer, until } from "../support/pair.js";
 import { RawClient } from "../support/raw-client.js";
+import { transpiled } from "../support/transpiled.js";
 import { echo, heldTool, toolOf } from "./sample-tools.js";
 
 const SECRET = "swordfish";
@@ -69,7 +70,7 @@ test("with no logger nothing is printed, and after close() the process ends by i
     await client.close();
     await server.close();
     console.log(error.code);`;
-  const args = ["--import", "tsx", "--input-type=module", "--eval", script];
-  const printed = await promisify(execFile)(process.execPath, args, { timeout: 50_000 });
+  const args = ["--input-type=module", "--eval", script];
+  const printed = await promisify(execFile)(process.execPath, args, { cwd: transpiled("."), timeout: 50_000 });
   expect(printed).toEqual({ stdout: "tool_error\n", stderr: "" });
 });

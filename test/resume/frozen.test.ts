@@ -1,17 +1,17 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { fileURLToPath } from "node:url";
 import { defineTool } from "toolferry/client";
 import { expect, onTestFinished, test } from "vitest";
 import { startServer, until } from "../support/pair.js";
+import { transpiled } from "../support/transpiled.js";
 import { next } from "./rig.js";
 
-const HOST = fileURLToPath(new URL("host.ts", import.meta.url));
+const HOST = transpiled("test/resume/host.ts");
 const HOUR = 3_600_000;
 
 async function startHost(options: object, clockOffset: number) {
   const started = await startServer(options);
-  const host = spawn(process.execPath, ["--import", "tsx", HOST, started.url, String(clockOffset)], {
+  const host = spawn(process.execPath, [HOST, started.url, String(clockOffset)], {
     stdio: ["pipe", "inherit", "inherit"],
   });
   onTestFinished(() => void host.kill("SIGKILL"));

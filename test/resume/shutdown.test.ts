@@ -1,9 +1,9 @@
 import { execFile } from "node:child_process";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { createToolServer } from "toolferry/server";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { startPair, until } from "../support/pair.js";
+import { transpiled } from "../support/transpiled.js";
 import { heldTool, nextState, pass, startRig } from "./rig.js";
 
 test("a drain refuses new calls, ends with the last running one, and tells clients to reconnect", async () => {
@@ -69,7 +69,7 @@ test("clients find the server that takes over the port, and listen again", async
 });
 
 test("after close, in any state, no timer or socket is left and the process exits by itself", async () => {
-  const script = fileURLToPath(new URL("open-and-close.ts", import.meta.url));
-  const { stdout } = await promisify(execFile)(process.execPath, ["--import", "tsx", script], { timeout: 50_000 });
+  const script = transpiled("test/resume/open-and-close.ts");
+  const { stdout } = await promisify(execFile)(process.execPath, [script], { timeout: 50_000 });
   expect(JSON.parse(stdout)).toEqual({ outcomes: ["disconnected", "disconnected"], timers: 0 });
 });

@@ -1,8 +1,13 @@
-import { expect, test, vi } from "vitest";
+import { beforeAll, expect, test, vi } from "vitest";
 import * as z from "zod/mini";
 import { checkInput } from "../../base/input/index.js";
 
-// Importing "zod" here would install its English messages, which zod/mini lacks.
+// zod/mini has no messages, but "zod" installs its English ones for the whole process, which other test files share.
+beforeAll(() => {
+  const { localeError } = z.config();
+  z.config({ localeError: undefined });
+  return () => void z.config({ localeError });
+});
 
 const run = (input, args): any => checkInput({ input, inputSchema: {} }, args);
 const standard = (validate) => ({ "~standard": { validate } });

@@ -6,10 +6,10 @@ import { promisify } from "node:util";
 import Database from "better-sqlite3";
 import { sqliteStore } from "toolferry/sqlite";
 import { expect, onTestFinished, test } from "vitest";
-import { ROOT, runScript } from "../support/run-example.js";
+import { transpiled } from "../support/transpiled.js";
 import { at, freshPath, openSqlite } from "./stores.js";
 
-const SCRIPT = "test/store/sqlite-process.ts";
+const SCRIPT = transpiled("test/store/sqlite-process.ts");
 const IN_USE = "another server or program has it open";
 
 /** Something about each file in the folder of `path`, by name. */
@@ -26,7 +26,7 @@ function withDatabase(path: string, use) {
 
 test("a write that has resolved survives kill -9, and the lock does not", async () => {
   const path = freshPath();
-  const server = spawn(process.execPath, ["--import", "tsx", SCRIPT, "hold", path], { cwd: ROOT });
+  const server = spawn(process.execPath, [SCRIPT, "hold", path]);
   onTestFinished(() => void server.kill("SIGKILL"));
   await once(server.stdout, "data");
   const before = beside(path);
@@ -48,7 +48,7 @@ test("a second store in the same process is refused by any name, and the first k
   symlinkSync(path, alias);
   expect(() => sqliteStore({ path })).toThrow(IN_USE);
   expect(() => sqliteStore({ path: alias })).toThrow(IN_USE);
-  await expect(runScript(SCRIPT, ["open", path])).rejects.toThrow(IN_USE);
+  await expect(promisify(execFile)(process.execPath, [SCRIPT, "open", path])).rejects.toThrow(IN_USE);
   void first.set(at("k"), 1);
   await first.close();
   expect(await openSqlite(alias).get(at("k"))).toBe(1);
@@ -107,8 +107,8 @@ test("a path that names no file is refused", () => {
 
 test.skipIf(process.platform === "win32")("a commit that finds no room rejects its writes, and no more", async () => {
   const path = freshPath();
-  const limited = ["-c", 'ulimit -f 2048 && exec "$@"', "sh", process.execPath, "--import", "tsx", SCRIPT];
-  const { stdout } = await promisify(execFile)("sh", [...limited, "overflow", path], { cwd: ROOT });
+  const limited = ["-c", 'ulimit -f 2048 && exec "$@"', "sh", process.execPath, SCRIPT];
+  const { stdout } = await promisify(execFile)("sh", [...limited, "overflow", path]);
   expect(JSON.parse(stdout)).toEqual(Array(2).fill(["rejected", "rejected", "before"]));
   const store = openSqlite(path);
   const values = await Promise.all(["k", "big", "later"].map((key) => store.get(at(key))));

@@ -1,28 +1,26 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createRequire } from "node:module";
-import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { onTestFinished } from "vitest";
 import { Tokens } from "../../server/transport/tokens.js";
 import { reader } from "../terminal/terminal.js";
 import { ROOT } from "./run-example.js";
+import { transpiled } from "./transpiled.js";
 
 export const SECRET = "a secret for tests, of more than 32 bytes";
 
-/** Absolute, so that the printed `host` line works in any folder. */
-const TSX = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
-
-/** `toolferry serve` as a child on a free port, with `SECRET` unless `env` says otherwise. It ends with the test. */
-export async function startServe(args: string[] = [], env: object = {}) {
-  const serve = await launchServe(args, env);
+/**
+ * `toolferry serve` as a child on a free port, with `SECRET` unless `env` says otherwise. It ends with the test.
+ * `program` is the arguments by which `node` runs the CLI.
+ */
+export async function startServe(args?: string[], env?: object, program?: string[]) {
+  const serve = await launchServe(args, env, program);
   onTestFinished(serve.close);
   return serve;
 }
 
 /** The same for `beforeAll`: the caller must `close()` it. */
-export async function launchServe(args: string[] = [], env: object = {}) {
-  const command = ["--import", TSX, join(ROOT, "cli/main.ts"), "serve", "--port", "0", ...args];
+export async function launchServe(args: string[] = [], env: object = {}, program = [transpiled("cli/main.ts")]) {
+  const command = [...program, "serve", "--port", "0", ...args];
   const child = spawn(process.execPath, command, {
     cwd: ROOT,
     env: { ...process.env, TOOLFERRY_SECRET: SECRET, ...env },

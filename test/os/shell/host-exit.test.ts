@@ -1,11 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
 import { startServer } from "../../support/pair.js";
+import { transpiled } from "../../support/transpiled.js";
 import { CHILDREN, emptyFolder, living, pidsIn, watchPids } from "./start-shell.js";
 
-const HOST = fileURLToPath(new URL("host.ts", import.meta.url));
+const HOST = transpiled("test/os/shell/host.ts");
 
 test.each([
   ["exit", [0, null]],
@@ -15,7 +15,7 @@ test.each([
   ["SIGKILL", [null, "SIGKILL"]],
 ])("no process is left when the host ends by %s", async (way, ending) => {
   const { url, conversation, call } = await startServer();
-  const host = spawn(process.execPath, ["--import", "tsx", HOST, url, emptyFolder()], {
+  const host = spawn(process.execPath, [HOST, url, emptyFolder()], {
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
   });

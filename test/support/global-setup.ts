@@ -1,0 +1,30 @@
+import { copyFileSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { build } from "esbuild";
+import type { TestProject } from "vitest/node";
+import { embedConsole } from "../../scripts/embed-console.mjs";
+import tsconfig from "../../tsconfig.build.json" with { type: "json" };
+import { ROOT } from "./run-example.js";
+
+/** Makes the JavaScript that `transpiled` points to, laid out as the package is, so that its public names resolve. */
+export default async function setup(project: TestProject) {
+  const folder = mkdtempSync(join(tmpdir(), "toolferry-transpiled-"));
+  const remove = () => rmSync(folder, { recursive: true });
+  const outdir = join(folder, "dist");
+  copyFileSync(join(ROOT, "package.json"), join(folder, "package.json"));
+  symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"), "junction");
+  const entryPoints = [...tsconfig.include, "test"].flatMap(modulesIn);
+  await build({ entryPoints, absWorkingDir: ROOT, outbase: ROOT, outdir, target: "es2022" });
+  await embedConsole(outdir);
+  project.provide("transpiled", outdir);
+  return remove;
+}
+
+function modulesIn(folder: string): string[] {
+  return readdirSync(join(ROOT, folder), { withFileTypes: true }).flatMap((entry) => {
+    const path = join(folder, entry.name);
+    if (entry.isDirectory()) return entry.name === "node_modules" ? [] : modulesIn(path);
+    return /(?<!\.test|\.d)\.ts$/.test(path) ? path : [];
+  });
+}
