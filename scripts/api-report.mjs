@@ -1,5 +1,6 @@
 // Writes the public API into api/: the types of each entry, and the command line. With --check it only compares.
 // Either way it fails on a public name without TSDoc, and on a type that users need but cannot import or compile.
+// With --built it reads dist/, which must be up to date, and does not compile the source again.
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -9,7 +10,7 @@ import { reportCommands } from "./api/commands.mjs";
 import { buildAsInstalled } from "./api/installed.mjs";
 import { reportTypes } from "./api/types.mjs";
 
-const { check } = parseArgs({ options: { check: { type: "boolean" } } }).values;
+const { check, built } = parseArgs({ options: { check: { type: "boolean" }, built: { type: "boolean" } } }).values;
 const root = join(import.meta.dirname, "..");
 const folder = join(root, "api");
 
@@ -30,7 +31,7 @@ function differences(reports) {
 
 const scratch = mkdtempSync(join(tmpdir(), "toolferry-api-"));
 try {
-  const entries = buildAsInstalled(root, scratch);
+  const entries = buildAsInstalled(root, scratch, { built });
   const { reports, problems } = reportTypes(scratch, entries);
   reports.set("cli.md", await reportCommands(join(scratch, "dist/cli")));
   const changes = check ? differences(reports) : [];

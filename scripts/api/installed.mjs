@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { tsc } from "../tsc.mjs";
 
@@ -6,9 +6,9 @@ const BROWSER_ENTRIES = ["protocol", "client"];
 
 /**
  * Builds the package into `folder`, beside only the packages that a user has, and compiles its declarations there
- * as a user's compiler would. Returns each entry's name and declaration file.
+ * as a user's compiler would. Returns each entry's name and declaration file. With `built`, dist/ is copied instead.
  */
-export function buildAsInstalled(root, folder) {
+export function buildAsInstalled(root, folder, { built } = {}) {
   const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
   const entries = Object.entries(manifest.exports)
     .filter(([, target]) => target.types)
@@ -25,7 +25,8 @@ export function buildAsInstalled(root, folder) {
     tsc("-p", folder);
   };
 
-  tsc("-p", join(root, "tsconfig.build.json"), "--outDir", join(folder, "dist"));
+  if (built) cpSync(join(root, "dist"), join(folder, "dist"), { recursive: true });
+  else tsc("-p", join(root, "tsconfig.build.json"), "--outDir", join(folder, "dist"));
   copyFileSync(join(root, "package.json"), join(folder, "package.json"));
   for (const name of Object.keys(manifest.dependencies)) install(name);
   compile((name) => BROWSER_ENTRIES.includes(name), { lib: ["es2022", "dom"], types: [] });

@@ -1,26 +1,11 @@
-import { spawnSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { build } from "esbuild";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { ROOT } from "../support/run-example.js";
+import { compileFit } from "./types/compile-fit.js";
 
-const { compilerOptions } = JSON.parse(readFileSync(join(ROOT, "tsconfig.json"), "utf8"));
-
-test.each(["ai", "ai7"])("the types fit the official SDKs and %s without casts", (ai) => {
-  const folder = mkdtempSync(join(tmpdir(), "toolferry-types-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  const mapped = Object.entries({ ...compilerOptions.paths, ai: [`node_modules/${ai}/dist/index.d.ts`] });
-  const paths = Object.fromEntries(mapped.map(([name, [path]]: any) => [name, [join(ROOT, path)]]));
-  const config = {
-    compilerOptions: { ...compilerOptions, paths, typeRoots: [join(ROOT, "node_modules/@types")] },
-    files: [join(ROOT, "test/adapters/types/fit.ts")],
-  };
-  writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config));
-  const tsc = [join(ROOT, "node_modules/typescript/bin/tsc"), "-p", folder];
-  const { status, stdout } = spawnSync(process.execPath, tsc, { encoding: "utf8" });
-  expect({ status, stdout }).toEqual({ status: 0, stdout: "" });
+test("the types fit the official SDKs and AI SDK 6 without casts", () => {
+  expect(compileFit("node_modules/ai")).toEqual({ status: 0, stdout: "" });
 });
 
 test.each(["adapters/anthropic", "adapters/openai", "adapters/gemini", "index"])("%s loads no SDK", async (entry) => {

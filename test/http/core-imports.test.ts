@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { ROOT } from "../support/run-example.js";
 
 const INTEGRATION =
-  /\/server\/adapters\/|\/client\/os\/|\/cli\/|\/store\/(redis|sqlite)\/|\/node_modules\/(hono|@hono|@modelcontextprotocol|ai|ai7|@ai-sdk|openai|@anthropic-ai|@google|commander|jsonc-parser|ioredis|better-sqlite3)\//;
+  /\/server\/adapters\/|\/client\/os\/|\/cli\/|\/store\/(redis|sqlite)\/|\/node_modules\/(hono|@hono|@modelcontextprotocol|ai|@ai-sdk|openai|@anthropic-ai|@google|commander|jsonc-parser|ioredis|better-sqlite3)\//;
 
 /** Every module that a new process loads for this entry, by `import` or by `require`. */
 async function loadedBy(entry: string): Promise<string[]> {
