@@ -1,7 +1,7 @@
 import type { CodecName } from "../base/codec/codec.js";
 import { codecs } from "../base/codec/index.js";
 import { Emitter } from "../base/emitter.js";
-import { checkDuration, checkFlag, checkKeys, checkRange } from "../base/options.js";
+import { checkDuration, checkFlag, checkOptions, mustBe, numberFrom, type OptionChecks } from "../base/options.js";
 import { ToolferryError } from "../protocol/errors.js";
 import { Backoff, type ReconnectOptions } from "./backoff.js";
 import { Core } from "./core.js";
@@ -42,7 +42,22 @@ export interface ClientEvents {
 }
 
 const EVENTS = { state: true, error: true } as const;
-const OPTION_KEYS = ["url", "token", "codec", "reconnect", "connectTimeoutMs", "maxOpenCalls", "socketOptions"];
+const CHECKS: OptionChecks<ConnectOptions> = {
+  url(option, url) {
+    if (typeof url !== "string" || !/^(ws|http)s?:\/\/./i.test(url))
+      throw new TypeError(`${option} must start with ws:// or wss://, and be a string.`);
+  },
+  token: mustBe("a string, or a function that gives one", (token) => ["string", "function"].includes(typeof token)),
+  codec: mustBe('"msgpack" or "json"', (codec) => Object.hasOwn(codecs, String(codec))),
+  reconnect(option, given) {
+    if (typeof given !== "object") return checkFlag(option, given);
+    const checks = { minDelayMs: checkDuration, maxDelayMs: checkDuration };
+    checkOptions("reconnect", given as ReconnectOptions, checks, "reconnect.");
+  },
+  connectTimeoutMs: checkDuration,
+  maxOpenCalls: numberFrom(1),
+  socketOptions: mustBe("an object", (settings) => typeof settings === "object"),
+};
 
 /** A connection to a server, which reconnects by itself. Make one with {@link connect}. */
 export class Client extends Emitter<ClientEvents> {
@@ -51,7 +66,7 @@ export class Client extends Emitter<ClientEvents> {
   /** @internal */
   constructor(options: ConnectOptions, openSocket?: OpenSocket) {
     super(EVENTS);
-    checkKeys("connect", options, OPTION_KEYS);
+    checkOptions("connect", options, CHECKS);
     const {
       url,
       token,
@@ -60,21 +75,7 @@ export class Client extends Emitter<ClientEvents> {
       connectTimeoutMs = 15_000,
       maxOpenCalls = 200_000,
     } = options;
-    if (typeof url !== "string" || !/^(ws|http)s?:\/\/./i.test(url))
-      throw new TypeError("connect: url must start with ws:// or wss://, and be a string.");
-    if (!Object.hasOwn(codecs, codec)) throw new TypeError('connect: codec must be "msgpack" or "json".');
-    checkDuration("connectTimeoutMs", connectTimeoutMs);
-    checkRange("maxOpenCalls", maxOpenCalls, 1);
-    if (token !== undefined && typeof token !== "string" && typeof token !== "function") {
-      throw new TypeError("connect: token must be a string, or a function that gives one.");
-    }
-    if (typeof (options.socketOptions ?? {}) !== "object")
-      throw new TypeError("connect: socketOptions must be an object.");
-    if (typeof reconnect !== "object") checkFlag("connect: reconnect", reconnect);
     const delays = typeof reconnect === "object" ? reconnect : {};
-    checkKeys("reconnect", delays, ["minDelayMs", "maxDelayMs"]);
-    for (const [name, delay] of Object.entries(delays)) checkDuration(`reconnect.${name}`, delay);
-
     const dial = {
       url: url.replace(/^http/i, "ws"),
       token,

@@ -1,6 +1,6 @@
 import type { RawFrame } from "../base/codec/codec.js";
 import { codecs } from "../base/codec/index.js";
-import { checkDuration, checkFlag, checkKeys } from "../base/options.js";
+import { checkDuration, checkFlag, checkOptions } from "../base/options.js";
 import type { Socket } from "../base/wire/socket.js";
 import { ToolferryError } from "../protocol/errors.js";
 import { clientFrames, type Frame, serverFrames } from "../protocol/frames.js";
@@ -45,8 +45,7 @@ export class Network {
 
   /** Breaks the connection, and loses whatever is on its way. The client then reconnects as on a real network. */
   cut(options: CutOptions = {}): void {
-    checkKeys("cut", options, ["silent", "stayDown"]);
-    for (const [name, value] of Object.entries(options)) checkFlag(`cut: ${name}`, value);
+    checkOptions("cut", options, { silent: checkFlag, stayDown: checkFlag });
     if (options.stayDown) this.#down = { ...options };
     for (const socket of this.#sockets) socket.sever(options.silent ?? false);
   }

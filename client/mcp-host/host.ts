@@ -1,6 +1,6 @@
 import { specOf } from "../../base/define-tool.js";
 import { callSafely } from "../../base/emitter.js";
-import { checkDuration, checkFunction, checkKeys } from "../../base/options.js";
+import { checkDuration, checkFunction, checkKeys, checkOptions } from "../../base/options.js";
 import { sizeOf } from "../../base/values.js";
 import { describeThrown, ToolferryError } from "../../protocol/errors.js";
 import type { Tool } from "../../protocol/tool.js";
@@ -134,12 +134,12 @@ export function mcpHost(configs: Record<string, McpServerConfig>, options: McpHo
 }
 
 function checkArguments(configs: Record<string, McpServerConfig>, options: McpHostOptions): void {
-  checkKeys("mcpHost", options, ["startTimeoutMs", "waitMs", "adapt", "onEvent"]);
-  checkDuration("startTimeoutMs", options.startTimeoutMs);
-  checkDuration("waitMs", options.waitMs, 0);
-  for (const name of ["adapt", "onEvent"] as const) {
-    checkFunction(`mcpHost: ${name}`, options[name]);
-  }
+  checkOptions("mcpHost", options, {
+    startTimeoutMs: checkDuration,
+    waitMs: (option, value) => checkDuration(option, value, 0),
+    adapt: checkFunction,
+    onEvent: checkFunction,
+  });
   if (!isRecord(configs)) throw new TypeError("mcpHost takes an object of servers by name.");
   for (const [name, config] of Object.entries(configs)) {
     const owner = `MCP server ${JSON.stringify(name)}`;

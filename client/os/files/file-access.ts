@@ -1,7 +1,7 @@
 import { opendir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { nearest } from "../../../base/nearest.js";
-import { checkKeys } from "../../../base/options.js";
+import { checkFunction, checkKeys } from "../../../base/options.js";
 import type { ToolContext } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { checkFolderWritable, diskFileSystem } from "./disk.js";
@@ -209,8 +209,7 @@ export class FileAccess {
 function overDisk(custom: Partial<FileSystem>): FileSystem {
   const methods = Object.keys(diskFileSystem) as (keyof FileSystem)[];
   checkKeys("osTools: fileSystem", custom, methods);
-  const wrong = methods.find((method) => custom[method] !== undefined && typeof custom[method] !== "function");
-  if (wrong) throw new TypeError(`osTools: fileSystem.${wrong} must be a function.`);
+  for (const method of methods) checkFunction(`osTools: fileSystem.${method}`, custom[method]);
   return {
     readFile: custom.readFile?.bind(custom) ?? diskFileSystem.readFile,
     checkWritable: custom.checkWritable?.bind(custom) ?? diskFileSystem.checkWritable,

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { checkKeys, checkRange } from "../../../base/options.js";
+import { checkOptions, isStringList, isText, mustBe, numberFrom, type OptionChecks } from "../../../base/options.js";
 import { isRecord } from "../../../protocol/value.js";
 import { Roots } from "../files/roots.js";
 import { variableProblem } from "./environment.js";
@@ -18,14 +18,19 @@ export interface ShellOptions {
   maxTasks?: number;
 }
 
+// A result holds each stream twice, for the model and for programs, and must fit the default `maxValueBytes`.
+const MAX_OUTPUT_CHARS = 2_000_000;
+
+const SHELL_CHECKS: OptionChecks<ShellOptions> = {
+  env: mustBe("an object of variables", isRecord),
+  allowEnv: mustBe("an array of variable names", isStringList),
+  bashPath: mustBe("the path of a bash executable", isText),
+  maxOutputChars: numberFrom(100, MAX_OUTPUT_CHARS),
+  maxTasks: numberFrom(0, 128),
+};
+
 /** The keys of {@link ShellOptions}. */
-export const SHELL_OPTION_KEYS = [
-  "env",
-  "allowEnv",
-  "bashPath",
-  "maxOutputChars",
-  "maxTasks",
-] as const satisfies (keyof ShellOptions)[];
+export const SHELL_OPTION_KEYS = Object.keys(SHELL_CHECKS) as (keyof ShellOptions)[];
 
 /** Where commands start, and the further folders that they may name without a caution. */
 export interface ShellFolders {
@@ -40,29 +45,16 @@ export interface ShellSettings extends Required<Omit<ShellOptions, "bashPath">> 
   bashPath: string | undefined;
 }
 
-// A result holds each stream twice, for the model and for programs, and must fit the default `maxValueBytes`.
-const MAX_OUTPUT_CHARS = 2_000_000;
-
-export function shellSettings(options: ShellFolders & ShellOptions): ShellSettings {
-  checkKeys("shellTools", options, ["root", "extraRoots", ...SHELL_OPTION_KEYS]);
-  const { root, env = {}, allowEnv = [], bashPath, maxOutputChars = 30_000, maxTasks = 16 } = options;
-  if (typeof root !== "string" || root === "") throw new TypeError("root must be the path of a folder.");
-  if (bashPath !== undefined && (typeof bashPath !== "string" || bashPath === "")) {
-    throw new TypeError("bashPath must be the path of a bash executable.");
-  }
-  if (!Array.isArray(allowEnv) || !allowEnv.every((name) => typeof name === "string")) {
-    throw new TypeError("allowEnv must be an array of variable names.");
-  }
-  if (!isRecord(env)) throw new TypeError("env must be an object of variables.");
+export function shellSettings({ root, extraRoots, ...options }: ShellFolders & ShellOptions): ShellSettings {
+  checkOptions("shellTools", options, SHELL_CHECKS, "");
+  const { env = {}, allowEnv = [], bashPath, maxOutputChars = 30_000, maxTasks = 16 } = options;
   for (const [name, value] of Object.entries(env)) {
     const problem = value === undefined ? undefined : variableProblem(name, value);
     if (problem) throw new TypeError(problem);
   }
-  checkRange("maxOutputChars", maxOutputChars, 100, MAX_OUTPUT_CHARS);
-  checkRange("maxTasks", maxTasks, 0, 128);
   return {
+    roots: new Roots(root, extraRoots),
     root: resolve(root),
-    roots: new Roots(root, options.extraRoots),
     env: { ...env },
     allowEnv: [...allowEnv],
     bashPath: bashPath && resolve(bashPath),
