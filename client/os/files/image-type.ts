@@ -1,4 +1,7 @@
-/** The formats that model providers take, by their first bytes: a file's name may lie, and a wrong type is refused. */
+/**
+ * The MIME type of an image that model providers take, by its signature, since a file's name may lie. Only the
+ * signature is read: `image-meta` throws on a damaged header, and takes any text that starts with "GIF89a" for an image.
+ */
 export function imageType(bytes: Uint8Array): string | undefined {
   const start = String.fromCharCode(...bytes.subarray(0, 16));
   if (start.startsWith("\x89PNG\r\n\x1a\n")) return "image/png";
