@@ -8,12 +8,15 @@ import { canonical } from "./values.js";
 
 export type Decision = Exclude<ApprovalAnswer, boolean>;
 
-/** A preparation with its effect settled. */
+/** A preparation whose effect is always set. */
 export type Prepared = Preparation & { effect: Effect };
 
 const ANSWER_KEYS = { allow: ["decision", "scope", "args"], deny: ["decision", "feedback"] };
 
-/** The decision in an answer, or nothing if it is malformed. A stray key counts: it may be a misspelt `args`. */
+/**
+ * The decision in an answer, or `undefined` if the answer is malformed. An unknown key is malformed: it may be a
+ * misspelt `args`.
+ */
 export function readAnswer(answer: unknown): Decision | undefined {
   if (typeof answer === "boolean") return { decision: answer ? "allow" : "deny" };
   if (!isRecord(answer)) return undefined;
@@ -25,7 +28,9 @@ export function readAnswer(answer: unknown): Decision | undefined {
   return valid ? (given as Decision) : undefined;
 }
 
-/** What a tool's `prepare` gave, keeping only what is of the right type. An effect that is not known is the worst. */
+/**
+ * Reads what a tool's `prepare` returned, dropping fields of the wrong type. An unknown effect counts as destructive.
+ */
 export function readPreparation(given: unknown, usual: Effect): Prepared {
   const fields = isRecord(given) ? given : {};
   const { effect = usual } = fields;
@@ -39,7 +44,10 @@ export function readPreparation(given: unknown, usual: Effect): Prepared {
 
 const isExact = ({ effect, caution }: Prepared): boolean => effect === "destructive" || Boolean(caution);
 
-/** Whether a yes makes a standing grant. Arguments that the person has just edited away are never granted. */
+/**
+ * Whether an approval becomes a grant. A grant for exact arguments is not made if the person edited them, since it
+ * would cover the arguments that they rejected.
+ */
 export function makesGrant({ scope, args }: { scope?: string; args?: unknown }, shown: Prepared): boolean {
   return scope === "conversation" && (args === undefined || !isExact(shown));
 }
@@ -57,7 +65,7 @@ export function grantFor(name: string, args: unknown, prepared: Prepared): { key
   return { key: canonical([name, effect, "kind", kind ?? null]), covers };
 }
 
-/** Throws unless a call would still do what was decided on, and nothing worse. */
+/** Throws a conflict if a call's digest has changed, or its effect has become worse, since the call was approved. */
 export function checkUnchanged(
   { digest, effect = "destructive" }: Pick<Preparation, "digest" | "effect">,
   now: Prepared,
@@ -96,7 +104,10 @@ export function approvalRequest(
   return request;
 }
 
-/** The `category` of a `denied` call, and what the model is told. A refusal and an absence must read differently. */
+/**
+ * By the `category` of a `denied` call: what the model is told. It must be able to tell "refused" from "nobody was
+ * asked".
+ */
 export const DENIALS = {
   refused: (feedback?: string) =>
     `A person refused this call.${feedback ? ` They said: ${feedback}` : " Do not try it again unless they ask."}`,

@@ -1,14 +1,15 @@
-/** Copying costs a small share of the writes between two copies. */
+/** The Map is copied after this many writes, which keeps copying a small share of the cost of writing. */
 const LEAST_WRITES = 64;
 const WRITES_PER_ENTRY = 8;
 
 /**
- * A Map for entries that come and go by the thousand, which V8's own is slow at in two ways. It builds a new table each
- * time its last entry leaves, so a lone entry is kept beside it. And it links each table that it has outgrown to the
- * next, so once one is in the old generation, every later table and its entries follow: a new Map breaks that chain.
+ * A Map for entries that are added and deleted at a high rate, which V8's Map is slow at in two ways.
+ * V8 builds a new hash table whenever the last entry is deleted, so a lone entry is kept in fields instead.
+ * V8 also keeps a pointer from each outgrown table to the next. Once one table is in the old generation, all later
+ * tables and their entries are promoted too. Copying into a new Map from time to time breaks that chain.
  */
 export class ChurningMap<V extends object> {
-  /** Filled only while there is no other entry, so it is always the oldest. */
+  /** Set only while the map is empty, so this entry is always the oldest. */
   #firstKey: string | undefined;
   #first: V | undefined;
   #rest: Map<string, V> | undefined;

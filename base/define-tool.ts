@@ -66,7 +66,7 @@ function jsonSchemaOf(owner: string, schema: StandardSchema): unknown {
   throw new TypeError(`${owner}: input gives no JSON Schema. Use zod 4, or pass the JSON Schema itself.`);
 }
 
-/** Why some model provider would refuse this tool name, if one would. */
+/** Why a model provider would refuse this tool name, or `undefined` if all accept it. */
 export function toolNameProblem(name: unknown): string | undefined {
   if (typeof name !== "string" || name === "") return "A tool needs a name.";
   const stray = /[^A-Za-z0-9_-]/u.exec(name)?.[0];

@@ -2,9 +2,9 @@ import { unknownName } from "./options.js";
 
 type Handler<Event> = (event: Event) => unknown;
 
-/** Typed events. A handler that throws or rejects is reported, and disturbs neither the others nor the emitter. */
+/** Typed events. A handler that throws or rejects is reported, and disturbs neither other handlers nor the emitter. */
 export class Emitter<Events> {
-  // Made on first use, and replaced rather than changed, so that a handler may unsubscribe during an emit.
+  // Made on first use. Each list is replaced rather than changed, so that a handler may unsubscribe during an emit.
   #handlers: { [Name in keyof Events]?: Handler<Events[Name]>[] } | undefined;
   readonly #names: object;
 
@@ -57,14 +57,14 @@ export class Emitter<Events> {
     console.error(`toolferry: a "${name}" handler failed:`, error);
   }
 
-  /** The handler of a misspelt event would wait for ever. */
+  /** Refuses a misspelt event name, whose handler would silently never be called. */
   #check(name: PropertyKey, handler: unknown): void {
     if (!Object.hasOwn(this.#names, name)) throw unknownName("on", "event", String(name), Object.keys(this.#names));
     if (typeof handler !== "function") throw new TypeError(`The handler of "${String(name)}" must be a function.`);
   }
 }
 
-/** Calls the application's callback, which may throw or reject. */
+/** Calls the application's callback, and passes whatever it throws or rejects with to `report`. */
 export function callSafely<T>(callback: (value: T) => unknown, value: T, report: (error: unknown) => void): void {
   try {
     const returned = callback(value);

@@ -1,4 +1,4 @@
-/** Up to three of `names` that `wanted` may have been meant as, best first. */
+/** Up to three of `names` that `wanted` may be a misspelling of, best first. */
 export function nearest(wanted: string, names: Iterable<string>): string[] {
   const target = fold(wanted.slice(0, 128));
   const near: [name: string, score: number][] = [];
@@ -18,7 +18,7 @@ export function nearest(wanted: string, names: Iterable<string>): string[] {
 
 const fold = (name: string): string => name.toLowerCase().replace(/[-_. ]/g, "");
 
-/** Edit distance, where swapping two neighbours is one edit. */
+/** Edit distance, in which swapping two adjacent characters is one edit. */
 function distance(a: string, b: string): number {
   let older: number[] = [];
   let previous = Array.from({ length: b.length + 1 }, (_, j) => j);

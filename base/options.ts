@@ -13,7 +13,7 @@ export type OptionChecks<Options> = { readonly [Key in keyof Options]-?: OptionC
  * Refuses an option that is misspelt or fails its check.
  * @param prefix goes before an option's key in a message
  * @example
- * checkOptions("record", options, { overwrite: checkFlag, maxBytes: countUpTo(1024) });
+ * checkOptions("replay", options, { ordered: checkFlag, rerun: checkNames });
  */
 export function checkOptions<Options extends object>(
   owner: string,
@@ -26,7 +26,8 @@ export function checkOptions<Options extends object>(
 }
 
 /**
- * Reads an option that is off (unset or `false`), on with its defaults (`true`), or an object that replaces some defaults.
+ * Reads an option that is off (unset or `false`), on with its defaults (`true`), or an object that replaces some
+ * defaults.
  * @example
  * readGroup("spool", options.spool, { ttlMs: 3_600_000 }, { ttlMs: checkDuration });
  */

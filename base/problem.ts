@@ -1,10 +1,10 @@
 import * as z from "zod/mini";
 import { isRecord } from "../protocol/value.js";
 
-/** The fields in which `null` is data. Anywhere else it means "absent", as many languages write it. */
+/** The fields in which `null` is data. In any other field it means "absent", which is how many languages write that. */
 const VALUE_FIELDS = ["args", "output", "data", "update"];
 
-/** Treats `null` as absent in the fields of a frame or of a part of one. */
+/** Deletes the `null` fields of a frame, or of an object within a frame, in place. */
 export function dropNulls(fields: Record<string, unknown>): Record<string, unknown> {
   for (const key in fields) {
     const field = fields[key];
@@ -15,7 +15,7 @@ export function dropNulls(fields: Record<string, unknown>): Record<string, unkno
   return fields;
 }
 
-/** What is wrong with `data`, in a few words, or nothing if it is valid. */
+/** What is wrong with `data`, in a few words, or `undefined` if it is valid. */
 export function problemWith(schema: z.core.$ZodType, data: unknown): string | undefined {
   if (z.validate(schema, data)) return undefined;
   const issue = z.safeParse(schema, data).error?.issues[0];

@@ -6,10 +6,10 @@ import { RAN_BY_REPORTED_CODE, type Ran, type ReportedCode } from "../protocol/o
 import { isToolError } from "../protocol/tool-error.js";
 import { toValue, ValueError } from "./values.js";
 
-/** An error's message is for reading; data belongs in `output`. */
+/** A longer error message is cut. Data belongs in `output`. */
 const MAX_MESSAGE_CHARS = 100_000;
 
-/** A failure in the executor's words. `ran` is needed only where the code leaves it open. */
+/** A failure as the executor reports it. `ran` is needed only where the code does not imply it. */
 export function failedResult(code: ReportedCode, message: string, ran?: Ran): ToolResult {
   return { isError: true, error: { code, message: message.slice(0, MAX_MESSAGE_CHARS), ran } };
 }
@@ -18,7 +18,7 @@ export function deniedResult(category: string, message: string): ToolResult {
   return { isError: true, error: { ...failedResult("denied", message).error, category } };
 }
 
-/** The result of a handler that returned. What cannot be sent becomes this call's failure. */
+/** The result of a handler that returned. A value that cannot be sent makes only this call fail. */
 export function returnedResult(returned: unknown, limits: WireLimits): ToolResult {
   try {
     if (returned === undefined) return {};

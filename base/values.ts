@@ -3,7 +3,7 @@ import { overLimit, type WireLimits } from "../protocol/limits.js";
 import type { Value } from "../protocol/value.js";
 import { isBytes, isRecord } from "../protocol/value.js";
 
-/** Why something cannot travel. */
+/** Why a value cannot be sent: it is not JSON data or bytes, or it is over a limit. */
 export class ValueError extends Error {
   override readonly name = "ValueError";
   /** Keys from the root to the offending part. */
@@ -21,7 +21,9 @@ interface Walk {
   limits: WireLimits;
   bytes: number;
   items: number;
-  /** Counting UTF-8 costs a pass over each string, so it is done only when the limit is in reach. */
+  /**
+   * Whether strings are measured in UTF-8 bytes. That costs a pass over each, so it is done only near the size limit.
+   */
   exact: boolean;
 }
 
@@ -47,7 +49,7 @@ export function toValue(input: unknown, limits: WireLimits): Value {
 
 const UNLIMITED = { maxMessageBytes: Infinity, maxValueBytes: Infinity, maxValueItems: Infinity, maxDepth: 2000 };
 
-/** A copy of data that has been within the limits once. */
+/** Copies data that `toValue` has already accepted, without applying the limits again. */
 export const copyValue = (value: unknown): Value => toValue(value, UNLIMITED);
 
 function copy(input: unknown, depth: number, walk: Walk): Value {
@@ -97,7 +99,7 @@ function copyObject(input: object, depth: number, walk: Walk): Value {
     const keys = Object.keys(input);
     countItems(keys.length, walk);
     const object: Record<string, Value> = {};
-    // Index keys come first. For a key such as "1023" V8 would reserve room for every lower one.
+    // Integer keys are listed first. For a key such as "1023", V8 would reserve room for every lower index.
     if ((keys[0]?.charCodeAt(0) ?? 255) <= 57) makeSparse(object);
     for (key of keys) {
       const item = (input as Record<string, unknown>)[key];
@@ -113,7 +115,10 @@ function copyObject(input: object, depth: number, walk: Walk): Value {
   }
 }
 
-/** Most arguments and results are one level of strings and numbers, and a spread copies those far quicker than a loop. */
+/**
+ * Copies an object that holds only strings, numbers and booleans, and returns `undefined` for any other. Most arguments
+ * and results are such objects, and a spread copies them far quicker than a loop.
+ */
 function copyFlat(input: object, walk: Walk): Value | undefined {
   if (walk.exact) return undefined;
   let bytes = 0;
@@ -121,7 +126,7 @@ function copyFlat(input: object, walk: Walk): Value | undefined {
   for (const key in input) {
     if (key.charCodeAt(0) <= 57 || typeof (input as Record<string, unknown>)[key] === "object") return undefined;
   }
-  // The copy is what is checked, since a getter may answer differently each time.
+  // Check the copy and not the input, since a getter may return something else each time.
   const object: Record<string, unknown> = { ...input };
   for (const key in object) {
     const item = object[key];
@@ -182,7 +187,7 @@ export function sizeOf(value: unknown): number {
   return size;
 }
 
-/** Text that is equal for equal values, whatever the order of their keys. */
+/** Serialises a value so that equal values give equal text, whatever the order of their keys. */
 export function canonical(value: unknown, bytesAsText: (bytes: Uint8Array) => string = String): string {
   if (isBytes(value)) return `<${bytesAsText(value)}>`;
   if (Array.isArray(value)) return `[${value.map((item) => canonical(item, bytesAsText)).join()}]`;

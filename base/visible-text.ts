@@ -1,16 +1,16 @@
-// What a person approves must be what they saw. Whatever would act on a display, or take no room on it, is replaced
-// by a mark in ⟨angle brackets⟩. The brackets themselves are replaced too, so no text can pass for one.
+// A person must see exactly what they approve. Control characters and invisible characters are replaced by a mark in
+// ⟨angle brackets⟩. The brackets themselves are replaced too, so that no text can imitate a mark.
 
 const EMOJI = String.raw`[\p{Extended_Pictographic}\p{Emoji_Modifier}]`;
 /** A variation selector or a joiner that is part of an emoji hides nothing. */
 const IN_EMOJI = String.raw`(?<=${EMOJI})\uFE0F|(?<=${EMOJI}\uFE0F?)\u200D(?=${EMOJI})`;
-/** More accents than any script needs are drawn over the neighbouring lines. */
+/** Combining marks beyond the four that any script needs, which would be drawn over the neighbouring lines. */
 const PILED_UP = String.raw`(?<=\p{M}{4})\p{M}`;
 /** U+2800 is the blank Braille pattern. */
 const UNSEEN = String.raw`[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800⟨⟩⇥]`;
 const HIDDEN = new RegExp(String.raw`(?![ \t\n]|${IN_EMOJI})(?:${UNSEEN}|${PILED_UP})`, "gu");
 
-/** Deeper than code is indented, and enough to push the rest of a line out of sight. */
+/** A run of blanks that is longer than code is indented, and could push the rest of a line out of sight. */
 const BLANKS = /[ \t]{33,}/g;
 const MAX_BLANK_LINES = 3;
 
@@ -40,7 +40,7 @@ export function visibleLines(text: string): string[] {
   return lines;
 }
 
-/** Untrusted text as one line that is safe to show. Past `maxChars` of the text, it says how much is left out. */
+/** Untrusted text as one line that is safe to show. Text beyond `maxChars` is replaced by its number of characters. */
 export function visibleLine(text: string, maxChars = Infinity): string {
   const splitsPair = (text.codePointAt(maxChars - 1) ?? 0) > 0xffff;
   const kept = text.slice(0, splitsPair ? maxChars - 1 : maxChars);
@@ -56,8 +56,8 @@ export function visibleJson(value: unknown): string {
 }
 
 /**
- * Writes what takes no room as `\u{…}`, for text that a model reads or that goes into a summary. The marks of
- * `visibleLine` would not do there, since whoever shows that text replaces them in turn.
+ * Writes invisible characters as `\u{…}`, for text that a model reads or that goes into a summary. The ⟨marks⟩ of
+ * `visibleLine` would not do there, because their brackets are escaped again when that text is shown.
  */
 export function escapeInvisible(text: string): string {
   return text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);

@@ -13,9 +13,9 @@ export interface ApprovalRequest {
   summary: string;
   /** The details: for a file change, a unified diff. */
   preview?: string;
-  /** Why a person is asked, where it is more than the trust mode. */
+  /** Why a person is asked, if there is a reason besides the trust mode. */
   reason?: string;
-  /** What allowing it for the conversation would cover. */
+  /** What the grant would cover, if the person allows this call for the whole conversation. */
   covers: string;
 }
 
@@ -31,7 +31,7 @@ export type ApprovalAnswer =
     }
   | {
       decision: "deny";
-      /** For the model. */
+      /** What the person wants the model to know. */
       feedback?: string;
     };
 
@@ -41,5 +41,5 @@ export type Approve = (
   context: { signal: AbortSignal },
 ) => ApprovalAnswer | Promise<ApprovalAnswer>;
 
-/** The `category` by which a host that accepts others' approvals hands the asking to the server. */
+/** The error `category` by which a client that accepts remote approvals tells the server to ask for the approval. */
 export const NEEDS_APPROVAL = "needs_approval";

@@ -1,4 +1,4 @@
-/** Why a socket was closed. docs/protocol.md says after which a client should connect again. */
+/** Why a socket was closed. docs/protocol.md says after which codes a client should reconnect. */
 export const closeCodes = {
   normal: 1000,
   message_too_large: 1009,
@@ -20,7 +20,7 @@ export function closeCause(code: number): CloseCause | undefined {
   return (Object.keys(closeCodes) as CloseCause[]).find((cause) => closeCodes[cause] === code);
 }
 
-/** A close reason holds 123 bytes; keeping to ASCII makes that 123 characters. */
+/** Fits a message into a close reason, which holds 123 bytes. Keeping to ASCII makes that 123 characters. */
 export function closeReason(message: string): string {
   return message.replace(/[^\x20-\x7e]/g, "?").slice(0, 123);
 }

@@ -17,10 +17,11 @@ export interface ImageBlock {
 /** A piece of what the model reads. */
 export type Block = TextBlock | ImageBlock;
 
-/** A block, or shorthand for one: a string is text, and an image's data may be base64. */
+/** A block or its shorthand: a string stands for a text block, and an image's data may be base64. */
 export type BlockInput = string | TextBlock | { type: "image"; mimeType: string; data: Uint8Array | string };
 
-// A symbol cannot come from JSON, so no data is mistaken for content. It is global so that it survives bundling twice.
+// A symbol cannot come from JSON, so no data is mistaken for content. It is a global symbol so that two copies of this
+// package agree on it.
 const CONTENT: unique symbol = Symbol.for("toolferry.content");
 
 /** A handler's result made of blocks. See {@link content}. */

@@ -1,4 +1,4 @@
-/** A refused connection, listener or message. Calls never throw this: they resolve with an outcome. */
+/** The error for a refused connection, listener or message. Calls never throw it: they resolve with an outcome. */
 export class ToolferryError extends Error {
   override readonly name = "ToolferryError";
 

@@ -3,7 +3,9 @@ import { MAX_ID_LENGTH, MAX_TIMER_MS } from "./limits.js";
 import { EFFECTS } from "./tool-schema.js";
 import { isBytes, isRecord } from "./value.js";
 
-/** What a client can opt into through `Hello.features`. docs/protocol.md says what each asks of it. */
+/**
+ * What a client can opt into through `Hello.features`. docs/protocol.md says what each feature requires of the client.
+ */
 export const FEATURES = ["tickets", "chunks", "heartbeat", "resume", "approvals"] as const;
 export type Feature = (typeof FEATURES)[number];
 
@@ -14,7 +16,7 @@ const count = z.number().check(z.gte(0));
 const duration = z.number().check(z.gte(0), z.lte(MAX_TIMER_MS));
 const value = z.optional(z.unknown());
 const bytes = z.custom<Uint8Array>(isBytes, "expected bytes");
-const record = z.custom<Record<string, unknown>>(isRecord, "expected an object");
+const object = z.custom<Record<string, unknown>>(isRecord, "expected an object");
 const ran = z.enum(["no", "yes", "maybe"]);
 
 const frame = <Type extends string, Shape extends z.core.$ZodShape>(type: Type, shape: Shape) =>
@@ -52,7 +54,7 @@ const callState = z.object({
   runningMs: z.optional(count),
   approvedBy: z.optional(z.object({ subject: z.optional(text), name: z.optional(text) })),
   progress: value,
-  outcome: z.optional(record),
+  outcome: z.optional(object),
 });
 
 const bothWays = {
@@ -80,7 +82,7 @@ export const clientFrames = {
   Listen: frame("Listen", {
     ...listener,
     requestId: z.optional(count),
-    // Checked one by one, so that a bad tool does not take its neighbours with it.
+    // Each tool is checked later by itself, so that one bad tool does not get the whole list refused.
     tools: z.optional(z.array(z.unknown())),
     name: z.optional(id),
     watch: flag,
@@ -197,5 +199,5 @@ export type ServerFrame<Type extends keyof typeof serverFrames = keyof typeof se
 /** A frame from either side. */
 export type Frame = ClientFrame | ServerFrame;
 
-/** What running a tool came to: the part of a `ReplyToTool` that is not its address. */
+/** The result of running a tool: a `ReplyToTool` without the fields that identify the call. */
 export type ToolResult = Pick<ClientFrame<"ReplyToTool">, "output" | "content" | "isError" | "error">;

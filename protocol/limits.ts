@@ -1,7 +1,7 @@
 const KiB = 1024;
 const MiB = 1024 * KiB;
 
-/** Bounds on what travels. The server states its own in `Welcome`, and the client keeps to them. */
+/** Limits on what is sent over a socket. The server states its limits in `Welcome`, and the client keeps to them. */
 export interface WireLimits {
   /** One WebSocket message. Larger frames travel in chunks. */
   maxMessageBytes: number;
@@ -17,7 +17,7 @@ export interface WireLimits {
 export interface Limits extends WireLimits {
   /** Bytes a socket may send before its `Hello` is accepted. */
   maxHelloBytes: number;
-  /** How long a new socket has to be welcomed. */
+  /** How long a new socket may take to have its `Hello` accepted. */
   helloTimeoutMs: number;
   /** Open sockets, and separately, clients inside their resume window. */
   maxConnections: number;
@@ -31,13 +31,15 @@ export interface Limits extends WireLimits {
   maxPendingCalls: number;
   /** Calls without an outcome, in one conversation. */
   maxPendingCallsPerConversation: number;
-  /** Results that wait for their dispatch, on the whole server. */
+  /** Results of `forward` that have arrived before the `dispatch` that collects them, on the whole server. */
   maxEarlyReplies: number;
-  /** The size of those results together. */
+  /** The total size of the results that wait for their `dispatch`. */
   maxEarlyReplyBytes: number;
   /** How long a result waits for its dispatch. */
   earlyReplyTtlMs: number;
-  /** Call ids remembered for a listener that replies without tickets. Beyond that it must send them. */
+  /**
+   * Call ids remembered for a listener that replies without tickets. Beyond this many, the listener must send tickets.
+   */
   maxUsedCallIds: number;
   /** Bytes queued for one client that is slow or away. */
   maxUnsentBytes: number;
@@ -67,10 +69,10 @@ export const defaultLimits: Readonly<Limits> = {
 /** Conversation ids, call ids, turn ids, tickets and listener names are held in tables, so they are short. */
 export const MAX_ID_LENGTH = 512;
 
-/** The longest delay that a JavaScript timer keeps; a longer one fires at once. */
+/** The longest delay that `setTimeout` supports. A longer delay fires at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
-/** The words of every refusal by a limit, so that each names the option and its value. */
+/** The message for anything that is over a limit, so that every such message names the option and its value. */
 export function overLimit<Name extends keyof Limits>(what: string, name: Name, limits: Pick<Limits, Name>): string {
   return `${what} is over the limit (${name} = ${limits[name]})`;
 }

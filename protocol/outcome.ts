@@ -30,7 +30,10 @@ export interface CallError {
   code: ErrorCode;
   /** Written for the model: what happened and what to do next. */
   message: string;
-  /** Whether the cause may pass. It is safe to repeat the call only if, besides, it is idempotent or `ran` is `no`. */
+  /**
+   * Whether the cause may be temporary. Repeating the call is safe only if its tool is also idempotent, or `ran` is
+   * `no`.
+   */
   retryable: boolean;
   ran: Ran;
   /** A finer cause within the code, such as `not_found`. */
@@ -48,7 +51,7 @@ interface OutcomeBase {
   content: Block[];
   /** The text of `content`. */
   text: string;
-  /** How often it was tried, where the retry guard is on. */
+  /** How many times the call was tried, if the retry guard is on. */
   attempts?: number;
   /** The loop guard gave a recent result instead of running the call. */
   reused?: true;
@@ -57,7 +60,7 @@ interface OutcomeBase {
 /** The outcome of a call whose tool returned. */
 export interface Success extends OutcomeBase {
   ok: true;
-  /** What the handler returned, after hooks. */
+  /** What the handler returned, as changed by any `afterCall`. */
   output: unknown;
   error?: undefined;
 }
@@ -65,7 +68,7 @@ export interface Success extends OutcomeBase {
 /** The outcome of a call that was refused, failed or got no result. */
 export interface Failure extends OutcomeBase {
   ok: false;
-  /** What there was so far. */
+  /** The partial output that the tool had produced, if any. */
   output?: unknown;
   error: CallError;
 }
@@ -73,7 +76,9 @@ export interface Failure extends OutcomeBase {
 /** The one result of a dispatch. */
 export type Outcome = Success | Failure;
 
-/** The codes an executor may report, each with the `ran` that it implies. The rest are for the server to say. */
+/**
+ * The codes that an executor may report, each with the `ran` that it implies. Only the server may use the other codes.
+ */
 export const RAN_BY_REPORTED_CODE = {
   tool_error: "yes",
   invalid_result: "yes",

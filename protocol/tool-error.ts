@@ -3,19 +3,19 @@ import type { Ran } from "./outcome.js";
 /** What a handler can say about its failure. */
 export interface ToolErrorOptions extends ErrorOptions {
   /**
-   * `tool_error` by default. `denied`, `invalid_arguments` and `limit_reached` promise that nothing was done.
-   * `timeout` and `cancelled` say that the work was cut short, and `unavailable` that what does the work has gone.
+   * `tool_error` by default. `denied`, `invalid_arguments` and `limit_reached` promise that nothing was done. `timeout`
+   * and `cancelled` say that the work was cut short, and `unavailable` that the service behind the tool has gone.
    */
   code?: "tool_error" | "denied" | "invalid_arguments" | "limit_reached" | "timeout" | "cancelled" | "unavailable";
   /** For `timeout`, `cancelled` and `unavailable`: whether the work had begun. `maybe` by default. */
   ran?: Ran;
   /** A finer cause for programs, such as `not_found`, `conflict` or `rate_limited`. */
   category?: string;
-  /** Whether the cause may pass. */
+  /** Whether the cause may be temporary. */
   retryable?: boolean;
   /** How long to wait before trying again. Implies `retryable`. */
   retryAfterMs?: number;
-  /** What there was so far: data or `content(...)`. */
+  /** The partial output so far: data or `content(...)`. */
   output?: unknown;
 }
 
@@ -31,7 +31,7 @@ export class ToolError extends Error {
 
   constructor(
     message: string,
-    /** What it was made with. */
+    /** The options that the error was made with. */
     readonly details: ToolErrorOptions = {},
   ) {
     super(message, details);

@@ -17,29 +17,29 @@ export interface ToolSpec {
   effect: Effect;
   /** Running it twice does no more than running it once. True by default for `read` tools. */
   idempotent?: boolean;
-  /** It asks a person: shown on every listener that can answer, and the first valid answer wins. */
+  /** The tool asks a person. Its call is shown on every listener that can answer, and the first valid answer wins. */
   interactive?: boolean;
   /** Replaces the server's timeout for this tool. */
   timeoutMs?: number;
-  /** The arguments that name the files it touches. Batches and policy rules use them. */
+  /** The arguments that name the files which the tool touches. Batches and policy rules use them. */
   paths?: string[];
-  /** It has a `prepare`, which may give a call another effect. `defineTool` sets this. */
+  /** The tool has a `prepare`, which may give a call another effect. `defineTool` sets this. */
   prepares?: boolean;
-  /** Some of its calls only read, as `prepare` will say, so it stays on offer in plan mode. */
+  /** The tool's `prepare` finds that some calls only read, so the tool stays on offer in plan mode. */
   sometimesReads?: boolean;
   /** How secret its results are, for taint. `public` by default. */
   sensitivity?: Sensitivity;
-  /** It can carry data out: to the network, or to other people. */
+  /** The tool can send data out: to the network, or to other people. */
   outbound?: boolean;
-  /** The most that an outbound tool may be trusted with. `public` by default. */
+  /** The highest taint at which an outbound tool runs without an approval. `public` by default. */
   clearance?: Sensitivity;
-  /** It is meant to be called again and again with the same arguments, so that is no loop. */
+  /** The tool is meant to be called repeatedly with the same arguments, so the loop guard ignores it. */
   poller?: boolean;
   /** A label of your own, such as `network`, by which the server can set timeouts. */
   category?: string;
-  /** What stands behind it, such as an MCP server. Tools of one source share a circuit breaker. */
+  /** The service behind the tool, such as an MCP server. Tools of one source share a circuit breaker. */
   source?: string;
-  /** A hint to keep it out of the advertised list until the model looks for it. */
+  /** A hint to keep the tool out of the advertised list until the model searches for it. */
   deferred?: boolean;
 }
 
@@ -68,9 +68,12 @@ export interface ToolContext {
   traceparent: string | undefined;
   /** Fires on timeout, cancellation, or loss of the connection beyond repair. */
   readonly signal: AbortSignal;
-  /** Fires when the listener closes: the end of anything that outlives its call. */
+  /** Fires when the listener closes. Use it to stop work that outlives its call. */
   readonly listenerSignal: AbortSignal;
-  /** What `prepare` said, if it was asked. It has a `digest` only if a person approved that; check it under your own locks. */
+  /**
+   * What `prepare` returned, if it was called. It has a `digest` only if a person approved that digest; compare it with
+   * the current state while you hold your own locks.
+   */
   prepared: Preparation | undefined;
   /**
    * Sends an update to the caller's `onProgress` and to watchers. A slow connection drops updates.
@@ -107,7 +110,9 @@ export interface ToolDefinition<Args, Context = ToolContext>
   effect?: Effect;
   /** Treat the tool as under `trust: "ask"` when its listener sets no trust mode. */
   guarded?: boolean;
-  /** Describes a call without doing anything. It throws if the call is bound to fail, and then nobody is asked. */
+  /**
+   * Describes a call without doing anything. Throw if the call is bound to fail, so that nobody is asked to approve it.
+   */
   prepare?(args: Args, context: Context): Preparation | Promise<Preparation>;
   /** Returns text, JSON data, bytes or `content(...)`. */
   run(args: Args, context: Context): unknown;

@@ -3,19 +3,22 @@ import { EFFECTS } from "./tool-schema.js";
 
 export const TRUST_MODES = ["plan", "ask", "auto", "full"] as const;
 
-/** How much may happen without a person: `plan` only reads, `ask` asks before a change, `auto` only before a destructive one, `full` never. */
+/**
+ * How much may happen without a person: `plan` only reads, `ask` asks before a change, `auto` asks only before a
+ * destructive change, and `full` never asks.
+ */
 export type TrustMode = (typeof TRUST_MODES)[number];
 
 export type Verdict = "run" | "ask" | "refuse";
 
-/** The one table that server and client both go by. */
+/** What each trust mode does with each effect. Server and client share this table. */
 const TABLE: Record<Effect, Record<TrustMode, Verdict>> = {
   read: { plan: "run", ask: "run", auto: "run", full: "run" },
   write: { plan: "refuse", ask: "ask", auto: "run", full: "run" },
   destructive: { plan: "refuse", ask: "ask", auto: "ask", full: "run" },
 };
 
-/** A caution only ever tightens the table, and `full` ignores it. */
+/** A caution turns "run" into "ask", except in `full` mode. It never loosens a verdict. */
 export function verdictFor(mode: TrustMode, effect: Effect, caution?: string): Verdict {
   const verdict = TABLE[effect][mode];
   return verdict === "run" && caution && mode !== "full" ? "ask" : verdict;

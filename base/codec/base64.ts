@@ -1,4 +1,4 @@
-/** A multiple of three, so that only the last piece is padded, and few enough to pass as arguments. */
+/** A multiple of three, so that only the last piece is padded, and small enough to pass as a function's arguments. */
 const PIECE_BYTES = 3 * 4096;
 
 /** Standard base64, with padding. */
@@ -14,7 +14,7 @@ export function toBase64(bytes: Uint8Array): string {
 /** The bytes of `text`, or `undefined` unless it is exactly what `toBase64` would write. */
 export function fromBase64(text: string): Uint8Array | undefined {
   if (globalThis.Buffer) {
-    // Buffer skips what it does not understand; writing it back is quicker than a pattern at finding that out.
+    // Buffer skips invalid characters. Encoding the result again finds them quicker than a regular expression would.
     const buffer = Buffer.from(text, "base64");
     if (buffer.toString("base64") !== text) return undefined;
     return new Uint8Array(buffer.buffer, buffer.byteOffset, buffer.length);

@@ -11,13 +11,13 @@ export interface RawFrame {
 /** Turns frames into one WebSocket message and back. */
 export interface Codec {
   readonly name: CodecName;
-  /** The WebSocket subprotocol that selects it. */
+  /** The WebSocket subprotocol that selects this codec. */
   readonly subprotocol: string;
   /** Whether its messages are binary rather than text. */
   readonly binary: boolean;
   /**
-   * One message: the frame itself if there is only one, else an array. The result is the caller's to keep.
-   * It may be written `into` a buffer of the caller's, if it fits.
+   * Encodes one message: the frame itself if there is only one, otherwise an array of frames. The caller owns the
+   * result, which may be a view of `into` if the message fits there.
    */
   encode(frames: readonly RawFrame[], into?: Uint8Array): Uint8Array | string;
   /**
@@ -34,7 +34,7 @@ export class DecodeError extends Error {
 
   constructor(
     message: string,
-    /** It is over a limit, rather than malformed. */
+    /** The message is over a limit, rather than malformed. */
     readonly tooLarge = false,
   ) {
     super(message);

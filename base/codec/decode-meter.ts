@@ -5,8 +5,8 @@ const MIN_DEPTH_CAP = 10_000;
 const MIN_SPARE_ITEMS = 65_536;
 
 /**
- * What decoding one message may cost. It is well above the limits on one value, so that a value which is
- * merely over those fails alone instead of taking the connection with it.
+ * Bounds the nesting and the items of one message while it is decoded. The bounds are well above the limits on one
+ * value, so that a value which is merely over those limits fails alone instead of closing the connection.
  */
 export class DecodeMeter {
   readonly depth: number;
@@ -15,12 +15,12 @@ export class DecodeMeter {
 
   constructor(private readonly limits: WireLimits) {
     this.depth = Math.max(MIN_DEPTH_CAP, 2 * limits.maxDepth);
-    // `sizeOf` counts at least four bytes an item, so a batch that it puts within maxMessageBytes always fits.
+    // `sizeOf` counts at least four bytes an item, so frames that it measures as within maxMessageBytes always pass.
     this.items = limits.maxValueItems + Math.max(MIN_SPARE_ITEMS, Math.floor(limits.maxMessageBytes / 4));
   }
 
   /**
-   * Accounts for `items` more, found inside `depth` arrays and objects.
+   * Counts `items` more items, found inside `depth` levels of arrays and objects.
    * @throws DecodeError
    */
   spend(items: number, depth: number): void {

@@ -1,7 +1,7 @@
 import { isRecord } from "../../protocol/value.js";
 import { DecodeError } from "./codec.js";
 
-/** Stands for a part of a message that has no value. `toValue` refuses it by name, so only its frame fails. */
+/** A placeholder for a part of a message that cannot be decoded. `toValue` refuses it, so only its own frame fails. */
 export class Unreadable {
   /** @param what Completes "a … is neither JSON data nor bytes". */
   constructor(what: string) {

@@ -1,11 +1,14 @@
 import { type FastBuffer, HOT_DEPTH, hasFastBuffer } from "./hot-write.js";
 import { EXT_TEXT } from "./msgpack-extensions.js";
 
-/** Far below any meter for a message, so that no count need be kept against one. */
+/** Far below what a `DecodeMeter` allows any message, so the fast path needs no meter. */
 const MAX_ITEMS = 4096;
 const NONE = globalThis.Buffer?.alloc?.(0) as FastBuffer;
 
-/** Keys, conversation ids and tool names come again and again, and a string that V8 has seen is quicker to use. */
+/**
+ * A cache of short strings, by hash. Keys, conversation ids and tool names repeat, and V8 is quicker with a string that
+ * it has seen.
+ */
 const recent: string[] = new Array(512).fill("");
 
 let bytes = NONE;
@@ -13,8 +16,9 @@ let at = 0;
 let items = 0;
 
 /**
- * What the library would read from a message of calls or replies, in one pass where it takes two.
- * Gives nothing for a message that is out of the ordinary in any way, and the library then reads or refuses it.
+ * The fast path for a message of packed calls or replies: one pass, where scanning and then the msgpack library take
+ * two. Returns `undefined` for anything unusual, which `fromMsgpack` then reads or refuses.
+ * This and `writeHot` save about a tenth of a call's CPU (`npm run bench -- throughput`).
  */
 export function readHot(message: Uint8Array): unknown {
   if (!hasFastBuffer() || !startsWithRow(message)) return undefined;
@@ -33,7 +37,10 @@ function startsWithRow(message: Uint8Array): boolean {
   return (first === 0xdc || first >> 4 === 9) && (next >> 4 === 9 || next === 1 || next === 2);
 }
 
-/** `undefined` means giving up. */
+/**
+ * Reads one value, or returns `undefined` to leave the message to the library. `repeats` looks a string up in the
+ * cache.
+ */
 function read(depth: number, repeats: boolean): unknown {
   const type = bytes[at++];
   if (type === undefined) return undefined;
@@ -55,7 +62,7 @@ function read(depth: number, repeats: boolean): unknown {
   return bytes.readDoubleBE(at - 8);
 }
 
-/** A length that is cut short leaves `at` past the end, which the caller finds. */
+/** If the message ends within the length, `at` is left past the end, which the caller checks for. */
 function readLength(widthIndex: number): number {
   let length = 0;
   for (let left = 1 << widthIndex; left > 0; left--) length = length * 256 + (bytes[at++] ?? 0);
@@ -67,7 +74,7 @@ function readArray(length: number, depth: number): unknown {
   if (depth >= HOT_DEPTH || items > MAX_ITEMS) return undefined;
   const array: unknown[] = new Array(length);
   for (let i = 0; i < length; i++) {
-    // In a row these are the conversation id and the tool's name.
+    // In a packed frame, positions 2 and 5 are the conversation id and the tool's name.
     const item = read(depth + 1, depth < 0 && (i === 2 || i === 5));
     if (item === undefined) return undefined;
     array[i] = item;
@@ -94,7 +101,7 @@ function readText(length: number): string | undefined {
   if (at + length > bytes.length) return undefined;
   at += length;
   const text = bytes.utf8Slice(at - length, at);
-  // It may stand for bytes that are not UTF-8.
+  // U+FFFD may stand for bytes that are not UTF-8.
   return text.includes("\ufffd") ? undefined : text;
 }
 
@@ -111,7 +118,7 @@ function readRecent(length: number): string | undefined {
     return known;
   }
   const text = readText(length);
-  // Only ASCII has a character for each byte.
+  // The cache compares characters with bytes, so it holds only ASCII.
   if (text?.length === length) recent[hash] = text;
   return text;
 }

@@ -1,17 +1,17 @@
 import { EXT_TEXT, LONG_TEXT } from "./msgpack-extensions.js";
 
-/** Node's Buffer has these, and they skip the argument checks that cost as much as a short string. */
+/** Undocumented methods of Node's Buffer. They skip argument checks that cost as much as converting a short string. */
 export interface FastBuffer extends Buffer {
   utf8Write(text: string, offset: number): number;
   utf8Slice(start: number, end: number): string;
 }
 
-/** The least `maxDepth` there can be. Anything deeper is left to the library. */
+/** The lowest value that `maxDepth` may be set to. Deeper data is left to the msgpack library. */
 export const HOT_DEPTH = 8;
-/** The most that a number, or the header of anything else, takes, and room to tell that a string was cut short. */
+/** Free bytes required after each write: enough for a number or any header, and to notice that a string did not fit. */
 const MARGIN = 16;
 
-/** Messages are written one after another into a slab, which spares each an allocation and a copy. */
+/** Messages are written one after another into a shared slab, which saves an allocation and a copy for each. */
 const SLAB_BYTES = 64 * 1024;
 const LEAST_ROOM = 16 * 1024;
 
@@ -24,8 +24,9 @@ let out = slab;
 let at = 0;
 
 /**
- * The bytes that the library would write for a message of calls or replies, in one pass where it takes four.
- * Gives nothing for a message that is out of the ordinary or does not fit, and the library then writes it.
+ * The fast path for a message of packed calls or replies: the same bytes as `toMsgpack`, in one pass instead of four.
+ * Returns `undefined` for a message that is unusual or does not fit, which `toMsgpack` then writes.
+ * This and `readHot` save about a tenth of a call's CPU (`npm run bench -- throughput`).
  */
 export function writeHot(message: unknown, into: Uint8Array | undefined): Uint8Array | undefined {
   if (!hasFastBuffer()) return undefined;
@@ -83,7 +84,7 @@ function writeText(text: string): boolean {
     return all < 0x80;
   }
   if (!text.isWellFormed()) return false;
-  // Written where it would go if it were ASCII, and moved if its header turns out longer.
+  // The text is written as if it were ASCII, and moved if its size in bytes needs a longer header.
   const start = at + 2 + widthOf(length);
   const size = out.utf8Write(text, start);
   if (start + size + MARGIN > out.length) return false;
@@ -115,7 +116,9 @@ function writeNumber(value: number): boolean {
 
 const widthOf = (length: number): number => (length < 0x100 ? 1 : length < 0x10000 ? 2 : 4);
 
-/** `first` is the type byte for a width of one. Those for two and four follow it. */
+/**
+ * Writes a type byte and a length. `first` is the type for a one-byte length; those for two and four bytes follow it.
+ */
 function writeLength(first: number, length: number, leastWidth: number): void {
   const width = Math.max(leastWidth, widthOf(length));
   out[at++] = first + (width >> 1);

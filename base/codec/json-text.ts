@@ -24,7 +24,7 @@ export function fromJsonText(text: string): unknown {
   try {
     value = JSON.parse(text);
   } catch {
-    // The parser's own words quote the text, which may hold a token and must not reach a log.
+    // The parser's error quotes the text, which may hold a token and must not reach a log.
     throw new DecodeError("the message holds invalid JSON");
   }
   return MAY_HOLD_BYTES.test(text) ? restoreAll(value, restoreBytes) : value;
@@ -61,7 +61,7 @@ function bytesKeyOf(object: Record<string, unknown>): string | undefined {
 }
 
 /**
- * Charges the nesting and items of JSON text to `meter` before any of it is built. Syntax is left to the parser.
+ * Counts the nesting and items of JSON text on `meter` before any value is built. Syntax is left to the parser.
  * @throws DecodeError
  */
 export function scanJson(text: string, meter: DecodeMeter): void {

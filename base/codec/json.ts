@@ -16,7 +16,7 @@ export const jsonCodec: Codec = {
     const text = typeof message === "string" ? message : fromUtf8(message);
     if (text === undefined) throw new DecodeError("the message is not UTF-8");
     const meter = new DecodeMeter(limits);
-    // A level or an item takes two characters at least, so a short message cannot be over the meter.
+    // A level or an item takes at least two characters, so a short message cannot be over the meter's bounds.
     if (text.length > 2 * Math.min(meter.depth, meter.items)) scanJson(text, meter);
     return framesOf(fromJsonText(text));
   },

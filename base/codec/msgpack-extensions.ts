@@ -1,7 +1,10 @@
-/** A value as the JSON codec's text, for what UTF-8 cannot hold: lone surrogates. */
+/** The extension type for a value written as the JSON codec's text. It carries lone surrogates, which UTF-8 cannot. */
 export const EXT_JSON = 1;
 
-/** A string as its UTF-8. The runtime converts these, where the library would go character by character. */
+/**
+ * The extension type for a string as UTF-8. The runtime converts it at once; the library would go character by
+ * character.
+ */
 export const EXT_TEXT = 2;
 
 /** From this length on, a string is quicker to write and read as `EXT_TEXT`. */

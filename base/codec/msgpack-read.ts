@@ -11,13 +11,13 @@ const UNKNOWN_EXTENSION = new Unreadable("msgpack timestamp or unknown extension
 const INVALID_TEXT = new Unreadable("string that is not UTF-8");
 const INVALID_KEY = new Unreadable("map whose key is not text");
 
-/** Goes before a key that the library must not assign as it is. It is always taken off again, so no peer learns it. */
+/** A prefix for keys that are unsafe for the library to assign. It is always removed again, so no peer learns it. */
 const MASK = `\ud800${Math.random().toString(36)}`;
 const INVALID_KEY_NAME = `${MASK}?`;
-/** V8 reserves room for every index below such a key: `{ 1023: 0 }` is five bytes on the wire, and 12 KiB built. */
+/** V8 reserves room for every index below such a key: `{ 1023: 0 }` is five bytes on the wire, and 12 KiB in memory. */
 const COSTLY_INDEX = /^\d{2,4}$/;
 
-/** Whether the current message has had anything masked. */
+/** Whether any key or string of the current message has been given the `MASK` prefix. */
 let masked = false;
 
 const extensionCodec = { tryToEncode: () => null, decode: readExtension };
@@ -27,10 +27,10 @@ const extensionCodec = { tryToEncode: () => null, decode: readExtension };
  * @throws DecodeError
  */
 export function fromMsgpack(message: Uint8Array, meter: DecodeMeter): unknown {
-  // Views of a Buffer would be Buffers.
+  // Decoded bytes are views of the input, and must be plain Uint8Arrays rather than Buffers.
   const bytes = scanMsgpack(new Uint8Array(message.buffer, message.byteOffset, message.length), meter);
   masked = false;
-  // A decoder is cheap to make, and one that was kept would keep its last message.
+  // A decoder is cheap to make, and a shared decoder would hold on to its last message.
   const value = new Decoder({ extensionCodec, context: meter, mapKeyConverter: readKey }).decode(bytes);
   return masked ? restoreAll(value, unmask) : value;
 }

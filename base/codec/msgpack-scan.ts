@@ -23,13 +23,16 @@ const EXT_32_HEADER_BYTES = 6;
 const PROTO = "__proto__";
 
 /**
- * Makes a message safe for the library, which allocates whatever a header declares and alters or refuses some strings.
- * Checks that it is one whole value within `meter`, and returns it, or a copy with those strings as `EXT_TEXT`.
+ * Makes a message safe for the msgpack library, which allocates whatever a header declares and misreads some strings.
+ * Checks that the message is one whole value within the bounds of `meter`. Returns the message, or a copy in which
+ * those strings are `EXT_TEXT`.
  * @throws DecodeError
  */
 export function scanMsgpack(bytes: Uint8Array, meter: DecodeMeter): Uint8Array {
   const end = bytes.length;
-  /** Values still due in the innermost array or map, and in each one around it. */
+  /**
+   * How many values are still to be read in the innermost array or map. `outer` has the same for the enclosing ones.
+   */
   let due = 1;
   const outer: number[] = [];
   let misread: Span[] | undefined;

@@ -5,9 +5,9 @@ import { EXT_JSON, EXT_TEXT, LONG_TEXT } from "./msgpack-extensions.js";
 import { substitute } from "./substitute.js";
 import { toUtf8 } from "./utf8.js";
 
-/** A larger message gets an encoder of its own, so that the shared one never holds much memory. */
+/** A larger message gets its own encoder, so that the shared encoder never holds much memory. */
 const MAX_SHARED_BYTES = 32 * 1024;
-/** The most that a number, or the header of anything else, takes. */
+/** The most bytes that a number, or the header of any other value, takes. */
 const MAX_HEADER_BYTES = 9;
 
 const extensionCodec: ExtensionCodecType<undefined> = {
@@ -18,14 +18,14 @@ const extensionCodec: ExtensionCodecType<undefined> = {
 const options = { extensionCodec, ignoreUndefined: true, maxDepth: Number.POSITIVE_INFINITY };
 const shared = new Encoder(options);
 
-/** An upper bound on the bytes of what `prepare` has seen of the current message. */
+/** An upper bound on the encoded size of the current message, added up by `prepare`. */
 let size = 0;
 
 /** JSON data plus bytes, as msgpack. */
 export function toMsgpack(value: unknown): Uint8Array {
   size = 0;
   const prepared = prepare(value);
-  // Sized beforehand and handed over whole, so that large bytes are copied once.
+  // The encoder's buffer is sized beforehand and returned without a copy, so large bytes are copied only once.
   if (size > MAX_SHARED_BYTES) return new Encoder({ ...options, initialBufferSize: size }).encodeSharedRef(prepared);
   const bytes = shared.encodeSharedRef(prepared);
   const copy = globalThis.Buffer?.allocUnsafe(bytes.length) ?? new Uint8Array(bytes.length);
@@ -33,7 +33,7 @@ export function toMsgpack(value: unknown): Uint8Array {
   return copy;
 }
 
-/** Puts extensions in the place of what the library would write wrongly or slowly. */
+/** Replaces with extension types the values that the library would write wrongly or slowly. */
 function prepare(value: unknown): unknown {
   size += MAX_HEADER_BYTES;
   if (typeof value === "string") {

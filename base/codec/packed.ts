@@ -4,11 +4,13 @@ import type { RawFrame } from "./codec.js";
 const FORWARD = 1;
 const REPLY = 2;
 
-/** A hot frame as an array of its fields by position, if that loses nothing; otherwise the frame itself. */
+/**
+ * A call or a reply as an array of its fields by position, if that loses nothing. Any other frame is returned as it is.
+ */
 export function pack(frame: RawFrame): unknown {
   if (frame.type === "ToolCallForward") {
     const f = frame as ServerFrame<"ToolCallForward">;
-    // Nil means absent, so arguments that are null go by name.
+    // In a packed frame nil means absent, so a call whose arguments are `null` keeps its named fields.
     if (f.args === null || (f.childId ?? f.traceparent ?? f.purpose ?? f.terms) !== undefined) return frame;
     return [
       FORWARD,

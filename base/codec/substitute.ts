@@ -1,6 +1,6 @@
 /**
- * An array or object with each of its children passed through `replace`.
- * It is copied only if a child changes, so ordinary data costs no allocation and the caller's is never altered.
+ * An array or object with each of its children passed through `replace`. The parent is copied only if a child changes,
+ * so ordinary data costs no allocation and the caller's data is never altered.
  */
 export function substitute(parent: object, replace: (child: unknown) => unknown): object {
   if (Array.isArray(parent)) {

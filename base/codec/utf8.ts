@@ -3,13 +3,13 @@ const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
 /** The UTF-8 of well-formed text. */
 export function toUtf8(text: string): Uint8Array {
-  // Buffer takes small results from a pool, which is several times quicker than an allocation each.
+  // Buffer takes small results from a pool, which is several times quicker than allocating each.
   return globalThis.Buffer?.from(text) ?? encoder.encode(text);
 }
 
 /** The text of `bytes`, a leading U+FEFF included, or `undefined` if they are not UTF-8. */
 export function fromUtf8(bytes: Uint8Array): string | undefined {
-  // A fatal decoder would throw, and a message can hold a million bad strings.
+  // A decoder with `fatal: true` would throw, which is too slow for a message that holds a million invalid strings.
   const text = decoder.decode(bytes);
   return text.includes("\ufffd") && !isUtf8(bytes, 0, bytes.length) ? undefined : text;
 }
@@ -21,7 +21,7 @@ export function isUtf8(bytes: Uint8Array, start: number, end: number): boolean {
     if (lead < 0x80) continue;
     const stop = at + (lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3);
     if (lead < 0xc2 || lead > 0xf4 || stop > end) return false;
-    // These four leads could also spell an overlong form, a surrogate or something beyond U+10FFFF.
+    // The lead bytes E0, ED, F0 and F4 could also start an overlong form, a surrogate or a value beyond U+10FFFF.
     const second = bytes[at] as number;
     if (second < 0xa0 ? lead === 0xe0 : lead === 0xed) return false;
     if (second < 0x90 ? lead === 0xf0 : lead === 0xf4) return false;

@@ -14,7 +14,9 @@ const EXPLAINING: WorkLimits = { ...UNTRUSTED, steps: 20_000_000 };
 
 const rules = new WeakMap<JsonSchema, Rule>();
 
-/** Checks arguments against the application's own JSON Schema. As on the server, an unusable schema passes everything. */
+/**
+ * Checks arguments against the application's own JSON Schema. As on the server, an unusable schema passes everything.
+ */
 export function checkJsonSchema(schema: JsonSchema, args: unknown): InputResult {
   let rule = rules.get(schema);
   if (!rule) {

@@ -21,13 +21,14 @@ export function checkStandard(schema: StandardSchema, args: unknown): Eventually
 }
 
 /**
- * zod's own `validate` first tries a synchronous run, and drops any promise that it meets. An asynchronous refinement
- * would run twice, and one that rejects would end the process. This runs once, and is synchronous where it can be.
+ * Runs a zod schema once, synchronously where it can. zod's own `validate` first tries a synchronous run and drops any
+ * promise that it meets, so an asynchronous refinement would run twice, and its rejection would end the process.
  */
 function runZod(schema: $ZodType, args: unknown): Eventually<StandardResult<unknown>> {
   const finish = (payload: ParsePayload): StandardResult<unknown> => {
     if (payload.issues.length === 0) return { value: payload.value };
-    // Parsing is the public way to have zod give the issues their messages.
+    // `safeParse` is the only public way to give issues their messages, so it is handed a schema that returns this
+    // result.
     const finished = { _zod: { run: () => payload } } as unknown as $ZodType;
     return { issues: safeParse(finished, args).error?.issues ?? [] };
   };
@@ -49,7 +50,10 @@ function linesOf(issues: readonly Issue[], args: unknown, outer: Path): string[]
   });
 }
 
-/** The fields of zod's issues. Without a locale, as in zod/mini, they are all that tells one from another. */
+/**
+ * The fields of zod's issues. Without a locale, as in zod/mini, every message is "Invalid input", and only these
+ * differ.
+ */
 interface ZodIssue extends Issue {
   expected?: string;
   values?: unknown[];

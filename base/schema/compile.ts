@@ -7,8 +7,8 @@ import { show } from "./wording.js";
 import type { WorkMeter } from "./work-meter.js";
 
 /**
- * What `$dynamicRef` can see. A subschema is compiled once for each bindings that reaches it, so that evaluation
- * needs none. Nearly every schema has a single bindings.
+ * The `$dynamicAnchor`s that a `$dynamicRef` resolves to at some place in the schema. A subschema is compiled once for
+ * each set of bindings that reaches it, so evaluation need not track them. Nearly every schema has only one set.
  */
 class AnchorBindings {
   readonly rules = new Map<JsonSchema, Rule>();
@@ -69,7 +69,7 @@ class Compiler {
     return root;
   }
 
-  /** Returns the rule at once and fills it in later, which also ties up cycles. */
+  /** Returns an empty rule and queues it to be filled in later, so that circular references need no recursion. */
   private ruleFor(keyword: string, schema: unknown, outer: Omit<Place, "schema">): Rule {
     this.meter.spend(3);
     if (typeof schema === "boolean") return schema ? ANYTHING : NOTHING;

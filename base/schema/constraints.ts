@@ -91,13 +91,18 @@ function among(choices: readonly unknown[], meter: WorkMeter): Constraint {
   return { kinds: ANY, holds, expected: "", choices };
 }
 
-/** The prefix gives numbers a seeded hash too, so that chosen values cannot all land in one bucket. */
+/**
+ * A key that is equal for equal values. The prefix makes V8 hash a number as a string, with a random seed, so that an
+ * attacker cannot choose values that collide.
+ */
 function keyOf(value: unknown, meter: WorkMeter): string {
   meter.spendOn(value);
   return typeof value === "string" ? `"${value}` : `=${canonical(value)}`;
 }
 
-/** JSON Schema counts code points. Most strings are decided without counting. */
+/**
+ * Whether the text has at least `length` code points, which is how JSON Schema measures. Most texts need no counting.
+ */
 function isAsLongAs(text: string, length: number, meter: WorkMeter): boolean {
   if (text.length < length) return false;
   if (text.length >= 2 * length) return true;
@@ -107,7 +112,7 @@ function isAsLongAs(text: string, length: number, meter: WorkMeter): boolean {
   return points >= length;
 }
 
-/** Works on the decimal digits, because in binary 0.3 is no multiple of 0.1. */
+/** Compares decimal digits, because in binary floating point 0.3 is not a multiple of 0.1. */
 function isMultiple(value: number, step: number, meter: WorkMeter): boolean {
   if (Number.isSafeInteger(value) && Number.isSafeInteger(step)) return value % step === 0;
   if (!Number.isFinite(value)) return false;

@@ -2,18 +2,18 @@ import { defaultLimits } from "../../protocol/limits.js";
 import type { Value } from "../../protocol/value.js";
 import { setOwn, toValue } from "../values.js";
 import type { Evaluation } from "./evaluate.js";
-import { Outline } from "./outline.js";
 import { ANY, ARRAY, type Fields, kindOf, OBJECT, type Rule } from "./rule.js";
+import { RuleFinder } from "./rule-finder.js";
 import type { WorkMeter } from "./work-meter.js";
 
-/** Whether text begins like an object or an array, and which. Zero for other text. */
+/** `OBJECT` or `ARRAY` if the text begins like JSON of that kind, and otherwise zero. */
 export function kindInText(text: string, meter: WorkMeter): number {
   const start = text.search(/[^ \t\r\n]/);
   meter.spend(2 + ((start < 0 ? text.length : start) >> 4));
   return text[start] === "{" ? OBJECT : text[start] === "[" ? ARRAY : 0;
 }
 
-/** The value of JSON text that lies `depth` levels down in the arguments, or why it has none. */
+/** Parses JSON text that lies `depth` levels down in the arguments. Returns the error instead of throwing it. */
 export function parseText(text: string, depth: number, meter: WorkMeter): Value | Error {
   meter.spend(20 + (text.length >> 1));
   try {
@@ -27,11 +27,11 @@ export function parseText(text: string, depth: number, meter: WorkMeter): Value 
 
 /** Replaces JSON text with its value wherever the schema refuses the text and asks for an object or an array. */
 export class Decoder {
-  private readonly outline: Outline;
+  private readonly finder: RuleFinder;
   private decoded = 0;
 
   constructor(private readonly run: Evaluation) {
-    this.outline = new Outline(run);
+    this.finder = new RuleFinder(run);
   }
 
   /**
@@ -49,7 +49,7 @@ export class Decoder {
   private text(rule: Rule, text: string, depth: number): Value {
     const kind = kindInText(text, this.run);
     if (kind === 0 || this.run.passes(rule, text)) return text;
-    const kinds = this.outline.kinds(rule);
+    const kinds = this.finder.kinds(rule);
     if (kinds === ANY || !(kinds & kind)) return text;
     const parsed = parseText(text, depth, this.run);
     if (parsed instanceof Error) return text;
@@ -59,12 +59,12 @@ export class Decoder {
 
   private container(rule: Rule, original: Value, depth: number): Value {
     this.run.spend(8);
-    let value = this.parts(this.outline.parts(rule, original), original, depth);
-    for (const [sub] of this.outline.alongside(rule, value)) value = this.decode(sub, value, depth);
+    let value = this.parts(this.finder.parts(rule, original), original, depth);
+    for (const [sub] of this.finder.alongside(rule, value)) value = this.decode(sub, value, depth);
     for (const branches of [rule.anyOf, rule.oneOf])
       if (branches.length > 0) value = this.union(branches, value, depth);
     if (rule.contains && Array.isArray(value)) value = this.contained(rule.contains, value, depth);
-    return this.parts(this.outline.leftovers(rule, value), value, depth);
+    return this.parts(this.finder.unevaluatedParts(rule, value), value, depth);
   }
 
   private parts(parts: Iterable<[string | number, Rule]>, original: Value, depth: number): Value {
@@ -85,12 +85,15 @@ export class Decoder {
     return Array.isArray(value) ? [...value] : { ...(value as Fields) };
   }
 
-  /** Takes the branch that passes with the least decoding. If none does, the first likely one, to be explained. */
+  /**
+   * Decodes by the branch that passes with the fewest decoded strings. If no branch passes, it decodes by the first
+   * likely branch, so that the explanation is about the decoded value.
+   */
   private union(branches: readonly Rule[], value: Value, depth: number): Value {
     if (branches.some((branch) => this.run.passes(branch, value))) return value;
     const before = this.decoded;
     let best: { value: Value; decoded: number; passes: boolean } | undefined;
-    for (const branch of this.outline.likely(branches, value)) {
+    for (const branch of this.finder.likely(branches, value)) {
       this.decoded = before;
       const candidate = this.decode(branch, value, depth);
       if (candidate === value) continue;

@@ -5,19 +5,26 @@ import { WorkMeter } from "./work-meter.js";
 /** RE2's worst case is the size of its program times the length of the text. This bounds the sum in one evaluation. */
 const MAX_MATCH_WORK = 2_000_000;
 
-/** The keys or positions of a value that some keyword has dealt with. Kept only for `unevaluated…`. */
+/**
+ * The keys or positions of a value that some keyword has evaluated. Kept only for `unevaluatedProperties` and
+ * `unevaluatedItems`.
+ */
 export type Seen = Set<string | number>;
 
 /**
- * One pass over some arguments, with its own meter.
+ * One check of some arguments, with its own limits on work.
  *
- * A pattern that cannot be run counts as a match and raises `doubts`. So a failure is always certain, and a pass is
- * certain unless `doubts` rose meanwhile. Keywords that turn a pass into a failure act on certain passes only.
+ * A pattern that cannot be run counts as a match, and adds to `skippedMatches`. So a failure is always certain, and a
+ * pass is certain only if that count did not rise meanwhile. Keywords that turn a pass into a failure, such as `not`
+ * and `oneOf`, act only on certain passes.
  */
 export class Evaluation extends WorkMeter {
-  private doubts = 0;
+  private skippedMatches = 0;
   private matchWork = MAX_MATCH_WORK;
-  /** Explaining a failure asks for the same match several times, and can afford a costly one only once. */
+  /**
+   * A cache of costly matches. Explaining a failure repeats matches, and `matchWork` may allow a costly match only
+   * once.
+   */
   private costly: { pattern: Pattern; text: string; matched: boolean | undefined }[] | undefined;
 
   /** @throws TooMuchWork */
@@ -28,21 +35,21 @@ export class Evaluation extends WorkMeter {
       return false;
     }
     this.enter();
-    const { doubts } = this;
+    const { skippedMatches } = this;
     const passed = rule.composite
       ? this.passesComposite(rule, value, kind, seen)
       : this.passesOwn(rule, value, kind, seen);
-    if (!passed) this.doubts = doubts;
+    if (!passed) this.skippedMatches = skippedMatches;
     this.leave();
     return passed;
   }
 
   surelyPasses(rule: Rule, value: Value): boolean {
-    const { doubts } = this;
-    return this.passes(rule, value) && this.doubts === doubts;
+    const { skippedMatches } = this;
+    return this.passes(rule, value) && this.skippedMatches === skippedMatches;
   }
 
-  /** Undefined when it cannot be known. */
+  /** Whether the pattern matches, or `undefined` if the match was skipped. */
   matches(pattern: Pattern, text: string): boolean | undefined {
     this.spend(8 + (this.costly?.length ?? 0) + (text.length >> 8));
     const work = pattern.workFor(text);
@@ -56,7 +63,7 @@ export class Evaluation extends WorkMeter {
       return matched;
     }
     pattern.skip?.();
-    this.doubts++;
+    this.skippedMatches++;
     return undefined;
   }
 
@@ -86,16 +93,16 @@ export class Evaluation extends WorkMeter {
     let possible = 0;
     let certain = 0;
     for (const [position, item] of items.entries()) {
-      const { doubts } = this;
+      const { skippedMatches } = this;
       if (!this.passes(rule, item)) continue;
       possible++;
-      if (this.doubts === doubts) certain++;
+      if (this.skippedMatches === skippedMatches) certain++;
       seen?.add(position);
     }
     return possible >= min && certain <= max;
   }
 
-  /** Everything but the rule's own `unevaluated…`. */
+  /** Applies every keyword of the rule except its own `unevaluatedProperties` and `unevaluatedItems`. */
   passesEvaluated(rule: Rule, value: Value, kind: number, seen: Seen | undefined): boolean {
     if (!this.passesOwn(rule, value, kind, seen)) return false;
     for (const sub of rule.allOf) if (!this.passes(sub, value, seen)) return false;
@@ -146,9 +153,9 @@ export class Evaluation extends WorkMeter {
       const item = object[key] as Value;
       if (propertyNames && !this.passes(propertyNames, key)) return false;
       if (hasPatterns) {
-        const { doubts } = this;
+        const { skippedMatches } = this;
         const rules = this.rulesForProperty(rule, key);
-        if (rules.length === 0 && this.doubts === doubts) continue;
+        if (rules.length === 0 && this.skippedMatches === skippedMatches) continue;
         for (const sub of rules) if (!this.passes(sub, item)) return false;
       } else {
         const sub = properties?.get(key) ?? additionalProperties;
@@ -184,22 +191,22 @@ export class Evaluation extends WorkMeter {
     let passed = false;
     let certain = 0;
     for (const branch of branches) {
-      const { doubts } = this;
+      const { skippedMatches } = this;
       if (!this.passesBranch(branch, value, seen)) continue;
-      if (this.doubts === doubts && ++certain > 1) return false;
+      if (this.skippedMatches === skippedMatches && ++certain > 1) return false;
       passed = true;
     }
     return passed;
   }
 
   private passesCondition(condition: NonNullable<Rule["condition"]>, value: Value, seen: Seen | undefined): boolean {
-    const { doubts } = this;
+    const { skippedMatches } = this;
     if (!this.passesBranch(condition.test, value, seen)) return this.passes(condition.unmet, value, seen);
-    if (this.doubts === doubts) return this.passes(condition.met, value, seen);
+    if (this.skippedMatches === skippedMatches) return this.passes(condition.met, value, seen);
     return this.passesAny([condition.met, condition.unmet], value, seen);
   }
 
-  /** For a rule that may fail harmlessly: what it dealt with counts only if it passes. */
+  /** Tries a branch of a union or a condition. The keys that it evaluated are added to `outer` only if it passes. */
   private passesBranch(rule: Rule, value: Value, outer: Seen | undefined): boolean {
     if (!outer) return this.passes(rule, value);
     const seen: Seen = new Set();

@@ -3,12 +3,15 @@ import { nearest } from "../nearest.js";
 import { repeatUnder } from "./constraints.js";
 import { kindInText, parseText } from "./decode.js";
 import type { Evaluation } from "./evaluate.js";
-import { Outline } from "./outline.js";
 import { ANY, type Fields, kindOf, OBJECT, type Rule, STRING, TYPES } from "./rule.js";
+import { RuleFinder } from "./rule-finder.js";
 import { cut, listOf, MAX_PROBLEMS, type Path, placeOf, report, show } from "./wording.js";
 import { TooMuchWork } from "./work-meter.js";
 
-/** A value that is none of some types and choices. A union's mismatches at one place merge into one. */
+/**
+ * A value that has none of the allowed types and is none of the allowed choices. A union's mismatches at one path are
+ * merged.
+ */
 interface Mismatch {
   path: Path;
   value: Value;
@@ -18,7 +21,7 @@ interface Mismatch {
 
 type Problem = Mismatch | { path: Path; text: string };
 
-/** Many subschemas can find the same problem. */
+/** Many subschemas can find the same problem. The search stops after this many duplicates. */
 const MAX_REPEATS = 100;
 const MAX_HINT_WORK = 1_000_000;
 const MAX_BRANCHES_SHOWN = 5;
@@ -43,11 +46,11 @@ export function explain(rule: Rule, args: Value, run: Evaluation): string {
 }
 
 class Explainer {
-  private readonly outline: Outline;
+  private readonly finder: RuleFinder;
   private hintWork = MAX_HINT_WORK;
 
   constructor(private readonly run: Evaluation) {
-    this.outline = new Outline(run);
+    this.finder = new RuleFinder(run);
   }
 
   /** Lazy, so that no more problems are looked for than will be shown. */
@@ -64,8 +67,8 @@ class Explainer {
     try {
       for (const text of this.ownProblems(rule, value)) yield { path, text };
       if (kind === OBJECT) yield* this.nameProblems(rule, value as Fields, path);
-      yield* this.partProblems(rule, this.outline.parts(rule, value), value, path);
-      for (const [sub, because] of this.outline.alongside(rule, value)) {
+      yield* this.partProblems(rule, this.finder.parts(rule, value), value, path);
+      for (const [sub, because] of this.finder.alongside(rule, value)) {
         for (const problem of this.problems(sub, value, path)) {
           if (because === undefined) yield problem;
           else yield { path: problem.path, text: `${this.word(problem)} (because ${show(because)} is given)` };
@@ -74,7 +77,7 @@ class Explainer {
       yield* this.unionProblems(rule.anyOf, value, path);
       yield* this.unionProblems(rule.oneOf, value, path);
       yield* this.ambiguity(rule.oneOf, value, path);
-      yield* this.partProblems(rule, this.outline.leftovers(rule, value), value, path);
+      yield* this.partProblems(rule, this.finder.unevaluatedParts(rule, value), value, path);
     } finally {
       this.run.leave();
     }
@@ -168,7 +171,7 @@ class Explainer {
 
   private *unionProblems(branches: readonly Rule[], value: Value, path: Path): Generator<Problem> {
     if (branches.length === 0 || branches.some((branch) => this.run.passes(branch, value))) return;
-    const likely = this.outline.likely(branches, value);
+    const likely = this.finder.likely(branches, value);
     if (likely.length === 1) return yield* this.problems(likely[0] as Rule, value, path);
     const failures = likely.map((branch) => firstFew(this.problems(branch, value, path)));
     const merged = this.merge(failures);
@@ -186,7 +189,10 @@ class Explainer {
     yield { path, text: `must fit exactly one alternative, but fits ${passing.length}: ${fitted.join("; ")}` };
   }
 
-  /** One mismatch for all branches, if each has one at the same place: a list of types, or the values of a tag. */
+  /**
+   * Merges the branches' failures if all have a mismatch at the same path, so that the message lists the types or the
+   * tag's values.
+   */
   private merge(failures: Problem[][]): Mismatch | undefined {
     const mismatches = failures.map((problems) => problems.filter((problem) => "kinds" in problem));
     for (const { path, value } of mismatches[0] ?? []) {
@@ -222,7 +228,7 @@ class Explainer {
 
   private shape(rule: Rule): string | undefined {
     const choices = rule.constraints.find((each) => each.choices)?.choices;
-    const kinds = choices ? 0 : this.outline.kinds(rule);
+    const kinds = choices ? 0 : this.finder.kinds(rule);
     return kinds === ANY ? undefined : this.expectation(kinds, choices ?? []);
   }
 
@@ -248,7 +254,7 @@ class Explainer {
     return near.length > 0 ? `; did you mean ${near.map(show).join(" or ")}?` : "";
   }
 
-  /** Comparing names is quadratic in their length, so hints have their own allowance and stop when it is used up. */
+  /** Names close to `wanted`. Comparing is quadratic in their length, so hints stop once `hintWork` is used up. */
   private near(wanted: string, names: readonly unknown[]): string[] {
     const work = names.length * (wanted.length + 8) ** 2;
     if (work > this.hintWork) return [];

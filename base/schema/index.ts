@@ -13,14 +13,17 @@ import { TooMuchWork, WorkMeter } from "./work-meter.js";
 export type CheckResult = { ok: true; args: Value } | { ok: false; message: string };
 
 /**
- * Checks arguments against one tool's schema, which is untrusted. Where it cannot tell, the arguments pass: they are
- * checked again where the tool runs.
+ * Checks arguments against one tool's schema, which is untrusted. If the check cannot be completed the arguments pass,
+ * since they are checked again where the tool runs.
  */
 export class SchemaChecker {
   private rule: Rule | undefined;
   private warned: Set<string> | undefined;
 
-  /** `onUnusable` is told once of each cause of skipping: the whole schema, a pattern, or a check that ran too long. */
+  /**
+   * `onUnusable` is called once for each kind of thing that is skipped: the whole schema, a pattern, or a check that
+   * ran too long.
+   */
   constructor(
     private readonly schema: JsonSchema,
     private readonly onUnusable: (reason: string) => void,

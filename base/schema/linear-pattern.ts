@@ -6,14 +6,16 @@ import { show } from "./wording.js";
 
 const MAX_PATTERN_LENGTH = 4096;
 
-/** All of one schema's patterns, with their repetitions written out. It bounds the time to compile them. */
+/**
+ * The size of all of one schema's patterns, with their repetitions written out. This bounds the time to compile them.
+ */
 const MAX_TOTAL_SIZE = 20_000;
 const SIZE_OF_EACH = 20;
 
 /** One `pattern`, matched in linear time or not at all. */
 class LinearPattern implements Pattern {
   private readonly size: number;
-  /** Many times faster than RE2, where it is as safe. */
+  /** The native engine is many times faster than RE2, and is used for patterns on which it cannot backtrack badly. */
   private readonly native: RegExp | undefined;
 
   constructor(
@@ -31,7 +33,7 @@ class LinearPattern implements Pattern {
 
   test(text: string): boolean | undefined {
     if (this.native) return this.native.test(text);
-    // Unlike `test`, a matcher builds no automaton, whose states would keep up to 8 MiB for each pattern.
+    // Unlike RE2's `test`, a matcher builds no automaton, whose states would keep up to 8 MiB for each pattern.
     return this.program?.matcher(text).find();
   }
 
@@ -59,7 +61,7 @@ export class LinearPatterns {
     return pattern;
   }
 
-  /** The program, or why there is none. */
+  /** The RE2 program, or the reason why the pattern cannot be compiled. */
   private compile(source: string): RE2JS | string {
     const tooLarge = "the schema's patterns are too large";
     if (source.length > MAX_PATTERN_LENGTH) return `it has more than ${MAX_PATTERN_LENGTH} characters`;

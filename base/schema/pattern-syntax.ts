@@ -1,7 +1,10 @@
 /** An ECMAScript pattern in RE2's syntax. */
 export interface Translation {
   text: string;
-  /** An estimate of the work of compiling it, which must be known beforehand: `(a{99}){9}` is short but large. */
+  /**
+   * An estimate of the work of compiling the pattern, needed before compiling: `(a{99}){9}` is short but expands
+   * greatly.
+   */
   size: number;
 }
 
@@ -100,7 +103,7 @@ function classOf(token: string): string {
     const [first = "", dash, last] = members.slice(i, i + 3);
     text += setOf(first) ?? characterOf(first);
     if (dash !== "-" || last === undefined) continue;
-    // Beside a set, as in `[\w-.]`, a dash stands for itself.
+    // Beside a class escape, as in `[\w-.]`, a dash is a literal character.
     text += ((setOf(first) ?? setOf(last)) ? "\\-" : "-") + (setOf(last) ?? characterOf(last));
     i += 2;
   }

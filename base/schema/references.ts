@@ -43,7 +43,7 @@ const NAME_SCHEMAS = new Set([
   "dependencies",
 ]);
 
-/** The identifiers of one schema. A reference finds something in here or nothing: none is fetched or shared. */
+/** The `$id`s and anchors of one schema. References resolve only within that schema: nothing is fetched or shared. */
 export class References {
   readonly root: Resource;
   private readonly byUri = new Map<string, Resource>();
@@ -55,7 +55,7 @@ export class References {
     private readonly meter: WorkMeter,
   ) {
     this.root = this.add("schema://local/", schema);
-    // A map is also a queue: iteration reaches what is added meanwhile, once each, without recursion.
+    // The Map serves as a queue: iteration also visits what is added meanwhile, once each, without recursion.
     const queue = new Map([[schema, this.root]]);
     for (const [parent, outer] of queue) {
       const resource = this.identify(parent, outer);
@@ -68,7 +68,7 @@ export class References {
     }
   }
 
-  /** The resource that `schema` begins, or else the one around it. */
+  /** The resource whose root is `schema`, or else the enclosing resource. */
   resourceOf(schema: unknown, outer: Resource): Resource {
     return this.byRoot.get(schema) ?? outer;
   }
@@ -112,7 +112,7 @@ export class References {
 
   private add(uri: string, root: JsonSchema): Resource {
     const resource: Resource = { uri, root, anchors: new Map(), dynamicAnchors: new Map() };
-    // Generators repeat a subschema with its `$id`. The first stands for all.
+    // Schema generators repeat a subschema together with its `$id`. The first copy is used for all references.
     if (!this.byUri.has(uri)) this.byUri.set(uri, resource);
     this.byRoot.set(root, resource);
     return resource;

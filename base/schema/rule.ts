@@ -3,7 +3,7 @@ import type { WorkMeter } from "./work-meter.js";
 
 export type Fields = Record<string, Value>;
 
-/** Kinds of value, as bits. No `type` names bytes, so only a schema without one admits them. */
+/** Kinds of value, as bits. No `type` names bytes, so only a schema without `type` admits them. */
 const NULL = 1;
 const BOOLEAN = 2;
 const INTEGER = 4;
@@ -37,7 +37,7 @@ export function kindOf(value: unknown): number {
 
 /** A keyword that needs no subschema, such as `minimum` or `enum`. */
 export interface Constraint {
-  /** The kinds of value that it applies to. */
+  /** The kinds of value that this constraint applies to. */
   kinds: number;
   holds(value: Value, meter: WorkMeter): boolean;
   /** Completes "expected …". */
@@ -58,7 +58,9 @@ export interface Pattern {
 
 const NONE: readonly never[] = [];
 
-/** One compiled subschema. All have the same shape, which keeps the evaluator fast; a new one admits everything. */
+/**
+ * One compiled subschema. Every rule has the same fields, which keeps the evaluator fast. A new rule admits everything.
+ */
 export class Rule {
   kinds = ANY;
   constraints: readonly Constraint[] = NONE;

@@ -8,7 +8,7 @@ const MAX_LINE_LENGTH = 800;
 const MAX_LIST_LENGTH = 400;
 const MAX_TEXT_SHOWN = 60;
 
-/** The message for some problems. However many and long they are, it stays small. */
+/** Joins problems into one message, bounded in their number and in the length of each. */
 export function report(lines: readonly string[]): string {
   const shown = lines.slice(0, MAX_PROBLEMS).map((line) => cut(line, MAX_LINE_LENGTH));
   return (lines.length > MAX_PROBLEMS ? [...shown, "There are more problems."] : shown).join("\n");
@@ -23,7 +23,7 @@ export function placeOf(path: Path): string {
   return steps.join("").replace(/^\./, "") || "arguments";
 }
 
-/** A short account of a value, whatever its size. */
+/** A short description of a value, whatever its size. */
 export function show(value: unknown): string {
   if (typeof value === "string") {
     const text = JSON.stringify(cut(value, MAX_TEXT_SHOWN));

@@ -37,14 +37,17 @@ export class WorkMeter {
     this.nesting--;
   }
 
-  /** An object's keys. Listing those of a large one sorts a hash table, which costs more. */
+  /**
+   * An object's keys, counted as work. V8 sorts a hash table to list a large object's keys, so each of those counts
+   * more.
+   */
   keysOf(object: object): string[] {
     const keys = Object.keys(object);
     this.spend(keys.length > 100 ? keys.length * 4 : keys.length);
     return keys;
   }
 
-  /** Pays for reading all of a value. */
+  /** Counts the work of reading a whole value. */
   spendOn(value: unknown): void {
     this.enter();
     if (typeof value === "string") this.spend(value.length >> 2);

@@ -1,11 +1,14 @@
 import type { ClientFrame } from "../../protocol/frames.js";
 
-/** Long enough for other traffic to carry most acknowledgements, short enough to free the peer's memory soon. */
+/**
+ * Long enough for most acknowledgements to be sent along with other frames, and short enough to free the peer's memory
+ * soon.
+ */
 const DELAY_MS = 20;
 /** Keeps an `Ack` well inside the smallest message limit. */
 const MAX_TICKETS = 128;
 
-/** Collects acknowledgements until they can ride on other traffic, or until it is time to send them alone. */
+/** Collects acknowledgements until they can be sent along with other frames, or until a timer sends them alone. */
 export class Acknowledger {
   #tickets: string[] | undefined;
   #messages: number | undefined;
@@ -24,7 +27,7 @@ export class Acknowledger {
     this.#wait();
   }
 
-  /** What is owed, if anything. The caller must send it. */
+  /** Removes and returns the collected acknowledgements, if there are any. The caller must send them. */
   take(): ClientFrame<"Ack"> | undefined {
     if (!this.#tickets && this.#messages === undefined) return undefined;
     const ack = { type: "Ack", tickets: this.#tickets, messages: this.#messages } as const;

@@ -1,6 +1,6 @@
 /**
- * A peer answers each beat at once, so two whole beats of silence after the one that its last answer fell in make
- * three since that answer: 45 s at the default of 15 s.
+ * A peer is dead after this many whole intervals of silence. It answers each beat at once, so that is about three
+ * intervals after its last answer: 45 s at the default of 15 s.
  */
 const SILENT_BEATS = 2;
 
@@ -12,8 +12,8 @@ export interface HeartbeatOwner {
 }
 
 /**
- * Finds a half-open socket. It counts beats rather than time: after a sleep or a stalled event loop only one beat
- * fires, and what arrived meanwhile is read before the next.
+ * Detects a half-open socket. It counts intervals rather than time: after a system sleep or a stalled event loop the
+ * timer fires only once, and whatever arrived meanwhile is read before it fires again.
  */
 export function startHeartbeat(intervalMs: number, owner: HeartbeatOwner): ReturnType<typeof setInterval> {
   let last = -1;

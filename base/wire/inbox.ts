@@ -15,7 +15,9 @@ export interface InboxOwner<F> {
   /** False once the socket is being closed: the rest of a message is then dropped. */
   readonly open: boolean;
   frame(frame: F): void;
-  /** A frame of a known type that is not valid. The owner decides how far the damage goes. */
+  /**
+   * Gets a frame of a known type that is not valid. The owner decides whether one call fails or the connection closes.
+   */
   invalid(frame: Record<string, unknown>, problem: string, tooLarge: boolean): void;
 }
 
@@ -68,7 +70,8 @@ export class Inbox<F extends Frame> {
     if (assembly?.length !== chunk.offset || assembly.first.total !== chunk.total || end > chunk.total) {
       throw new DecodeError("a chunk is out of order");
     }
-    // Parts are kept as they come, so that a declared total costs nothing. Tiny ones would cost more than they hold.
+    // Chunks are kept as they arrive, so that a declared total allocates nothing. Tiny chunks would cost more memory
+    // than they hold.
     if (end < chunk.total && chunk.data.length < 1024) throw new DecodeError("only the last chunk may be under 1 KiB");
     const shared = chunk.data.buffer.byteLength > 2 * chunk.data.length;
     assembly.parts?.push(shared ? chunk.data.slice() : chunk.data);
@@ -102,8 +105,8 @@ export class Inbox<F extends Frame> {
 }
 
 /**
- * Room for the worst encoding of a value within the limits; the value itself is measured once it is decoded. JSON
- * spends six bytes on a control character, seven where a watcher is sent JSON as text, and up to 20 around an item.
+ * The longest that a frame can be if its value is within the limits; the value itself is measured after decoding. JSON
+ * takes six bytes for a control character, seven where a watcher is sent JSON as text, and up to 20 around an item.
  */
 function longestFrame({ maxValueBytes, maxValueItems, maxMessageBytes }: WireLimits): number {
   return 7 * maxValueBytes + 20 * maxValueItems + maxMessageBytes;

@@ -7,15 +7,20 @@ interface Numbered {
 interface Entry<F> {
   frame: F;
   size: number;
-  /** Its place among everything sent to this peer, so that a resume can keep messages in order with calls. */
+  /**
+   * The message's position among everything sent to this peer, so that a resume can keep messages in order with calls.
+   */
   order: number;
 }
 
-/** Both ends of the numbering that lets messages arrive once and in order across a resume. */
+/** Numbers outgoing messages and tracks incoming numbers, so that messages arrive once and in order across a resume. */
 export class MessageLog<F extends Numbered> {
-  /** The highest number that has come from the peer. A server that has taken a client over may not know it. */
+  /**
+   * The highest number received from the peer. `undefined` on a server that has taken over a client and does not know
+   * it.
+   */
   received: number | undefined = 0;
-  /** The highest number given out. */
+  /** The number of the last message sent. */
   sent = 0;
   #bytes = 0;
   readonly #unacknowledged = new Map<number, Entry<F>>();
@@ -27,7 +32,10 @@ export class MessageLog<F extends Numbered> {
     return this.#unacknowledged.size;
   }
 
-  /** Numbers a frame and keeps it. The oldest make room, and the peer will then see a gap. */
+  /**
+   * Numbers a frame and keeps it until it is acknowledged. Over `maxBytes` the oldest are dropped, and the peer sees a
+   * gap.
+   */
   append(frame: F, order: number): void {
     frame.seq = ++this.sent;
     const size = sizeOf(frame) + 200;
@@ -43,13 +51,13 @@ export class MessageLog<F extends Numbered> {
     }
   }
 
-  /** What a peer that has everything up to `received` still needs. */
+  /** The messages to send again to a peer that has received everything up to `received`. */
   after(received: number): Entry<F>[] {
     this.acknowledge(received);
     return [...this.#unacknowledged.values()];
   }
 
-  /** Numbers what it holds afresh, to follow `after`. */
+  /** Renumbers the unacknowledged messages, starting from `after + 1`. */
   renumber(after: number): void {
     const entries = this.after(0);
     this.acknowledge(this.sent);
@@ -57,7 +65,7 @@ export class MessageLog<F extends Numbered> {
     for (const { frame, order } of entries) this.append(frame, order);
   }
 
-  /** Notes an arrival. Returns how many were missed before it, or -1 for one that has come before. */
+  /** Notes that message `seq` has arrived. Returns how many messages were missed before it, or -1 for a duplicate. */
   arrive(seq: number): number {
     const missed = seq - (this.received ?? seq - 1) - 1;
     if (missed < 0) return -1;

@@ -5,26 +5,31 @@ import { sizeOf } from "../values.js";
 import type { Socket } from "./socket.js";
 import { borrow, giveBack, WORTH_REUSING_BYTES } from "./spare-buffers.js";
 
-/** A fuller message would leave the peer idle while this side fills it. */
+/** With more frames in a message, the peer would sit idle while this side fills it. */
 const FRAMES_PER_MESSAGE = 32;
-/** Above this much in the socket, frames wait here, where they can still be overtaken, withdrawn or dropped. */
+/**
+ * While the socket buffers more than this, frames wait in the outbox, where they can still be overtaken, withdrawn or
+ * dropped.
+ */
 const HIGH_WATER_BYTES = 256 * 1024;
-/** About what the kernel's own buffers hold, so chunking anything smaller would not speed a cancellation. */
+/** About what the kernel's buffers hold, so chunking a smaller frame would not let a cancellation through sooner. */
 const CHUNK_ABOVE_BYTES = 2 * 1024 * 1024;
 const CHUNK_BYTES = 256 * 1024;
-/** JSON can spend six bytes on a character, so a message is filled to an eighth of the limit by estimate. */
+/** JSON can take six bytes for a character, so a message is filled only to an estimated eighth of `maxMessageBytes`. */
 const WORST_GROWTH = 8;
 
-// Taken now, so that an application's fake timers cannot hold frames back.
+// Captured at load, so that an application's fake timers cannot hold frames back.
 const immediate = globalThis.setImmediate;
 const soon = globalThis.process?.nextTick ?? ((job: () => void) => void Promise.resolve().then(job));
 
-/** Outboxes that wait for the end of this turn of the event loop. Written together, they wake their peers less often. */
-let crowd: (() => void)[] = [];
+/**
+ * The flushes that wait for the end of this turn of the event loop. Running them together wakes the peers less often.
+ */
+let pendingFlushes: (() => void)[] = [];
 
-function flushCrowd(): void {
-  const flushes = crowd;
-  crowd = [];
+function flushAllPending(): void {
+  const flushes = pendingFlushes;
+  pendingFlushes = [];
   for (const flush of flushes) flush();
 }
 
@@ -39,15 +44,17 @@ export interface Queued {
 export interface OutboxOwner {
   /** Whether more frames are likely within this turn of the event loop, and so worth waiting for. */
   readonly busy: boolean;
-  /** A frame to ride on a message that is leaving anyway. */
+  /** A frame, such as an acknowledgement, to piggyback on a message that is being sent anyway. */
   rider(): Frame | undefined;
 }
 
-/** The write path of one socket: puts frames together, cuts large ones into chunks, and holds back when it is slow. */
+/**
+ * The write path of one socket: batches frames into messages, cuts large frames into chunks, and applies backpressure.
+ */
 export class Outbox {
   /** Whether the peer reassembles chunks. */
   chunks = false;
-  /** How often a backlog has moved: a sign that the peer is reading. */
+  /** How often the socket has drained, which shows that the peer is reading. */
   drains = 0;
   #head: Queued | undefined;
   #tail: Queued | undefined;
@@ -57,8 +64,8 @@ export class Outbox {
   #chunking: { of: Queued; encoded: Uint8Array; offset: number } | undefined;
   #waiters: (() => void)[] | undefined;
   #scheduled = false;
-  /** The last message held several frames, so a frame that looks alone is more likely the first of many. */
-  #crowded = false;
+  /** The last message held several frames, so the next frame is probably the first of another burst. */
+  #inBurst = false;
   #draining = false;
   #closed = false;
 
@@ -86,10 +93,10 @@ export class Outbox {
     else this.#head = queued;
     this.#tail = queued;
     this.#bytes += queued.size;
-    // Somebody is waiting for a call or a reply, and with no other under way there is nothing to wait for.
+    // A lone call or reply is written at once: someone is waiting for it, and no other frame is likely to join it.
     const alone =
       !this.#scheduled &&
-      !this.#crowded &&
+      !this.#inBurst &&
       (frame.type === "ToolCallForward" || frame.type === "ReplyToTool") &&
       !this.owner.busy;
     if ((++this.#count >= FRAMES_PER_MESSAGE || alone) && !this.#draining) this.flush();
@@ -105,7 +112,10 @@ export class Outbox {
     this.#schedule();
   }
 
-  /** Holds back what is sent while one message is being read, until `uncork`. False if a flush is due anyway. */
+  /**
+   * Delays flushing until `uncork`, so that the answers to one message leave together. Returns false, and needs no
+   * `uncork`, if a flush is already scheduled.
+   */
   cork(): boolean {
     if (this.#scheduled) return false;
     this.#scheduled = true;
@@ -119,7 +129,7 @@ export class Outbox {
     else this.flush();
   }
 
-  /** Takes back a frame that has not wholly left. True means that the peer will never see it. */
+  /** Takes back a frame that has not been written in full. True means that the peer will never see it. */
   withdraw(queued: Queued): boolean {
     if (!queued.frame) return queued.withdrawn;
     if (this.#chunking?.of === queued) this.#chunking = undefined;
@@ -159,7 +169,7 @@ export class Outbox {
     if (this.#scheduled) return;
     this.#scheduled = true;
     if (!immediate || !this.owner.busy || this.socket.inMemory) soon(this.#flushScheduled);
-    else if (crowd.push(this.#flushScheduled) === 1) immediate(flushCrowd);
+    else if (pendingFlushes.push(this.#flushScheduled) === 1) immediate(flushAllPending);
   }
 
   readonly #flushScheduled = (): void => {
@@ -198,7 +208,7 @@ export class Outbox {
       frames.push(frame);
       this.#release(queued);
     }
-    if (frames.length > 0) this.#crowded = frames.length > 2;
+    if (frames.length > 0) this.#inBurst = frames.length > 2;
     const rider = this.owner.rider();
     if (rider) frames.push(rider);
     if (frames.length > 0) this.#write(frames, most - room);
@@ -239,13 +249,15 @@ export class Outbox {
     this.socket.send(this.codec.encode(frames, spare), this.codec.binary, spare && (() => giveBack(spare)));
   }
 
-  /** Only Node's sockets give a buffer back. */
+  /** A pooled buffer to encode a large message into. Only in Node, whose sockets say when the buffer is free again. */
   #spareFor(size: number): Uint8Array | undefined {
     return size > WORTH_REUSING_BYTES && this.codec.binary && immediate !== undefined ? borrow(size) : undefined;
   }
 }
 
-/** The hot frames have many fields, of which few take any room. */
+/**
+ * Estimates a frame's size. Calls and replies are frequent, so only their few fields that can be large are measured.
+ */
 function sizeOfFrame(frame: Frame): number {
   if (frame.type === "ToolCallForward" && frame.terms === undefined) {
     const ids =

@@ -3,8 +3,8 @@ import { isId } from "../options.js";
 const isCount = (value: unknown): boolean => value === undefined || (Number.isFinite(value) && (value as number) >= 0);
 
 /**
- * Accepts the usual `ToolCallForward` at a tenth of the cost of its schema, which a client cannot compile since it
- * must run without `eval`. False means "not sure": the schema then decides.
+ * A fast path that accepts the usual `ToolCallForward` at a tenth of the cost of its zod schema, which a client cannot
+ * compile since it must run without `eval`. False means "not sure", and the schema then decides.
  */
 export function isPlainForward(frame: Record<string, unknown>): boolean {
   return (

@@ -13,10 +13,13 @@ export interface Socket {
   readonly unsentBytes: number;
   /** Grows as anything arrives, even part of a message, where the platform can tell. */
   readonly bytesRead: number;
-  /** Its writes cost nothing, so frames do not wait a turn of the event loop for company. */
+  /** Writes to this socket cost nothing, so frames do not wait a turn of the event loop to be batched. */
   readonly inMemory?: boolean;
   start(events: SocketEvents): void;
-  /** `written` is called once the data has left this process, by the sockets that can tell. They may alter it. */
+  /**
+   * Sockets that can tell call `written` once the data has left this process. Given `written`, a socket may alter
+   * `data`.
+   */
   send(data: Uint8Array | string, binary: boolean, written?: () => void): void;
   /** Calls back once, when `unsentBytes` has fallen from a high value. */
   whenDrained(callback: () => void): void;
@@ -37,7 +40,7 @@ interface Ws {
   terminate(): void;
 }
 
-/** The TCP or TLS stream beneath it. */
+/** The TCP or TLS stream beneath the WebSocket. */
 interface Stream {
   readonly bytesRead: number;
   once(event: "drain", handler: () => void): unknown;
@@ -68,7 +71,7 @@ export class NodeSocket<W extends Ws, S extends Stream> implements Socket {
   start(events: SocketEvents): void {
     this.ws.on("message", (data, binary) => events.message(data, binary));
     this.ws.on("close", (code, reason) => events.closed(code, String(reason)));
-    // ws has sent its own close frame by now. The owner need not wait for the peer to answer that.
+    // After an error ws has already sent a close frame. The owner need not wait for the peer to answer it.
     this.ws.on("error", (error) => events.closed(/_LENGTH$/.test(error.code ?? "") ? 1009 : 1006, error.message));
   }
 

@@ -1,8 +1,13 @@
-/** Below this, allocating is cheap. Above it a buffer counts as memory pressure, and brings on major collections. */
+/**
+ * Smaller buffers are cheap to allocate. Larger buffers count as memory pressure, and bring on major garbage
+ * collections.
+ */
 export const WORTH_REUSING_BYTES = 16 * 1024;
 const MAX_SPARES_OF_A_SIZE = 4;
 
-/** By the power of two that is their size. Held weakly, so that an idle process gives them back. */
+/**
+ * The pool of free buffers, indexed by log2 of their size. They are held weakly, so that an idle process frees them.
+ */
 const spares: WeakRef<Uint8Array>[][] = [];
 
 /** A buffer of at least `bytes`, which may hold an earlier message. */

@@ -161,8 +161,8 @@ const remove: ToolSpec = {
   ...traits,
 };
 
-/** The arguments that say where to look, and for how much. */
-function scope(what: string, results: string, usual: number) {
+/** The arguments that `list`, `glob` and `grep` share: where to look, and how many results to show. */
+function searchArguments(what: string, results: string, usual: number) {
   return {
     path: {
       type: "string",
@@ -185,7 +185,7 @@ const list: ToolSpec = {
     "- Folders come first and end in /. A symlink shows as name -> target.",
     "- Dotfiles are shown. What .gitignore names is left out, and a note says how much.",
   ].join("\n"),
-  inputSchema: { type: "object", properties: scope("folder", "entries", 500), additionalProperties: false },
+  inputSchema: { type: "object", properties: searchArguments("folder", "entries", 500), additionalProperties: false },
   effect: "read",
   ...traits,
 };
@@ -202,7 +202,7 @@ const glob: ToolSpec = {
     type: "object",
     properties: {
       pattern: { type: "string", minLength: 1, maxLength: 1000, description: "The glob that a file must match." },
-      ...scope("folder to search", "files", 200),
+      ...searchArguments("folder to search", "files", 200),
     },
     required: ["pattern"],
     additionalProperties: false,
@@ -226,7 +226,7 @@ const grep: ToolSpec = {
     type: "object",
     properties: {
       pattern: { type: "string", minLength: 1, maxLength: 10_000, description: "What to search for." },
-      ...scope("folder or file to search", "matches or files", 100),
+      ...searchArguments("folder or file to search", "matches or files", 100),
       glob: { type: "string", maxLength: 1000, description: `Search only files that match. ${GLOB_SYNTAX}` },
       literal: { type: "boolean", description: "Take pattern as plain text. Default: false." },
       ignore_case: { type: "boolean", description: "Default: false." },

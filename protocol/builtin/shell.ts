@@ -5,7 +5,8 @@ export const DEFAULT_COMMAND_TIMEOUT_MS = 120_000;
 /** How long `task_wait` waits, unless the call says otherwise. */
 export const DEFAULT_TASK_WAIT_MS = 30_000;
 const MAX_TIMEOUT_MS = 600_000;
-// The client's own timeout must come first: it knows that the command ran, and has its output.
+// The client's timeout must fire before the server's, since only the client knows that the command ran and has its
+// output.
 const SERVER_TIMEOUT_MS = MAX_TIMEOUT_MS + 15_000;
 
 /** The arguments of `bash`. */

@@ -6,24 +6,27 @@ import type { Conversation } from "../conversation.js";
 import { checkConversation, providerTools, type ToolsOptions } from "./providers/offer.js";
 import { IMAGE_RULES, imagesIn, type Part, partsOf, textIn } from "./providers/parts.js";
 import { Step } from "./providers/step.js";
-import { STANDING_OPTIONS } from "./providers/turn.js";
+import { REUSABLE_OPTIONS } from "./providers/turn.js";
 
 export type { ToolWarning } from "./providers/offer.js";
 
 /** How to list the tools, and how to run each step's calls. The SDK's `abortSignal` cancels them. */
 export interface AiSdkToolsOptions extends ToolsOptions, Omit<BatchOptions, "signal" | "turnId"> {}
 
-/** The `output` of a tool result: a preliminary one for each update, then the last. Images are base64. */
+/**
+ * The `output` of a tool result: a preliminary output for each progress update, then the final output. Images are
+ * base64.
+ */
 export type AiSdkToolOutput =
   { state: "running"; progress: unknown } | { state: "finished"; ok: boolean; content: Part[]; error?: CallError };
 
 type ModelOutput = ai.ToolResultPart["output"];
 type ModelPart = Extract<ModelOutput, { type: "content" }>["value"][number];
 
-/** The model may be anyone's, so an image must suit every provider. */
+/** The model may be from any provider, so an image must suit them all. */
 const ANY_PROVIDER = { ...IMAGE_RULES.anthropic, gif: false };
 const MAX_UNREAD_UPDATES = 1000;
-/** Version 7 has another form for images, and logs a warning for the old one. */
+/** AI SDK 7 takes images as file parts, and logs a warning for version 6's form. */
 const HAS_FILE_PARTS = "uploadFile" in ai;
 
 /**
@@ -33,9 +36,9 @@ const HAS_FILE_PARTS = "uploadFile" in ai;
  */
 export async function aiSdkTools(conversation: Conversation, options: AiSdkToolsOptions = {}): Promise<ai.ToolSet> {
   checkConversation("aiSdkTools", conversation);
-  checkKeys("aiSdkTools", options, [...STANDING_OPTIONS, "onWarning"]);
+  checkKeys("aiSdkTools", options, [...REUSABLE_OPTIONS, "onWarning"]);
   const { onWarning, ...batchOptions } = options;
-  // Refuses a bad option now, and not as each call's error.
+  // Making a batch checks the options, so that a bad option throws here instead of failing every call.
   conversation.batch(batchOptions);
   // The SDK gives every call of a step the same array of messages.
   const steps = new WeakMap<object, Step>();
@@ -53,7 +56,7 @@ export async function aiSdkTools(conversation: Conversation, options: AiSdkTools
         description,
         // Left unset, OpenAI's Responses API would make every optional argument required.
         strict: false,
-        // It has no validator, so the pipeline checks the arguments, against the schema as it was declared.
+        // This schema has no validator, so the pipeline checks the arguments, against the tool's original schema.
         inputSchema: ai.jsonSchema(schema as ai.JSONSchema7),
         onInputAvailable: ({ input, toolCallId, messages }) =>
           stepOf(messages, true).announce({ id: toolCallId, name, args: input }),
@@ -110,6 +113,6 @@ function toModelPart(part: Part): ModelPart {
   const image: { type: string; mediaType: string; data: unknown } = HAS_FILE_PARTS
     ? { type: "file", mediaType, data: { type: "data", data } }
     : { type: "image-data", mediaType, data };
-  // The types of either version know only one of the two.
+  // Each version's types know only one of the two forms.
   return image as ModelPart;
 }

@@ -15,7 +15,7 @@ export interface AnthropicTool {
   input_schema: ObjectSchema;
 }
 
-/** What is read of the model's message. */
+/** The fields of the model's message that toolferry reads. */
 export interface AnthropicResponse {
   id?: string;
   stop_reason?: string | null;
@@ -51,7 +51,8 @@ export async function anthropicTools(conversation: Conversation, options: ToolsO
 }
 
 /**
- * Runs a message's calls, and resolves with the messages that answer it: one, or none if it made no call.
+ * Runs a message's calls, and resolves with the one user message that answers them, or with none if there were no
+ * calls.
  * @example
  * const results = await anthropicToolResults(conversation, response);
  * messages.push({ role: "assistant", content: response.content }, ...results);
@@ -63,7 +64,7 @@ export async function anthropicToolResults(
 ): Promise<AnthropicResult[]> {
   const blocks = typeof response?.content === "string" ? [] : response?.content;
   if (!blocks?.filter) throw new TypeError("anthropicToolResults takes the model's message, which has `content`.");
-  // The input of a call that was cut off is still an object, with perhaps half of a file in it.
+  // The input of a call that was cut off is still a valid object, perhaps holding half of a file, so it must not run.
   const unfinished = STOPPED_SHORT.includes(response.stop_reason ?? "") ? blocks.at(-1) : undefined;
   const calls = blocks
     .filter((block) => block.type === "tool_use")
@@ -74,7 +75,7 @@ export async function anthropicToolResults(
     const parts = partsOf(outcome, IMAGE_RULES.anthropic);
     const result = { type: "tool_result", tool_use_id: outcome.callId } as const;
     if (outcome.ok) return { ...result, content: parts.map(toBlock) };
-    // An error may hold only text.
+    // Anthropic takes only text in an error result.
     const { text, after } = splitImages(parts, outcome, index);
     for (const part of after) following.push(part);
     return { ...result, content: [{ type: "text", text }], is_error: true };

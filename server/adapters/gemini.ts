@@ -17,7 +17,7 @@ interface ModelContent {
   parts?: readonly { text?: string; functionCall?: { id?: string; name?: string; args?: unknown } }[];
 }
 
-/** What is read of a response, or of its content alone. */
+/** The fields that toolferry reads of a response, or of its content alone. */
 export interface GeminiResponse extends ModelContent {
   responseId?: string;
   modelVersion?: string;
@@ -35,7 +35,7 @@ interface FunctionResponse {
   parts?: InlineData[];
 }
 
-/** The content that answers the model's calls, or the one after it that holds their images. */
+/** The content that answers the model's calls, or a second content that holds their images. */
 export interface GeminiResult {
   role: "user";
   parts: ({ functionResponse: FunctionResponse } | { text: string } | InlineData)[];

@@ -25,12 +25,12 @@ interface Completion {
   choices: readonly { message: ChatMessage; finish_reason?: string | null }[];
 }
 
-/** What is read of a completion, or of its message alone. */
+/** The fields that toolferry reads of a completion, or of its message alone. */
 export type OpenAIChatResponse = Completion | ChatMessage;
 
 type ChatPart = { type: "text"; text: string } | { type: "image_url"; image_url: { url: string } };
 
-/** A call's result, or the user message after all of them that holds their images. */
+/** A call's result, or the user message that follows all the results and holds their images. */
 export type OpenAIChatResult =
   { role: "tool"; tool_call_id: string; content: string } | { role: "user"; content: ChatPart[] };
 
@@ -44,7 +44,7 @@ export interface OpenAIResponsesTool {
   strict: false;
 }
 
-/** What is read of a response. */
+/** The fields of a response that toolferry reads. */
 export interface OpenAIResponsesResponse {
   id?: string;
   output: readonly { type: string; call_id?: unknown; name?: unknown; arguments?: unknown; status?: unknown }[];

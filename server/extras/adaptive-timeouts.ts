@@ -19,7 +19,7 @@ export interface AdaptiveTimeoutOptions {
 interface Timings {
   /** Running times of successes, oldest first. */
   samples: number[];
-  /** After a timeout: the least to allow, and for how many more successes. */
+  /** Set after a timeout: the shortest timeout to use, and for how many more successful calls. */
   relaxed?: { ms: number; calls: number };
 }
 
@@ -31,7 +31,10 @@ const OPTION_CHECKS = {
   ceilingMs: checkDuration,
 };
 
-/** A person's time, a poller's wait and a tool's own limit say nothing about a hang. */
+/**
+ * Whether a tool's timeout adapts. Tools that wait for a person or poll vary too much, and a tool's own `timeoutMs` is
+ * kept.
+ */
 const adapts = (tool: ToolSpec): boolean =>
   !tool.interactive && tool.name !== "ask_user" && !tool.poller && tool.timeoutMs === undefined;
 
@@ -60,11 +63,13 @@ export function adaptiveTimeouts(options: AdaptiveTimeoutOptions = {}): Hooks {
       return { timeoutMs: Math.min(Math.round(wanted), ceilingMs) };
     },
     afterCall({ conversationId, tool, runningMs }, { error }) {
-      // Other failures tend to be quick, and would make a tool look faster than it is.
+      // Only successes and timeouts count. Other failures tend to be quick, and would make a tool look faster than it
+      // is.
       if (!adapts(tool) || (error && (error.code !== "timeout" || error.ran === "no"))) return;
       const timings = table.open(conversationId, tool.name);
       if (error) {
-        // It lasts a whole window, by when the percentile has caught up with a tool that has become slower.
+        // The longer timeout lasts a whole window, by which time the percentile has caught up with a tool that has
+        // become slower.
         timings.relaxed = { ms: Math.max(2 * runningMs, timings.relaxed?.ms ?? 0), calls: window };
         return;
       }

@@ -21,18 +21,18 @@ export interface FinalAnswerOptions<Answer> {
 /** A conversation, or one of its sub-agents. */
 type Agent = Pick<Conversation, "id" | "childId">;
 
-/** Hooks for `server.use`, and the answers that their tool has accepted. */
+/** What to pass to `server.use`, with methods to read the answers that the tool has accepted. */
 export interface FinalAnswer<Answer> extends Hooks {
   /** The latest answer accepted from this conversation or sub-agent. */
   answer(agent: Agent): Answer | undefined;
-  /** Gives that answer and drops it, so that the agent's next task starts without one. */
+  /** Returns the latest answer and drops it, so that the agent's next task starts without an answer. */
   take(agent: Agent): Answer | undefined;
 }
 
 const OPTION_KEYS = ["input", "name", "description", "checks"];
 const CHECK_KEYS = ["name", "tool", "when"];
 const MAX_ANSWERS = 10_000;
-/** Of all answers together, as JSON. */
+/** The size of all kept answers together, as JSON. */
 const MAX_CHARS = 64_000_000;
 
 /**
@@ -56,11 +56,12 @@ export function finalAnswer<Answer = Record<string, unknown>>(
     name,
     description: options.description ?? describe(checks),
     input,
-    // It changes nothing of the user's, so it needs no approval and stays on offer in plan mode.
+    // The tool changes nothing of the user's, so it needs no approval and stays on offer in plan mode.
     effect: "read",
-    // The same answer may be refused now and accepted later, so it is never taken for a loop.
+    // The same answer may be refused now and accepted later, so the loop guard must ignore repeats.
     poller: true,
-    // A reader that prepares runs alone in its batch: after the checks before it, and before any correction.
+    // A read tool with a `prepare` runs alone in its batch, so it runs after the checks before it and before any later
+    // call.
     prepare: () => ({}),
     run(answer, { conversation }) {
       const problems = log?.problems(conversation.id) ?? [];
@@ -77,7 +78,7 @@ export function finalAnswer<Answer = Record<string, unknown>>(
   return {
     name,
     tools: [tool],
-    ...log?.hooks,
+    ...log?.callbacks,
     answer: (agent) => answers.get(agent),
     take: (agent) => answers.take(agent),
     forget(conversationId) {
@@ -103,7 +104,8 @@ function readCheck(check: string | Check, index: number): Check {
   if (typeof check === "string") {
     const name = check.trim();
     if (name === "") throw new TypeError(`${owner} is an empty command.`);
-    // Variables can make a command do anything, and a background run has no exit code yet.
+    // A run does not count if it sets variables, which can make a command do anything, or is in the background, with no
+    // exit code yet.
     const when: Check["when"] = ({ command, env, background }) =>
       typeof command === "string" && command.trim() === name && Object.keys(env ?? {}).length === 0 && !background;
     return { name, tool: "bash", when };

@@ -3,7 +3,7 @@ import type { CallInfo, Hooks, Outcome } from "../index.js";
 
 /** Calls of one kind whose structured result has an `exit_code`, such as a test run. */
 export interface Check {
-  /** How the model is told of it. */
+  /** The name by which messages to the model refer to this check. */
   name: string;
   /** The tool's canonical name. */
   tool: string;
@@ -14,38 +14,44 @@ export interface Check {
 /** A call from its arrival to its outcome. */
 interface OpenCall {
   readonly parent: OpenCall | undefined;
-  /** Unknown until its arguments have been checked. */
+  /** The checks that this call is a run of, and whether it writes. Unset until its arguments have been validated. */
   kind?: { checks: Check[]; writes: boolean };
-  /** It has made calls of its own, which speak for it until it ends. */
-  delegates?: boolean;
-  /** A write ended while it ran. */
-  disturbed?: boolean;
+  /**
+   * The call is a server tool that has dispatched calls. While it runs, only those nested calls count as writes in
+   * progress.
+   */
+  hasNestedCalls?: boolean;
+  /** A write ended while this call was running. */
+  overlappedWrite?: boolean;
   exitCode?: unknown;
 }
 
-/** Forgetting a conversation's runs only makes the model run its checks again. */
+/** Evicting a conversation is safe: the model only has to run its checks again. */
 const MAX_CONVERSATIONS = 10_000;
 const WRITTEN = "has not been run since the last change";
 
 const withinCheck = ({ parent }: OpenCall): boolean =>
   parent !== undefined && (!!parent.kind?.checks.length || withinCheck(parent));
 
-/** What a check does, by itself or through other calls, is no write: two checks could never both stand otherwise. */
+/** Writes by a check, or by its nested calls, do not count. Otherwise each check would invalidate the others. */
 const isWrite = (call: OpenCall): boolean => !!call.kind?.writes && call.kind.checks.length === 0 && !withinCheck(call);
 
 /** Follows each conversation's checks and writes. Sub-agents work on the same files, so they share one log. */
 export class WorkLog {
   readonly #open = new Map<string, Map<string, OpenCall>>();
-  /** What is wrong with the latest run of each check; `undefined` for one that stands. */
+  /**
+   * By conversation: what is wrong with the latest run of each check, or `undefined` if that run passed and is still
+   * valid.
+   */
   readonly #runs = new LRUCache<string, Map<Check, string | undefined>>({ max: MAX_CONVERSATIONS });
 
   constructor(private readonly checks: readonly Check[]) {}
 
-  readonly hooks = {
+  readonly callbacks = {
     aroundCall: async ({ conversationId, key, parentKey }, next) => {
       const calls = this.#open.get(conversationId) ?? new Map<string, OpenCall>();
       const call: OpenCall = { parent: parentKey === undefined ? undefined : calls.get(parentKey) };
-      if (call.parent) call.parent.delegates = true;
+      if (call.parent) call.parent.hasNestedCalls = true;
       this.#open.set(conversationId, calls.set(key, call));
       let outcome: Outcome | undefined;
       try {
@@ -61,7 +67,8 @@ export class WorkLog {
       this.#classify(info);
       return { prepare: info.tool.sometimesReads || (info.tool.prepares && info.tool.effect === "read") };
     },
-    // By now the call's own effect is known, and so are arguments that a hook or a person changed.
+    // Classified again, since the call's own effect is now known, as are arguments that a `beforeCall` or a person
+    // changed.
     afterCall: (info, outcome) => {
       const call = this.#classify(info);
       if (call && outcome.ok) call.exitCode = (outcome.output as { exit_code?: unknown } | undefined)?.exit_code;
@@ -77,7 +84,7 @@ export class WorkLog {
       if (open.some((call) => call.kind?.checks.includes(check))) problem = "is still running";
       return problem ? `The check ${JSON.stringify(check.name)} ${problem}.` : [];
     });
-    const writing = open.some((call) => isWrite(call) && !call.delegates);
+    const writing = open.some((call) => isWrite(call) && !call.hasNestedCalls);
     return writing ? [...problems, "A call that may change something is still under way."] : problems;
   }
 
@@ -100,7 +107,8 @@ export class WorkLog {
     const runs = this.#runs.peek(conversationId) ?? new Map<Check, string | undefined>();
     if (isWrite(call)) {
       for (const check of runs.keys()) runs.set(check, WRITTEN);
-      for (const other of this.#open.get(conversationId)?.values() ?? []) other.disturbed ||= other.kind !== undefined;
+      for (const other of this.#open.get(conversationId)?.values() ?? [])
+        other.overlappedWrite ||= other.kind !== undefined;
     }
     if (!call.kind?.checks.length) return;
     for (const check of call.kind.checks) runs.set(check, problemOf(call));
@@ -108,7 +116,7 @@ export class WorkLog {
   }
 }
 
-function problemOf({ exitCode, disturbed }: OpenCall): string | undefined {
-  if (exitCode === 0) return disturbed ? WRITTEN : undefined;
+function problemOf({ exitCode, overlappedWrite }: OpenCall): string | undefined {
+  if (exitCode === 0) return overlappedWrite ? WRITTEN : undefined;
   return typeof exitCode === "number" ? `last exited with code ${exitCode}` : "last ended without an exit code";
 }

@@ -1,4 +1,5 @@
-// What the durable stores have in common. Whatever is written with this must stay readable: see docs/stores.md.
+// The encodings that the SQLite and Redis stores share. What a release has written must stay readable: see
+// docs/stores.md.
 import { DecodeMeter } from "../../base/codec/decode-meter.js";
 import { fromMsgpack } from "../../base/codec/msgpack-read.js";
 import { toMsgpack } from "../../base/codec/msgpack-write.js";
@@ -6,11 +7,13 @@ import { checkRange } from "../../base/options.js";
 import type { Value } from "../../protocol/value.js";
 
 const UNLIMITED = { maxMessageBytes: Infinity, maxValueBytes: Infinity, maxValueItems: Infinity, maxDepth: Infinity };
-/** Well under what either database refuses, so that a larger value fails alone. */
+/** Well under the limits of SQLite and Redis, so that a larger value fails alone instead of failing its batch. */
 const MAX_VALUE_BYTES = 256 * 1024 * 1024;
-/** Added to the time of day, it is still an exact integer. */
+/** Small enough that adding `Date.now()` still gives an exact integer. */
 const MAX_TTL_MS = 2 ** 50;
-/** The escape itself, what delimits a Redis hash tag, control characters and lone surrogates. */
+/**
+ * What must be escaped: the escape character, the braces of a Redis hash tag, control characters and lone surrogates.
+ */
 const UNSAFE = /[%{}\p{Cc}\p{Cs}]/gu;
 
 /** A value as MessagePack, which later changes to the value do not alter. */
@@ -24,7 +27,7 @@ export function decodeValue(bytes: Uint8Array): Value {
   return fromMsgpack(bytes, new DecodeMeter(UNLIMITED)) as Value;
 }
 
-/** Any text as one line that UTF-8 can hold. Ordinary ids stay as they are. */
+/** Escapes text so that it is one line of valid UTF-8. Ordinary ids are unchanged. */
 export function escapeText(text: string): string {
   if (text.search(UNSAFE) < 0) return text;
   return text.replace(UNSAFE, (unit) => `%${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
@@ -34,7 +37,7 @@ export function unescapeText(text: string): string {
   return text.replace(/%([\da-f]{4})/g, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
 }
 
-/** Gives a record's time to live in whole milliseconds, from its own or else the store's. */
+/** Makes a function that gives a record's time to live in whole milliseconds: the record's own, or else the store's. */
 export function lifetimes(storeTtlMs = 24 * 3_600_000): (ttlMs: number | undefined) => number {
   checkRange("ttlMs", storeTtlMs, 1);
   return (ttlMs = storeTtlMs) => {

@@ -15,7 +15,8 @@ export interface MemoryStoreOptions {
 }
 
 /**
- * The default store: records in this process. Each kind forgets its oldest beyond 256 MiB, and a restart forgets all.
+ * The default store: records in this process. Each table drops its oldest records beyond 256 MiB, and a restart drops
+ * all.
  */
 export function memoryStore(options: MemoryStoreOptions = {}): Store {
   checkKeys("memoryStore", options, ["ttlMs"]);

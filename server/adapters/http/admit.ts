@@ -6,7 +6,7 @@ import { mayJoin } from "../../transport/grant.js";
 import { invalidRequest } from "./refusal.js";
 
 /**
- * Lets through only an agent of this conversation.
+ * Refuses a request unless its bearer token may dispatch in this conversation.
  * @throws ToolferryError
  */
 export async function admitAgent(
@@ -15,15 +15,16 @@ export async function admitAgent(
   conversationId: string,
   remoteAddress: string | undefined,
 ): Promise<void> {
-  // Even where `authenticate` would take a cookie: any page can make a browser post with its cookies.
+  // A bearer token is required even if `authenticate` accepts cookies, since any page can make a browser post its
+  // cookies.
   const token = /^Bearer +(\S+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
   if (!token) throw new ToolferryError("unauthorized", 'Send an agent\'s token as "Authorization: Bearer TOKEN".');
-  const grant = await server.authenticate({ token, headers: Object.fromEntries(request.headers), remoteAddress });
-  if (!grant.can.includes("dispatch")) {
+  const access = await server.authenticate({ token, headers: Object.fromEntries(request.headers), remoteAddress });
+  if (!access.can.includes("dispatch")) {
     throw new ToolferryError("forbidden", 'The token lacks the "dispatch" permission. Use an agent\'s token.');
   }
   if (!isId(conversationId)) throw invalidRequest(`A conversation id has 1 to ${MAX_ID_LENGTH} characters.`);
-  if (!mayJoin(grant, conversationId)) {
+  if (!mayJoin(access, conversationId)) {
     throw new ToolferryError("forbidden", "The token does not cover this conversation.");
   }
 }

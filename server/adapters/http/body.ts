@@ -6,7 +6,7 @@ import type { WireLimits } from "../../../protocol/limits.js";
 import { invalidRequest } from "./refusal.js";
 
 /**
- * A request's body as JSON data and bytes. Its content type is not looked at, since curl's says that it is a form.
+ * A request's body as JSON data and bytes. The content type is ignored, since curl labels a body as a form by default.
  * @throws ToolferryError
  */
 export async function readJson(request: Request, maxBodyBytes: number, limits: WireLimits): Promise<unknown> {
@@ -41,7 +41,10 @@ async function readText({ body, headers }: Request, maxBodyBytes: number): Promi
   }
 }
 
-/** The codec keeps the parser's words out of logs. Here they go only to whoever wrote the text. */
+/**
+ * The parser's own error message. The codec hides it to keep it out of logs, but here it goes only to the body's
+ * sender.
+ */
 function syntaxProblem(text: string): string {
   if (text.trim() === "") return "it is empty";
   try {

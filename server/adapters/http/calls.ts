@@ -14,20 +14,20 @@ const MAX_BATCH_CALLS = 1000;
 const CALL_KEYS = ["id", "name", "args"];
 const OPTION_KEYS = ["turnId", "timeoutMs", "listener"];
 
-type Order = { options: DispatchOptions } & ({ call: ToolCall } | { calls: BatchCall[] });
+type DispatchRequest = { options: DispatchOptions } & ({ call: ToolCall } | { calls: BatchCall[] });
 
 /**
  * Dispatches the call or the batch in `body`, and answers with JSON or with events.
  * @throws ToolferryError if nothing was dispatched.
  */
 export async function answerCalls(conversation: Conversation, request: Request, body: unknown): Promise<Response> {
-  const order = readOrder(body);
+  const wanted = readDispatchRequest(body);
   const hangUp = new AbortController();
-  // With a turnId the caller can come back for the outcome, so the call goes on without it.
-  const signal = order.options.turnId === undefined ? hangUp.signal : undefined;
+  // With a turnId the caller can dispatch again to get the outcome, so hanging up does not cancel the call.
+  const signal = wanted.options.turnId === undefined ? hangUp.signal : undefined;
   if (request.signal.aborted) hangUp.abort();
   const unwatch = onAbort(request.signal, () => hangUp.abort());
-  const run = (options: BatchOptions) => dispatch(conversation, order, { ...options, signal }).finally(unwatch);
+  const run = (options: BatchOptions) => dispatch(conversation, wanted, { ...options, signal }).finally(unwatch);
 
   if (!wantsEvents(request)) {
     const result = await run({});
@@ -44,11 +44,15 @@ export async function answerCalls(conversation: Conversation, request: Request, 
   return events.response;
 }
 
-async function dispatch(conversation: Conversation, order: Order, given: BatchOptions): Promise<Outcome | Outcome[]> {
-  if ("calls" in order) return conversation.dispatchBatch(order.calls, { ...order.options, ...given });
-  const at = { index: 0, callId: order.call.id };
+async function dispatch(
+  conversation: Conversation,
+  wanted: DispatchRequest,
+  given: BatchOptions,
+): Promise<Outcome | Outcome[]> {
+  if ("calls" in wanted) return conversation.dispatchBatch(wanted.calls, { ...wanted.options, ...given });
+  const at = { index: 0, callId: wanted.call.id };
   const onProgress = given.onProgress && ((update: unknown) => given.onProgress?.(update, at));
-  const outcome = await conversation.dispatch(order.call, { ...order.options, signal: given.signal, onProgress });
+  const outcome = await conversation.dispatch(wanted.call, { ...wanted.options, signal: given.signal, onProgress });
   given.onOutcome?.(outcome, at);
   return outcome;
 }
@@ -57,8 +61,11 @@ function wantsEvents({ headers }: Request): boolean {
   return /(^|,)\s*text\/event-stream\s*(;|,|$)/i.test(headers.get("accept") ?? "");
 }
 
-/** Refuses what the caller's program got wrong. What a model may have got wrong, in a call, becomes its outcome. */
-function readOrder(body: unknown): Order {
+/**
+ * Refuses a request that the calling program built wrongly. A model's mistakes within a call become that call's
+ * outcome.
+ */
+function readDispatchRequest(body: unknown): DispatchRequest {
   if (!isRecord(body)) throw invalidRequest("The body must be an object: { id, name, args } or { calls }.");
   const { calls, id, name, args } = body;
   if (Array.isArray(calls) && calls.length > MAX_BATCH_CALLS) {
@@ -81,7 +88,7 @@ function readOrder(body: unknown): Order {
   }
 }
 
-/** `null` means "absent", as many languages write it. */
+/** Reads the dispatch options. `null` means "absent", which is how many languages write that. */
 function readOptions(body: Record<string, unknown>): DispatchOptions {
   const options: DispatchOptions = Object.fromEntries(OPTION_KEYS.map((key) => [key, body[key] ?? undefined]));
   checkDuration("timeoutMs", options.timeoutMs);

@@ -2,12 +2,14 @@ import { toJsonText } from "../../../base/codec/json-text.js";
 
 /** Well inside the minute after which proxies commonly drop a silent response. */
 const KEEP_ALIVE_MS = 15_000;
-/** A reader that is further behind than this misses progress. Outcomes always wait for it. */
+/** Progress events are dropped for a reader that is further behind than this. Outcomes are never dropped. */
 const MAX_BACKLOG_BYTES = 4 * 1024 * 1024;
 
 const encoder = new TextEncoder();
 
-/** A response of server-sent events. It aborts `hangUp` when its reader leaves, and stops when that is aborted. */
+/**
+ * A response of server-sent events. It aborts `hangUp` when the reader disconnects, and ends when `hangUp` is aborted.
+ */
 export class EventStream {
   readonly response: Response;
   #queue: ReadableStreamDefaultController<Uint8Array> | undefined;

@@ -1,7 +1,10 @@
 import { toJsonText } from "../../../base/codec/json-text.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 
-/** An `aroundCall` hook can make an output that is not data. The caller must still learn how the call went. */
+/**
+ * An outcome as JSON. An `aroundCall` can return an output that is not data; that output is left out, and the rest is
+ * still sent.
+ */
 export function outcomeJson(outcome: Outcome & { index?: number }): string {
   try {
     return toJsonText(outcome);
@@ -10,7 +13,7 @@ export function outcomeJson(outcome: Outcome & { index?: number }): string {
   }
 }
 
-/** In parts, since the outcomes of a batch may together be longer than a string can be. */
+/** A JSON array in pieces, since the outcomes of a batch may together be longer than a string can be. */
 export function outcomesJson(outcomes: Outcome[]): string[] {
   return ["[", ...outcomes.map((outcome, index) => `${index > 0 ? "," : ""}${outcomeJson(outcome)}`), "]"];
 }

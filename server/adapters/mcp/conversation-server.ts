@@ -9,7 +9,7 @@ export function conversationServer(conversation: Conversation, exchange: Exchang
   const server = new Server({ name: "toolferry", version: "1" }, { capabilities: { tools: { listChanged: true } } });
   server.setRequestHandler("tools/list", async () => ({ tools: (await conversation.tools()).map(listedTool) }));
   server.setRequestHandler("tools/call", async ({ params }, context) => {
-    // Every client numbers its requests from the same start, so their ids cannot serve as call ids.
+    // MCP clients all count request ids from the same start, so request ids cannot serve as call ids.
     const call = { id: `mcp_${nanoid()}`, name: params.name, args: params.arguments };
     const outcome = conversation.dispatch(call, { signal: exchange.signal, onProgress: reporter(context, exchange) });
     exchange.call = outcome;

@@ -3,18 +3,20 @@ import { onAbort } from "../../hook/signals.js";
 
 /** The SDK queues whatever it is given, so notifications for a reader who is this far behind are dropped. */
 const MAX_UNREAD_BYTES = 1024 * 1024;
-/** About what surrounds a notification's text. */
+/** About the size of a notification's JSON without its text. */
 const NOTIFICATION_BYTES = 100;
 
-/** One HTTP request and its response, which may be a long stream. It owns all that was set up to serve them. */
+/**
+ * One HTTP request and its response, which may be a long stream. It releases everything that was set up to serve them.
+ */
 export class Exchange {
-  /** The call that it carries, if any, for `finish` to wait for. */
+  /** The call that this request dispatched, if any, for `finish` to wait for. */
   call: Promise<unknown> | undefined;
   readonly #stop = new AbortController();
   #releases: (() => unknown)[] | undefined = [];
   #unread = 0;
 
-  /** Fires when its call should stop. */
+  /** Fires when this request's call should be cancelled. */
   get signal(): AbortSignal {
     return this.#stop.signal;
   }
@@ -39,16 +41,16 @@ export class Exchange {
     this.#stop.abort();
   }
 
-  /** Cancels its call, and ends once the caller has been told whether it ran. */
+  /** Cancels the call, and ends the exchange once the caller has been told whether the call ran. */
   async finish(): Promise<void> {
     this.#stop.abort();
     await Promise.allSettled([this.call]);
-    // The SDK writes the answer some promises later.
+    // The SDK writes the answer a few microtasks after the call has settled.
     await nextTurn();
     this.end();
   }
 
-  /** Ends when the response has been read, or the client has gone. */
+  /** Returns the response, and ends the exchange when the response has been read or the client has disconnected. */
   async serve(request: Request, respond: () => Promise<Response>): Promise<Response> {
     if (request.signal.aborted) this.end();
     else this.onEnd(onAbort(request.signal, () => this.end()));
@@ -57,13 +59,13 @@ export class Exchange {
       const response = await respond();
       if (!response.body || !response.headers.get("content-type")?.startsWith("text/event-stream")) return response;
       streaming = true;
-      return new Response(this.#followed(response.body.getReader()), response);
+      return new Response(this.#tracked(response.body.getReader()), response);
     } finally {
       if (!streaming) this.end();
     }
   }
 
-  #followed(reader: ReadableStreamDefaultReader<Uint8Array>): ReadableStream<Uint8Array> {
+  #tracked(reader: ReadableStreamDefaultReader<Uint8Array>): ReadableStream<Uint8Array> {
     return new ReadableStream({
       // Some servers and proxies hold the headers back until the body begins.
       start: (controller) => controller.enqueue(new TextEncoder().encode(": open\n\n")),

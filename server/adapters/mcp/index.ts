@@ -12,7 +12,7 @@ import { Sessions } from "./sessions.js";
 export interface McpHandlerOptions {
   /** Calls and notification streams that are open at once: 10,000 by default. */
   maxOpenRequests?: number;
-  /** The same, in one conversation: 256 by default. */
+  /** Calls and notification streams that are open at once in one conversation: 256 by default. */
   maxOpenRequestsPerConversation?: number;
   /** One request's body: 4 MiB by default. */
   maxBodyBytes?: number;

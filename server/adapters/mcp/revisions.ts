@@ -10,7 +10,7 @@ import { followTools } from "./conversation-server.js";
 import type { Exchange } from "./exchange.js";
 import type { Sessions } from "./sessions.js";
 
-/** A request that has been let in. */
+/** A request that has passed the handler's checks and limits. */
 export interface Admitted {
   request: Request;
   /** The body of a POST. */
@@ -31,7 +31,7 @@ export function serveSessionless({ request, message, conversation, exchange, ser
   const responseMode = method === "tools/call" ? "sse" : "auto";
   const handler = createMcpHandler(() => server, { legacy: "reject", responseMode });
   if (method === "subscriptions/listen") followTools(conversation, exchange, () => handler.notify.toolsChanged());
-  // Closing the handler reaches only what it has begun to serve.
+  // Closing the handler ends only the requests that it has begun to serve, so it is closed again after the response.
   const response = handler.fetch(request, { parsedBody: message });
   const close = (): Promise<void> => handler.close();
   exchange.onEnd(() => close().then(() => response.then(close, close)));
@@ -54,7 +54,7 @@ export async function serveInSession(admitted: Admitted, sessions: Sessions): Pr
       return new Response(null, { status: 204 });
     }
     if (request.method === "GET") {
-      // The client has given up on its earlier stream, whether or not that has been noticed here.
+      // A new GET replaces the session's earlier stream, even if that stream's disconnection has not been noticed yet.
       sessions.cancel(session, undefined);
       const expiry = setTimeout(() => exchange.end(), remainingMs);
       exchange.onEnd(() => clearTimeout(expiry));

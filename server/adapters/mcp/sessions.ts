@@ -4,7 +4,10 @@ import { nanoid } from "nanoid";
 import { lruCache } from "../../../base/lru.js";
 import type { Exchange } from "./exchange.js";
 
-/** A deleted session that is forgotten only works again, for a caller who could as well start another. */
+/**
+ * Once evicted from this list, a deleted session works again. That is harmless: its caller could just as well start a
+ * new session.
+ */
 const MAX_DELETED = 10_000;
 const SESSION_ID = /^[\w-]{21}\.(\d{1,16})\.([\w-]{22})$/;
 
@@ -12,8 +15,9 @@ const digest = (conversationId: string): string =>
   createHash("sha256").update(conversationId).digest("base64url").slice(0, 22);
 
 /**
- * The sessions of revisions before 2026. An id states its own expiry and conversation, so every node can check it and
- * an idle session takes no memory. It grants nothing: it only says whose request a cancellation means.
+ * The sessions of MCP revisions before 2026. A session id holds its own expiry and conversation, so every node can
+ * check it and an idle session takes no memory. The id gives no access: it only says whose request a cancellation
+ * refers to.
  */
 export class Sessions {
   readonly #open = new Map<string, Map<Exchange, RequestId | undefined>>();
@@ -25,7 +29,7 @@ export class Sessions {
     return `${nanoid()}.${Math.ceil(Date.now() + this.lifetimeMs)}.${digest(conversationId)}`;
   }
 
-  /** How long the session has left in this conversation: 0 if it is over, another's, or no session at all. */
+  /** How long the session has left: 0 if it has ended, belongs to another conversation, or `id` is not a session id. */
   remainingMs(id: string, conversationId: string): number {
     const [, expiresAt, owner] = SESSION_ID.exec(id) ?? [];
     if (owner !== digest(conversationId) || this.#deleted.has(id)) return 0;
@@ -41,9 +45,9 @@ export class Sessions {
     });
   }
 
-  /** Ends the exchange of that request or, with none, the session's stream of notifications. */
+  /** Ends the exchange of that request or, without a `requestId`, the session's stream of notifications. */
   cancel(id: string, requestId: RequestId | undefined): void {
-    for (const [exchange, its] of this.#open.get(id) ?? []) if (its === requestId) exchange.end();
+    for (const [exchange, ownId] of this.#open.get(id) ?? []) if (ownId === requestId) exchange.end();
   }
 
   delete(id: string): void {

@@ -17,7 +17,10 @@ export function listedTool(tool: ToolSpec): McpTool {
   return { name, description, inputSchema: listedSchema(tool.inputSchema), annotations };
 }
 
-/** A client refuses the whole list for one schema that is not of this shape. Calls are checked against the original. */
+/**
+ * An MCP client refuses the whole list if one schema is not of this shape. Calls are still checked against the original
+ * schema.
+ */
 function listedSchema({ $schema, properties, required, ...rest }: JsonSchema): McpTool["inputSchema"] {
   const spelt = (schema: unknown): unknown => (isRecord(schema) ? schema : schema === false ? { not: {} } : {});
   const members = isRecord(properties) && Object.entries(properties).map(([name, schema]) => [name, spelt(schema)]);

@@ -1,4 +1,4 @@
-// These take schemas whose keywords are well formed. A merged schema may allow more than its parts do.
+// These functions take schemas whose keywords are well formed. A merged schema may allow more than its parts do.
 import type { JsonSchema } from "../../../protocol/tool.js";
 import { isRecord } from "../../../protocol/value.js";
 
@@ -7,17 +7,17 @@ export const propertiesOf = ({ properties }: JsonSchema): [string, unknown][] =>
 
 export const requiredOf = ({ required }: JsonSchema): string[] => (Array.isArray(required) ? required : []);
 
-/** Says in words what a keyword can no longer say. */
+/** Adds a note to the description, to tell the model of a constraint whose keyword was dropped. */
 export function withNote(schema: JsonSchema, note: string): JsonSchema {
   return { ...schema, description: schema.description ? `${schema.description}\n${note}` : note };
 }
 
-/** One schema for values that fit all of `parts`. Where they disagree on a keyword, the last stands. */
+/** One schema for values that fit all of `parts`. Where the parts disagree on a keyword, the last part wins. */
 export function both(parts: JsonSchema[]): JsonSchema {
   const merged: JsonSchema = Object.fromEntries(parts.flatMap((part) => Object.entries(part)));
   if (merged.properties) merged.properties = joinProperties(parts, "allOf");
   if (merged.required) merged.required = [...new Set(parts.flatMap(requiredOf))];
-  // It would shut out the other parts' properties.
+  // One part's `additionalProperties` would refuse the other parts' properties.
   if (parts.filter((part) => part.properties).length > 1) delete merged.additionalProperties;
   return merged;
 }

@@ -12,7 +12,10 @@ export interface ObjectSchema {
 
 const NOT_AT_ROOT = ["not", "enum", "const", "if", "then", "else"];
 
-/** A portable schema as a plain object, without composition at its root. Nothing, if it allows no object. */
+/**
+ * Rewrites a portable schema as an object schema with no `allOf`, `anyOf` or `oneOf` at its root. Returns `undefined`
+ * if the schema allows no object.
+ */
 export function objectRoot(schema: JsonSchema, losses: Set<string>): ObjectSchema | undefined {
   const flat = flatten(schema, losses);
   if (!flat) return undefined;
@@ -44,7 +47,7 @@ function flatten(schema: JsonSchema, losses: Set<string>): JsonSchema | undefine
   return notes.reduce(withNote, both([...parts, own]));
 }
 
-/** Such as `{ action: "move", to, force? }`. */
+/** Describes one alternative's properties, such as `{ action: "move", to, force? }`. */
 function describeForm(form: JsonSchema): string {
   const required = new Set(requiredOf(form));
   const properties = new Map(propertiesOf(form));

@@ -20,10 +20,10 @@ export interface ToolsOptions {
   onWarning?(warning: ToolWarning): void;
 }
 
-/** What a provider asks beyond a portable schema. */
+/** What a provider requires besides a portable schema. */
 export interface ToolRules {
   maxTools?: number;
-  /** It takes only arguments whose names match `PLAIN_NAME`. */
+  /** The provider takes only arguments whose names match `PLAIN_NAME`. */
   plainNames?: boolean;
 }
 
@@ -68,13 +68,13 @@ export async function providerTools(
   return tools;
 }
 
-/** An id in place of the handle is an easy slip. */
+/** Refuses anything but a conversation's handle, since passing its id is an easy mistake. */
 export function checkConversation(owner: string, conversation: Conversation): void {
   if (typeof conversation?.dispatchBatch !== "function")
     throw new TypeError(`${owner} takes what server.conversation(id) returns.`);
 }
 
-/** The schema, or the reason that there is none. */
+/** The tool's schema as the provider takes it, or the reason why the tool must be left out. */
 function adapt({ inputSchema }: ToolSpec, plainNames: boolean, losses: Set<string>): ObjectSchema | string {
   let schema: ObjectSchema | undefined;
   try {

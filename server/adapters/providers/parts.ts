@@ -21,7 +21,7 @@ export interface ImageRules {
 const MiB = 1024 * 1024;
 
 export const IMAGE_RULES = {
-  // Anthropic's 5 MiB is of the base64.
+  // Anthropic's limit of 5 MiB applies to the base64 text.
   anthropic: { gif: true, maxBytes: 3.75 * MiB, maxSide: 8000 },
   openai: { gif: true, maxBytes: 15 * MiB },
   gemini: { gif: false, maxBytes: 7_000_000 },
@@ -30,8 +30,8 @@ export const IMAGE_RULES = {
 const text = (words: string): TextBlock => ({ type: "text", text: words });
 
 /**
- * An outcome's content as a provider takes it: never empty, and with a note in place of an image that would be
- * refused. Such a result stays in the history, so it would fail every later request too.
+ * An outcome's content as a provider takes it: never empty, and with a note in place of any image that the provider
+ * would refuse. A refused result would stay in the history, and fail every later request too.
  */
 export function partsOf({ content }: Outcome, rules: ImageRules): Part[] {
   const parts = content.flatMap((block) => {
@@ -57,7 +57,10 @@ export const imagesIn = (parts: Part[]): ImagePart[] => parts.filter((part) => p
 export const textIn = (parts: Part[]): string =>
   parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 
-/** For a result that cannot hold images: its text, and the images under a label, to go after all the results. */
+/**
+ * Splits a result for an API whose tool results hold only text. `after` has the labelled images, to send after all the
+ * results.
+ */
 export function splitImages(parts: Part[], { name }: Outcome, index: number): { text: string; after: Part[] } {
   const images = imagesIn(parts);
   if (images.length === 0) return { text: textIn(parts), after: [] };

@@ -6,16 +6,21 @@ import type { JsonSchema } from "../../../protocol/tool.js";
 import { isRecord } from "../../../protocol/value.js";
 import { both, withNote } from "./merge-schemas.js";
 
-/** A schema that providers take, and what the model is no longer told. The server still checks the original. */
+/**
+ * A schema that providers take, and the constraints that were lost on the way. The server still checks the original.
+ */
 export interface Rewritten {
   schema: JsonSchema;
   losses: Set<string>;
 }
 
-/** How many references deep to write out. Definitions that refer to each other grow fast, so fewer are tried in turn. */
+/**
+ * How many levels of references to inline. Definitions that refer to each other grow fast, so each depth is tried until
+ * one fits.
+ */
 const REFERENCE_DEPTHS = [16, 4, 2, 1, 0];
 const MAX_NESTING = 32;
-/** Writing out references may make a schema this many times its size, plus the allowance. */
+/** Inlining references may make a schema this many times its size, plus `ALLOWANCE` bytes. */
 const MAX_GROWTH = 8;
 const ALLOWANCE = 8192;
 
@@ -42,7 +47,10 @@ const PLAIN = new Map<string, (value: unknown) => boolean>([
 const HOLD_ONE = new Set("items contains not if then else propertyNames additionalProperties".split(" "));
 const HOLD_LIST = new Set(["allOf", "anyOf", "oneOf", "prefixItems"]);
 const HOLD_NAMED = new Set(["properties", "patternProperties", "dependentSchemas"]);
-/** They constrain, but have no portable form. Other unknown keywords say nothing to a model, and go silently. */
+/**
+ * Keywords that constrain values but have no portable form, so dropping them is reported. Unknown keywords are dropped
+ * silently.
+ */
 const UNPORTABLE = new Set(["dependencies", "$dynamicRef", "$recursiveRef"]);
 
 /**
@@ -50,12 +58,12 @@ const UNPORTABLE = new Set(["dependencies", "$dynamicRef", "$recursiveRef"]);
  * @throws TooMuchWork if the schema is too intricate to read.
  */
 export function portableSchema(schema: JsonSchema): Rewritten {
-  const room = MAX_GROWTH * sizeOf(schema) + ALLOWANCE;
+  const bytesLeft = MAX_GROWTH * sizeOf(schema) + ALLOWANCE;
   const references = new References(schema, false, new WorkMeter());
   for (const depth of REFERENCE_DEPTHS) {
-    const writer = new Writer(references, depth, room);
+    const writer = new Writer(references, depth, bytesLeft);
     const written = writer.write(schema, references.root, 0);
-    if (writer.room >= 0) return { schema: written, losses: writer.losses };
+    if (writer.bytesLeft >= 0) return { schema: written, losses: writer.losses };
   }
   throw new TooMuchWork();
 }
@@ -68,12 +76,12 @@ class Writer {
   constructor(
     private readonly references: References,
     private readonly maxFollowed: number,
-    public room: number,
+    public bytesLeft: number,
   ) {}
 
   write(given: unknown, outer: Resource, depth: number): JsonSchema {
-    this.room -= 8;
-    if (given === true || this.room < 0) return {};
+    this.bytesLeft -= 8;
+    if (given === true || this.bytesLeft < 0) return {};
     if (given === false) return { not: {} };
     if (!isRecord(given)) return this.#lose("something that is not a schema stands where one belongs");
     if (depth > MAX_NESTING) return this.#lose(`what is nested more than ${MAX_NESTING} deep is not described`);
@@ -82,7 +90,7 @@ class Writer {
     let schema: JsonSchema = {};
     this.#open.push(given);
     for (const [keyword, value] of Object.entries(withModernTuple(given))) {
-      this.room -= keyword.length + (PLAIN.has(keyword) ? sizeOf(value) : 0);
+      this.bytesLeft -= keyword.length + (PLAIN.has(keyword) ? sizeOf(value) : 0);
       const written = this.#keyword(keyword, value, inner);
       if (written !== undefined) schema[keyword] = written;
     }
@@ -101,7 +109,7 @@ class Writer {
     if (HOLD_LIST.has(keyword) && Array.isArray(value) && value.length > 0) return value.map(inner);
     if (HOLD_NAMED.has(keyword) && isRecord(value)) {
       const names = Object.keys(value);
-      for (const name of names) this.room -= name.length;
+      for (const name of names) this.bytesLeft -= name.length;
       if (keyword !== "patternProperties" || names.every(isPortable)) {
         return Object.fromEntries(names.map((name) => [name, inner(value[name])]));
       }
@@ -137,7 +145,7 @@ class Writer {
   }
 }
 
-/** draft-07's tuple in the words of 2020-12, and a closed tuple as a length. */
+/** Rewrites draft-07's tuple as 2020-12's `prefixItems`, and "no further items" as `maxItems`. */
 function withModernTuple(schema: JsonSchema): JsonSchema {
   const { items, additionalItems = true, prefixItems, ...rest } = schema;
   const [first, others = true] = Array.isArray(items) ? [items, additionalItems] : [prefixItems, items];

@@ -13,10 +13,13 @@ export interface ToolResultsOptions extends Omit<BatchOptions, "turnId"> {
   turnId?: string | false;
 }
 
-/** The options of a batch that hold for any number of responses. */
-export const STANDING_OPTIONS = ["timeoutMs", "listener", "concurrency", "onProgress", "onOutcome"];
+/** The batch options that are not tied to one response, unlike `signal` and `turnId`. */
+export const REUSABLE_OPTIONS = ["timeoutMs", "listener", "concurrency", "onProgress", "onOutcome"];
 
-/** Arguments for a call that the model did not finish: they fail as JSON that was cut off, and the model is told so. */
+/**
+ * Stands in for the arguments of a call that the model did not finish. It fails as cut-off JSON, and the model is told
+ * so.
+ */
 export const CUT_OFF = "{";
 
 /** Runs a response's calls as one batch. `owner` is the function that the user called. */
@@ -27,17 +30,20 @@ export function runTurn(
   options: ToolResultsOptions,
 ): Promise<Outcome[]> {
   checkConversation(owner, conversation);
-  checkKeys(owner, options, [...STANDING_OPTIONS, "signal", "turnId"]);
+  checkKeys(owner, options, [...REUSABLE_OPTIONS, "signal", "turnId"]);
   const { turnId = looksUnique(response.id) && response.id } = options;
   return conversation.dispatchBatch(response.calls, { ...options, turnId: turnId === false ? undefined : turnId });
 }
 
-/** A call from fields that a server may have left out. The pipeline answers one that has no name. */
+/** Makes a call from fields that the provider may have left out. The pipeline refuses a call without a name. */
 export function callOf(id: unknown, name: unknown, args: unknown): BatchCall {
   return { id: typeof id === "string" ? id : undefined, name: typeof name === "string" ? name : "", args };
 }
 
-/** Some compatible servers give ids such as `chatcmpl-412`. A repeated one would bring back an old turn's outcomes. */
+/**
+ * Some OpenAI-compatible servers give ids such as `chatcmpl-412`. Used as a `turnId`, a repeated id would return an old
+ * turn's outcomes.
+ */
 function looksUnique(id: unknown): id is string {
   if (!isId(id)) return false;
   const tail = id.replace(/^[a-z]+[-_]/, "");

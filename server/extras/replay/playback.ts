@@ -4,7 +4,7 @@ import type { CallLine } from "./recording.js";
 
 export type Request = Parameters<NonNullable<Hooks["aroundCall"]>>[0];
 
-/** `args` is a structured clone too, in which a Buffer has become the Uint8Array that it equals. */
+/** Compares structured clones (`args` is already one), so that a Buffer equals a Uint8Array with the same bytes. */
 const fits = (line: CallLine, { name }: Request, args: unknown): boolean =>
   line.name === name && isDeepStrictEqual(structuredClone(line.args), args);
 
@@ -12,9 +12,15 @@ const fits = (line: CallLine, { name }: Request, args: unknown): boolean =>
 export class Playback {
   /** What is still to be replayed, in call order. */
   readonly left: CallLine[];
-  /** A sub-agent's id is random by default, so each takes the part of a recorded one when it first makes its call. */
-  readonly #parts = new Map<string, string | undefined>();
-  /** The server answers a turn's repeated dispatch from its own record, so the recording has that call once. */
+  /**
+   * Maps a live sub-agent's id to a recorded sub-agent's. Ids are random by default, so they are paired at the first
+   * call.
+   */
+  readonly #recordedIds = new Map<string, string | undefined>();
+  /**
+   * Calls already replayed, by turn. The server answers a repeated dispatch from its store, so the recording has the
+   * call only once.
+   */
   readonly #turns = new Map<string, CallLine>();
 
   constructor(
@@ -24,7 +30,7 @@ export class Playback {
     this.left = [...calls];
   }
 
-  /** Uses up the recorded call that answers this one. */
+  /** Removes and returns the recorded call that matches this request. */
   take(request: Request): CallLine | undefined {
     const { childId, turnId, callId, nested } = request;
     const args = structuredClone(request.args);
@@ -35,24 +41,24 @@ export class Playback {
     const line = this.candidates(request).find((each) => fits(each, request, args));
     if (!line) return undefined;
     this.left.splice(this.left.indexOf(line), 1);
-    if (childId !== undefined) this.#parts.set(childId, line.childId);
+    if (childId !== undefined) this.#recordedIds.set(childId, line.childId);
     if (turn !== undefined && line.outcome.error?.ran !== "no") this.#turns.set(turn, line);
     return line;
   }
 
-  /** The recorded calls that this one may be. */
+  /** The recorded calls that this request is allowed to match. */
   candidates({ childId, nested }: Request): CallLine[] {
-    const parts = this.#partsOpenTo(childId);
-    const lines = this.left.filter((line) => parts.has(line.childId) && (line.nested ?? false) === nested);
-    // A server tool that is replayed makes no calls, so those of the others cannot be held to an order.
-    return this.ordered && !nested ? lines.filter((line) => parts.delete(line.childId)) : lines;
+    const ids = this.#recordedIdsFor(childId);
+    const lines = this.left.filter((line) => ids.has(line.childId) && (line.nested ?? false) === nested);
+    // Nested calls match in any order: a replayed server tool makes none of its recorded calls, so some are never used.
+    return this.ordered && !nested ? lines.filter((line) => ids.delete(line.childId)) : lines;
   }
 
-  #partsOpenTo(childId: string | undefined): Set<string | undefined> {
+  #recordedIdsFor(childId: string | undefined): Set<string | undefined> {
     if (childId === undefined) return new Set([undefined]);
-    if (this.#parts.has(childId)) return new Set([this.#parts.get(childId)]);
+    if (this.#recordedIds.has(childId)) return new Set([this.#recordedIds.get(childId)]);
     const free = new Set(this.left.map((line) => line.childId));
-    for (const taken of [undefined, ...this.#parts.values()]) free.delete(taken);
+    for (const taken of [undefined, ...this.#recordedIds.values()]) free.delete(taken);
     return free.has(childId) ? new Set([childId]) : free;
   }
 }

@@ -15,10 +15,10 @@ export interface RecordOptions {
   maxBytes?: number;
 }
 
-interface Tape {
+interface Progress {
   tools: Set<string>;
   bytes: number;
-  /** Nothing is written after a line that was lost, or a replay would silently skip a call. */
+  /** Set once a line has been lost. Nothing more is written then, or a replay would silently skip a call. */
   stopped: boolean;
 }
 
@@ -31,7 +31,7 @@ const OPTION_CHECKS = {
 function create(path: string, overwrite: boolean): number {
   mkdirSync(dirname(path), { recursive: true });
   try {
-    // Arguments and results may be secret.
+    // Only the owner may read the file, since arguments and results may be secret.
     return openSync(path, overwrite ? "w" : "wx", 0o600);
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code !== "EEXIST") throw cause;
@@ -51,9 +51,9 @@ export function record(path: string, options: RecordOptions = {}): Hooks {
   checkOptions("record", options, OPTION_CHECKS);
   const { conversationId: only, overwrite = false, maxBytes = 256 * 2 ** 20 } = options;
   let file: number | undefined = create(path, overwrite);
-  const tapes = new ConversationTable<Tape>(() => ({ tools: new Set(), bytes: 0, stopped: false }));
-  const tapeOf = (id: string): Tape | undefined =>
-    file !== undefined && (only ?? id) === id ? tapes.open(id, undefined) : undefined;
+  const conversations = new ConversationTable<Progress>(() => ({ tools: new Set(), bytes: 0, stopped: false }));
+  const progressOf = (id: string): Progress | undefined =>
+    file !== undefined && (only ?? id) === id ? conversations.open(id, undefined) : undefined;
   let seq = 0;
 
   const closeFile = (): void => {
@@ -63,12 +63,12 @@ export function record(path: string, options: RecordOptions = {}): Hooks {
   };
   const warn = (cause: string): void =>
     process.emitWarning(`The recording ${path} is incomplete: ${cause}.`, "ToolferryWarning");
-  const write = (tape: Tape, line: Line): void => {
-    if (file === undefined || tape.stopped) return;
+  const write = (progress: Progress, line: Line): void => {
+    if (file === undefined || progress.stopped) return;
     const text = encodeLine(line);
-    tape.bytes += Buffer.byteLength(text);
-    tape.stopped = tape.bytes > maxBytes;
-    if (tape.stopped) return warn(`conversation "${line.conversationId}" is over maxBytes (${maxBytes})`);
+    progress.bytes += Buffer.byteLength(text);
+    progress.stopped = progress.bytes > maxBytes;
+    if (progress.stopped) return warn(`conversation "${line.conversationId}" is over maxBytes (${maxBytes})`);
     try {
       appendFileSync(file, text);
     } catch (error) {
@@ -80,25 +80,25 @@ export function record(path: string, options: RecordOptions = {}): Hooks {
   return {
     name: "record",
     offer(tool, { conversationId }) {
-      const tape = tapeOf(conversationId);
-      if (!tape || tape.stopped || tape.tools.has(tool.name)) return undefined;
-      tape.tools.add(tool.name);
-      write(tape, { type: "tool", conversationId, tool });
+      const progress = progressOf(conversationId);
+      if (!progress || progress.stopped || progress.tools.has(tool.name)) return undefined;
+      progress.tools.add(tool.name);
+      write(progress, { type: "tool", conversationId, tool });
       return undefined;
     },
     async aroundCall({ conversationId, childId, nested, name, args }, next) {
-      const tape = tapeOf(conversationId);
-      if (!tape) return next();
+      const progress = progressOf(conversationId);
+      if (!progress) return next();
       const call = { conversationId, seq: ++seq, childId, nested: nested || undefined, name, args };
       const outcome = await next();
       const { ok, error, content, output, attempts, reused } = outcome;
       const alias = outcome.name === name ? undefined : outcome.name;
-      write(tape, { type: "call", ...call, alias, outcome: { ok, error, content, output, attempts, reused } });
+      write(progress, { type: "call", ...call, alias, outcome: { ok, error, content, output, attempts, reused } });
       return outcome;
     },
-    forget: tapes.forget,
+    forget: conversations.forget,
     close() {
-      tapes.clear();
+      conversations.clear();
       closeFile();
     },
   };

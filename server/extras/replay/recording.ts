@@ -1,9 +1,10 @@
+import { getBOMEncoding, legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import * as z from "zod/mini";
 import { DecodeError } from "../../../base/codec/codec.js";
 import { codecs } from "../../../base/codec/index.js";
 import { defaultLimits } from "../../../protocol/limits.js";
 import { type Outcome, ToolferryError, type ToolSpec } from "../../index.js";
-import { readAsUtf8 } from "../text-file.js";
+import { readLimited } from "../read-limited.js";
 
 /** A tool that was on offer. */
 export interface ToolLine {
@@ -18,7 +19,7 @@ export interface CallLine {
   conversationId: string;
   seq: number;
   childId?: string | undefined;
-  /** A server tool made it. */
+  /** A server tool dispatched this call. */
   nested?: boolean | undefined;
   name: string;
   /** The name that the model used, if that was an alias. */
@@ -31,10 +32,10 @@ export type Line = ToolLine | CallLine;
 
 export const MAX_RECORDING_MIB = 1024;
 const NEWLINE = 10;
-/** A line holds a result twice, and the server that recorded it may have had higher limits. */
+/** Generous, because a line holds a result twice, and the server that wrote it may have had higher limits. */
 const LIMITS = { ...defaultLimits, maxValueItems: Infinity, maxDepth: 2000 };
 
-/** The codec leaves an object of its own where `$bytes` is not base64. */
+/** False if the value holds the codec's `Unreadable` placeholder, which stands for a `$bytes` that is not base64. */
 function isData(value: unknown): boolean {
   if (typeof value !== "object" || value === null || value instanceof Uint8Array) return true;
   return !(Symbol.toStringTag in value) && Object.values(value).every(isData);
@@ -73,12 +74,14 @@ const lineSchema = z.discriminatedUnion("type", [
   }),
 ]);
 
-/** In the wire's JSON, which has a spelling for bytes. */
+/** Lines use the JSON codec, which can represent bytes. */
 export const encodeLine = (line: Line): string => `${codecs.json.encode([line])}\n`;
 
-/** The lines of a recording. `torn` says that the last was cut off, as by a crash, and is left out. */
+/** The lines of a recording. `torn` says that the last line was cut off, as by a crash, and is left out. */
 export function readRecording(path: string): { lines: Line[]; torn: boolean } {
-  const bytes = readAsUtf8(path, MAX_RECORDING_MIB);
+  const saved = readLimited(path, MAX_RECORDING_MIB);
+  // A recording may be longer than a string can be, so only a file that an editor has re-encoded is decoded whole.
+  const bytes = getBOMEncoding(saved) ? Buffer.from(legacyHookDecode(saved)) : saved;
   const lines: Line[] = [];
   for (let start = 0, number = 1; start < bytes.length; number++) {
     const invalid = (problem: string): Error =>
@@ -92,7 +95,8 @@ export function readRecording(path: string): { lines: Line[]; torn: boolean } {
       decoded = codecs.json.decode(text, LIMITS);
     } catch (thrown) {
       if (!(thrown instanceof DecodeError)) throw thrown;
-      // Every line is written with its end. With no good line before it, this is some other kind of file.
+      // Every line is written with its newline, so a last line without one was cut off. If no valid line came before,
+      // the file is not a recording.
       if (end < 0 && lines.length > 0) return { lines, torn: true };
       throw invalid("it is not one JSON object in UTF-8");
     }

@@ -16,7 +16,7 @@ export interface ReplayOptions {
   rerun?: readonly string[];
 }
 
-/** The hooks that {@link replay} makes. */
+/** What {@link replay} returns, to pass as `hooks` or to `server.use`. */
 export interface Replay extends Hooks {
   /** The recorded calls that a conversation has not made so far, in order. */
   remaining(conversationId: string): { name: string; args: unknown }[];
@@ -71,11 +71,11 @@ export function replay(path: string, options: ReplayOptions = {}): Replay {
   const tools = lines.flatMap((line) => (line.type === "tool" && !rerun.has(line.tool.name) ? [line.tool] : []));
   const calls = lines.flatMap((line) => (line.type === "call" && !rerun.has(line.name) ? [line] : []));
   calls.sort((a, b) => a.seq - b.seq);
-  const twin = calls.find((line, at) => line.seq === calls[at - 1]?.seq);
-  if (twin)
+  const duplicate = calls.find((line, at) => line.seq === calls[at - 1]?.seq);
+  if (duplicate)
     throw new ToolferryError(
       "invalid_recording",
-      `${path}: two calls have seq ${twin.seq}, so their order is not known.`,
+      `${path}: two calls have seq ${duplicate.seq}, so their order is not known.`,
     );
   const playbacks = new ConversationTable(() => new Playback(calls, ordered));
 

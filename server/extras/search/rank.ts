@@ -2,7 +2,7 @@ import MiniSearch from "minisearch";
 import type { ToolSpec } from "../../index.js";
 import { termsOf } from "./terms.js";
 
-/** A client writes these fields, so only so much of each is indexed. */
+/** Descriptions and schemas come from clients, so only this much of each is indexed. */
 const MAX_FIELD_CHARS = 1000;
 const MAX_SCHEMA_DEPTH = 6;
 const SYNONYM_WEIGHT = 0.7;
@@ -49,11 +49,11 @@ export function thesaurusOf(groups: readonly (readonly string[])[]): Thesaurus {
 }
 
 /**
- * The tools that fit a query, best first, by BM25. The index is of these tools alone, so that no other conversation's,
- * and none that is withheld, can affect the order.
+ * The tools that fit a query, best first, by BM25. The index holds only `tools`, so that hidden tools and other
+ * conversations' tools cannot affect the order.
  */
 export function rank(tools: readonly ToolSpec[], query: string, thesaurus: Thesaurus): ToolSpec[] {
-  // What it is asked for has been stemmed already.
+  // Search terms are stemmed before they are passed in, so searching must not tokenize them again.
   const index = new MiniSearch({ fields: ["text"], tokenize: termsOf, searchOptions: { tokenize: (term) => [term] } });
   index.addAll(tools.map((tool, id) => ({ id, text: textOf(tool) })));
   const scores = tools.map(() => 0);
@@ -66,7 +66,8 @@ export function rank(tools: readonly ToolSpec[], query: string, thesaurus: Thesa
     for (const [id, score] of best) scores[id] = (scores[id] ?? 0) + score;
   }
   const asked = new Set(query.split(/[^\w-]+/));
-  // A name of one plain word may be there by chance, unless it is the whole query.
+  // A tool named in the query comes first. A name that is one plain word may be there by chance, so it must be the
+  // whole query.
   const isNamed = ({ name }: ToolSpec): boolean => asked.has(name) && (/[_A-Z-]/.test(name) || name === query.trim());
   return tools
     .map((tool, id) => ({ tool, score: isNamed(tool) ? Number.MAX_VALUE : (scores[id] ?? 0) }))

@@ -1,4 +1,4 @@
-/** Words that say nothing of what a tool does. In a question they would outvote the few that do. */
+/** Stop words. In a query phrased as a question they would outweigh the few words that say what a tool does. */
 const FILLER = new Set(
   `a about all an and any are as at be been but by can could did do does don for from had has have how i if in into is
   it its m me my need of on one or our please s should so some someone such t that the their them then there these they
@@ -15,7 +15,7 @@ function words(text: string): string[] {
   });
 }
 
-/** Takes off English endings, so that "creates", "creating" and "creation" meet. The result need not be a word. */
+/** Takes off English endings, so that "creates", "creating" and "creation" match. The result need not be a word. */
 function stem(word: string): string {
   return word
     .replace(/(?<=..)(?:ie[sd]|ily)$/, "y")

@@ -8,13 +8,16 @@ import { SYNONYMS } from "./synonyms.js";
 export interface ToolSearchOptions {
   /** How many tools one search gives: 5 by default. */
   maxResults?: number;
-  /** How many found tools an agent keeps on offer. Beyond it, those found longest ago go. 1,024 by default. */
+  /**
+   * How many found tools an agent keeps on offer: 1,024 by default. Beyond that, the tools found longest ago are
+   * evicted.
+   */
   budget?: number;
   /** Groups of single words that mean the same in your field, added to the common ones that are built in. */
   synonyms?: readonly (readonly string[])[];
 }
 
-const MAX_BUDGET = 1024;
+const MAX_FOUND_TOOLS = 1024;
 const MAX_SUMMARY_CHARS = 200;
 
 /**
@@ -25,12 +28,12 @@ const MAX_SUMMARY_CHARS = 200;
 export function toolSearch(options: ToolSearchOptions = {}): Hooks {
   checkOptions("toolSearch", options, {
     maxResults: countUpTo(50),
-    budget: countUpTo(MAX_BUDGET),
+    budget: countUpTo(MAX_FOUND_TOOLS),
     synonyms: mustBe("a list of lists of words", (value) => Array.isArray(value) && value.every(isStringList)),
   });
-  const { maxResults = 5, budget = MAX_BUDGET, synonyms = [] } = options;
+  const { maxResults = 5, budget = MAX_FOUND_TOOLS, synonyms = [] } = options;
   const thesaurus = thesaurusOf([...SYNONYMS, ...synonyms]);
-  /** By agent: the names that it has found, oldest first. */
+  /** By agent: the names of the tools that it has found, oldest first. */
   const table = new ConversationTable(() => new Set<string>());
 
   const search = defineTool<{ query: string }>({
@@ -51,7 +54,7 @@ export function toolSearch(options: ToolSearchOptions = {}): Hooks {
       required: ["query"],
     },
     effect: "read",
-    // A read that prepares holds back the rest of its batch, which may call what it finds.
+    // A read tool with a `prepare` holds back the rest of its batch, which may call the tools that this search finds.
     prepare: () => ({}),
     async run({ query }, { conversation }) {
       const deferred = (await conversation.tools({ includeDeferred: true })).filter((tool) => tool.deferred);
@@ -64,7 +67,8 @@ export function toolSearch(options: ToolSearchOptions = {}): Hooks {
       }
       const oldest = [...found].slice(0, Math.max(0, found.size - budget));
       for (const name of oldest) found.delete(name);
-      // A skill may keep one on offer, and one may have been withheld since it was found.
+      // Report only tools that really left the list: a skill may keep a tool on offer, and a tool may have been hidden
+      // since it was found.
       const offered = new Set(oldest.length > 0 ? (await conversation.tools()).map(({ name }) => name) : []);
       const evicted = oldest.filter((name) => !offered.has(name) && deferred.some((tool) => tool.name === name));
       return content(report(best, evicted)).withOutput({ tools: best.map(({ name }) => name), evicted });

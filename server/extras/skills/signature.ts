@@ -4,10 +4,13 @@ import { parseSkill, type SkillFile, splitSkill } from "./skill-file.js";
 /** Why a skill that needs a signature is refused. */
 export type SignatureProblem = "unsigned" | "untrusted" | "altered";
 
-/** Trusted public keys, by the text that names them in a signature. */
+/** Trusted public keys, by the key id that a signature holds. */
 export type Keyring = ReadonlyMap<string, KeyObject>;
 
-/** Everything that a skill's loading depends on. The label keeps the signature from being good for anything else. */
+/**
+ * The bytes that are signed: every field that affects loading. The label stops a signature from being valid for
+ * anything else.
+ */
 function signedBytes({ name, description, instructions, tools, closed }: SkillFile): Buffer {
   return Buffer.from(JSON.stringify(["toolferry.skill.v1", name, description, instructions, tools.toSorted(), closed]));
 }

@@ -1,11 +1,12 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { type Document, isMap, parseDocument } from "yaml";
 import { ToolferryError } from "../../index.js";
-import { readAsUtf8 } from "../text-file.js";
+import { readLimited } from "../read-limited.js";
 
-/** What a SKILL.md says. */
+/** A parsed SKILL.md. */
 export interface SkillFile {
   name: string;
   description: string;
@@ -24,7 +25,7 @@ const FRONT_MATTER = /^\s*---[ \t]*\n((?:[^\n]*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|$
 const invalid = (source: string, problem: string): Error =>
   new ToolferryError("invalid_skill", `${source}: ${problem}`);
 
-/** The two parts of a SKILL.md, the same whichever line ends it was saved with. */
+/** The front matter and the body of a SKILL.md, with line ends normalised. */
 export function splitSkill(
   text: string,
   source: string,
@@ -32,7 +33,7 @@ export function splitSkill(
   const plain = text.replace(/\r\n?/g, "\n");
   const match = FRONT_MATTER.exec(plain);
   if (!match) throw invalid(source, 'It must begin with YAML front matter between two lines of "---".');
-  // Blank lines stand in for what comes before, so that the parser counts lines as the file does.
+  // Newlines replace the text before the front matter, so that the parser's line numbers are the file's.
   const before = plain.slice(0, plain.indexOf("---")).replace(/[^\n]/g, "");
   const front = parseDocument(`${before}\n${match[1]}`, { schema: "failsafe" });
   let fields: Record<string, unknown>;
@@ -49,7 +50,8 @@ export function splitSkill(
 export function parseSkill(text: string, source: string): SkillFile {
   const { fields, body } = splitSkill(text, source);
   const { name, description, signature, tools = [], [CLOSED]: closed = "false" } = fields;
-  // Other programs have fields of their own, but to ignore a slip in these would leave a skill or its tools open.
+  // Unknown fields are ignored, since other programs add their own. But ignoring a misspelling of these two would leave
+  // a skill or its tools open to the model.
   for (const key of Object.keys(fields)) {
     const meant = /^disable.?model/i.test(key) ? CLOSED : /^tools?$/i.test(key) ? "tools" : key;
     if (meant !== key) throw invalid(source, `"${key}" must be spelt "${meant}".`);
@@ -84,11 +86,14 @@ export function readSkills(directories: readonly string[]): Map<string, SkillFil
   });
   const skills = new Map<string, SkillFile & { path: string }>();
   for (const path of new Set(paths)) {
-    const bytes = readAsUtf8(path, MAX_FILE_MIB);
-    if (!isUtf8(bytes) || bytes.includes(0)) throw invalid(path, "It is not UTF-8 text. Save it as UTF-8.");
-    const skill = parseSkill(bytes.toString(), path);
-    const twin = skills.get(skill.name);
-    if (twin) throw invalid(path, `The name "${skill.name}" is taken by ${twin.path}.`);
+    const bytes = readLimited(path, MAX_FILE_MIB);
+    const text = legacyHookDecode(bytes);
+    // The decoder puts U+FFFD in place of invalid bytes, but a valid file may hold that character too.
+    const isMangled = text.includes("\ufffd") && !isUtf8(bytes);
+    if (isMangled || text.includes("\0")) throw invalid(path, "It is not UTF-8 text. Save it as UTF-8.");
+    const skill = parseSkill(text, path);
+    const duplicate = skills.get(skill.name);
+    if (duplicate) throw invalid(path, `The name "${skill.name}" is taken by ${duplicate.path}.`);
     skills.set(skill.name, { ...skill, path });
   }
   return skills;

@@ -20,9 +20,9 @@ export interface SkillInfo {
   name: string;
   description: string;
   tools: string[];
-  /** The model cannot load it. */
+  /** Only the application may load this skill, and not the model. */
   closed: boolean;
-  /** Why nobody can load it, where it needs a signature and has no good one. */
+  /** Why the skill cannot be loaded at all, if it needs a signature and has no valid one. */
   problem: SignatureProblem | undefined;
 }
 
@@ -34,9 +34,9 @@ export interface LoadedSkill {
   tools: string[];
 }
 
-/** The hooks that {@link skills} makes. */
+/** What {@link skills} returns, to pass as `hooks` or to `server.use`. */
 export interface Skills extends Hooks {
-  /** Every skill, those that are closed or refused too. */
+  /** Every skill, including those that are closed or have a signature problem. */
   list(): SkillInfo[];
   /**
    * Loads a skill, even a closed one, for a conversation or sub-agent. Give its instructions to the model yourself.
@@ -109,7 +109,7 @@ export function skills(directories: string | readonly string[], options: SkillOp
     ].join("\n"),
     input: { type: "object", properties: { name: { type: "string", maxLength: 64 } }, required: ["name"] },
     effect: "read",
-    // A read that prepares holds back the rest of its batch, which may call the skill's tools.
+    // A read tool with a `prepare` holds back the rest of its batch, which may call the skill's tools.
     prepare: () => ({}),
     async run({ name }, { conversation }) {
       try {

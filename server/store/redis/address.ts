@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 
-/** Where Redis is, in the driver's words. */
+/** Where Redis is, as ioredis options. */
 export interface Address {
   host: string;
   port: number;
@@ -26,7 +26,7 @@ export function parseAddress(url: string): Address {
       };
     }
   } catch {
-    // The parser's own error carries its input.
+    // The URL parser's error holds the URL, so it is not passed on.
   }
   throw new TypeError(
     "url must be redis://[user:password@]host[:port][/database], or rediss:// for TLS. Percent-encode the password.",

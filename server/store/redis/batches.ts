@@ -3,7 +3,7 @@ import { nanoid } from "nanoid";
 import { type Argument, Connection, type Settings } from "./connection.js";
 import { FAILED, RECORDS_SCRIPT, type Verb } from "./records-script.js";
 
-/** One step of the script, whose arguments are described there. */
+/** One operation of `RECORDS_SCRIPT`, where its arguments are described. */
 export interface Operation {
   verb: Verb;
   key: string;
@@ -23,25 +23,31 @@ interface Batch {
   callers: { resolve(reply: unknown): void; reject(error: Error): void }[];
 }
 
-/** A batch holds up Redis for about a millisecond, and a full one leaves early so that both ends work at once. */
+/**
+ * A full batch blocks Redis for about a millisecond. It is sent at once, so that Redis works while the next batch
+ * fills.
+ */
 const MAX_OPERATIONS = 64;
 const MAX_BYTES = 1024 * 1024;
-/** How long receipts outlast the deadline of the last batch. */
+/** How long Redis keeps the receipts (see `RECORDS_SCRIPT`) after the deadline of the last batch. */
 const RECEIPT_MARGIN_MS = 60_000;
 
 /**
- * Sends operations in order, those of one turn of the event loop together, without waiting for earlier answers.
- * Whatever goes wrong with a batch as a whole, the cure is the same: a new connection, and all that is unanswered again.
+ * Sends operations in order, batching those of one turn of the event loop, without waiting for earlier answers. If a
+ * batch fails as a whole, for any reason, the connection is replaced and every unanswered batch is sent again.
  */
 export class Batches {
   readonly #connection: Connection;
   readonly #receipts: string;
-  /** Oldest first. The last may still be `#filling`. */
+  /** Oldest first. The last batch may still be `#filling`. */
   readonly #unanswered: Batch[] = [];
   #filling: Batch | undefined;
   #count = 0;
   #sha = "";
-  /** Redis's clock minus ours, so that it can refuse a batch whose callers have been told that it failed. */
+  /**
+   * Redis's clock minus this process's. Deadlines are sent in Redis's time, so that Redis refuses a batch that has
+   * already timed out here.
+   */
   #clockOffset = 0;
   #timer: NodeJS.Timeout | undefined;
   #closed: Promise<void> | undefined;
@@ -70,11 +76,11 @@ export class Batches {
     batch.args.push(verb, field, from, to, ttlMs, value);
     batch.bytes += value.length;
     const reply = new Promise<Reply>((resolve, reject) => batch.callers.push({ resolve, reject }));
-    if (batch.keys.length >= MAX_OPERATIONS || batch.bytes >= MAX_BYTES) this.#seal();
+    if (batch.keys.length >= MAX_OPERATIONS || batch.bytes >= MAX_BYTES) this.#finishBatch();
     return reply;
   }
 
-  /** Takes no more, and ends once every operation has its answer or has run out of time. */
+  /** Refuses new operations, and resolves once every operation has been answered or has timed out. */
   close(): Promise<void> {
     this.#closed ??= new Promise<void>((resolve) => {
       this.#onIdle = resolve;
@@ -90,12 +96,12 @@ export class Batches {
     const batch = { number: ++this.#count, startedAt: performance.now(), keys: [], args: [], bytes: 0, callers: [] };
     this.#unanswered.push(batch);
     this.#filling = batch;
-    setImmediate(() => this.#seal());
+    setImmediate(() => this.#finishBatch());
     this.#armTimer();
     return batch;
   }
 
-  #seal(): void {
+  #finishBatch(): void {
     const batch = this.#filling;
     this.#filling = undefined;
     if (batch && this.#connection.client) void this.#send(this.#connection.client, batch);
@@ -114,7 +120,7 @@ export class Batches {
     try {
       const [now, replies] = (await client.callBuffer("evalsha", args)) as [number, unknown[]];
       if (client !== this.#connection.client || batch !== this.#unanswered[0]) return;
-      // Redis read its clock between then and now. Keeping within that follows any drift.
+      // Redis read its clock between `sentAt` and now. Clamping the offset to that range follows any drift.
       this.#clockOffset = Math.min(Math.max(this.#clockOffset, now - performance.now()), now + 1 - sentAt);
       this.#connection.worked();
       this.#shift();
@@ -128,12 +134,13 @@ export class Batches {
     }
   }
 
-  /** One timer serves all, since deadlines come in order. */
+  /** One timer, for the oldest batch, is enough, since deadlines come in order. */
   #armTimer(): void {
     const oldest = this.#unanswered[0];
     if (this.#timer || !oldest) return;
     const leftMs = oldest.startedAt + this.settings.timeoutMs - performance.now();
-    // If it was this process that stalled, the answers are waiting in the socket, and are read before an immediate.
+    // If this process stalled, the answers are waiting in the socket. `setImmediate` lets them be read before any batch
+    // expires.
     this.#timer = setTimeout(() => setImmediate(() => this.#expire()), Math.max(1, Math.ceil(leftMs)));
   }
 

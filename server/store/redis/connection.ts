@@ -3,7 +3,7 @@ import { describeThrown } from "../../../protocol/errors.js";
 import { MAX_TIMER_MS } from "../../../protocol/limits.js";
 import type { Address } from "./address.js";
 
-/** What every connection of a store is made from. */
+/** The settings that all of a store's connections share. */
 export interface Settings {
   Driver: typeof Redis;
   address: Address;
@@ -14,7 +14,9 @@ export interface Settings {
 
 export type Argument = string | number | Buffer;
 
-/** The driver neither queues, resends nor reconnects: what may be sent again, and until when, is decided here. */
+/**
+ * ioredis must not queue, resend or reconnect by itself, since the store decides what may be sent again and until when.
+ */
 const DRIVER_OPTIONS = {
   lazyConnect: true,
   retryStrategy: null,
@@ -29,12 +31,12 @@ const DRIVER_OPTIONS = {
 
 const RETRY_STEP_MS = 25;
 const MAX_RETRY_MS = 500;
-/** However short `timeoutMs` is, a connection with TLS and a password gets the time to be made. */
+/** The least time allowed for connecting, however short `timeoutMs` is: TLS and a password take several round trips. */
 const MIN_CONNECT_MS = 1000;
 
-/** One connection to Redis at a time, which is made again whenever it is lost. */
+/** A connection to Redis that reconnects, with backoff, whenever it is lost. */
 export class Connection {
-  /** The connection, while it can be used. */
+  /** The ioredis client, while it is connected and ready. */
   client: Redis | undefined;
   /** Why the last connection ended, with no password in it. */
   cause = "it did not answer";
@@ -61,12 +63,15 @@ export class Connection {
     return this.#downSince !== undefined && this.#failedAt - this.#downSince >= this.settings.timeoutMs;
   }
 
-  /** Says that the connection does its job, so that its loss would be mended without a pause. */
+  /** Resets the backoff after a command has succeeded, so that the next reconnection is immediate. */
   worked(): void {
     this.#failures = 0;
   }
 
-  /** Gives up `client`, unless that has happened already. It has been of no use from `since` on. */
+  /**
+   * Closes `client` and schedules a reconnection, unless it has been dropped already. `since` is when it stopped
+   * working.
+   */
   drop(client: Redis, cause: unknown, since = performance.now()): void {
     if (client !== this.#current) return;
     this.close();
@@ -94,10 +99,13 @@ export class Connection {
     }
   }
 
-  /** Only the words of an error are passed on, because the driver attaches the command, which may be AUTH. */
+  /**
+   * An error's message without the password. The error itself is not passed on, because ioredis attaches the command,
+   * which may be AUTH.
+   */
   describe(error: unknown): string {
     const { password } = this.settings.address;
-    // Node has no message for a host whose addresses all refuse.
+    // When all of a host's addresses refuse, Node throws an AggregateError with an empty message.
     const first = error instanceof AggregateError ? error.errors[0] : error;
     const words = describeThrown(first).replace(/,? with args beginning.*|\.$/s, "");
     return password ? words.replaceAll(password, "***") : words;
@@ -109,7 +117,7 @@ export class Connection {
     clearTimeout(this.#timer);
     if (client?.status === "end") return;
     client?.disconnect();
-    // Not a polite end, which would go on sending what has been given up.
+    // A graceful close would go on sending commands that have already been reported as failed.
     client?.stream?.destroy();
   }
 

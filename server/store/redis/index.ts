@@ -13,7 +13,7 @@ import { Sender } from "./sender.js";
 export interface RedisStoreOptions {
   /** `redis://[user:password@]host[:port][/database]`, or `rediss://` for TLS. */
   url: string;
-  /** The start of every key: `toolferry` by default. Servers with the same one form a cluster. */
+  /** The start of every key: `toolferry` by default. Servers with the same prefix form a cluster. */
   prefix?: string | undefined;
   /** How long a record lives: 24 hours by default. */
   ttlMs?: number | undefined;

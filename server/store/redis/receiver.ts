@@ -5,7 +5,7 @@ import { decodeValue } from "../encoding.js";
 import { Connection, type Settings } from "./connection.js";
 import { CONSUME_SCRIPT, OVERHEAD_BYTES, streamKeys } from "./stream.js";
 
-/** An idle read ends this often, which shows that the connection lives and renews the stream. */
+/** An idle XREAD returns this often, which shows that the connection is alive and renews the stream's time to live. */
 const BLOCK_MS = 1000;
 const ENTRIES_PER_READ = 128;
 const MAX_SENDERS = 100_000;
@@ -19,7 +19,7 @@ type StreamEntry = [id: Buffer, fields: Buffer[]];
 export class Receiver {
   readonly #connection: Connection;
   readonly #keys: [string, string];
-  /** The number of each sender's last entry. */
+  /** The number of each sender's last entry, by which a resent entry is recognised and skipped. */
   readonly #seen = lruCache<string, number>(MAX_SENDERS);
 
   constructor(
@@ -49,7 +49,7 @@ export class Receiver {
         client.callBuffer("xread", "COUNT", ENTRIES_PER_READ, "BLOCK", BLOCK_MS, "STREAMS", this.#keys[0], 0),
       ]);
       client.stream.uncork();
-      // After the next read has left, so that Redis works while the handler does.
+      // Delivered only after the next read has been sent, so that Redis works while the handler does.
       for (const [, fields] of entries) this.#deliver(fields);
       const [, streams] = await connection.watch(client, replies, BLOCK_MS + this.settings.timeoutMs);
       entries = (streams as [Buffer, StreamEntry[]][] | null)?.[0]?.[1] ?? [];
@@ -67,7 +67,7 @@ export class Receiver {
         const result: unknown = this.receive(message);
         if (result instanceof Promise) result.catch(() => {});
       } catch {
-        // The handler's failure is its own to report, and must not cost the messages after this one.
+        // The handler reports its own failures, and a failure must not lose the remaining messages.
       }
     }
   }

@@ -48,7 +48,7 @@ local function read(key, field)
   return record and alive(record) and record
 end
 
--- Of fields and records by turns, gives the living and deletes the rest.
+-- Takes a list of field, record, field, record. Deletes the expired records and returns the others.
 local function prune(key, items)
   local living = {}
   for i = 1, #items, 2 do
@@ -73,7 +73,7 @@ local function write(key, field, holder, ttl, value)
   end
   call('HSET', key, field, record)
   if call('PTTL', key) < tonumber(ttl) then call('PEXPIRE', key, ttl) end
-  -- Two fields a write are looked at, so that a busy hash which nobody lists does not keep its dead.
+  -- Samples two fields a write on average, so that expired records also leave a hash that is never listed.
   writes = writes + 1
   if writes % 16 == 0 then prune(key, call('HRANDFIELD', key, 32, 'WITHVALUES')) end
   return 1

@@ -73,7 +73,7 @@ export function records(
   };
 }
 
-/** Keeps empty text apart from none. */
+/** Prefixes "=", so that the script can tell an empty string from `undefined`. */
 function marked(text: string | undefined): string {
   return text === undefined ? "" : `=${escapeText(text)}`;
 }

@@ -5,22 +5,22 @@ import { Connection, type Settings } from "./connection.js";
 import { APPEND_SCRIPT, OVERHEAD_BYTES, streamKeys } from "./stream.js";
 
 const MiB = 1024 * 1024;
-/** So that nodes which have stopped reading leave room for the others. */
+/** The most that is queued for one node, so that a node which has stopped reading leaves room for the others. */
 const MAX_BYTES_PER_NODE = 128 * MiB;
 const MAX_BYTES = 512 * MiB;
 const ENTRY_BYTES = MiB;
 /** The pause after Redis has refused an entry. */
 const RETRY_MS = 100;
-/** The slowest upload that is not taken for a dead connection. */
+/** An upload slower than this is treated as a dead connection. */
 const MIN_BYTES_PER_MS = 2000;
 const MSGPACK_ARRAY_32 = 0xdd;
 
 interface Queue {
   node: string;
   waiting: Buffer[];
-  /** Of `waiting` and `entry` together. */
+  /** The size of `waiting` and `entry` together. */
   bytes: number;
-  /** The one entry under way. It keeps its number however often it is sent, so that the reader can tell a repeat. */
+  /** The entry being sent. It keeps its number when it is resent, so that the receiver can skip a duplicate. */
   entry: { number: number; messages: Buffer; bytes: number } | undefined;
   sending: boolean;
 }
@@ -56,7 +56,7 @@ export class Sender {
     return true;
   }
 
-  /** Takes no more, and gives what is queued `timeoutMs` to leave. */
+  /** Refuses new messages, and waits up to `timeoutMs` for the queued messages to be sent. */
   close(): Promise<void> {
     let timer: NodeJS.Timeout | undefined;
     this.#closed ??= new Promise<void>((resolve) => {
@@ -103,7 +103,8 @@ export class Sender {
         return false;
       }
     } catch (error) {
-      // After a failover the address leads elsewhere. Other refusals are no fault of the connection.
+      // READONLY means that a failover made this Redis a replica, so reconnect. Other errors are not the connection's
+      // fault.
       if (connection.describe(error).includes("READONLY")) connection.drop(client, error);
       return false;
     } finally {

@@ -1,7 +1,8 @@
-// A node's stream. Beside it is a count of its bytes, since a bound on its length alone would bound no memory.
+// The Redis stream that holds a node's messages. A second key counts its bytes, since limiting its length would not
+// limit memory.
 import { escapeText } from "../encoding.js";
 
-/** A stream that its node has not read for this long is taken for a dead node's. */
+/** A stream expires when its node has not read it for this long, since the node is then presumed dead. */
 const TTL_MS = 600_000;
 /** Beyond this a stream takes no more, and its senders wait. Dropping the oldest would lose a slow node's messages. */
 const MAX_BYTES = 128 * 1024 * 1024;
@@ -14,7 +15,10 @@ export function streamKeys(root: string, node: string): [string, string] {
   return [stream, `${stream}:bytes`];
 }
 
-/** ARGV: the sender, the entry's number and its messages. Answers 0 if the stream is full. Only readers renew. */
+/**
+ * ARGV: the sender, the entry's number and its messages. Returns 0 if the stream is full. Appending does not renew the
+ * stream's time to live.
+ */
 export const APPEND_SCRIPT = `
 local bytes = redis.call('XLEN', KEYS[1]) > 0 and tonumber(redis.call('GET', KEYS[2])) or 0
 if bytes >= ${MAX_BYTES} then return 0 end

@@ -1,11 +1,11 @@
 import type { Database } from "better-sqlite3";
 
-/** "TFRY", in the header of every file of ours. */
+/** "TFRY", which marks a SQLite file as toolferry's. */
 const APPLICATION_ID = 0x54465259;
 
 /** Step N takes a file from format N to N + 1. A step that has been released never changes: add another. */
 const MIGRATIONS = [
-  // With rowids, because a table without them reads a large value whole to compare its key.
+  // The table keeps its rowids, because a WITHOUT ROWID table reads a large value whole to compare its key.
   `CREATE TABLE records (
      kind TEXT NOT NULL,
      scope TEXT NOT NULL,
@@ -18,7 +18,9 @@ const MIGRATIONS = [
    CREATE INDEX records_by_expiry ON records (expires_at);`,
 ];
 
-/** The format of the file, which is 0 for an empty one. It only reads, and throws for a file that we must not use. */
+/**
+ * The file's format version, or 0 for an empty file. Writes nothing, and throws for a foreign file or a newer format.
+ */
 export function formatOf(db: Database): number {
   const id = db.pragma("application_id", { simple: true });
   const format = db.pragma("user_version", { simple: true }) as number;
@@ -30,7 +32,7 @@ export function formatOf(db: Database): number {
   return format;
 }
 
-/** Brings a file up to date, wholly or not at all. */
+/** Migrates a file to the current format, in one transaction. */
 export function migrate(db: Database): void {
   db.transaction(() => {
     const steps = MIGRATIONS.slice(formatOf(db));

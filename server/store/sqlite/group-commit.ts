@@ -8,7 +8,7 @@ interface Operation {
 }
 
 /**
- * Runs the operations of one turn of the event loop in order, in one transaction. None is answered before the
+ * Runs the operations of one turn of the event loop in order, in one transaction. No operation resolves before the
  * commit, so that a read never reports a write which is then lost.
  */
 export class GroupCommit {

@@ -34,7 +34,7 @@ const UPSERT = `INSERT INTO records (kind, scope, key, holder, expires_at, value
 export function sqliteStore(options: SqliteStoreOptions): Store {
   checkKeys("sqliteStore", options, ["path", "ttlMs"]);
   const { path } = options;
-  // The driver would trim the name, and so open another file.
+  // The driver trims the path, so with a trailing space it would open a different file.
   if (typeof path !== "string" || path === "" || path === ":memory:" || path !== path.trimEnd()) {
     throw new TypeError(`path must name a file, with no space at its end, not ${JSON.stringify(path)}.`);
   }
@@ -53,7 +53,7 @@ export function sqliteStore(options: SqliteStoreOptions): Store {
   const commits = new GroupCommit(db);
   const stopSweeping = startSweeping(db, commits);
 
-  // Values are decoded outside the transaction, so that a damaged one fails alone.
+  // Values are decoded outside the transaction, so that a damaged value fails only its own operation.
   return {
     durable: true,
     ttlMs: lifetime(undefined),
@@ -127,7 +127,7 @@ function entryOf({ scope, key, holder, value }: Row): Entry {
   };
 }
 
-/** What a counter stands at, or NaN if the record is not one. */
+/** A counter's value: 0 if there is no record, and NaN if the record is not a number. */
 function numberIn(row: Row | undefined): number {
   try {
     const value = row ? decodeValue(row.value) : 0;

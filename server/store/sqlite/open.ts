@@ -6,33 +6,35 @@ import { loadDriver } from "../driver.js";
 import { formatOf, migrate } from "./format.js";
 
 const OWNER_ONLY = 0o600;
-/** What the log is cut back to after a large value has stretched it. */
+/** The size that the write-ahead log is truncated to after a large value has grown it. */
 const MAX_IDLE_LOG_BYTES = 16 * 1024 * 1024;
 
-/** Opens the file for this connection alone, in the current format. A file that is refused is left as it was. */
+/** Opens the file with an exclusive lock, and migrates it. A file that is refused is left unchanged. */
 export function openDatabase(path: string): Sqlite.Database {
   const Database = loadDriver<typeof Sqlite>("sqliteStore", "better-sqlite3");
   let db: Sqlite.Database | undefined;
   try {
     const file = ensureFile(path);
-    // A connection that may write would fold the log of a crashed program into the file, even if it only looked.
+    // Check the format read-only first. A writable connection would apply a crashed program's log to the file, even if
+    // it only read.
     if (existsSync(`${file}-wal`) || existsSync(`${file}-journal`)) {
       db = new Database(file, { readonly: true, timeout: 0 });
       formatOf(db);
       db.close();
     }
     db = new Database(file, { fileMustExist: true, timeout: 0 });
-    // The lock is the operating system's, so it ends with the process, however that ends.
+    // The lock is the operating system's, so it is released however the process ends.
     db.pragma("locking_mode = EXCLUSIVE");
     const isNew = formatOf(db) === 0;
     for (const part of [file, `${file}-wal`]) if (existsSync(part)) chmodSync(part, OWNER_ONLY);
-    // Otherwise a crash during the switch to WAL could leave a journal, which the look above cannot get past.
+    // Otherwise a crash during the switch to WAL could leave a rollback journal, which the read-only check above would
+    // refuse.
     if (isNew) db.pragma("journal_mode = MEMORY");
     db.pragma("journal_mode = WAL");
     db.pragma("synchronous = NORMAL");
     db.pragma(`journal_size_limit = ${MAX_IDLE_LOG_BYTES}`);
     migrate(db);
-    // Only connections that share the file use this, such as the one that looked.
+    // Only connections without the exclusive lock use the -shm file, such as the read-only check above.
     rmSync(`${file}-shm`, { force: true });
     return db;
   } catch (cause) {
@@ -43,7 +45,7 @@ export function openDatabase(path: string): Sqlite.Database {
 
 /** The real path of the file, which is made if it is missing. */
 function ensureFile(path: string): string {
-  // One that exists is never opened here: closing any descriptor of a file ends this process's lock on it.
+  // An existing file is never opened here: closing any descriptor of a file releases this process's lock on it.
   if (!existsSync(path)) {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     writeFileSync(path, "", { flag: "a", mode: OWNER_ONLY });
@@ -51,7 +53,7 @@ function ensureFile(path: string): string {
   const file = realpathSync(path);
   const stats = statSync(file);
   if (!stats.isFile()) throw new Error("it is not a file");
-  // SQLite takes a file of one byte for an empty one.
+  // SQLite treats a one-byte file as empty, and would overwrite it.
   if (stats.size === 1) throw new Error("it is not a SQLite database");
   return file;
 }

@@ -2,7 +2,7 @@ import type { Database } from "better-sqlite3";
 import type { GroupCommit } from "./group-commit.js";
 
 const INTERVAL_MS = 10_000;
-/** One step holds up the event loop for a few milliseconds. */
+/** Sized so that one step blocks the event loop for only a few milliseconds. */
 const STEP_RECORDS = 500;
 const STEP_BYTES = 4 * 1024 * 1024;
 
@@ -13,7 +13,7 @@ export function startSweeping(db: Database, commits: GroupCommit): () => void {
   );
   const remove = db.prepare("DELETE FROM records WHERE rowid = ?");
 
-  /** Whether there may be more. */
+  /** Deletes some expired records, and returns whether there may be more. */
   const step = (now: number): boolean => {
     const records = expired.all(now);
     let freed = 0;

@@ -2,8 +2,8 @@ import type { Value } from "../../protocol/value.js";
 import type { Evaluation, Seen } from "./evaluate.js";
 import { ANY, ARRAY, type Fields, kindOf, OBJECT, type Rule } from "./rule.js";
 
-/** Finds which rules bear on which parts of a value that has failed, for decoding and for explaining. */
-export class Outline {
+/** Finds which rules apply to which parts of a value that has failed its check, for decoding and for explaining. */
+export class RuleFinder {
   constructor(private readonly run: Evaluation) {}
 
   /** Other rules that this same value must pass. */
@@ -34,8 +34,11 @@ export class Outline {
     }
   }
 
-  /** The same for `unevaluated…`. Which parts are left is known only once all the rest passes. */
-  *leftovers(rule: Rule, value: Value): Generator<[key: string | number, rule: Rule]> {
+  /**
+   * Like `parts`, for `unevaluatedProperties` and `unevaluatedItems`. Which parts those cover is known only if all
+   * other keywords pass.
+   */
+  *unevaluatedParts(rule: Rule, value: Value): Generator<[key: string | number, rule: Rule]> {
     const kind = kindOf(value);
     const rest = kind === OBJECT ? rule.unevaluatedProperties : kind === ARRAY ? rule.unevaluatedItems : undefined;
     const seen: Seen = new Set();
