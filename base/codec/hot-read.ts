@@ -18,7 +18,7 @@ let items = 0;
 /**
  * The fast path for a message of packed calls or replies: one pass, where scanning and then the msgpack library take
  * two. Returns `undefined` for anything unusual, which `fromMsgpack` then reads or refuses.
- * This and `writeHot` save about a tenth of a call's CPU (`npm run bench -- throughput`).
+ * This and `writeHot` save about a fifth of a call's CPU (`npm run bench -- throughput`).
  */
 export function readHot(message: Uint8Array): unknown {
   if (!hasFastBuffer() || !startsWithRow(message)) return undefined;

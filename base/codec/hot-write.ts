@@ -26,7 +26,7 @@ let at = 0;
 /**
  * The fast path for a message of packed calls or replies: the same bytes as `toMsgpack`, in one pass instead of four.
  * Returns `undefined` for a message that is unusual or does not fit, which `toMsgpack` then writes.
- * This and `readHot` save about a tenth of a call's CPU (`npm run bench -- throughput`).
+ * This and `readHot` save about a fifth of a call's CPU (`npm run bench -- throughput`).
  */
 export function writeHot(message: unknown, into: Uint8Array | undefined): Uint8Array | undefined {
   if (!hasFastBuffer()) return undefined;
