@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { redisServer, startRedis } from "../support/redis.js";
 import { runScript } from "../support/run-example.js";
 import { startProxy } from "../support/tcp-proxy.js";
+import { transpiled } from "../support/transpiled.js";
 import { at, openRedis } from "./stores.js";
 
 const inService = (store) => expect.poll(() => store.set(at("probe"), 1).then(() => "up", String)).toBe("up");
@@ -166,6 +167,6 @@ describe.skipIf(!redisServer)("redisStore", () => {
     const redis = await startRedis();
     if (state === "frozen") redis.freeze();
     if (state === "down") await redis.stop();
-    expect(await runScript("test/store/redis-process.ts", [redis.url])).toEqual({ stdout: "", stderr: "" });
+    expect(await runScript(transpiled("test/store/redis-process.ts"), [redis.url])).toEqual({ stdout: "", stderr: "" });
   });
 });

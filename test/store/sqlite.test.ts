@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import Database from "better-sqlite3";
 import { sqliteStore } from "toolferry/sqlite";
 import { expect, onTestFinished, test } from "vitest";
+import { runScript } from "../support/run-example.js";
 import { transpiled } from "../support/transpiled.js";
 import { at, freshPath, openSqlite } from "./stores.js";
 
@@ -48,7 +49,7 @@ test("a second store in the same process is refused by any name, and the first k
   symlinkSync(path, alias);
   expect(() => sqliteStore({ path })).toThrow(IN_USE);
   expect(() => sqliteStore({ path: alias })).toThrow(IN_USE);
-  await expect(promisify(execFile)(process.execPath, [SCRIPT, "open", path])).rejects.toThrow(IN_USE);
+  await expect(runScript(SCRIPT, ["open", path])).rejects.toThrow(IN_USE);
   void first.set(at("k"), 1);
   await first.close();
   expect(await openSqlite(alias).get(at("k"))).toBe(1);

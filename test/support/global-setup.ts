@@ -10,15 +10,20 @@ import { ROOT } from "./run-example.js";
 /** Makes the JavaScript that `transpiled` points to, laid out as the package is, so that its public names resolve. */
 export default async function setup(project: TestProject) {
   const folder = mkdtempSync(join(tmpdir(), "toolferry-transpiled-"));
-  const remove = () => rmSync(folder, { recursive: true });
-  const outdir = join(folder, "dist");
+  // Not as a teardown, which vitest would never get if the source had a syntax error.
+  process.once("exit", () => rmSync(folder, { recursive: true }));
   copyFileSync(join(ROOT, "package.json"), join(folder, "package.json"));
   symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"), "junction");
+  const outdir = join(folder, "dist");
+  await transpile(outdir);
+  project.onTestsRerun(() => transpile(outdir));
+  project.provide("transpiled", outdir);
+}
+
+async function transpile(outdir: string) {
   const entryPoints = [...tsconfig.include, "test"].flatMap(modulesIn);
   await build({ entryPoints, absWorkingDir: ROOT, outbase: ROOT, outdir, target: "es2022" });
   await embedConsole(outdir);
-  project.provide("transpiled", outdir);
-  return remove;
 }
 
 function modulesIn(folder: string): string[] {
