@@ -1,13 +1,14 @@
 import { nanoid } from "nanoid";
 import { callSafely } from "../base/emitter.js";
+import { errorFields, type Logger } from "../base/log.js";
 import { checkFunction, checkRange, isId } from "../base/options.js";
 import { MAX_ID_LENGTH } from "../protocol/limits.js";
 import type { Outcome } from "../protocol/outcome.js";
-import { type DispatchOptions, fingerprintOf, type ToolCall } from "./hook/call.js";
+import type { DispatchOptions, ToolCall } from "./hook/call.js";
+import { fingerprintOf } from "./hook/fingerprint.js";
 import { checkDispatchOptions, DISPATCH_OPTION_KEYS } from "./hook/pending.js";
 import { onAbort } from "./hook/signals.js";
-import { errorFields, type Logger } from "./log.js";
-import { BatchOrder, type Place } from "./pipeline/batch-order.js";
+import { BatchOrder, type Place } from "./pipeline/batch/order.js";
 
 /** A call of a batch. Some models give no id, or one id twice. */
 export type BatchCall = Omit<ToolCall, "id"> & { id?: string | undefined };

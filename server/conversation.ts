@@ -1,38 +1,44 @@
 import { nanoid } from "nanoid";
-import { callSafely } from "../base/emitter.js";
-import { checkDuration, checkFlag, checkId, checkKeys, checkSignal, isId } from "../base/options.js";
+import { checkFlag, checkId, checkKeys, isId } from "../base/options.js";
 import { toValue, ValueError } from "../base/values.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 import type { Sensitivity, ToolSpec } from "../protocol/tool.js";
 import { Batch, type BatchCall, type BatchOptions } from "./batch.js";
-import type { ServerEvents } from "./events.js";
+import type { CallEvents, CallFinishedEvent } from "./call-events.js";
+import type { Cluster } from "./cluster/cluster.js";
+import type { EventBus, ServerEvents } from "./events.js";
 import type { CallOrigin, DispatchOptions, ToolCall } from "./hook/call.js";
+import type { Hook } from "./hook/hook.js";
 import type { Listener, ListenerInfo } from "./hook/listener.js";
-import { CANCELLED } from "./hook/pending.js";
-import { onAbort } from "./hook/signals.js";
-import { errorFields } from "./log.js";
-import type { PipelineContext } from "./pipeline/context.js";
-import { revokeGrants } from "./pipeline/grants.js";
+import { revokeGrants } from "./pipeline/approval/grants.js";
+import { isUnknownWrite } from "./pipeline/batch/stages.js";
 import { spentKey } from "./pipeline/guards/budget.js";
-import { offeredTools } from "./pipeline/offer.js";
-import { isUnknownWrite } from "./pipeline/order.js";
+import type { Pipeline } from "./pipeline/pipeline.js";
 import type { PolicySource } from "./pipeline/policy/policy.js";
-import { ChildScope, type Level } from "./pipeline/settings.js";
-import { readTaint, resetTaint } from "./pipeline/taint.js";
+import { readTaint, resetTaint } from "./pipeline/policy/taint.js";
+import type { Settings } from "./pipeline/settings.js";
+import { type Level, SubAgent } from "./pipeline/settings.js";
+import type { Spool } from "./pipeline/shape/spool.js";
 import type { ToolFilter } from "./pipeline/tool-filter.js";
-import type { CallFinishedEvent } from "./telemetry/lifecycle.js";
+import type { Store } from "./store/store.js";
+import type { WaitOptions } from "./wait-for-listener.js";
+import { checkWaitOptions, waitForListener } from "./wait-for-listener.js";
 
-/** What `waitForListener` waits for. */
-export interface WaitOptions {
-  /** 300 s by default. */
-  timeoutMs?: number;
-  /** Ends the wait, which then rejects with the signal's reason. */
-  signal?: AbortSignal;
-  /** Only a listener that offers this tool. */
-  tool?: string;
-  /** Only the listener of this name. */
-  name?: string;
+/** The parts of a server that a conversation's handle uses. */
+export interface ConversationParts {
+  hook: Hook;
+  store: Store;
+  settings: Settings;
+  pipeline: Pipeline;
+  spool: Spool | undefined;
+  /** Only with a durable store. */
+  cluster: Cluster | undefined;
+  events: EventBus;
+  callEvents: CallEvents;
+  extensions: { forget(conversationId: string): void };
+  /** Fires when the server closes. */
+  closed: AbortSignal;
 }
 
 /** What a sub-agent may do. It can only narrow what its parent may. */
@@ -49,25 +55,25 @@ const NO_OPTIONS: DispatchOptions = Object.freeze({});
 
 /** A handle on one conversation. It is cheap, and any number of them may stand for the same one. */
 export class Conversation {
-  readonly #context: PipelineContext;
-  readonly #scope: ChildScope | undefined;
+  readonly #parts: ConversationParts;
+  readonly #agent: SubAgent | undefined;
   readonly #origin: CallOrigin | undefined;
 
   /** @internal */
   constructor(
     /** The conversation's id, which a sub-agent shares with its parent. */
     readonly id: string,
-    context: PipelineContext,
+    parts: ConversationParts,
     origin?: CallOrigin,
   ) {
-    this.#context = context;
-    this.#scope = origin?.scope as ChildScope | undefined;
+    this.#parts = parts;
+    this.#agent = origin?.agent as SubAgent | undefined;
     this.#origin = origin;
   }
 
   /** For a sub-agent, its id below the conversation, such as `research/fetch`. */
   get childId(): string | undefined {
-    return this.#scope?.childId;
+    return this.#agent?.childId;
   }
 
   /**
@@ -78,8 +84,8 @@ export class Conversation {
     checkKeys("tools", options, ["includeDeferred"]);
     checkFlag("tools: includeDeferred", options.includeDeferred);
     await this.#follow();
-    const view = { conversationId: this.id, scope: this.#scope, includeDeferred: options.includeDeferred };
-    return structuredClone(offeredTools(this.#context, view));
+    const view = { conversationId: this.id, agent: this.#agent, includeDeferred: options.includeDeferred };
+    return structuredClone(this.#parts.pipeline.offer.tools(view));
   }
 
   /** Narrows the tools on offer from now on, as for a planning stage. `undefined` offers all again. */
@@ -94,12 +100,12 @@ export class Conversation {
 
   /** The calls that finished most recently on this server, oldest first. Needs the `telemetry.history` option. */
   history(): CallFinishedEvent[] {
-    return this.#context.lifecycle.history(this.id);
+    return this.#parts.callEvents.history(this.id);
   }
 
   /** The most secret result so far, where the policy tracks taint. Sub-agents share it. */
   taint(): Promise<Sensitivity> {
-    return readTaint(this.#context.store, this.id);
+    return readTaint(this.#parts.store, this.id);
   }
 
   /**
@@ -107,31 +113,26 @@ export class Conversation {
    * A sub-agent's handle cannot do this, since the taint is its parent's too.
    */
   async resetTaint(): Promise<void> {
-    if (this.#scope) throw new TypeError("resetTaint: only the conversation itself can reset its taint.");
-    // Or the model could read the dropped results again.
-    this.#context.shaping.spool?.forget(this.id);
-    this.#context.loops?.forget(this.id);
-    await resetTaint(this.#context.store, this.id);
+    if (this.#agent) throw new TypeError("resetTaint: only the conversation itself can reset its taint.");
+    // The model could otherwise read the dropped results again.
+    this.#parts.spool?.forget(this.id);
+    this.#parts.pipeline.loops?.forget(this.id);
+    await resetTaint(this.#parts.store, this.id);
   }
 
   /** Ends the standing grants that the server holds, so that those calls are asked about again. */
   revokeGrants(): Promise<void> {
-    return revokeGrants(this.#context.store, this.id);
+    return revokeGrants(this.#parts.store, this.id);
   }
 
   /** For a conversation that has ended: cancels its calls, and drops its policy, offer, grants, taint, budget and history. */
   async forget(): Promise<void> {
     await this.cancel();
-    if (this.#scope) return;
-    const { hub, settings, lifecycle, store } = this.#context;
+    if (this.#agent) return;
+    const { hook, callEvents, extensions, store } = this.#parts;
     this.setPolicy(undefined);
     this.setOffer(undefined);
-    for (const holder of [hub.router, lifecycle]) holder?.forget(this.id);
-    for (const hooks of settings.hooks) {
-      const report = (error: unknown): void =>
-        hub.log.error({ hook: hooks.name, ...errorFields(error) }, "a hook failed to forget");
-      callSafely((id) => hooks.forget?.(id), this.id, report);
-    }
+    for (const holder of [hook.router, callEvents, extensions]) holder.forget(this.id);
     await Promise.all([this.resetTaint(), this.revokeGrants(), store.delete(spentKey(this.id))]);
   }
 
@@ -147,36 +148,10 @@ export class Conversation {
    */
   async waitForListener(options: WaitOptions = {}): Promise<ListenerInfo> {
     checkId("A conversation id", this.id);
-    checkKeys("waitForListener", options, ["timeoutMs", "signal", "tool", "name"]);
-    const { timeoutMs = 300_000, signal, tool, name } = options;
-    checkDuration("timeoutMs", timeoutMs, 0);
-    checkSignal(signal);
-    if (tool !== undefined) checkId("waitForListener: tool", tool);
-    if (name !== undefined) checkId("waitForListener: name", name);
-    const fits = (listener: Listener): boolean =>
-      (name === undefined ? !listener.watch || listener.tools.size > 0 : listener.name === name) &&
-      (tool === undefined || listener.tools.has(tool));
-    const { closed, events } = this.#context;
-    const undo: (() => void)[] = [];
-    try {
-      return await new Promise<ListenerInfo>((resolve, reject) => {
-        const look = (): void => {
-          const found = this.#listeners().find(fits);
-          if (signal?.aborted) reject(signal.reason);
-          else if (closed.aborted) reject(new ToolferryError("closed", "The server has closed."));
-          else if (found) resolve(found.info);
-        };
-        const message = `No listener joined conversation "${this.id}" within ${timeoutMs} ms.`;
-        const timer = setTimeout(() => reject(new ToolferryError("timeout", message)), timeoutMs);
-        undo.push(() => clearTimeout(timer), onAbort(closed, look));
-        undo.push(events.on(this.id, "listenerJoined", look), events.on(this.id, "toolsChanged", look));
-        if (signal) undo.push(onAbort(signal, look));
-        this.#context.cluster?.keepFollowing(this.id);
-        look();
-      });
-    } finally {
-      for (const step of undo) step();
-    }
+    checkWaitOptions(options);
+    const { hook, events, closed, cluster } = this.#parts;
+    cluster?.keepFollowing(this.id);
+    return waitForListener({ conversations: hook.conversations, events, closed }, this.id, options);
   }
 
   /**
@@ -185,7 +160,7 @@ export class Conversation {
    * const outcome = await conversation.dispatch({ id: "call_1", name: "read", args: { path: "a.txt" } });
    */
   dispatch(call: ToolCall, options: DispatchOptions = NO_OPTIONS): Promise<Outcome> {
-    return this.#context.hub.pending.dispatch(this.id, call, options, this.#origin);
+    return this.#parts.hook.pending.dispatch(this.#parts.pipeline, this.id, call, options, this.#origin);
   }
 
   /**
@@ -202,11 +177,12 @@ export class Conversation {
 
   /** A batch to which calls are added one by one, for a model that streams them. */
   batch(options: BatchOptions = {}): Batch {
-    const { pending, log } = this.#context.hub;
-    const view = { conversationId: this.id, scope: this.#scope };
+    const { pipeline } = this.#parts;
+    const { pending, log } = this.#parts.hook;
+    const view = { conversationId: this.id, agent: this.#agent };
     return new Batch(options, {
-      dispatch: (call, own, place) => pending.dispatch(this.id, call, own, { ...this.#origin, place }),
-      isUnknownWrite: (place, outcome) => isUnknownWrite(this.#context, view, place, outcome),
+      dispatch: (call, own, place) => pending.dispatch(pipeline.inPlace(place), this.id, call, own, this.#origin),
+      isUnknownWrite: (place, outcome) => isUnknownWrite(pipeline.offer, view, place, outcome),
       log,
     });
   }
@@ -216,7 +192,7 @@ export class Conversation {
    * Resolves at once: with nothing, or with the failure of a call that could not be taken.
    */
   async forward(call: ToolCall, options: DispatchOptions = NO_OPTIONS): Promise<Failure | undefined> {
-    return this.#context.hub.pending.forward(this.id, call, options, this.#origin);
+    return this.#parts.hook.pending.forward(this.#parts.pipeline, this.id, call, options, this.#origin);
   }
 
   /**
@@ -228,7 +204,7 @@ export class Conversation {
     checkId("A conversation id", this.id);
     let value: unknown;
     try {
-      value = toValue(data, this.#context.hub.limits);
+      value = toValue(data, this.#parts.hook.limits);
     } catch (error) {
       const code = error instanceof ValueError && error.tooLarge ? "too_large" : "invalid_message";
       throw new ToolferryError(code, `The message cannot be sent: ${describeThrown(error)}.`);
@@ -236,12 +212,12 @@ export class Conversation {
     const following = this.#follow();
     if (following) await following;
     const listeners = this.#listeners();
-    const problems = listeners.map(({ link }) => link.backlogProblem?.(value));
+    const problems = listeners.map(({ peer }) => peer.backlogProblem?.(value));
     if (problems[0] && problems.every(Boolean)) throw new ToolferryError("limit_reached", problems[0]);
-    for (const { link, listenerId } of listeners) {
-      link.send({ type: "Message", conversationId: this.id, listenerId, data: value });
+    for (const { peer, listenerId } of listeners) {
+      peer.send({ type: "Message", conversationId: this.id, listenerId, data: value });
     }
-    const waits = listeners.map(({ link }) => link.drained?.());
+    const waits = listeners.map(({ peer }) => peer.drained?.());
     if (waits.length > 0) await Promise.race(waits);
     return listeners.length;
   }
@@ -249,8 +225,8 @@ export class Conversation {
   /** Calls `handler` on each such event of this conversation, until the function that this returns is called. */
   on<Name extends keyof ServerEvents>(name: Name, handler: (event: ServerEvents[Name]) => unknown): () => void {
     checkId("A conversation id", this.id);
-    const off = this.#context.events.on(this.id, name, handler);
-    this.#context.cluster?.keepFollowing(this.id);
+    const off = this.#parts.events.on(this.id, name, handler);
+    this.#parts.cluster?.keepFollowing(this.id);
     return off;
   }
 
@@ -259,16 +235,16 @@ export class Conversation {
     checkKeys("child", options, ["id", "tools", "policy"]);
     const { id = nanoid(10), tools, policy } = options;
     checkId("child: id", id);
-    const scope = new ChildScope(id, this.#scope);
-    scope.setFilter(tools);
-    scope.setPolicy(policy);
-    return new Conversation(this.id, this.#context, { ...this.#origin, scope });
+    const agent = new SubAgent(id, this.#agent);
+    agent.setFilter(tools);
+    agent.setPolicy(policy);
+    return new Conversation(this.id, this.#parts, { ...this.#origin, agent });
   }
 
   /** Cancels every open call, those of sub-agents too, and resolves when each has its outcome. Later calls run. */
   async cancel(): Promise<void> {
-    const { hub, cluster } = this.#context;
-    await Promise.all([hub.interrupt(this.id, this.childId, CANCELLED), cluster?.cancel(this.id, this.childId)]);
+    const { hook, cluster } = this.#parts;
+    await Promise.all([hook.pending.cancel(this.id, this.childId), cluster?.cancel(this.id, this.childId)]);
   }
 
   /**
@@ -276,28 +252,28 @@ export class Conversation {
    * @throws ToolferryError with the code `no_listener`.
    */
   async reroute(listener?: string): Promise<void> {
-    const { router } = this.#context.hub;
+    const { router, conversations } = this.#parts.hook;
     await this.#follow();
     if (listener === undefined) return void (await router.forget(this.id));
     const found = this.#listeners().find((each) => each.is(listener));
     if (!found) throw new ToolferryError("no_listener", `No listener "${listener}" is in this conversation.`);
     if (found.name === undefined) throw new TypeError("reroute: only a listener with a name can hold writes.");
-    await router.settle(found, true);
+    await router.makeHome(conversations.find(this.id), found, true);
   }
 
   #change(change: (level: Level) => void): void {
     checkId("A conversation id", this.id);
-    if (this.#scope) change(this.#scope);
-    else this.#context.settings.change(this.id, change);
-    this.#context.events.emit("toolsChanged", { conversationId: this.id });
+    if (this.#agent) change(this.#agent);
+    else this.#parts.settings.change(this.id, change);
+    this.#parts.events.emit("toolsChanged", { conversationId: this.id });
   }
 
   /** With a durable store, resolves once the listeners on other servers are known here. */
   #follow(): Promise<void> | undefined {
-    return isId(this.id) && !this.#context.closed.aborted ? this.#context.cluster?.follow(this.id) : undefined;
+    return isId(this.id) && !this.#parts.closed.aborted ? this.#parts.cluster?.follow(this.id) : undefined;
   }
 
   #listeners(): readonly Listener[] {
-    return this.#context.hub.roster.find(this.id).listeners;
+    return this.#parts.hook.conversations.find(this.id).listeners;
   }
 }

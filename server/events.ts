@@ -1,9 +1,9 @@
 import { Emitter } from "../base/emitter.js";
-import type { ToolHookEvents } from "./hook/hub.js";
+import { errorFields, type Logger } from "../base/log.js";
+import type { CallFinishedEvent, CallStateEvent } from "./call-events.js";
+import type { ToolHookEvents } from "./hook/hook.js";
 import type { ListenerInfo } from "./hook/listener.js";
-import { errorFields, type Logger } from "./log.js";
 import type { DecisionEvent } from "./pipeline/audit.js";
-import type { CallFinishedEvent, CallStateEvent } from "./telemetry/lifecycle.js";
 
 /** What a server, and each of its conversations, can be listened to for. */
 export interface ServerEvents extends ToolHookEvents {
@@ -78,11 +78,12 @@ export class EventBus {
     );
   }
 
+  /** Whether the application has a handler on this conversation. */
   follows(conversationId: string): boolean {
     return this.#byConversation.has(conversationId);
   }
 
-  /** What happened on another server goes only to the conversation's handlers, so that a cluster's own get it once. */
+  /** A `remote` event goes only to the conversation's handlers, so that server-wide handlers get it once in a cluster. */
   emit<Name extends keyof ServerEvents>(name: Name, event: ServerEvents[Name], remote = false): void {
     if (!remote) this.#all.emit(name, event);
     this.#byConversation.get(event.conversationId)?.emit(name, event);

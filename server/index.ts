@@ -1,3 +1,4 @@
+export type { Logger } from "../base/log.js";
 export type { ApprovalAnswer, ApprovalRequest, Approve } from "../protocol/approval.js";
 export {
   type Block,
@@ -24,20 +25,22 @@ export type {
 export { ToolError, type ToolErrorOptions } from "../protocol/tool-error.js";
 export type { TrustMode } from "../protocol/trust.js";
 export type { Batch, BatchCall, BatchOptions, BatchPosition } from "./batch.js";
+export type { CallFinishedEvent, CallStateEvent, TelemetryOptions } from "./call-events.js";
 export type { UnfinishedTurn } from "./cluster/journal/unfinished.js";
-export type { ChildOptions, Conversation, WaitOptions } from "./conversation.js";
+export type { ChildOptions, Conversation } from "./conversation.js";
 export type { ServerEvents } from "./events.js";
 export type { DispatchOptions, ToolCall } from "./hook/call.js";
 export type { RefusedTool } from "./hook/catalog.js";
-export type { ToolHookEvents, ToolHookOptions } from "./hook/hub.js";
-export type { ListenerFrame, ListenerInfo, ListenerOptions, Permission } from "./hook/listener.js";
+export type { ToolHookEvents } from "./hook/hook.js";
+export type { ListenerInfo, ListenerOptions } from "./hook/listener.js";
+export type { ToolHookOptions } from "./hook/options.js";
+export type { ListenerFrame, Permission } from "./hook/peer.js";
+export type { LeaveReason } from "./hook/registry.js";
 export type { LateReply, Reply, Resolution } from "./hook/replies.js";
-export type { LeaveReason } from "./hook/roster.js";
-export { ToolHook } from "./hook/tool-hook.js";
-export type { Logger } from "./log.js";
+export type { Hooks } from "./hooks.js";
+export type { ToolServerOptions } from "./options.js";
 export type { DecisionEvent } from "./pipeline/audit.js";
 export type { CallIdentity, CallInfo, CallKeys } from "./pipeline/call-info.js";
-export type { ServerToolContext } from "./pipeline/context.js";
 export type {
   BreakerOptions,
   BudgetOptions,
@@ -45,16 +48,18 @@ export type {
   LoopOptions,
   RetryOptions,
 } from "./pipeline/guards/options.js";
-export type { BeforeCallResult, Hooks } from "./pipeline/hooks.js";
+export type { BeforeCallResult } from "./pipeline/hooks/call-hooks.js";
 export type { Overrule, Policy, PolicySource, Rule } from "./pipeline/policy/policy.js";
 export type { Compress } from "./pipeline/shape/shape.js";
 export type { SpoolOptions } from "./pipeline/shape/spool.js";
 export type { ToolFilter } from "./pipeline/tool-filter.js";
+export type { ServerToolContext } from "./server-tool.js";
 export { defineTool, type ServerTool } from "./server-tool.js";
 export { type MemoryStoreOptions, memoryStore } from "./store/memory.js";
 export type { Store } from "./store/store.js";
-export type { CallFinishedEvent, CallStateEvent, TelemetryOptions } from "./telemetry/lifecycle.js";
-export { createToolServer, type ServerStats, type ToolServer, type ToolServerOptions } from "./tool-server.js";
+export { ToolHook } from "./tool-hook.js";
+export { createToolServer, type ServerStats, type ToolServer } from "./tool-server.js";
+export type { Authenticate, Credentials, Grant } from "./transport/access.js";
 export type { Revocation } from "./transport/authenticator.js";
-export type { Authenticate, Credentials, Grant } from "./transport/grant.js";
 export type { TokenOptions } from "./transport/tokens.js";
+export type { WaitOptions } from "./wait-for-listener.js";

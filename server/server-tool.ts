@@ -1,6 +1,15 @@
 import { defineTool as defineAnyTool } from "../base/define-tool.js";
-import type { Tool, ToolDefinition } from "../protocol/tool.js";
-import type { ServerToolContext } from "./pipeline/context.js";
+import type { Tool, ToolContext, ToolDefinition } from "../protocol/tool.js";
+import type { Conversation } from "./conversation.js";
+
+/** What a tool that runs on the server knows of its call. */
+export interface ServerToolContext extends ToolContext {
+  /**
+   * Its conversation, or sub-agent. Calls dispatched through this handle take the whole pipeline, have ids of their
+   * own, and are cancelled when this call ends.
+   */
+  conversation: Conversation;
+}
 
 /** A tool that runs on the server. */
 export type ServerTool = Tool<unknown, ServerToolContext>;

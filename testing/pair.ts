@@ -2,7 +2,8 @@ import { checkKeys } from "../base/options.js";
 import { Client, type ConnectOptions } from "../client/client.js";
 import type { Listener, ListenOptions } from "../client/listener.js";
 import type { Conversation } from "../server/conversation.js";
-import { createToolServer, type ToolServer, type ToolServerOptions } from "../server/tool-server.js";
+import type { ToolServerOptions } from "../server/options.js";
+import { createToolServer, type ToolServer } from "../server/tool-server.js";
 import { Network } from "./network.js";
 
 const CLIENT_KEYS = ["tools", "listen", "conversationId", "client"];
@@ -63,7 +64,7 @@ export async function createTestPair(options: TestPairOptions = {}): Promise<Tes
     const { conversationId = conversation.id, client: connectOptions, tools, listen } = clientOptions;
     const issue = (): Promise<string> => server.issueToken({ subject: "test", conversations: [conversationId] });
     const token = connectOptions?.token ?? (serverOptions.secret === undefined ? undefined : issue);
-    const network = new Network(server.board);
+    const network = new Network(server.parts.transport);
     const client = new Client({ ...connectOptions, token, url: "ws://memory" }, (_url, protocol, signal) =>
       network.open(protocol, signal),
     );

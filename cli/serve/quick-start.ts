@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import type { Permission } from "../../server/hook/listener.js";
+import type { Permission } from "../../server/hook/peer.js";
 import type { ToolServer } from "../../server/tool-server.js";
 import { ROLES } from "../token/roles.js";
 

@@ -1,4 +1,4 @@
-import type { Permission } from "../../server/hook/listener.js";
+import type { Permission } from "../../server/hook/peer.js";
 
 /** What each role's token may do. An agent cannot answer, so it cannot approve its own calls. */
 export const ROLES = {

@@ -1,232 +1,236 @@
+import { errorFields } from "../../base/log.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame } from "../../protocol/frames.js";
-import type { Limits } from "../../protocol/limits.js";
-import type { EventBus } from "../events.js";
-import type { Call } from "../hook/call.js";
-import type { Hub } from "../hook/hub.js";
+import type { Hook } from "../hook/hook.js";
 import type { Listener } from "../hook/listener.js";
-import { CANCELLED } from "../hook/pending.js";
-import { errorFields } from "../log.js";
+import type { Timeouts } from "../pipeline/timeouts.js";
 import type { Store } from "../store/store.js";
-import type { Admitted } from "../transport/grant.js";
+import type { Access } from "../transport/access.js";
+import type { Authenticator } from "../transport/authenticator.js";
+import type { CallFrame, OtherServers } from "../transport/other-servers.js";
 import { Session } from "../transport/session.js";
-import type { Switchboard } from "../transport/switchboard.js";
-import { MAX_TOKEN_TTL_MS } from "../transport/tokens.js";
-import { Chores, paced } from "./chores.js";
+import type { Sessions } from "../transport/sessions.js";
 import { Directory } from "./directory.js";
 import { callOffUnfinished } from "./journal/call-off.js";
+import { Journaling } from "./journal/journaling.js";
+import type { UnfinishedTurn } from "./journal/unfinished.js";
+import { unfinishedTurns } from "./journal/unfinished.js";
+import { Membership } from "./membership.js";
 import { Nodes } from "./nodes.js";
 import { Orphans } from "./orphans.js";
-import { type CallFrame, type Letters, Post } from "./post.js";
+import type { Peering } from "./peering.js";
+import { type Letters, Post } from "./post.js";
 import { PRESENCE_TTL_MS } from "./presence.js";
+import { Publisher } from "./publisher.js";
 import { Relay } from "./relay.js";
-import { RemoteLink } from "./remote-link.js";
-import { Sessions } from "./sessions.js";
+import { RemotePeer } from "./remote-peer.js";
+import { SessionRecords } from "./session-records.js";
+import { paced, StoreRetries } from "./store-retries.js";
+import { Takeover } from "./takeover.js";
 
 /** A conversation that nothing here uses is followed for one or two of these. */
 const SWEEP_MS = 60_000;
 
+type SharedEvent = "message" | "messageGap";
+
+interface ClusterParts {
+  hook: Peering["hook"] & Pick<Hook, "pending" | "forwarder">;
+  store: Store;
+  sessions: Sessions;
+  authenticator: Authenticator;
+  timeouts: Timeouts;
+  heartbeatMs: number;
+  events: {
+    /** Whether the application has an event handler on this conversation. */
+    follows(conversationId: string): boolean;
+    emit(name: SharedEvent, event: Letters[SharedEvent] & { conversationId: string }, remote: true): void;
+  };
+}
+
 /**
  * What a durable store adds to a server: its dealings with the other servers on that store. A restart is the same
- * problem as a cluster, in which the other server is dead, so SQLite and Redis share all of this.
+ * problem as a cluster in which the other server is dead, so SQLite and Redis share all of this.
  */
-export class Cluster {
-  readonly hub: Hub;
-  readonly limits: Limits;
-  readonly chores = new Chores();
+export class Cluster implements OtherServers {
   readonly nodes: Nodes;
   readonly post: Post;
-  readonly directory: Directory;
-  readonly relay = new Relay(this);
-  readonly orphans = new Orphans(this);
-  readonly sessions = new Sessions(this);
-  /** From here on nothing is published or cancelled, so that the next server finds things as they were. */
-  closing = false;
-  #ready: Promise<void> | undefined;
-  #rechecking = false;
+  readonly membership: Membership;
+  /** The pipeline's recorder. */
+  readonly journaling: Journaling;
+  readonly #peering: Peering;
+  readonly #relay: Relay;
+  readonly #orphans: Orphans;
+  readonly #directory: Directory;
+  readonly #records: SessionRecords;
+  readonly #publisher: Publisher;
+  readonly #takeover: Takeover;
+  readonly #closing = new AbortController();
+  #timers: NodeJS.Timeout[] = [];
   #republications = 0;
-  readonly #timers: NodeJS.Timeout[];
-  readonly #published = new WeakMap<Listener, Promise<unknown>>();
 
-  constructor(
-    readonly store: Store,
-    readonly board: Switchboard,
-    readonly events: EventBus,
-  ) {
-    this.hub = board.hub;
-    this.limits = board.hub.limits;
-    this.nodes = new Nodes(store, board.heartbeatMs, board.resumeWindowMs, {
-      changed: (nodes) => {
-        this.directory.refreshFor(nodes);
-        this.relay.dropDeadRoutes();
-      },
-      lapsed: () => {
-        // What was on its way may be lost, and others may have dropped our routes.
-        for (const [listener, link] of this.directory.remotes()) link.repeat(listener);
-        void this.#republish();
-      },
+  constructor(private readonly parts: ClusterParts) {
+    const { hook, store, sessions, authenticator, timeouts, events } = parts;
+    const retries = new StoreRetries();
+    const nodes = new Nodes(store, retries, parts.heartbeatMs, sessions.resumeWindowMs);
+    const post = new Post(store.bus, nodes.id, (node) => nodes.state(node) === "alive", hook.log);
+    const peering: Peering = { hook, store, retries, nodes, post, closing: this.#closing.signal };
+    const membership = new Membership({ ...peering, sessions, authenticator });
+    const relay = new Relay({ ...peering, sessions });
+    const directory = new Directory({
+      ...peering,
+      ready: () => membership.ready(),
+      hasSubscribers: (conversationId) => events.follows(conversationId),
     });
-    this.post = new Post(store.bus, this.nodes.id, (node) => this.nodes.state(node) === "alive", this.hub.log);
-    this.directory = new Directory(this);
-    this.hub.roster.changed = (listener) => this.#listenerChanged(listener);
-    this.hub.router.changed = (conversationId) => this.directory.publishHomes(conversationId);
-    this.#listen();
-    this.#timers = [
-      setInterval(() => this.directory.sweep(), SWEEP_MS).unref(),
-      setInterval(() => this.#republish(), PRESENCE_TTL_MS / 4).unref(),
-    ];
-    void this.chores.attempt("start", () => this.ready());
+    const records = new SessionRecords({ ...peering, sessions, directory, relay });
+    const publisher = new Publisher({ ...peering, directory, records });
+
+    this.nodes = nodes;
+    this.post = post;
+    this.membership = membership;
+    this.journaling = new Journaling({ ...peering, directory, timeouts, forwarder: hook.forwarder });
+    this.#peering = peering;
+    this.#relay = relay;
+    this.#orphans = new Orphans({ ...peering, relay, timeouts });
+    this.#directory = directory;
+    this.#records = records;
+    this.#publisher = publisher;
+    this.#takeover = new Takeover({ ...peering, sessions, records, directory, publisher, relay });
   }
 
-  /** Resolves once this server is known to the others, and knows what has been revoked. */
-  ready(): Promise<void> {
-    if (this.closing) return Promise.reject(new ToolferryError("closed", "The server has closed."));
-    this.#ready ??= this.nodes.start().then(() => this.#loadRevocations());
-    this.#ready.catch(() => {
-      this.#ready = undefined;
+  /** Starts the timers and subscriptions. Apart from the constructor, so that a refused option leaves none behind. */
+  start(): void {
+    const { hook, sessions, store } = this.parts;
+    this.nodes.onChange((nodes) => {
+      this.#directory.refreshFor(nodes);
+      this.#orphans.reviewRoutesOfDead();
     });
-    return this.#ready;
+    this.nodes.onLapse(() => {
+      // Frames that were on their way may be lost, and other servers may have dropped this one's routes.
+      for (const [listener, peer] of this.#directory.remotes()) peer.repeat(listener);
+      void this.#republish();
+    });
+    hook.registry.onChange((listener) => this.#listenerChanged(listener));
+    hook.router.onChange((conversationId) => this.#publisher.publishHomes(conversationId));
+    this.#directory.onContested((listener) => void this.#publisher.publish(listener));
+    sessions.onChange((session) => {
+      void this.#records.save(session);
+      if (store.bus) for (const listener of session.listeners.values()) void this.#publisher.publish(listener);
+    });
+    this.#takeLetters();
+    this.#timers = [
+      setInterval(() => this.#directory.sweep(), SWEEP_MS).unref(),
+      setInterval(() => this.#republish(), PRESENCE_TTL_MS / 4).unref(),
+    ];
+    void this.#peering.retries.attempt("start", () => this.membership.ready());
   }
 
   follow(conversationId: string): Promise<void> | undefined {
-    return this.directory.follow(conversationId);
+    return this.#directory.follow(conversationId);
   }
 
-  /** For a subscription, which has no caller to tell of a failure. */
+  /** Follows a conversation for an event handler, which has no caller to tell of a failure. */
   keepFollowing(conversationId: string): void {
-    void this.chores.attempt(`follow ${conversationId}`, async () => this.follow(conversationId));
+    void this.#peering.retries.attempt(`follow ${conversationId}`, async () => this.follow(conversationId));
   }
 
-  /** A server that is not known to be alive has been heard from: it is new, or has woken, or those were last words. */
-  recheckNodes(): void {
-    if (this.#rechecking) return;
-    this.#rechecking = true;
-    void this.chores.attempt("nodes", async () => {
-      await this.nodes.refresh();
-      this.#rechecking = false;
-      this.relay.dropDeadRoutes();
-    });
+  async beforeWelcome(hello: ClientFrame<"Hello">, access: Access): Promise<void> {
+    await this.membership.ready();
+    await this.#takeover.fetch(hello, access);
+    if (this.parts.authenticator.isRevoked(access)) throw new ToolferryError("revoked", "The token has been revoked.");
   }
 
-  storeFailed(error: unknown, call?: Call): void {
-    this.hub.log.error(
-      { conversationId: call?.conversation.id, callId: call?.id, ...errorFields(error) },
-      "the store failed",
-    );
+  published(listener: Listener): Promise<void> {
+    return this.#publisher.published(listener);
   }
 
-  async beforeWelcome(hello: ClientFrame<"Hello">, grant: Admitted): Promise<void> {
-    await this.ready();
-    await this.sessions.fetch(hello, grant);
-    if (this.board.authenticator.isRevoked(grant)) throw new ToolferryError("revoked", "The token has been revoked.");
+  passOn(session: Session, listener: Listener, frame: CallFrame): boolean {
+    return this.#relay.fromClient(session, listener, frame);
   }
 
-  /** Resolves when a dispatch on any server would find the listener as it now is. */
-  async published(listener: Listener): Promise<void> {
-    await this.#published.get(listener);
+  passOnMalformed(session: Session, ticket: string, problem: string, tooLarge: boolean): boolean {
+    return this.#relay.malformed(session, ticket, problem, tooLarge);
   }
 
-  /** A client has lost its socket, resumed, changed its permissions or ended. */
-  sessionChanged(session: Session): void {
-    void this.sessions.save(session);
-    if (this.store.bus) for (const listener of session.listeners.values()) void this.directory.publish(listener);
+  reviewTicket(session: Session, listener: Listener, ticket: string, frame?: CallFrame): void {
+    this.#orphans.review({ session, listener, ticket, frame: frame && this.#relay.carriable(frame, ticket) });
   }
 
-  /** A frame about a call that no server is known to wait on. */
-  stray(session: Session, listener: Listener, frame: CallFrame, ticket: string): void {
-    this.orphans.review({ session, listener, ticket, frame: this.relay.carriable(frame, ticket) });
-  }
-
-  /** Tells the servers that follow a conversation. */
-  tellFollowers<Kind extends "message" | "messageGap">(
-    conversationId: string,
-    kind: Kind,
-    letter: Letters[Kind],
-  ): void {
-    const followers = this.directory.followers(conversationId);
+  /** Passes a client's message, or a gap in its messages, to the servers that follow its conversation. */
+  tellFollowers<Kind extends SharedEvent>(from: Listener, kind: Kind, letter: Letters[Kind]): void {
+    const followers = this.#directory.followers(from.conversationId);
     for (const node of followers) this.post.tell(node, kind, letter);
-    const link = this.hub.roster.find(conversationId).listeners.find(({ id }) => id === letter.listener.id)?.link;
-    if (kind === "message" && link instanceof Session) this.relay.holdBack(link, followers);
+    if (kind === "message" && from.peer instanceof Session) this.#relay.holdBack(from.peer, followers);
   }
 
+  /** Cancels the calls that other servers, alive or dead, have open in a conversation. */
   async cancel(conversationId: string, childId: string | undefined): Promise<void> {
     await this.follow(conversationId);
-    await Promise.all(
-      this.directory
-        .followers(conversationId)
-        .map((node) => this.post.ask(node, "cancel", { conversationId, childId })),
-    );
-    await callOffUnfinished(this, conversationId, childId).catch((error) => this.storeFailed(error));
+    const followers = this.#directory.followers(conversationId);
+    await Promise.all(followers.map((node) => this.post.ask(node, "cancel", { conversationId, childId })));
+    await callOffUnfinished(this.#peering, conversationId, childId).catch((error) => this.#storeFailed(error));
   }
 
-  /** Rejects if the store is down, and then goes on trying. */
-  async revoked(key: string, at: number): Promise<void> {
-    await this.chores.attempt(`revoke ${key}`, async () => {
-      await this.ready();
-      await this.store.set({ table: "revocations", scope: "all", key }, at, MAX_TOKEN_TTL_MS);
-      await this.nodes.refresh();
-      await Promise.all(this.nodes.others.map((node) => this.post.ask(node, "revoked", { key, at })));
-    });
+  async unfinishedTurns(conversationId: string | undefined): Promise<UnfinishedTurn[]> {
+    await this.membership.ready();
+    return unfinishedTurns(this.parts.store, this.nodes, conversationId);
+  }
+
+  /** The first step of a shutdown, before the sessions and calls end. */
+  beginClosing(): void {
+    this.#closing.abort();
   }
 
   async close(): Promise<void> {
-    this.closing = true;
     for (const timer of this.#timers) clearInterval(timer);
-    for (const part of [this.chores, this.orphans, this.sessions, this.relay]) part.close();
-    this.directory.clear();
-    await this.nodes.close().catch((error) => this.storeFailed(error));
+    for (const part of [this.#peering.retries, this.#orphans, this.#records, this.#relay]) part.close();
+    this.#directory.clear();
+    await this.nodes.close().catch((error) => this.#storeFailed(error));
     for (const node of this.nodes.others) this.post.tell(node, "leaving", {});
     this.post.close();
   }
 
+  #storeFailed(error: unknown): void {
+    this.parts.hook.log.error(errorFields(error), "the store failed");
+  }
+
   #listenerChanged(listener: Listener): void {
-    const session = listener.link;
-    if (this.closing && session instanceof RemoteLink) session.flush();
-    if (!(session instanceof Session)) return;
-    if (listener.left) this.relay.left(listener);
-    // The session's own table of listeners is brought up to date after this.
-    const saved = Promise.resolve().then(() => this.sessions.save(session));
-    const published = Promise.all([saved, this.directory.publish(listener)]);
-    published.catch(() => {});
-    this.#published.set(listener, published);
+    const { peer } = listener;
+    if (this.#closing.signal.aborted && peer instanceof RemotePeer) peer.flush();
+    if (!(peer instanceof Session)) return;
+    if (listener.left) this.#relay.left(listener);
+    this.#publisher.changed(listener, peer);
   }
 
   async #republish(): Promise<void> {
     const round = ++this.#republications;
-    const stop = (): boolean => this.closing || round !== this.#republications;
-    void this.chores.attempt("revocations", () => this.#loadRevocations());
-    this.directory.tools.forgetWrites();
-    await paced([...this.board.sessions.values()], (session) => this.sessions.save(session), stop);
-    await this.directory.republish(stop);
+    const stop = (): boolean => this.#closing.signal.aborted || round !== this.#republications;
+    void this.#peering.retries.attempt("revocations", () => this.membership.loadRevocations());
+    this.#directory.tools.forgetWrites();
+    await paced([...this.parts.sessions.values()], (session) => this.#records.save(session), stop);
+    await this.#publisher.republish(stop);
   }
 
-  async #loadRevocations(): Promise<void> {
-    for (const { key, value } of await this.store.list("revocations", "all"))
-      this.board.authenticator.learn(key, Number(value));
-    this.board.enforceRevocations();
-  }
-
-  #listen(): void {
-    const { relay, board, events, sessions } = this;
+  #takeLetters(): void {
+    const { hook, sessions, events } = this.parts;
     this.post.listen({
-      frame: (letter, from) => relay.toClient(letter, from),
-      ack: (letter, from) => relay.acknowledged(letter, from),
+      frame: (letter, from) => {
+        const session = sessions.get(letter.session);
+        return session ? this.#relay.toClient(session, letter, from) : this.#records.missed(letter);
+      },
+      ack: (letter, from) => this.#relay.acknowledged(letter, from),
       drained: async ({ session }) => {
-        await board.sessions.get(session)?.drained();
+        await sessions.get(session)?.drained();
         return true;
       },
-      client: (letter, from) => relay.received(letter, from),
+      client: (letter, from) => this.#relay.received(letter, from),
       message: (letter) => events.emit("message", { ...letter, conversationId: letter.listener.conversationId }, true),
       messageGap: (letter) =>
         events.emit("messageGap", { ...letter, conversationId: letter.listener.conversationId }, true),
-      changed: async ({ conversationId }) => void (await this.directory.refresh(conversationId)),
-      cancel: ({ conversationId, childId }) => this.hub.interrupt(conversationId, childId, CANCELLED),
-      revoked: ({ key, at }) => {
-        board.authenticator.learn(key, at);
-        board.enforceRevocations();
-      },
-      handover: ({ session }, from) => sessions.giveUp(session, from),
-      end: ({ session }) => board.replace(board.sessions.get(session)),
+      changed: async ({ conversationId }) => void (await this.#directory.refresh(conversationId)),
+      cancel: ({ conversationId, childId }) => hook.pending.cancel(conversationId, childId),
+      revoked: (revocation) => this.membership.learn([revocation]),
+      handover: ({ session }, from) => this.#takeover.giveUp(session, from),
+      end: ({ session }) => sessions.replace(sessions.get(session)),
       leaving: () => this.nodes.refresh(),
     });
   }

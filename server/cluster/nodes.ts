@@ -1,17 +1,11 @@
 import { nanoid } from "nanoid";
 import { LONG_TTL_MS, type RecordKey, type Store } from "../store/store.js";
+import type { StoreRetries } from "./store-retries.js";
 
 /** `away` is dead, but so recently that its clients may still resume elsewhere. */
 export type NodeState = "alive" | "away" | "gone";
 
-export interface NodesOwner {
-  /** These nodes' states have changed. */
-  changed(nodes: ReadonlySet<string>): void;
-  /** This node's lease had lapsed, so others may have removed its records and stopped talking to it. */
-  lapsed(): void;
-}
-
-/** Shorter, and a garbage collection would pass for death. Longer, and calls would wait on a dead node. */
+/** With a shorter lease a garbage collection would pass for death. With a longer one, calls would wait on a dead node. */
 const LEASE_MS = { least: 1000, most: 10_000 };
 
 const keyOf = (kind: "alive" | "known", node: string): RecordKey => ({
@@ -36,20 +30,44 @@ export class Nodes {
   #renewedAt = performance.now();
   /** After an outage of the store every lease has lapsed, so nobody is judged before they could renew. */
   #graceUntil = 0;
+  #rechecking = false;
   #closed = false;
+  readonly #onChange: ((nodes: ReadonlySet<string>) => void)[] = [];
+  readonly #onLapse: (() => void)[] = [];
 
   constructor(
     private readonly store: Store,
+    private readonly retries: StoreRetries,
     heartbeatMs: number,
-    /** The longest that any client of ours has had. */
+    /** The longest resume window that any client of this node has had. */
     private windowMs: number,
-    private readonly owner: NodesOwner,
   ) {
     this.#leaseMs = Math.min(Math.max(2 * heartbeatMs, LEASE_MS.least), LEASE_MS.most);
     this.noticeMs = store.bus ? Math.max(0, 3 * heartbeatMs - this.#leaseMs) : 0;
   }
 
-  /** True for a lease after an outage, while the others may still be writing again what the store has lost. */
+  /** Calls `handler` with the nodes whose states have changed, and with none after a `recheck`. */
+  onChange(handler: (nodes: ReadonlySet<string>) => void): void {
+    this.#onChange.push(handler);
+  }
+
+  /** Calls `handler` when this node's lease had lapsed, so that others may have removed its records. */
+  onLapse(handler: () => void): void {
+    this.#onLapse.push(handler);
+  }
+
+  /** A node that is not known to be alive has been heard from. It may be new, have woken, or have died since. */
+  recheck(): void {
+    if (this.#rechecking) return;
+    this.#rechecking = true;
+    void this.retries.attempt("nodes", async () => {
+      await this.refresh();
+      this.#rechecking = false;
+      for (const handler of this.#onChange) handler(new Set());
+    });
+  }
+
+  /** True for the length of one lease after an outage, while the others may still be writing again what the store has lost. */
   get unsettled(): boolean {
     return this.#graceUntil > 0;
   }
@@ -62,7 +80,7 @@ export class Nodes {
     return node === this.id ? "alive" : (this.#states.get(node) ?? "gone");
   }
 
-  /** The same for a client that may resume for this long after the death. The owner is told when that changes. */
+  /** A node's state for a client that may resume for `windowMs` after the node's death. `onChange` reports its end. */
   stateFor(node: string, windowMs: number | undefined): NodeState {
     const away = this.#away.get(node);
     if (!away || windowMs === undefined) return this.state(node);
@@ -115,7 +133,7 @@ export class Nodes {
       const awayMs = performance.now() - away.since;
       for (const ms of away.windows) if (awayMs >= ms && away.windows.delete(ms)) changed.add(node);
     }
-    if (changed.size > 0) this.owner.changed(changed);
+    if (changed.size > 0) for (const handler of this.#onChange) handler(changed);
   }
 
   /** Starts this node's resume window now, without waiting for its lease to run out. */
@@ -126,7 +144,7 @@ export class Nodes {
     await Promise.all([this.store.delete(keyOf("alive", this.id)), this.#linger(this.id, this.windowMs)]);
   }
 
-  /** Alone on a store, a server knows that those before it are dead, and that their clients' window starts now. */
+  /** On a store without a bus a server is alone. It knows that those before it are dead, and that their clients' window starts now. */
   async #succeed(): Promise<void> {
     const before = await this.store.list("nodes", "all");
     const others = before.filter(({ key }) => key !== keyOf("known", this.id).key);
@@ -152,7 +170,7 @@ export class Nodes {
     return store.set(keyOf("known", id), windowMs, store.bus ? ttlMs : LONG_TTL_MS);
   }
 
-  /** What has happened to our lease may have happened to all. */
+  /** If this node's lease was lost or renewed late, the store may have been down, so the others get time to renew. */
   #doubt(held: boolean): void {
     const now = performance.now();
     if (!held || now - this.#renewedAt > this.#leaseMs * 0.75) this.#graceUntil = now + this.#leaseMs;
@@ -182,7 +200,7 @@ export class Nodes {
       const held = (await this.store.get(keyOf("alive", this.id))) !== undefined;
       this.#doubt(held);
       // A renewal that seemed to fail may have landed, and hidden a lapse.
-      if (!held || performance.now() - this.#renewedAt > this.#leaseMs) this.owner.lapsed();
+      if (!held || performance.now() - this.#renewedAt > this.#leaseMs) for (const handler of this.#onLapse) handler();
     };
     await Promise.all([check(), this.#renew()]);
     this.#renewedAt = performance.now();

@@ -1,12 +1,19 @@
 import { sizeOf } from "../../base/values.js";
 import type { Listener } from "../hook/listener.js";
+import type { Timeouts } from "../pipeline/timeouts.js";
 import type { Entry, RecordKey } from "../store/store.js";
-import type { Session } from "../transport/session.js";
-import type { Cluster } from "./cluster.js";
+import type { CallFrame } from "../transport/other-servers.js";
+import { Session } from "../transport/session.js";
 import { nodeOf, type OpenRecord, replyKey, stored } from "./journal/records.js";
-import type { CallFrame } from "./post.js";
+import type { Peering } from "./peering.js";
+import type { Relay } from "./relay.js";
 
-/** A ticket that a client holds and no call here accounts for, with the client's last word on it. */
+interface OrphanParts extends Peering {
+  relay: Relay;
+  timeouts: Timeouts;
+}
+
+/** A ticket that a client holds and no call here accounts for, with the client's latest frame about it. */
 export interface Stray {
   session: Session;
   listener: Listener;
@@ -15,8 +22,8 @@ export interface Stray {
 }
 
 /**
- * Asks the journal about tickets that this server does not know. One that is not there is cancelled. One that a live
- * server waits for is routed to it. The rest are orphans: they run on, and their results are stored for whoever
+ * Asks the journal about tickets that this server does not know. A ticket that is not there is cancelled, and one that
+ * a live server waits for is routed to that server. The rest are orphans: they run on, and their results are stored for whoever
  * dispatches their turn again.
  */
 export class Orphans {
@@ -26,20 +33,32 @@ export class Orphans {
   /** An orphan that nobody takes up is still held to its timeout. */
   readonly #deadlines = new Map<string, NodeJS.Timeout>();
 
-  constructor(private readonly cluster: Cluster) {}
+  constructor(private readonly parts: OrphanParts) {}
+
+  /** Reviews the tickets for which only dead servers were waiting. */
+  reviewRoutesOfDead(): void {
+    const { nodes, relay } = this.parts;
+    const isDead = (node: string): boolean => nodes.state(node) !== "alive";
+    for (const [listener, ticket, route] of relay.routes) {
+      if (![...route.nodes].every(isDead) || !(listener.peer instanceof Session)) continue;
+      relay.routes.delete(listener, ticket);
+      this.review({ session: listener.peer, listener, ticket, frame: route.reply });
+    }
+    relay.shown.finishThoseOf(isDead);
+  }
 
   review(stray: Stray): void {
     const key = keyOf(stray);
     const bytes = sizeOf(stray.frame) + 200;
     // The client keeps what is not acknowledged, and gives it again to whoever asks.
-    if (this.#queuedBytes + bytes > this.cluster.limits.maxEarlyReplyBytes && this.#queue.size > 0) return;
+    if (this.#queuedBytes + bytes > this.parts.hook.limits.maxEarlyReplyBytes && this.#queue.size > 0) return;
     if (this.#queue.get(key)?.frame?.type === "ReplyToTool" || (this.#queue.has(key) && !stray.frame)) return;
     this.#queuedBytes += bytes - (this.#queue.get(key)?.bytes ?? 0);
     this.#queue.set(key, { ...stray, bytes });
     if (this.#working) return;
     this.#working = true;
-    // After this message, whose other frames will want the same listing.
-    queueMicrotask(() => void this.cluster.chores.attempt("orphans", () => this.#work()));
+    // The other frames of this message are read first, so that one listing of the store serves them all.
+    queueMicrotask(() => void this.parts.retries.attempt("orphans", () => this.#work()));
   }
 
   close(): void {
@@ -49,11 +68,11 @@ export class Orphans {
   }
 
   async #work(): Promise<void> {
-    while (this.#queue.size > 0 && !this.cluster.closing) {
+    while (this.#queue.size > 0 && !this.parts.closing.aborted) {
       const strays = [...this.#queue];
-      const conversations = new Set(strays.map(([, { listener }]) => listener.conversation.id));
-      const lists = await Promise.all([...conversations].map((id) => this.cluster.store.list("open", id)));
-      if (this.cluster.store.bus) await this.cluster.nodes.refresh();
+      const conversations = new Set(strays.map(([, { listener }]) => listener.conversationId));
+      const lists = await Promise.all([...conversations].map((id) => this.parts.store.list("open", id)));
+      if (this.parts.store.bus) await this.parts.nodes.refresh();
       const journal = indexByTicket(lists.flat());
       await Promise.all(
         strays.map(async ([key, stray]) => {
@@ -66,7 +85,7 @@ export class Orphans {
   }
 
   async #decide(stray: Stray, found: Journaled | undefined): Promise<void> {
-    const { nodes, store, relay, hub } = this.cluster;
+    const { nodes, store, relay, timeouts } = this.parts;
     const { session, listener, ticket, frame } = stray;
     const waiting = found && nodes.state(found.node) === "alive" ? found.node : undefined;
     clearTimeout(this.#deadlines.get(keyOf(stray)));
@@ -74,23 +93,23 @@ export class Orphans {
     // Without a turn nobody can take the call up, so nobody else would remove its record.
     if (found && !waiting && !found.record.turn) await store.delete(found.key, found.holder);
     if (frame?.type === "ReplyToTool") {
-      // Stored even when a server waits for it: that one may be dying, or only now taking the call up.
+      // The reply is stored even when a server waits for it: that server may be dying, or only now taking the call up.
       const { output, content, isError, error } = frame;
       if (found?.record.turn)
-        await store.set(replyKey(listener.conversation.id, ticket), stored({ output, content, isError, error }));
-      // And sent even to one that seems dead, which may wake.
+        await store.set(replyKey(listener.conversationId, ticket), stored({ output, content, isError, error }));
+      // It is also sent to a server that seems dead, which may wake.
       if (found && (waiting || store.bus)) relay.toDispatchers([found.node], session, listener, frame);
       if (!waiting || found?.record.turn) relay.acknowledged({ session: session.id, ticket }, nodes.id);
     } else if (!this.#isUnclaimed(stray)) {
       if (frame && waiting) relay.toDispatchers([waiting], session, listener, frame);
     } else if (relay.routes.cancelledBy(listener, ticket)) {
-      // The word came while the client was away, and the record has yet to go.
+      // The cancellation came while the client was away, and the record has yet to go.
       listener.cancel(ticket, "cancelled");
     } else if (waiting && waiting !== nodes.id) {
       relay.routes.add(listener, ticket, waiting);
       if (frame) relay.toDispatchers([waiting], session, listener, frame);
     } else if (found?.record.turn) {
-      const ms = frame ? Math.max(found.timeoutMs, hub.forwarder.timeouts.approvalTimeoutMs) : found.timeoutMs;
+      const ms = frame ? Math.max(found.timeoutMs, timeouts.approvalTimeoutMs) : found.timeoutMs;
       const expire = (): void => {
         this.#deadlines.delete(keyOf(stray));
         if (this.#isUnclaimed(stray)) listener.cancel(ticket, "timeout");
@@ -104,8 +123,8 @@ export class Orphans {
 
   /** Whether its client is still ours, and no server has taken it up. */
   #isUnclaimed({ session, listener, ticket }: Stray): boolean {
-    const { closing, relay } = this.cluster;
-    return !closing && !listener.left && listener.link === session && !relay.accountsFor(listener, ticket);
+    const { closing, relay } = this.parts;
+    return !closing.aborted && !listener.left && listener.peer === session && !relay.accountsFor(listener, ticket);
   }
 }
 
@@ -117,7 +136,7 @@ interface Journaled {
   timeoutMs: number;
 }
 
-/** With the listener in the key, only the one that was asked can answer. */
+/** With the listener in the key, only the listener that was asked can answer. */
 const keyOf = ({ listener, ticket }: { listener: { id: string }; ticket: string }): string =>
   `${listener.id} ${ticket}`;
 

@@ -1,6 +1,6 @@
+import type { Logger } from "../../base/log.js";
 import { sizeOf } from "../../base/values.js";
 import type { Value } from "../../protocol/value.js";
-import type { Logger } from "../log.js";
 import type { Bus } from "../store/store.js";
 
 /** Senders are held back long before this, so only a flood reaches it. */

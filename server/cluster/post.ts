@@ -1,13 +1,13 @@
-import type { ClientFrame, ServerFrame } from "../../protocol/frames.js";
+import { errorFields, type Logger } from "../../base/log.js";
+import type { ServerFrame } from "../../protocol/frames.js";
 import type { Value } from "../../protocol/value.js";
-import type { ListenerFrame, ListenerInfo } from "../hook/listener.js";
-import { errorFields, type Logger } from "../log.js";
+import type { ListenerInfo } from "../hook/listener.js";
+import type { ListenerFrame } from "../hook/peer.js";
 import type { Bus } from "../store/store.js";
+import type { CallFrame } from "../transport/other-servers.js";
 import { Overflow } from "./overflow.js";
 
-export type CallFrame = ClientFrame<"ReplyToTool" | "ToolProgress" | "ToolStatus">;
-
-/** What one server says to another. Servers of two releases meet during a deploy, so unknown kinds are ignored. */
+/** A letter is what one server says to another. Servers of two releases meet during a deploy, so unknown kinds are ignored. */
 export interface Letters {
   /** For a client of the receiver's. `again` marks a forward that the client may have had. */
   frame: { session: string; frame: ListenerFrame | ServerFrame<"Error" | "Gap">; again?: boolean | undefined };

@@ -1,7 +1,8 @@
-import { BoundedMap } from "../bounded-map.js";
-import { fingerprintOf } from "../hook/call.js";
+import { boundedCache } from "../../base/bounded-cache.js";
 import type { ToolSet } from "../hook/catalog.js";
-import type { Listener, Permission } from "../hook/listener.js";
+import { fingerprintOf } from "../hook/fingerprint.js";
+import type { Listener } from "../hook/listener.js";
+import type { Permission } from "../hook/peer.js";
 import type { RecordKey, Store } from "../store/store.js";
 import type { Session } from "../transport/session.js";
 import { stored } from "./journal/records.js";
@@ -38,7 +39,7 @@ export interface ListenerRecord {
 
 export const presenceKey = (scope: string, key: string): RecordKey => ({ table: "presence", scope, key });
 
-export function listenerRecord(listener: Listener, session: Session, tools: string): ListenerRecord {
+export function listenerRecord(listener: Listener, session: Session, tools: string, noticeMs: number): ListenerRecord {
   const { subject, can, usesTickets, handlesApprovals, connected, epoch } = session;
   const { name, watch, listenerId, approves, acceptsRemoteApprovals, joinedAt, seniority } = listener;
   return {
@@ -50,7 +51,7 @@ export function listenerRecord(listener: Listener, session: Session, tools: stri
     connected,
     epoch,
     resumable: session.resumption !== undefined,
-    windowMs: session.resumption && session.resumption.windowMs + (session.board.cluster?.nodes.noticeMs ?? 0),
+    windowMs: session.resumption && session.resumption.windowMs + noticeMs,
     name,
     watch,
     listenerId,
@@ -67,8 +68,8 @@ const specsOf = (tools: ToolSet): object => [...tools.values()].map(({ spec }) =
 /** Tool definitions in the store, by content: thousands of listeners share a few sets. */
 export class SharedTools {
   readonly #keys = new WeakMap<ToolSet, string>();
-  readonly #written = new BoundedMap<string, true>({ maxEntries: 10_000, maxAgeMs: PRESENCE_TTL_MS / 8 });
-  readonly #read = new BoundedMap<string, unknown[]>({ maxEntries: 256 });
+  readonly #written = boundedCache<string, true>({ maxEntries: 10_000, maxAgeMs: PRESENCE_TTL_MS / 8 });
+  readonly #read = boundedCache<string, unknown[]>({ maxEntries: 256 });
 
   constructor(private readonly store: Store) {}
 
@@ -87,10 +88,10 @@ export class SharedTools {
       stored(specsOf(tools)),
       2 * PRESENCE_TTL_MS,
     );
-    return { key, saved: write.then(() => this.#written.set(key, true)) };
+    return { key, saved: write.then(() => void this.#written.set(key, true)) };
   }
 
-  /** Nothing if the store has lost them, and their server has yet to write them again. */
+  /** Resolves with nothing if the store has lost the definitions, and their server has yet to write them again. */
   async load(key: string): Promise<unknown[] | undefined> {
     const specs =
       this.#read.get(key) ??
@@ -99,7 +100,7 @@ export class SharedTools {
     return specs;
   }
 
-  /** The store may have lost them. */
+  /** Makes `save` write every set again, since the store may have lost them. */
   forgetWrites(): void {
     this.#written.clear();
   }

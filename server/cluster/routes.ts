@@ -1,13 +1,13 @@
+import { boundedCache } from "../../base/bounded-cache.js";
 import type { Outbox, Queued } from "../../base/wire/outbox.js";
-import { BoundedMap } from "../bounded-map.js";
 import type { Listener } from "../hook/listener.js";
-import type { CallFrame } from "./post.js";
+import type { CallFrame } from "../transport/other-servers.js";
 
 /** A ticket of a client of ours that other servers wait on. */
 export interface Route {
   /** More than one only when a server was taken for dead, and woke after another had taken its call up. */
   readonly nodes: Set<string>;
-  /** False while only the journal says that they wait: one that is still taking the call up would drop its reply. */
+  /** False while only the journal says that they wait. A server that is still taking the call up would drop its reply. */
   asked: boolean;
   /** The forward, which a cancellation would overtake while it is still queued. */
   sent?: { outbox: Outbox; queued: Queued } | undefined;
@@ -18,8 +18,8 @@ export interface Route {
 /** Which server each of our clients' tickets belongs to. */
 export class Routes {
   readonly #open = new Map<Listener, Map<string, Route>>();
-  /** So that a late reply still reaches the server that gave up on it. */
-  readonly #cancelled = new BoundedMap<string, string>({ maxEntries: 100_000, maxAgeMs: 3_600_000 });
+  /** The server that cancelled each ticket, so that a late reply still reaches it. */
+  readonly #cancelled = boundedCache<string, string>({ maxEntries: 100_000, maxAgeMs: 3_600_000 });
 
   get(listener: Listener, ticket: string): Route | undefined {
     return this.#open.get(listener)?.get(ticket);

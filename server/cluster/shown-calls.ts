@@ -6,8 +6,8 @@ type Update = ServerFrame<"CallUpdate">;
 const MESSAGE = "The server that made this call has stopped.";
 
 /**
- * The calls of other servers that our watchers see as open. One without a turn ends with its server, which cannot
- * then say so.
+ * The calls of other servers that our watchers see as open. A call without a turn ends when its server dies,
+ * so this server must tell the watchers.
  */
 export class ShownCalls {
   readonly #open = new Map<Listener, Map<string, { node: string; update: Update }>>();
@@ -33,7 +33,7 @@ export class ShownCalls {
         const error = { code: "unavailable", message: MESSAGE, retryable: false, ran: "maybe" };
         const content = [{ type: "text", text: MESSAGE }];
         const outcome = { ok: false, error, content, durationMs: update.call.elapsedMs ?? 0 };
-        watcher.link.send({ ...update, call: { ...update.call, state: "finished", outcome } });
+        watcher.peer.send({ ...update, call: { ...update.call, state: "finished", outcome } });
       }
     }
   }

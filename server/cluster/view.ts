@@ -1,18 +1,27 @@
 import type { Listener } from "../hook/listener.js";
 import type { Home } from "../hook/router.js";
 import type { Entry } from "../store/store.js";
-import type { Cluster } from "./cluster.js";
+import type { Peering } from "./peering.js";
+import type { SharedTools } from "./presence.js";
 import { type ListenerRecord, presenceKey } from "./presence.js";
-import { RemoteLink } from "./remote-link.js";
+import { RemotePeer } from "./remote-peer.js";
+
+export interface ViewParts extends Peering {
+  tools: SharedTools;
+  /** Another server has written the record of one of this server's listeners. */
+  contested(listener: Listener): void;
+}
 
 /** This server's copy of one conversation's presence. Listeners on other servers join its hook like any others. */
 export class View {
   /** The other servers that follow the conversation. */
   followers: string[] = [];
-  /** Until it has been read once. */
+  /** The first reading, until it has finished. */
   loading: Promise<void> | undefined;
-  /** Since the last sweep. */
+  /** Whether anything has used the conversation since the last sweep. */
   used = true;
+  /** This server no longer follows the conversation. */
+  dropped = false;
   /** Counts this server's changes to the homes, which a listing from before them must not undo. */
   homesVersion = 0;
   /** Every server that the last reading named, dead or alive. */
@@ -21,12 +30,12 @@ export class View {
   #next: Promise<void> | undefined;
 
   constructor(
-    private readonly cluster: Cluster,
+    private readonly parts: ViewParts,
     readonly id: string,
   ) {}
 
   get listeners(): readonly Listener[] {
-    return this.cluster.hub.roster.find(this.id).listeners;
+    return this.parts.hook.conversations.find(this.id).listeners;
   }
 
   involves(nodes: ReadonlySet<string>): boolean {
@@ -50,9 +59,9 @@ export class View {
   }
 
   async #read(): Promise<void> {
-    const { store, nodes, hub, directory } = this.cluster;
+    const { store, nodes, hook, closing } = this.parts;
     const { homesVersion } = this;
-    const remoteBefore = new Set(this.listeners.filter(({ link }) => link.remote));
+    const remoteBefore = new Set(this.listeners.filter(({ peer }) => peer.remote));
     const entries = await store.list("presence", this.id);
     const named = (kind: string): Entry[] => entries.filter(({ key }) => key.startsWith(`${kind}/`));
     const found = named("listener").map(({ key, value, holder = "" }) => ({
@@ -62,13 +71,13 @@ export class View {
     }));
     const followers = named("node").map(({ key }) => key.slice("node/".length));
     const involved = [...followers, ...found.map(({ node }) => node)];
-    // Without our own record, the store may have lost everyone's.
+    // If this server's own record is missing, the store may have lost everyone's.
     const doubtful = !followers.includes(nodes.id) || involved.some((node) => nodes.state(node) !== "alive");
     if (doubtful && store.bus) await nodes.refresh();
     const tools = await Promise.all(
-      found.map(({ node, record }) => (node === nodes.id ? [] : directory.tools.load(record.tools))),
+      found.map(({ node, record }) => (node === nodes.id ? [] : this.parts.tools.load(record.tools))),
     );
-    if (this.cluster.closing || !directory.has(this)) return;
+    if (closing.aborted || this.dropped) return;
 
     // After an outage, what is missing counts only once its server has written itself in again.
     const awaited = nodes.unsettled ? this.followers.filter((node) => !followers.includes(node)) : [];
@@ -76,58 +85,58 @@ export class View {
     this.followers = [...followers, ...awaited].filter((node) => node !== nodes.id && nodes.state(node) === "alive");
     for (const node of followers) if (nodes.state(node) === "gone") this.#remove(`node/${node}`);
     const homes = entries.find(({ key }) => key === "homes")?.value as [string, Home][] | undefined;
-    if (homesVersion === this.homesVersion && (homes || !nodes.unsettled)) hub.router.restore(this.id, homes);
+    if (homesVersion === this.homesVersion && (homes || !nodes.unsettled)) hook.router.restore(this.id, homes);
     const oldestFirst = found
       .map((each, i) => ({ ...each, tools: tools[i] }))
       .sort((a, b) => a.record.joinedAt - b.record.joinedAt);
     for (const each of oldestFirst) if (each.tools) this.#apply(each.id, each.node, each.record, each.tools);
     for (const listener of remoteBefore) {
-      const { link } = listener;
-      if (!(link instanceof RemoteLink) || awaited.includes(link.node)) continue;
+      const { peer } = listener;
+      if (!(peer instanceof RemotePeer) || awaited.includes(peer.node)) continue;
       if (!found.some(({ id }) => id === listener.id))
-        hub.roster.leave(listener, link.connected ? "disconnected" : "expired");
+        hook.registry.leave(listener, peer.connected ? "disconnected" : "expired");
     }
   }
 
   #apply(id: string, node: string, record: ListenerRecord, tools: unknown[]): void {
-    const { nodes, hub, directory } = this.cluster;
+    const { nodes, hook, contested } = this.parts;
     const known = this.listeners.find((listener) => listener.id === id);
-    const link = known?.link;
-    // One of our own. If the record is another server's, writing it again finds out who has the client.
-    if (link && !(link instanceof RemoteLink)) return void (node !== nodes.id && directory.publish(known));
-    // Still under our name: a handover that the taker has yet to publish.
-    if (node === nodes.id && link) return;
+    const peer = known?.peer;
+    // The listener is this server's own. If the record is another server's, writing it again finds out who has the client.
+    if (peer && !(peer instanceof RemotePeer)) return void (node !== nodes.id && contested(known));
+    // The record is still under this server's name after a handover, which the new server has yet to publish.
+    if (node === nodes.id && peer) return;
     const state = node === nodes.id ? "gone" : nodes.stateFor(node, record.windowMs);
     const replaced =
       !known && record.name !== undefined && this.listeners.some((other) => isLaterNamesake(other, id, record));
     if (state === "gone" || (state === "away" && (replaced || !record.resumable))) {
-      if (known) hub.roster.leave(known, record.resumable ? "expired" : "disconnected");
+      if (known) hook.registry.leave(known, record.resumable ? "expired" : "disconnected");
       return this.#remove(`listener/${id}`, node);
     }
     if (replaced) return;
     try {
-      if (known && link) {
-        const changed = link.record.tools !== record.tools;
-        link.update(known, node, record, state === "alive");
-        if (changed) hub.roster.setTools(known, tools);
+      if (known && peer) {
+        const changed = peer.record.tools !== record.tools;
+        peer.update(known, node, record, state === "alive");
+        if (changed) hook.registry.setTools(known, tools);
       } else {
-        const remote = new RemoteLink(this.cluster, node, record);
+        const remote = new RemotePeer(this.parts, node, record);
         remote.connected = record.connected && state === "alive";
-        hub.roster.join(this.id, remote, { ...record, tools, known: { ...record, id } });
+        hook.registry.join(this.id, remote, { ...record, tools, known: { ...record, id } });
       }
     } catch (error) {
-      // Only where two servers differ in their limits.
-      hub.log.warn({ conversationId: this.id, reason: String(error) }, "another server's listener was refused");
+      // This happens only where two servers differ in their limits.
+      hook.log.warn({ conversationId: this.id, reason: String(error) }, "another server's listener was refused");
     }
   }
 
-  /** Tidying, which any other follower may do as well. */
+  /** Removes a stale record. A failure is ignored, since every follower tries the same. */
   #remove(key: string, holder?: string): void {
-    this.cluster.store.delete(presenceKey(this.id, key), holder).catch(() => {});
+    this.parts.store.delete(presenceKey(this.id, key), holder).catch(() => {});
   }
 }
 
 function isLaterNamesake(other: Listener, id: string, record: ListenerRecord): boolean {
-  if (other.name !== record.name || other.link.subject !== record.subject) return false;
+  if (other.name !== record.name || other.peer.subject !== record.subject) return false;
   return other.joinedAt > record.joinedAt || (other.joinedAt === record.joinedAt && other.id > id);
 }

@@ -1,16 +1,18 @@
-import { createHash } from "node:crypto";
-import { canonical } from "../../base/values.js";
-import type { ServerFrame } from "../../protocol/frames.js";
 import type { WireLimits } from "../../protocol/limits.js";
 import type { Failure, Outcome, Ran } from "../../protocol/outcome.js";
-import type { ToolSpec } from "../../protocol/tool.js";
+import type { Effect, ToolSpec } from "../../protocol/tool.js";
 import type { Value } from "../../protocol/value.js";
 import { type ArgumentProblem, readArguments } from "./arguments.js";
+import type { Authorization } from "./authorization.js";
+import { UNCONDITIONAL } from "./authorization.js";
+import { CallClock } from "./call-clock.js";
 import type { OfferedTool } from "./catalog.js";
-import type { ConversationState } from "./conversation-state.js";
-import type { Delivery, Journal } from "./delivery.js";
+import type { ConversationState } from "./conversations.js";
+import type { Delivery } from "./delivery.js";
+import { fingerprintOf, sha256 } from "./fingerprint.js";
 import type { Listener } from "./listener.js";
-import { fail } from "./outcomes.js";
+import type { Interruption, WaitLimit } from "./waits.js";
+import { Waits } from "./waits.js";
 
 /** A model's tool call. */
 export interface ToolCall {
@@ -35,143 +37,84 @@ export interface DispatchOptions {
   listener?: string;
 }
 
-/** Why a call is being ended from outside. */
-export interface Interruption {
-  code: "cancelled" | "timeout" | "approval_timeout" | "unavailable";
-  message: string;
+/** A sub-agent of a conversation. */
+export interface Agent {
+  readonly childId: string;
+  readonly parent: Agent | undefined;
 }
 
-/** Where a call is in its life, as watchers see it. `waiting` means waiting for a person. */
-export type CallPhase = "pending" | "waiting" | "running" | "finished";
-
-/** The conversation or sub-agent that a call belongs to. */
-export interface Scope {
-  /** Undefined for the conversation itself. */
-  readonly childId: string | undefined;
-  readonly parent: Scope | undefined;
-}
-
-/** What the pipeline adds to a dispatch. */
+/** Who made a call, where it was not the conversation's own model. */
 export interface CallOrigin {
-  scope?: Scope | undefined;
-  /** The server tool's call that made it. */
+  agent?: Agent | undefined;
+  /** The call of the server tool that made it. */
   parent?: Call | undefined;
-  /** Its place in a batch. */
-  place?: { releaseSlot(): void; reclaimSlot(): void } | undefined;
 }
 
-const SHIELD_GRACE_MS = 1000;
+/** A parked attempt, or a server tool's handler. */
+export interface Running {
+  interrupt(interruption: Interruption): void;
+  /** The open calls that a server tool has made. */
+  readonly nested?: Set<Call>;
+}
 
-/** An entry of the pending map: one dispatch, from its arrival to its outcome. */
+/**
+ * An entry of the pending map: one dispatch, from its arrival to its outcome. It holds the call's identity and its
+ * life. A stage that must remember more of a call keeps that in a `WeakMap` of its own.
+ */
 export class Call {
   /** The model's id and name, which the outcome repeats. */
   readonly id: string;
   readonly name: string;
-  /** Its key in the conversation's map. Sub-agents have ids of their own. */
+  /** The call's key in its conversation's pending map. Sub-agents and server tools have ids of their own. */
   readonly key: string;
-  readonly scope: Scope | undefined;
+  readonly agent: Agent | undefined;
   readonly parent: Call | undefined;
-  readonly place: CallOrigin["place"];
-  readonly startedAt = performance.now();
-  /** Our own copy, or `{}` with a `problem`. */
-  args: Value;
+  readonly clock = new CallClock();
+  /** Why the model's arguments could not be read. `args` is then `{}`. */
   readonly problem: ArgumentProblem | undefined;
-  /** Set by the first stage. */
+  /** A private copy of the arguments. Validation, a hook or a person may replace it. */
+  args: Value;
+  /** The tool that the name stands for. Unset until the name has been looked up, and if it is not found. */
   tool!: OfferedTool;
-  /** The tool as the policies hold it to be. */
+  /** The tool's definition, with the corrections that the application has made to it. */
   spec!: ToolSpec;
-  /** A hook's or a guard's choice of timeout. */
-  timeoutMs: number | undefined;
-  /** A hook wants to know its own effect, whether or not a policy does. */
-  mustPrepare = false;
+  authorization: Authorization = UNCONDITIONAL;
+  /** The last person who said yes, for watchers and events. */
   approvedBy: { subject: string | undefined; name: string | undefined } | undefined;
-  /** While a server tool runs: its timeout, and the open calls that it has made. */
-  clock: { pause(): void; resume(): void } | undefined;
-  nested: Set<Call> | undefined;
   executor: Listener | undefined;
-  /** The strongest word so far, across attempts. */
+  /** The running attempt or server tool. Interrupted when the call is cancelled. */
+  running: Running | undefined;
+  /** Whether the tool ran: the strongest answer so far, across attempts. */
   ran: Ran = "no";
-  /** Whether anything was done for it that a repeated dispatch must not do again. */
+  /** Whether anything was done for the call that a repeated dispatch must not do again. */
   acted = false;
-  /** Only with a durable store. */
-  journal: Journal | undefined;
-  /** A server before this one had let it through the guards. */
-  recovered = false;
-  /** Started by `forward()`, and not collected so far. */
-  uncollected = false;
-  /** What the executor must hold the call to, once a policy or a person has decided on it. */
-  terms: ServerFrame<"ToolCallForward">["terms"];
-  /** Where its executor asks on the server's behalf: the key of what "allow for this conversation" would grant. */
-  grantOnOffer: string | undefined;
-  /** The listener on whose account of the call those terms were made. */
-  describedBy: Listener | undefined;
-  /** What guards have done: counted attempts, let it through as a probe, or given it a recent result. */
-  attempts: number | undefined;
-  probe = false;
-  reused = false;
-  traceparent: string | undefined;
-  /** How long people have been waited for so far. */
-  askedMs = 0;
-  /** What the model should know besides the result. */
-  notes: string[] | undefined;
-  interruption: Interruption | undefined;
-  /** Its attempt, or its server tool, while there is one. */
-  waiter: { interrupt(interruption: Interruption): void } | undefined;
-  /** The last reply that is still to be acknowledged; it leads to any earlier ones. */
+  /** The latest reply that is still to be acknowledged. Its `earlier` leads to the others. */
   answered: Delivery | undefined;
-  /** The `onProgress` of dispatches that joined this one. */
-  followers: Set<(update: unknown) => void> | undefined;
-  /** How watchers know it, and the arguments they last saw. */
-  shown: { key: string; args: Value | undefined } | undefined;
+  /** Set as soon as the dispatch that started the call returns. */
   outcome!: Promise<Outcome>;
+  #interruption: Interruption | undefined;
   #fingerprint: string | undefined;
-  #waits: Set<(interruption: Interruption) => void> | undefined;
-  #phase: CallPhase = "pending";
-  #runningSince: number | undefined;
-  #ranMs = 0;
-  #shielded = false;
-  #peopleAwaited = 0;
+  #waits: Waits | undefined;
 
   constructor(
     readonly conversation: ConversationState,
-    request: ToolCall,
+    toolCall: ToolCall,
     readonly options: DispatchOptions,
     origin: CallOrigin | undefined,
     limits: WireLimits,
   ) {
-    this.id = typeof request?.id === "string" ? request.id : "";
-    this.name = typeof request?.name === "string" ? request.name : "";
-    this.scope = origin?.scope;
+    this.id = typeof toolCall?.id === "string" ? toolCall.id : "";
+    this.name = typeof toolCall?.name === "string" ? toolCall.name : "";
+    this.agent = origin?.agent;
     this.parent = origin?.parent;
-    this.place = origin?.place;
-    const childId = this.scope?.childId;
+    const childId = this.agent?.childId;
     this.key = keyOf(this.parent ? `${childId ?? ""}/${sha256(this.parent.key)}/` : childId, this.id);
-    const read = readArguments(request?.args, limits);
+    const read = readArguments(toolCall?.args, limits);
     this.args = read.args;
     this.problem = read.problem;
   }
 
-  get phase(): CallPhase {
-    return this.#phase;
-  }
-
-  set phase(phase: CallPhase) {
-    this.stopRunning();
-    if (phase === "running") this.#runningSince = performance.now();
-    this.#phase = phase;
-  }
-
-  /** Time spent running, as against waiting for checks, a turn or a person. */
-  get runningMs(): number {
-    return this.#ranMs + (this.#runningSince === undefined ? 0 : performance.now() - this.#runningSince);
-  }
-
-  stopRunning(): void {
-    this.#ranMs = this.runningMs;
-    this.#runningSince = undefined;
-  }
-
-  /** The turn that it belongs to. A nested call takes its parent's as a label, without being recorded under it. */
+  /** The call's turn. A nested call takes its parent's as a label, without being recorded under it. */
   get turnId(): string | undefined {
     return this.options.turnId ?? this.parent?.turnId;
   }
@@ -182,94 +125,79 @@ export class Call {
     return this.#fingerprint;
   }
 
-  /** Ends the call early. The stage that holds it makes the outcome, since only it knows whether the tool ran. */
+  /** The call's own effect once its executor has described it, and until then its tool's. */
+  get effect(): Effect {
+    return this.authorization.kind === "unconditional" ? this.spec.effect : this.authorization.effect;
+  }
+
+  get interruption(): Interruption | undefined {
+    return this.#interruption;
+  }
+
+  /** Grows with each `wait`, so that a stage can tell whether what it read earlier may have changed. */
+  get waitCount(): number {
+    return this.#waits?.count ?? 0;
+  }
+
+  /** Ends the call early. The stage that holds the call makes the outcome, since only it knows whether the tool ran. */
   interrupt(interruption: Interruption): void {
-    if (this.interruption) return;
-    this.interruption = interruption;
-    this.waiter?.interrupt(interruption);
+    if (this.#interruption) return;
+    this.#interruption = interruption;
+    this.running?.interrupt(interruption);
     this.endWaits(interruption);
   }
 
   endWaits(interruption: Interruption): void {
-    if (this.#waits) for (const interrupt of this.#waits) interrupt(interruption);
+    this.#waits?.interrupt(interruption);
   }
 
-  /** Waits for `work`, unless the call is interrupted or `limit` runs out first: then this is the call's failure. */
-  wait<T>(work: T | Promise<T>, limit?: { ms: number; expired: () => Failure }): Promise<{ value: T } | Failure> {
-    const shielded = this.#shielded;
-    this.#waits ??= new Set();
-    const waits = this.#waits;
-    return new Promise((resolve, reject) => {
-      let timer = limit && setTimeout(() => end(() => resolve(limit.expired())), limit.ms);
-      const interrupt = ({ code, message }: Interruption): void => {
-        const stop = (): void => end(() => resolve(fail(this, code, message)));
-        if (!shielded) return stop();
-        clearTimeout(timer);
-        timer = setTimeout(stop, SHIELD_GRACE_MS);
-      };
-      const end = (settle: () => void): void => {
-        if (!waits.delete(interrupt)) return;
-        clearTimeout(timer);
-        settle();
-      };
-      waits.add(interrupt);
-      Promise.resolve(work).then(
-        (value) => end(() => resolve({ value })),
-        (error) => end(() => reject(error)),
-      );
-      if (this.interruption) interrupt(this.interruption);
-    });
+  /** Waits for `work`. If the call is interrupted or `limit` runs out first, resolves with the call's failure. */
+  wait<T>(work: T | Promise<T>, limit?: WaitLimit): Promise<{ value: T } | Failure> {
+    return this.#ownWaits().wait(work, limit);
   }
 
-  /** For work on a result that is already there, which an interruption gives a moment to finish rather than ends. */
+  /** Waits for `ms`. Resolves with the call's failure if it is interrupted first. */
+  async sleep(ms: number): Promise<Failure | undefined> {
+    let timer: NodeJS.Timeout | undefined;
+    const waited = await this.wait(new Promise((resolve) => (timer = setTimeout(resolve, ms))));
+    clearTimeout(timer);
+    return "ok" in waited ? waited : undefined;
+  }
+
+  /** For work on a result that is already there: an interruption gives the waits that `start` begins a moment to finish. */
   shielded<T>(start: () => T): T {
-    this.#shielded = true;
+    const waits = this.#ownWaits();
+    waits.shielded = true;
     try {
       return start();
     } finally {
-      this.#shielded = false;
+      waits.shielded = false;
     }
   }
 
-  /** A call that waits for a person holds no slot, and stops the clocks of the server tools that wait for it. */
+  /** Says that the call begins or ceases to wait for a person. The server tools that wait for it then do too. */
   awaitPerson(waiting: boolean): void {
-    const before = this.#peopleAwaited;
-    this.#peopleAwaited += waiting ? 1 : -1;
-    if (before > 0 && this.#peopleAwaited > 0) return;
-    if (waiting) this.place?.releaseSlot();
-    else if (this.clock) this.place?.reclaimSlot();
-    if (waiting) this.clock?.pause();
-    else this.clock?.resume();
-    if (this.clock && waiting) this.stopRunning();
-    else if (this.clock && this.#phase === "running") this.#runningSince = performance.now();
-    this.parent?.awaitPerson(waiting);
+    if (this.#ownWaits().countPerson(waiting)) this.parent?.awaitPerson(waiting);
   }
 
-  /** Whether its terms are good on `listener`: it must check them, and an approval is for one machine. */
-  termsHoldOn(listener: Listener): boolean {
-    const by = this.describedBy;
-    if (!by || by === listener) return true;
-    if (by.link.handlesApprovals && !listener.link.handlesApprovals) return false;
-    return (
-      !this.terms?.approved ||
-      (by.name !== undefined && by.name === listener.name && by.link.subject === listener.link.subject)
-    );
+  onAwaitPerson(handler: (waiting: boolean) => void): void {
+    this.#ownWaits().personHandlers.push(handler);
   }
 
+  /** Whether this sub-agent, or one below it, made the call. Every call is within the conversation itself. */
   isWithin(childId: string | undefined): boolean {
     if (childId === undefined) return true;
-    for (let scope = this.scope; scope; scope = scope.parent) if (scope.childId === childId) return true;
+    for (let agent = this.agent; agent; agent = agent.parent) if (agent.childId === childId) return true;
     return false;
+  }
+
+  #ownWaits(): Waits {
+    this.#waits ??= new Waits(this);
+    return this.#waits;
   }
 }
 
-/** A plain id is its own key. The rest start with NUL, so the two kinds never meet. */
+/** A plain id is its own key. Other keys start with NUL, so the two kinds never collide. */
 export function keyOf(childId: string | undefined, callId: string): string {
   return childId === undefined && callId.charCodeAt(0) !== 0 ? callId : `\0${JSON.stringify([childId, callId])}`;
-}
-
-const sha256 = (data: string | Uint8Array): string => createHash("sha256").update(data).digest("base64url");
-
-export function fingerprintOf(value: unknown): string {
-  return sha256(canonical(value, sha256));
 }

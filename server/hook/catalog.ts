@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { specOf, toolNameProblem } from "../../base/define-tool.js";
+import type { Logger } from "../../base/log.js";
 import { dropNulls, problemWith } from "../../base/problem.js";
 import { SchemaChecker } from "../../base/schema/index.js";
 import { toValue } from "../../base/values.js";
@@ -8,8 +9,7 @@ import { type Limits, overLimit } from "../../protocol/limits.js";
 import type { Tool, ToolDeclaration, ToolSpec } from "../../protocol/tool.js";
 import { toolSchema } from "../../protocol/tool-schema.js";
 import { isRecord } from "../../protocol/value.js";
-import type { Logger } from "../log.js";
-import type { Permission } from "./listener.js";
+import type { Permission } from "./peer.js";
 
 /** A tool that a listener declared and the server will not offer. */
 export interface RefusedTool {
@@ -24,7 +24,7 @@ export class OfferedTool {
   constructor(
     readonly spec: ToolSpec,
     private readonly log: Logger,
-    /** Its code, if it runs on the server. */
+    /** The tool's code, if it runs on the server. */
     readonly local?: Tool<unknown, never>,
   ) {}
 

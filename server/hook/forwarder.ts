@@ -1,38 +1,24 @@
 import { answerProblem } from "../../protocol/builtin/ask-user.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
-import { Attempt, type AttemptContext } from "./attempt.js";
+import type { AttemptParts } from "./attempt.js";
+import { Attempt } from "./attempt.js";
+import { holdsOn } from "./authorization.js";
 import type { Call } from "./call.js";
-import type { Errand, Inherited } from "./delivery.js";
+import type { Question } from "./delivery.js";
 import type { Listener } from "./listener.js";
+import { canApprove } from "./listener.js";
 import { fail, outcomeOf } from "./outcomes.js";
+import type { ClientRequest, Inherited } from "./request.js";
 
-export interface Timeouts {
-  timeoutMs: number;
-  approvalTimeoutMs: number;
-}
+const NONE: readonly Inherited[] = [];
 
 /** The last step of a call that a client runs: choose the listener, park, and forward. */
 export class Forwarder {
-  constructor(
-    private readonly context: AttemptContext,
-    readonly timeouts: Timeouts,
-  ) {}
-
-  /** The dispatch's timeout, else a hook's, else the tool's, else the server's. */
-  timeoutOf(call: Call): number {
-    const { timeoutMs, approvalTimeoutMs } = this.timeouts;
-    const usual = call.spec.timeoutMs ?? (call.spec.interactive ? approvalTimeoutMs : timeoutMs);
-    return call.options.timeoutMs ?? call.timeoutMs ?? usual;
-  }
-
-  /** How long the application's own hooks may take over a call. */
-  hookTimeoutOf(call: Call): number {
-    return call.options.timeoutMs ?? this.timeouts.timeoutMs;
-  }
+  constructor(private readonly parts: AttemptParts) {}
 
   /** Who would run the call now, or why nobody would. */
   route(call: Call): Listener | Failure {
-    const { router } = this.context;
+    const { router } = this.parts;
     const { name } = call.tool.spec;
     const wanted = call.options.listener;
     const listener = router.executor(call.conversation, name, wanted);
@@ -45,78 +31,58 @@ export class Forwarder {
     return fail(call, "no_listener", message);
   }
 
-  forward(call: Call): Outcome | Promise<Outcome> {
+  /** Chooses the call's executor. Gives an outcome instead if nobody can take the call, or its reply has come already. */
+  assign(call: Call, question: Question | undefined): Listener | Outcome {
     if (call.interruption) return fail(call, call.interruption.code, call.interruption.message);
-    const { router, replies, watchers } = this.context;
+    const { router, replies } = this.parts;
     const listener = this.route(call);
     if ("ok" in listener) return listener;
-    const { interactive } = call.spec;
-    if (!interactive && !call.termsHoldOn(listener)) {
+    if (!question && !holdsOn(call.authorization, listener)) {
       return fail(call, "no_listener", "The client that this call was approved for has left. Make the call again.");
     }
-    const errand = this.#errandOf(call);
-    if (!interactive) router.settle(listener);
+    if (!question) router.makeHome(call.conversation, listener);
 
     const early = listener.early && call.key === call.id && replies.takeEarly(listener, call.id);
-    if (early && (early.isError || !errand.question?.problemWith(early.output))) {
+    if (early && (early.isError || !question?.problemWith(early.output))) {
       call.executor = listener;
       call.acted = true;
       return outcomeOf(call, early);
     }
-    if (call.terms?.mustAsk !== undefined && !(listener.approves && listener.link.can.includes("answer"))) {
+    if (call.authorization.kind === "mustAsk" && !canApprove(listener)) {
       return fail(call, "no_listener", `The client that was to ask for this call's approval has left.`);
     }
-    const backlog = interactive ? undefined : listener.link.backlogProblem?.(call.args);
+    const backlog = question ? undefined : listener.peer.backlogProblem?.(call.args);
     if (backlog) return fail(call, "limit_reached", backlog, { retryable: true });
-    call.executor = interactive ? undefined : listener;
-    watchers.show(call, interactive ? "waiting" : "running");
-    return this.park(call, errand, listener);
+    call.executor = question ? undefined : listener;
+    return listener;
   }
 
-  /** Waits for a call that a server before this one forwarded. */
-  rejoin(call: Call): Promise<Outcome> {
-    this.context.watchers.show(call, call.spec.interactive ? "waiting" : "running");
-    return this.park(call, this.#errandOf(call));
-  }
-
-  /** Parks an errand, and forwards it to `listener` or, if it is a question, to all who can answer. */
-  park(call: Call, errand: Errand, listener?: Listener): Promise<Outcome> {
-    if (!call.journal) return this.#park(call, errand, listener, NONE);
-    return call.journal.park(errand, (inherited) => this.#park(call, errand, listener, inherited));
-  }
-
-  #park(call: Call, errand: Errand, listener: Listener | undefined, inherited: readonly Inherited[]): Promise<Outcome> {
+  /** Parks a request, and forwards it to `listener` or, if it is a question, to all who can answer. */
+  park(call: Call, request: ClientRequest, listener?: Listener, inherited = NONE): Promise<Outcome> {
     return new Promise((resolve) => {
-      if (call.interruption) return resolve(fail(errand.subject, call.interruption.code, call.interruption.message));
+      const { owner, question } = request;
+      if (call.interruption) return resolve(fail(owner, call.interruption.code, call.interruption.message));
       const { listeners } = call.conversation;
-      const reachable = errand.question ? listeners.some(errand.question.shownTo) : listener?.left === false;
-      // Only where the journal was consulted can the listeners have left since they were chosen.
-      if (!reachable && inherited.length === 0)
-        return resolve(fail(errand.subject, "disconnected", "The client has left."));
+      const reachable = question ? listeners.some(question.shownTo) : listener?.left === false;
+      // The caller may have waited for its store since it chose the listener.
+      if (!reachable && inherited.length === 0) return resolve(fail(owner, "disconnected", "The client has left."));
       const now = performance.now();
-      const attempt = new Attempt(call, errand, this.context, resolve, now);
+      const attempt = new Attempt(call, request, this.parts, resolve, now);
       for (const each of inherited) attempt.inherit(each);
-      if (errand.question) for (const each of listeners) attempt.offerTo(each);
+      if (question) for (const each of listeners) attempt.offerTo(each);
       else if (listener) attempt.deliverTo(listener, now);
     });
   }
-
-  #errandOf(call: Call): Errand {
-    const errand: Errand = { subject: call, name: call.spec.name, args: call.args, timeoutMs: this.timeoutOf(call) };
-    if (call.spec.interactive) errand.question = questionOf(call);
-    return errand;
-  }
 }
 
-const NONE: readonly Inherited[] = [];
-
-function questionOf(call: Call): Errand["question"] {
+/** For a call of an interactive tool: who is shown it, and what counts as an answer. */
+export function questionOf(call: Call): Question {
   const { name } = call.tool.spec;
   const wanted = call.options.listener;
   return {
     shownTo: (listener) =>
       listener.tools.get(name)?.spec.interactive === true &&
-      (call.terms?.mustAsk === undefined || listener.approves) &&
+      (call.authorization.kind !== "mustAsk" || listener.approves) &&
       (wanted === undefined || listener.is(wanted)),
     problemWith: (output) => (name === "ask_user" ? answerProblem(call.args, output) : undefined),
   };

@@ -1,19 +1,10 @@
 import { nanoid } from "nanoid";
 import { ChurningMap } from "../../base/churning-map.js";
-import type { ServerFrame, ToolResult } from "../../protocol/frames.js";
+import type { ToolResult } from "../../protocol/frames.js";
 import type { ToolDeclaration } from "../../protocol/tool.js";
 import { permissionFor, type RefusedTool, type ToolSet } from "./catalog.js";
-import type { ConversationState } from "./conversation-state.js";
 import type { Delivery } from "./delivery.js";
-
-/**
- * What a token's holder may do in a conversation: run tools, answer questions and approvals, see calls, send
- * messages, and make calls over HTTP or MCP.
- */
-export type Permission = "host" | "answer" | "watch" | "send" | "dispatch";
-
-/** What a client has unless its grant says otherwise. Dispatching is an agent's right, and must be asked for. */
-export const PERMISSIONS: readonly Permission[] = ["host", "answer", "watch", "send"];
+import type { ListenerFrame, Peer, Permission } from "./peer.js";
 
 /** A listener, as the application sees it. */
 export interface ListenerInfo {
@@ -32,11 +23,6 @@ export interface ListenerInfo {
   readonly connected: boolean;
 }
 
-/** The frames that the hook sends to a listener. */
-export type ListenerFrame = ServerFrame<
-  "ToolCallForward" | "ToolCallProceed" | "ToolCallCancel" | "CallUpdate" | "Presence" | "Message"
->;
-
 /** What `registerListener` takes. */
 export interface ListenerOptions {
   /** The tools that it lends to the conversation. */
@@ -53,43 +39,6 @@ export interface ListenerOptions {
   watch?: boolean;
 }
 
-/** A client, as its listeners see it. A transport with queues and resuming implements the optional parts. */
-export interface Link {
-  readonly subject: string;
-  readonly can: readonly Permission[];
-  readonly tickets: Tickets;
-  /** It always replies with tickets, so its call ids need no remembering. */
-  readonly usesTickets: boolean;
-  /** It understands forwards that are not calls: those with a `purpose`. */
-  readonly handlesApprovals: boolean;
-  /** False while the client is inside its resume window. */
-  readonly connected: boolean;
-  /** Its socket is another server's. */
-  readonly remote?: boolean;
-  /** Returns whatever `withdraw` needs. `again` marks a forward that the client may have had. */
-  send(frame: ListenerFrame, again?: boolean): unknown;
-  /** Takes back a frame. True means that the client will never see it. */
-  withdraw?(sent: unknown): boolean;
-  /** Why a value cannot be queued for the client now, if it cannot. */
-  backlogProblem?(value: unknown): string | undefined;
-  /** The server is done with this ticket's reply, so the client may forget it. */
-  acknowledge?(ticket: string): void;
-  /** Resolves when the client has caught up; nothing if it has. */
-  drained?(): Promise<void> | undefined;
-  /** The hook removed this listener by itself. */
-  closed?(listener: Listener, code: string, message: string): void;
-}
-
-/** One client's tickets: `<series>.<number>`. The number is how a client knows a forward that it has finished with. */
-export class Tickets {
-  readonly #series = `${nanoid(10)}.`;
-  #issued = 0;
-
-  next(): string {
-    return this.#series + ++this.#issued;
-  }
-}
-
 export interface EarlyReply {
   result: ToolResult;
   release(): void;
@@ -100,17 +49,17 @@ const ID = /^listener_[\w-]{12}$/;
 
 /** One client's presence in one conversation. */
 export class Listener {
-  /** When it joined, and when the first listener of its name did. Every server orders listeners by the second. */
   joinedAt = 0;
+  /** When the first listener of this name joined. Every server orders a conversation's listeners by it. */
   seniority = 0;
-  /** Its forwards by ticket, until they are acknowledged. Leaving touches only these. */
+  /** The listener's forwards by ticket, until they are acknowledged. */
   readonly deliveries = new ChurningMap<Delivery>();
   /** For replies without a ticket: each call id that it has used, with the ticket of the first use. */
   usedIds: Map<string, string> | undefined;
   /** Replies that came before their calls, by call id. */
   early: Map<string, EarlyReply> | undefined;
   refused: RefusedTool[] = [];
-  /** It is away, and a listener that may be the same client in a new process has come since. */
+  /** Its client is away, and a listener that may be the same client in a new process has joined since. */
   superseded = false;
   left = false;
   /** It has a person to ask for approvals. */
@@ -119,9 +68,9 @@ export class Listener {
   acceptsRemoteApprovals = false;
 
   constructor(
-    readonly conversation: ConversationState,
-    /** It changes when its client resumes on another server. */
-    public link: Link,
+    readonly conversationId: string,
+    /** Replaced when the client resumes on another server. */
+    public peer: Peer,
     public tools: ToolSet,
     readonly name: string | undefined,
     readonly watch: boolean,
@@ -131,16 +80,16 @@ export class Listener {
   ) {}
 
   get info(): ListenerInfo {
-    const { id, name, link } = this;
+    const { id, name, peer } = this;
     const [tools, refused] = [[...this.tools.keys()], [...this.refused]];
-    const connected = link.connected && !this.left;
-    return { id, conversationId: this.conversation.id, subject: link.subject, name, tools, refused, connected };
+    const connected = peer.connected && !this.left;
+    return { id, conversationId: this.conversationId, subject: peer.subject, name, tools, refused, connected };
   }
 
-  /** Tells the client to stop a call. One that is away hears when it is back. */
+  /** Tells the client to stop a call. A client that is away hears when it is back. */
   cancel(ticket: string, reason: string): void {
-    const { conversation, listenerId, link } = this;
-    link.send({ type: "ToolCallCancel", conversationId: conversation.id, listenerId, ticket, reason });
+    const { conversationId, listenerId, peer } = this;
+    peer.send({ type: "ToolCallCancel", conversationId, listenerId, ticket, reason });
   }
 
   /** Whether `reference` is its id or its name. */
@@ -148,9 +97,11 @@ export class Listener {
     return this.id === reference || (this.name === reference && !ID.test(reference));
   }
 
-  /** Whether it could not be what it is without `permission`. */
+  /** Whether the listener's tools, or its watching, require `permission`. */
   needs(permission: Permission): boolean {
     if (permission === "watch") return this.watch;
     return [...this.tools.values()].some(({ spec }) => permissionFor(spec) === permission);
   }
 }
+
+export const canApprove = (listener: Listener): boolean => listener.approves && listener.peer.can.includes("answer");

@@ -11,8 +11,8 @@ import {
 } from "../../protocol/outcome.js";
 import { isBytes, isRecord } from "../../protocol/value.js";
 
-/** As much of a call as its outcome needs. */
-export interface Subject {
+/** As much of a call as its outcome needs. A request to prepare or approve has its own, so it cannot change `ran`. */
+export interface OutcomeOwner {
   readonly id: string;
   readonly name: string;
   ran: Ran;
@@ -37,7 +37,7 @@ export function strongest(a: Ran, b: Ran): Ran {
 }
 
 /** Every failure is built here. `ran` never falls below what an earlier attempt of the call established. */
-export function fail(call: Subject, code: ErrorCode, message: string, details: FailureDetails = {}): Failure {
+export function fail(call: OutcomeOwner, code: ErrorCode, message: string, details: FailureDetails = {}): Failure {
   const { category, retryAfterMs } = details;
   call.ran = strongest(call.ran, details.ran ?? "no");
   const retryable = details.retryable ?? (retryAfterMs !== undefined || RETRYABLE.has(code));
@@ -57,7 +57,7 @@ export function fail(call: Subject, code: ErrorCode, message: string, details: F
 }
 
 /** The outcome for what an executor reported. */
-export function outcomeOf(call: Subject, result: ToolResult): Outcome {
+export function outcomeOf(call: OutcomeOwner, result: ToolResult): Outcome {
   if (result.isError || (result.error && result.isError !== false)) return reportedFailure(call, result);
   call.ran = "yes";
   const text = result.content ? textOfBlocks(result.content) : textOf(result.output);
@@ -66,7 +66,7 @@ export function outcomeOf(call: Subject, result: ToolResult): Outcome {
   return { ok: true, callId: call.id, name: call.name, durationMs: 0, content, text, output };
 }
 
-function reportedFailure(call: Subject, { error = {}, output, content }: ToolResult): Failure {
+function reportedFailure(call: OutcomeOwner, { error = {}, output, content }: ToolResult): Failure {
   const known = error.code !== undefined && Object.hasOwn(RAN_BY_REPORTED_CODE, error.code);
   const code = known ? (error.code as ReportedCode) : "tool_error";
   const implied = RAN_BY_REPORTED_CODE[code];

@@ -1,6 +1,6 @@
 import { isRecord } from "../../protocol/value.js";
 
-/** Each stream keeps its end, where a command says why it is stuck. */
+/** The end of each stream is kept, since that is where a command says why it is stuck. */
 const MAX_CHARS = 16_384;
 const MAX_STREAMS = 8;
 const CUT = "[earlier output left out]\n";

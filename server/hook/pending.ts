@@ -1,84 +1,108 @@
-import { callSafely } from "../../base/emitter.js";
+import { errorFields, type Logger } from "../../base/log.js";
 import { checkFunction, checkKeys, checkRange, checkSignal, isId } from "../../base/options.js";
 import { type Limits, MAX_ID_LENGTH, MAX_TIMER_MS, overLimit } from "../../protocol/limits.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
-import { errorFields, type Logger } from "../log.js";
-import { timedOut } from "./attempt.js";
-import { Call, type CallOrigin, type DispatchOptions, type Interruption, type ToolCall } from "./call.js";
+import { Call, type CallOrigin, type DispatchOptions, type ToolCall } from "./call.js";
+import type { Conversations } from "./conversations.js";
 import { acknowledge } from "./delivery.js";
-import type { EarlyBudget } from "./early-budget.js";
+import type { EarlyAllowance } from "./early-allowance.js";
 import { fail } from "./outcomes.js";
 import type { Replies } from "./replies.js";
-import type { Roster } from "./roster.js";
+import { timedOut } from "./request.js";
 import { onAbort } from "./signals.js";
-import type { Uncollected } from "./uncollected.js";
+import { Uncollected } from "./uncollected.js";
+import type { Interruption } from "./waits.js";
 import type { Watchers } from "./watchers.js";
 
-/** Takes a call that holds its id to its outcome. */
+/** Takes a call from the pending map to its outcome. */
 export type Run = (call: Call) => Outcome | Promise<Outcome>;
 
-interface PendingContext {
+/** What is done with a dispatched call. The pipeline implements it. */
+export interface Runner {
+  run: Run;
+  /** For a call with a `turnId` that gets no entry: what its turn has recorded for it, or else its refusal. */
+  recall(call: Call, refusal: Failure): Promise<Outcome>;
+}
+
+interface PendingParts {
   limits: Limits;
   log: Logger;
-  roster: Roster;
+  conversations: Conversations;
   replies: Replies;
   watchers: Watchers;
-  budget: EarlyBudget;
-  uncollected: Uncollected;
-  run: Run;
-  /** What is on record for a refused call with a `turnId`, or else its refusal. */
-  recall(call: Call, refusal: Failure): Promise<Outcome>;
-  /** Each call that has valid ids, as it ends. */
-  finished(call: Call, outcome: Outcome): void;
+  early: EarlyAllowance;
 }
 
 export const CANCELLED: Interruption = { code: "cancelled", message: "The call was cancelled." };
 export const DISPATCH_OPTION_KEYS = ["timeoutMs", "signal", "turnId", "onProgress", "listener"];
 export const NO_RESULT = new Set<string | undefined>(["timeout", "cancelled", "disconnected", "unavailable"]);
 
-/** The pending map's front door: which dispatch gets an id, which joins another, and when the id is free again. */
+/** The pending map's rules: which dispatch gets an id, which joins another, and when the id is free again. */
 export class Pending {
   count = 0;
   /** Once set, no new call is taken. */
   closing = false;
   #onIdle: (() => void)[] = [];
 
-  constructor(private readonly context: PendingContext) {}
+  readonly #uncollected: Uncollected;
+  /** The running calls that `forward()` started, until a dispatch joins them. */
+  readonly #forwarded = new WeakSet<Call>();
+
+  constructor(private readonly parts: PendingParts) {
+    this.#uncollected = new Uncollected(parts.early);
+  }
 
   /** Rejects only for options that the programmer got wrong. */
-  dispatch(conversationId: string, request: ToolCall, options: DispatchOptions, origin?: CallOrigin): Promise<Outcome> {
+  dispatch(
+    runner: Runner,
+    conversationId: string,
+    toolCall: ToolCall,
+    options: DispatchOptions,
+    origin?: CallOrigin,
+  ): Promise<Outcome> {
     let call: Call;
     try {
-      call = this.#read(conversationId, request, options, origin);
+      call = this.#read(conversationId, toolCall, options, origin);
     } catch (error) {
       return Promise.reject(error);
     }
     const running = call.conversation.calls.get(call.key);
-    if (running && isSame(running, call)) return this.#join(running, call);
-    const collected = running ? undefined : this.context.uncollected.take(call);
+    if (running && this.#isSame(running, call)) return this.#join(running, call);
+    const collected = running ? undefined : this.#uncollected.take(call);
     if (collected) return Promise.resolve(collected);
     const refusal = running ? duplicate(call) : this.#refusal(call);
-    return refusal ? this.#turnAway(call, refusal) : this.#start(call);
+    return refusal ? this.#turnAway(runner, call, refusal) : this.#start(runner, call);
   }
 
   /** Starts a call for a later dispatch to collect. Returns its failure if it cannot even be taken. */
   forward(
+    runner: Runner,
     conversationId: string,
-    request: ToolCall,
+    toolCall: ToolCall,
     options: DispatchOptions,
     origin?: CallOrigin,
   ): Failure | undefined {
-    const call = this.#read(conversationId, request, options, origin);
+    const call = this.#read(conversationId, toolCall, options, origin);
     const running = call.conversation.calls.get(call.key);
-    if (running) return isSame(running, call) ? undefined : duplicate(call);
-    if (this.context.uncollected.has(call)) return undefined;
-    this.context.uncollected.take(call);
-    const full = this.context.budget.problem(0);
+    if (running) return this.#isSame(running, call) ? undefined : duplicate(call);
+    if (this.#uncollected.has(call)) return undefined;
+    this.#uncollected.take(call);
+    const full = this.parts.early.problem(0);
     const refusal = full ? fail(call, "limit_reached", `${full}.`) : this.#refusal(call);
     if (refusal) return refusal;
-    call.uncollected = true;
-    this.#start(call);
+    this.#forwarded.add(call);
+    this.#start(runner, call);
     return undefined;
+  }
+
+  /** Cancels the open calls of a conversation, or of one sub-agent and those below it, and waits for their outcomes. */
+  async cancel(conversationId: string, childId: string | undefined): Promise<void> {
+    const open = this.parts.conversations.find(conversationId).calls.values();
+    const calls = [...open].filter((call) => call.isWithin(childId));
+    for (const call of calls) call.interrupt(CANCELLED);
+    // A call whose dispatch is still on the stack has no promise yet.
+    await Promise.resolve();
+    await Promise.all(calls.map((call) => call.outcome));
   }
 
   /** Resolves when no call is pending. */
@@ -86,26 +110,30 @@ export class Pending {
     return this.count === 0 ? Promise.resolve() : new Promise((resolve) => this.#onIdle.push(resolve));
   }
 
-  progress(call: Call, update: unknown): void {
-    const report = (error: unknown): void => this.#logError(call, error, "an onProgress callback failed");
-    this.context.watchers.progress(call, update);
-    if (call.options.onProgress) callSafely(call.options.onProgress, update, report);
-    for (const follower of call.followers ?? []) callSafely(follower, update, report);
+  /** Drops the outcomes that nobody has collected. */
+  clear(): void {
+    this.#uncollected.clear();
   }
 
-  #read(conversationId: string, request: ToolCall, options: DispatchOptions, origin: CallOrigin | undefined): Call {
+  #isSame(running: Call, call: Call): boolean {
+    const { turnId } = call.options;
+    if (turnId !== running.options.turnId || (turnId === undefined && !this.#forwarded.has(running))) return false;
+    return running.fingerprint === call.fingerprint;
+  }
+
+  #read(conversationId: string, toolCall: ToolCall, options: DispatchOptions, origin: CallOrigin | undefined): Call {
     checkDispatchOptions("dispatch", options, DISPATCH_OPTION_KEYS);
-    return new Call(this.context.roster.find(conversationId), request, options, origin, this.context.limits);
+    return new Call(this.parts.conversations.find(conversationId), toolCall, options, origin, this.parts.limits);
   }
 
   #refusal(call: Call): Failure | undefined {
-    const { limits } = this.context;
+    const { limits } = this.parts;
     const { turnId, signal } = call.options;
     if (!isId(call.conversation.id)) return invalid(call, "conversation id");
     if (!isId(call.id)) return invalid(call, "call id");
     if (turnId !== undefined && !isId(turnId)) return invalid(call, "turnId, where it has one,");
     if (signal?.aborted) return fail(call, CANCELLED.code, CANCELLED.message);
-    if (call.parent && !call.parent.clock) return fail(call, "cancelled", "The call that made it has ended.");
+    if (call.parent && !call.parent.running?.nested) return fail(call, "cancelled", "The call that made it has ended.");
     // A server tool that is being drained may need further calls to finish.
     if (this.closing && !call.parent) return fail(call, "unavailable", "The server is shutting down.");
     let over: "maxPendingCalls" | "maxPendingCallsPerConversation";
@@ -119,31 +147,31 @@ export class Pending {
   }
 
   /** Ends a dispatch that gets no entry. A refusal says that the tool did not run, so a record that it did wins. */
-  async #turnAway(call: Call, refusal: Failure): Promise<Outcome> {
+  async #turnAway(runner: Runner, call: Call, refusal: Failure): Promise<Outcome> {
     if (!isId(call.conversation.id) || !isId(call.id)) return refusal;
     if (!this.closing && !call.conversation.calls.has(call.key)) this.#retireId(call, refusal);
-    const outcome = isId(call.options.turnId) ? await this.context.recall(call, refusal) : refusal;
-    this.context.watchers.turnedAway(call, outcome);
-    this.context.finished(call, outcome);
+    const outcome = isId(call.options.turnId) ? await runner.recall(call, refusal) : refusal;
+    this.parts.watchers.turnedAway(call, outcome);
+
     return outcome;
   }
 
-  /** No reply to this call, whether it has come or is still to come, is for the next call with its id. */
+  /** Makes sure that no reply to this call, early or late, is taken for the next call with the same id. */
   #retireId(call: Call, outcome: Outcome): void {
-    const { budget, replies } = this.context;
-    if (budget.count > 0) for (const listener of call.conversation.listeners) replies.takeEarly(listener, call.id);
+    const { early, replies } = this.parts;
+    if (early.count > 0) for (const listener of call.conversation.listeners) replies.takeEarly(listener, call.id);
     if (outcome.error && NO_RESULT.has(outcome.error.code)) replies.noteUnanswered(call);
   }
 
-  #start(call: Call): Promise<Outcome> {
-    const { roster, watchers, run } = this.context;
+  #start(runner: Runner, call: Call): Promise<Outcome> {
+    const { conversations, watchers } = this.parts;
     const { signal, turnId } = call.options;
-    // Read now, while the arguments are still as the model gave them.
-    if (turnId !== undefined || call.uncollected) void call.fingerprint;
-    roster.retain(call.conversation);
+    // The fingerprint is taken now, while the arguments are still as the model gave them.
+    if (turnId !== undefined || this.#forwarded.has(call)) void call.fingerprint;
+    conversations.retain(call.conversation);
     call.conversation.calls.set(call.key, call);
     this.count++;
-    if (call.parent) call.parent.nested = (call.parent.nested ?? new Set()).add(call);
+    call.parent?.running?.nested?.add(call);
     const unwatch = signal && onAbort(signal, () => call.interrupt(CANCELLED));
     const finish = (outcome: Outcome): Outcome => {
       unwatch?.();
@@ -152,7 +180,7 @@ export class Pending {
     watchers.show(call, "pending");
     let outcome: Outcome | Promise<Outcome>;
     try {
-      outcome = run(call);
+      outcome = runner.run(call);
     } catch (error) {
       outcome = Promise.reject(error);
     }
@@ -161,37 +189,36 @@ export class Pending {
   }
 
   #finish(call: Call, outcome: Outcome): Outcome {
-    const { roster, watchers, uncollected, finished } = this.context;
+    const { conversations, watchers } = this.parts;
     const { conversation } = call;
-    outcome.durationMs = performance.now() - call.startedAt;
+    outcome.durationMs = call.clock.elapsedMs;
     conversation.calls.delete(call.key);
     this.count--;
-    call.parent?.nested?.delete(call);
+    call.parent?.running?.nested?.delete(call);
     call.endWaits(CANCELLED);
     acknowledge(call.answered);
     this.#retireId(call, outcome);
     // Where nothing was done for want of a listener, the dispatch that comes to collect may as well try.
-    if (call.uncollected && (call.acted || outcome.error?.retryable !== true)) uncollected.keep(call, outcome);
+    const worthKeeping = call.acted || outcome.error?.retryable !== true;
+    if (worthKeeping && this.#forwarded.has(call)) this.#uncollected.keep(call, outcome);
     watchers.show(call, "finished", outcome);
-    roster.release(conversation);
-    finished(call, outcome);
+    conversations.release(conversation);
     if (this.count === 0 && this.#onIdle.length > 0) for (const resolve of this.#onIdle.splice(0)) resolve();
     return outcome;
   }
 
   /**
-   * Gives a second dispatch the outcome of the same call. One that collects a `forward()` owns the call from then
-   * on, and its signal and timeout end it. One that joins by `turnId` can only stop waiting.
+   * Gives a second dispatch the outcome of the same call. A dispatch that collects a `forward()` owns the call from
+   * then on, so its signal and timeout end the call. A dispatch that joins by `turnId` can only stop waiting.
    */
   #join(running: Call, joiner: Call): Promise<Outcome> {
     const { signal, timeoutMs, onProgress } = joiner.options;
-    const owns = running.uncollected;
-    running.uncollected = false;
+    const owns = this.#forwarded.delete(running);
     return new Promise((resolve) => {
       const settle = (outcome: Outcome): void => {
         clearTimeout(timer);
         unwatch?.();
-        if (onProgress) running.followers?.delete(onProgress);
+        unfollow?.();
         resolve(outcome);
       };
       const stop = (interruption: Interruption): void => {
@@ -201,7 +228,7 @@ export class Pending {
       const expire = (): void => stop({ code: "timeout", message: timedOut(joiner.name, timeoutMs ?? 0) });
       const timer = timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs);
       const unwatch = signal && onAbort(signal, () => stop(CANCELLED));
-      if (onProgress) running.followers = (running.followers ?? new Set()).add(onProgress);
+      const unfollow = onProgress && this.parts.watchers.followProgress(running, onProgress);
       // The first dispatch may still be on the stack, and have no promise yet.
       queueMicrotask(() => running.outcome.then(settle));
       if (signal?.aborted) stop(CANCELLED);
@@ -210,14 +237,11 @@ export class Pending {
 
   /** A stage threw: a fault of ours, which must still end in one outcome. */
   #broken(call: Call, error: unknown): Failure {
-    this.#logError(call, error, "a call failed inside the server");
+    const fields = { conversationId: call.conversation.id, callId: call.id, ...errorFields(error) };
+    this.parts.log.error(fields, "a call failed inside the server");
     const details = { ran: call.acted ? "maybe" : "no", retryable: false } as const;
     call.interrupt({ code: "unavailable", message: "The server failed." });
     return fail(call, "unavailable", "The server failed while handling the call.", details);
-  }
-
-  #logError(call: Call, error: unknown, message: string): void {
-    this.context.log.error({ conversationId: call.conversation.id, callId: call.id, ...errorFields(error) }, message);
   }
 }
 
@@ -226,12 +250,6 @@ export function checkDispatchOptions(owner: string, options: DispatchOptions, ke
   checkRange("timeoutMs", options.timeoutMs, 1, MAX_TIMER_MS);
   checkSignal(options.signal);
   checkFunction("onProgress", options.onProgress);
-}
-
-function isSame(running: Call, call: Call): boolean {
-  const { turnId } = call.options;
-  if (turnId !== running.options.turnId || (turnId === undefined && !running.uncollected)) return false;
-  return running.fingerprint === call.fingerprint;
 }
 
 function duplicate(call: Call): Failure {

@@ -1,13 +1,14 @@
+import { boundedCache } from "../../base/bounded-cache.js";
 import { returnedResult, unsendableResult } from "../../base/result.js";
 import { sizeOf, toValue, type ValueError } from "../../base/values.js";
 import type { Block } from "../../protocol/content.js";
 import type { ToolResult } from "../../protocol/frames.js";
 import { type Limits, overLimit } from "../../protocol/limits.js";
 import type { Outcome } from "../../protocol/outcome.js";
-import { BoundedMap } from "../bounded-map.js";
 import { type Call, keyOf } from "./call.js";
-import type { Delivery } from "./delivery.js";
-import type { EarlyBudget } from "./early-budget.js";
+import type { Conversations } from "./conversations.js";
+import type { Delivery, Parked } from "./delivery.js";
+import type { EarlyAllowance } from "./early-allowance.js";
 import type { Listener } from "./listener.js";
 import { outcomeOf } from "./outcomes.js";
 
@@ -52,15 +53,16 @@ const NOT_ASKED = refused("not_asked", "The call was not routed to this listener
 /** In `usedIds`, the first use of an id that had no forward. */
 const NO_TICKET = "";
 
-/** Matches replies to calls: the race table. */
+/** Matches replies to calls, whichever comes first. docs/dispatch.md has the table of these races. */
 export class Replies {
-  readonly #abandonedTickets = new BoundedMap<string, Abandoned>(ABANDONED);
+  readonly #abandonedTickets = boundedCache<string, Abandoned>(ABANDONED);
   /** For replies without a ticket, which may come through a new listener after a reconnection. */
-  readonly #abandonedIds = new BoundedMap<string, Abandoned>(ABANDONED);
+  readonly #abandonedIds = boundedCache<string, Abandoned>(ABANDONED);
 
   constructor(
     private readonly limits: Limits,
-    private readonly budget: EarlyBudget,
+    private readonly conversations: Conversations,
+    private readonly early: EarlyAllowance,
     private readonly onLate: (late: LateReply) => void,
   ) {}
 
@@ -70,8 +72,8 @@ export class Replies {
     const delivery = listener.deliveries.get(ticket);
     if (delivery) return this.#settle(delivery, reply);
 
-    const { conversation, link } = listener;
-    if (this.late(link.subject, conversation.id, { ...reply, ticket })) return { status: "late" };
+    const conversation = this.conversations.find(listener.conversationId);
+    if (this.late(listener.peer.subject, conversation.id, { ...reply, ticket })) return { status: "late" };
     if (conversation.listeners.some((other) => other.deliveries.has(ticket))) return NOT_ASKED;
     if (reply.ticket !== undefined || !conversation.calls.has(keyOf(undefined, reply.callId))) return DUPLICATE;
     if (listener.early?.has(reply.callId)) return DUPLICATE;
@@ -82,7 +84,7 @@ export class Replies {
   malformed(listener: Listener, { callId, ticket }: Reply, problem: ValueError): Resolution {
     const delivery = listener.deliveries.get(ticket ?? listener.usedIds?.get(callId) ?? NO_TICKET);
     // A malformed answer leaves a question open; one that is too large would only be sent again.
-    if (!delivery || (delivery.attempt.errand.question && !problem.tooLarge))
+    if (!delivery || (delivery.attempt.request.question && !problem.tooLarge))
       return refused("invalid_frame", problem.message);
     return this.resolve(listener, { ...unsendableResult(problem), callId, ticket });
   }
@@ -96,7 +98,7 @@ export class Replies {
     return true;
   }
 
-  /** Passes on a progress update. One that cannot be carried is dropped, as on a slow connection. */
+  /** Passes on a progress update. An update that is over the limits is dropped, as it would be on a slow connection. */
   progress(listener: Listener, frame: { ticket: string; update?: unknown; partial?: boolean | undefined }): void {
     const delivery = listener.deliveries.get(frame.ticket);
     if (delivery?.state !== "sent") return;
@@ -105,20 +107,21 @@ export class Replies {
   }
 
   noteUse(listener: Listener, callId: string, ticket: string): void {
-    if (listener.link.usesTickets) return;
+    if (listener.peer.usesTickets) return;
     listener.usedIds ??= new Map();
     const { usedIds } = listener;
     if (usedIds.size < this.limits.maxUsedCallIds && !usedIds.has(callId)) usedIds.set(callId, ticket);
   }
 
   noteAbandoned({ attempt, listener, ticket }: Delivery): void {
-    if (attempt.errand.subject !== attempt.call) return;
-    this.#abandonedTickets.set(ticket, describe(attempt.call, listener.link.subject));
+    if (attempt.request.purpose) return;
+    this.#abandonedTickets.set(ticket, describe(listener.conversationId, attempt.call, listener.peer.subject));
   }
 
   /** The call ended with no result, so a reply to it must never be kept for a later call with its id. */
   noteUnanswered(call: Call): void {
-    this.#abandonedIds.set(idKey(call.conversation.id, call.id), describe(call, call.executor?.link.subject));
+    const { id } = call.conversation;
+    this.#abandonedIds.set(idKey(id, call.id), describe(id, call, call.executor?.peer.subject));
   }
 
   /** Takes the early reply for a call, if this listener gave one. */
@@ -141,13 +144,13 @@ export class Replies {
   #settle(delivery: Delivery, reply: Reply): Resolution {
     if (delivery.state === "answered") return DUPLICATE;
     const { attempt } = delivery;
-    if (reply.ticket === undefined && attempt.errand.subject !== attempt.call) {
+    if (reply.ticket === undefined && attempt.request.purpose) {
       return refused("ticket_required", "This reply needs its ticket.");
     }
-    // Its token may have lost the permission since it was asked.
-    const barred = attempt.errand.purpose === "approve" && !attempt.errand.question?.shownTo(delivery.listener);
+    // The listener's token may have lost the permission to approve since it was asked.
+    const barred = attempt.request.purpose === "approve" && !attempt.request.question?.shownTo(delivery.listener);
     const result = barred ? { isError: true } : this.checked(reply);
-    const problem = result.isError ? undefined : attempt.errand.question?.problemWith(result.output);
+    const problem = result.isError ? undefined : attempt.request.question?.problemWith(result.output);
     if (problem) return refused("invalid_answer", `${problem} The question is still open.`);
     attempt.answer(delivery, result);
     return SETTLED;
@@ -155,10 +158,11 @@ export class Replies {
 
   /** A reply without a ticket, for an id that this listener has not used. */
   #unasked(listener: Listener, reply: Reply): Resolution {
-    const { conversation, link } = listener;
+    const { peer } = listener;
+    const conversation = this.conversations.find(listener.conversationId);
     const pending = conversation.calls.get(keyOf(undefined, reply.callId));
-    if (link.usesTickets || (listener.usedIds?.size ?? 0) >= this.limits.maxUsedCallIds) {
-      const cause = link.usesTickets
+    if (peer.usesTickets || (listener.usedIds?.size ?? 0) >= this.limits.maxUsedCallIds) {
+      const cause = peer.usesTickets
         ? "This client chose tickets"
         : overLimit("Its ids", "maxUsedCallIds", this.limits);
       return refused("ticket_required", `Replies need their tickets. ${cause}.`);
@@ -166,7 +170,7 @@ export class Replies {
     if (pending?.acted && runsElsewhere(pending, listener)) return NOT_ASKED;
     const abandoned = this.#abandonedIds.get(idKey(conversation.id, reply.callId));
     if (abandoned) {
-      if ((abandoned.subject ?? link.subject) !== link.subject) return NOT_ASKED;
+      if ((abandoned.subject ?? peer.subject) !== peer.subject) return NOT_ASKED;
       this.noteUse(listener, reply.callId, NO_TICKET);
       this.#raise(abandoned, reply);
       return { status: "late" };
@@ -175,11 +179,11 @@ export class Replies {
 
     const result = this.checked(reply);
     const bytes = sizeOf(result);
-    const problem = this.budget.problem(bytes);
+    const problem = this.early.problem(bytes);
     if (problem) return refused("limit_reached", `${problem}.`);
     this.noteUse(listener, reply.callId, NO_TICKET);
     listener.early ??= new Map();
-    const release = this.budget.hold(bytes, () => this.takeEarly(listener, reply.callId));
+    const release = this.early.hold(bytes, () => this.takeEarly(listener, reply.callId));
     listener.early.set(reply.callId, { result, release });
     return { status: "early" };
   }
@@ -207,15 +211,15 @@ function refused(code: Extract<Resolution, { status: "refused" }>["code"], messa
   return { status: "refused", code, message };
 }
 
-/** For a listener that has not been sent the call. Questions and server tools have no executor. */
+/** Whether a call that `listener` was not sent runs somewhere else. Questions and server tools have no executor. */
 function runsElsewhere({ executor, tool }: Call, listener: Listener): boolean {
   return executor ? executor !== listener : tool.local !== undefined || tool.spec.interactive === true;
 }
 
 const idKey = (conversationId: string, callId: string): string => JSON.stringify([conversationId, callId]);
 
-function describe(call: Call, subject: string | undefined): Abandoned {
-  return { conversationId: call.conversation.id, callId: call.id, name: call.name, subject };
+function describe(conversationId: string, call: Parked["call"], subject: string | undefined): Abandoned {
+  return { conversationId, callId: call.id, name: call.name, subject };
 }
 
 function knownFields(block: Block): Block {

@@ -1,28 +1,32 @@
-import { BoundedMap } from "../bounded-map.js";
+import { boundedCache } from "../../base/bounded-cache.js";
 import type { Catalog, OfferedTool } from "./catalog.js";
-import type { ConversationState } from "./conversation-state.js";
+import type { ConversationState } from "./conversations.js";
 import type { Listener } from "./listener.js";
 
 /** A named listener, which outlives any one connection. */
 export interface Home {
   subject: string;
   name: string;
-  /** A tool that writes runs there or nowhere. One that reads runs elsewhere while its home is gone. */
+  /** True for a tool that writes, which runs there or nowhere. A tool that reads runs elsewhere while its home is gone. */
   binding: boolean;
 }
 
-/** Homes outlive their listeners, so they are bounded by themselves. */
+/** Homes outlive their listeners, so they need bounds of their own. */
 const HOMES = { maxEntries: 1_000_000, maxAgeMs: 30 * 24 * 3_600_000 };
 
 /** Decides what is on offer in a conversation, and who runs it. */
 export class Router {
   /** By conversation, then by tool: where its calls go. */
-  readonly #homes = new BoundedMap<string, Map<string, Home>>(HOMES);
+  readonly #homes = boundedCache<string, Map<string, Home>>(HOMES);
 
-  /** A conversation's homes have changed here. Resolves when that is stored. */
-  changed: ((conversationId: string) => Promise<unknown>) | undefined;
+  readonly #onChange: ((conversationId: string) => Promise<unknown>)[] = [];
 
   constructor(private readonly catalog: Catalog) {}
+
+  /** Calls `handler` when a conversation's homes change here. Whoever changed them can wait for its promise. */
+  onChange(handler: (conversationId: string) => Promise<unknown>): void {
+    this.#onChange.push(handler);
+  }
 
   /** The definition under which `name` is advertised and called: the server's, or else its executor's. */
   offered(conversation: ConversationState, name: string, wanted?: string): OfferedTool | undefined {
@@ -43,16 +47,16 @@ export class Router {
   executor(conversation: ConversationState, name: string, wanted?: string): Listener | undefined {
     const home = this.#homeOf(conversation.id, name);
     if (!home && wanted === undefined) return first(conversation, name, anyone);
-    const isHome = (listener: Listener) => listener.name === home?.name && listener.link.subject === home?.subject;
+    const isHome = (listener: Listener) => listener.name === home?.name && listener.peer.subject === home?.subject;
     if (wanted === undefined) {
       const atHome = first(conversation, name, isHome);
       return atHome || home?.binding ? atHome : first(conversation, name, anyone);
     }
-    // Names are scoped to subjects, so another subject's listener of the same name is not the home.
+    // Each subject has its own names, so another subject's listener of the same name is not the home.
     return first(conversation, name, wanted === home?.name ? isHome : (listener) => listener.is(wanted));
   }
 
-  /** Whether a listener's tool is the very one that a call was checked against. A pin covers those who came before it. */
+  /** Whether a listener has the definition that a call was checked against. A pinned tool matches any listener's. */
   runs(listener: Listener, tool: OfferedTool): boolean {
     const own = listener.tools.get(tool.spec.name);
     return own === tool || (own !== undefined && this.catalog.fixed.get(tool.spec.name) === tool);
@@ -68,27 +72,27 @@ export class Router {
    * Makes a named listener the home of those of its tools that have none, all at once: a model that has
    * read files on one machine expects its first edit to land there too.
    */
-  settle(listener: Listener, replace = false): Promise<unknown> | undefined {
+  makeHome(conversation: ConversationState, listener: Listener, replace = false): Promise<unknown> | undefined {
     if (listener.name === undefined) return undefined;
     let moved = false;
-    const homes = this.#homes.get(listener.conversation.id) ?? new Map<string, Home>();
+    const homes = this.#homes.get(listener.conversationId) ?? new Map<string, Home>();
     for (const [name, { spec }] of listener.tools) {
       if (spec.interactive) continue;
       const binding = spec.effect !== "read";
       const known = homes.get(name);
       const free = !known || (binding && !known.binding);
-      if (replace || (free && this.executor(listener.conversation, name) === listener)) {
-        homes.set(name, { subject: listener.link.subject, name: listener.name, binding });
+      if (replace || (free && this.executor(conversation, name) === listener)) {
+        homes.set(name, { subject: listener.peer.subject, name: listener.name, binding });
         moved = true;
       }
     }
-    if (homes.size > 0) this.#homes.set(listener.conversation.id, homes);
-    return moved ? this.changed?.(listener.conversation.id) : undefined;
+    if (homes.size > 0) this.#homes.set(listener.conversationId, homes);
+    return moved ? this.#changed(conversation.id) : undefined;
   }
 
   forget(conversationId: string): Promise<unknown> | undefined {
     this.#homes.delete(conversationId);
-    return this.changed?.(conversationId);
+    return this.#changed(conversationId);
   }
 
   homesOf(conversationId: string): [string, Home][] | undefined {
@@ -106,6 +110,13 @@ export class Router {
     this.#homes.clear();
   }
 
+  #changed(conversationId: string): Promise<unknown> {
+    const handled = Promise.all(this.#onChange.map((handler) => handler(conversationId)));
+    // Most callers do not wait for the result.
+    handled.catch(() => {});
+    return handled;
+  }
+
   #homeOf(conversationId: string, tool: string): Home | undefined {
     return this.#homes.size === 0 ? undefined : this.#homes.get(conversationId)?.get(tool);
   }
@@ -113,7 +124,7 @@ export class Router {
 
 const anyone = (): boolean => true;
 
-/** Ranks only where it must: a stand-in beats a superseded listener, and a tool that acts beats one that asks. */
+/** The longest-standing listener that fits. One that is superseded, or whose tool only asks a person, comes last. */
 function first(conversation: ConversationState, name: string, fits: (l: Listener) => boolean): Listener | undefined {
   let best: Listener | undefined;
   let bestRank = Infinity;

@@ -1,8 +1,8 @@
 const watched = new WeakMap<AbortSignal, { handlers: Set<() => void>; fire(): void }>();
 
 /**
- * Calls `handler` when `signal` aborts, until the function that this returns is called. A turn's calls share one
- * signal, and Node warns at eleven listeners and searches them all to add one, so they share one listener too.
+ * Calls `handler` when `signal` aborts, until the function that this returns is called. All handlers of a signal
+ * share one event listener: a turn's calls share a signal, and Node warns at eleven listeners and is slow to add more.
  */
 export function onAbort(signal: AbortSignal, handler: () => void): () => void {
   let entry = watched.get(signal);

@@ -1,8 +1,8 @@
+import { boundedCache } from "../../base/bounded-cache.js";
 import { sizeOf } from "../../base/values.js";
 import type { Outcome, Ran } from "../../protocol/outcome.js";
-import { BoundedMap } from "../bounded-map.js";
 import type { Call } from "./call.js";
-import type { EarlyBudget } from "./early-budget.js";
+import type { EarlyAllowance } from "./early-allowance.js";
 import { fail } from "./outcomes.js";
 
 interface Identity {
@@ -10,25 +10,25 @@ interface Identity {
   turnId: string | undefined;
 }
 
-/** A note is about 300 bytes. */
+/** A note of a lost outcome takes about 300 bytes. */
 const MAX_NOTES = 100_000;
 
 /** The outcomes of `forward()`, until a dispatch collects them. They outlive their listeners. */
 export class Uncollected {
   readonly #held = new Map<string, Identity & { outcome: Outcome; release(): void }>();
-  /** Where an outcome had to go, a note that its call was made stays, so that collecting does not run it again. */
-  readonly #lost = new BoundedMap<string, Identity & { ran: Ran; why: string }>({ maxEntries: MAX_NOTES });
+  /** For each outcome that had to be dropped, a note that its call was made, so that collecting does not run it again. */
+  readonly #lost = boundedCache<string, Identity & { ran: Ran; why: string }>({ maxEntries: MAX_NOTES });
 
-  constructor(private readonly budget: EarlyBudget) {}
+  constructor(private readonly early: EarlyAllowance) {}
 
   keep(call: Call, outcome: Outcome): void {
     const key = keyOf(call);
     const identity = { fingerprint: call.fingerprint, turnId: call.options.turnId };
     const ran = outcome.error?.ran ?? "yes";
     const bytes = sizeOf(outcome);
-    const problem = this.budget.problem(bytes);
-    if (problem) return this.#lost.set(key, { ...identity, ran, why: problem });
-    const release = this.budget.hold(bytes, (why) => {
+    const problem = this.early.problem(bytes);
+    if (problem) return void this.#lost.set(key, { ...identity, ran, why: problem });
+    const release = this.early.hold(bytes, (why) => {
       this.#discard(key);
       this.#lost.set(key, { ...identity, ran, why });
     });

@@ -1,19 +1,37 @@
 import { nanoid } from "nanoid";
+import { callSafely } from "../../base/emitter.js";
+import type { Logger } from "../../base/log.js";
+import { errorFields } from "../../base/log.js";
 import type { ServerFrame } from "../../protocol/frames.js";
 import type { Outcome } from "../../protocol/outcome.js";
-import { type Call, type CallPhase, fingerprintOf } from "./call.js";
-import type { ConversationState } from "./conversation-state.js";
+import type { Value } from "../../protocol/value.js";
+import type { Call } from "./call.js";
+import type { CallPhase } from "./call-clock.js";
+import type { Conversations } from "./conversations.js";
+import { fingerprintOf } from "./fingerprint.js";
 import type { Listener } from "./listener.js";
 
 type CallState = ServerFrame<"CallUpdate">["call"];
 
-/** Tells the listeners that watch a conversation of each call's life. */
+type OnProgress = (update: unknown) => void;
+
+/** For each call that watchers have seen: the key under which they track it, and the arguments last sent to them. */
+const shown = new WeakMap<Call, { key: string; args: Value | undefined }>();
+
+/** Tells of each call's life: to the listeners that watch its conversation, its dispatchers, and the hook's owner. */
 export class Watchers {
-  constructor(private readonly changed: (call: Call, outcome: Outcome | undefined) => void) {}
+  /** The `onProgress` callbacks of the dispatches that have joined a call. */
+  readonly #joined = new WeakMap<Call, Set<OnProgress>>();
+
+  constructor(
+    private readonly conversations: Conversations,
+    private readonly log: Logger,
+    private readonly changed: (call: Call, outcome: Outcome | undefined) => void,
+  ) {}
 
   /** Moves a call to a phase. */
   show(call: Call, phase: CallPhase, outcome?: Outcome): void {
-    call.phase = phase;
+    call.clock.enter(phase);
     if (call.conversation.watchers > 0) this.#tell(call, outcome);
     this.changed(call, outcome);
   }
@@ -21,8 +39,8 @@ export class Watchers {
   #tell(call: Call, outcome: Outcome | undefined): void {
     const state = describe(call);
     // Arguments can be large, so they are sent only when they are news.
-    if (call.shown?.args === call.args) state.args = undefined;
-    call.shown = { key: state.key, args: call.args };
+    if (shown.get(call)?.args === call.args) state.args = undefined;
+    shown.set(call, { key: state.key, args: call.args });
     if (outcome) {
       const { ok, error, content, durationMs } = outcome;
       state.outcome = { ok, error: error && { ...error }, content: content.map((block) => ({ ...block })), durationMs };
@@ -37,28 +55,40 @@ export class Watchers {
 
   progress(call: Call, progress: unknown): void {
     if (call.conversation.watchers > 0) broadcast(call, { ...describe(call), args: undefined, progress });
+    const fields = { conversationId: call.conversation.id, callId: call.id };
+    const report = (error: unknown): void =>
+      this.log.error({ ...fields, ...errorFields(error) }, "an onProgress callback failed");
+    if (call.options.onProgress) callSafely(call.options.onProgress, progress, report);
+    for (const onProgress of this.#joined.get(call) ?? []) callSafely(onProgress, progress, report);
+  }
+
+  /** Gives a call's progress to one more callback, until the function that this returns is called. */
+  followProgress(call: Call, onProgress: OnProgress): () => void {
+    const joined = this.#joined.get(call) ?? new Set();
+    this.#joined.set(call, joined.add(onProgress));
+    return () => joined.delete(onProgress);
   }
 
   /** Tells watchers who listens. Each server tells its own clients, since each knows all the listeners. */
-  presence(conversation: ConversationState): void {
+  presence(conversationId: string): void {
+    const conversation = this.conversations.find(conversationId);
     if (conversation.watchers === 0) return;
-    const listeners = conversation.listeners.map(({ id, name, link: { subject, connected }, tools }) => ({
+    const listeners = conversation.listeners.map(({ id, name, peer: { subject, connected }, tools }) => ({
       id,
       subject,
       name,
       connected,
       tools: [...tools.values()].map(({ spec }) => ({ name: spec.name, effect: spec.effect })),
     }));
-    for (const { watch, link, listenerId } of conversation.listeners) {
-      if (watch && !link.remote)
-        link.send({ type: "Presence", conversationId: conversation.id, listenerId, listeners });
+    for (const { watch, peer, listenerId } of conversation.listeners) {
+      if (watch && !peer.remote) peer.send({ type: "Presence", conversationId, listenerId, listeners });
     }
   }
 
-  /** Shows a listener what is open. */
+  /** Shows a watching listener the calls that are open. */
   catchUp(listener: Listener): void {
     if (!listener.watch) return;
-    for (const call of listener.conversation.calls.values()) send(listener, describe(call));
+    for (const call of this.conversations.find(listener.conversationId).calls.values()) send(listener, describe(call));
   }
 }
 
@@ -66,20 +96,19 @@ function describe(call: Call): CallState {
   const { executor } = call;
   // A call that another server takes up is still the same call to a watcher.
   const { turnId } = call.options;
-  call.shown ??= {
-    key: turnId === undefined ? nanoid(12) : fingerprintOf([turnId, call.key]).slice(0, 16),
-    args: undefined,
-  };
+  const key =
+    shown.get(call)?.key ?? (turnId === undefined ? nanoid(12) : fingerprintOf([turnId, call.key]).slice(0, 16));
+  if (!shown.has(call)) shown.set(call, { key, args: undefined });
   return {
-    key: call.shown.key,
+    key,
     callId: call.id,
     name: call.name.slice(0, 100),
-    state: call.phase,
+    state: call.clock.phase,
     turnId: call.turnId,
-    childId: call.scope?.childId,
+    childId: call.agent?.childId,
     args: call.args,
-    elapsedMs: Math.round(performance.now() - call.startedAt),
-    runningMs: Math.round(call.runningMs),
+    elapsedMs: Math.round(call.clock.elapsedMs),
+    runningMs: Math.round(call.clock.runningMs),
     approvedBy: call.approvedBy,
     executor: executor && { id: executor.id, name: executor.name },
   };
@@ -89,13 +118,12 @@ function broadcast(call: Call, state: CallState): void {
   for (const listener of call.conversation.listeners) if (listener.watch) send(listener, state);
 }
 
-function send({ link, conversation, listenerId }: Listener, call: CallState): void {
-  const backlog = call.progress === undefined ? link.backlogProblem?.(call) : undefined;
-  const shown = backlog ? withoutBodies(call, backlog) : call;
-  link.send({ type: "CallUpdate", conversationId: conversation.id, listenerId, call: shown });
+function send({ peer, conversationId, listenerId }: Listener, call: CallState): void {
+  const backlog = call.progress === undefined ? peer.backlogProblem?.(call) : undefined;
+  peer.send({ type: "CallUpdate", conversationId, listenerId, call: backlog ? withoutBodies(call, backlog) : call });
 }
 
-/** A burst of large calls would otherwise drop the watcher's connection, and with it the calls that it runs. */
+/** The update without arguments and result. A burst of large calls would otherwise drop the watcher's connection, and with it the calls that it runs. */
 function withoutBodies(call: CallState, why: string): CallState {
   const content = [{ type: "text", text: `The result is not shown. ${why}` }];
   return { ...call, args: undefined, outcome: call.outcome && { ...call.outcome, content } };

@@ -1,8 +1,8 @@
 import type { Failure } from "../../protocol/outcome.js";
 import type { Call } from "../hook/call.js";
 import type { Listener } from "../hook/listener.js";
+import { fail } from "../hook/outcomes.js";
 import { type CallIdentity, identityOf } from "./call-info.js";
-import type { PipelineContext } from "./context.js";
 
 /** One decision on one call. A call that is asked about has two: `ask`, then the answer. */
 export interface DecisionEvent extends CallIdentity {
@@ -18,22 +18,36 @@ export interface DecisionEvent extends CallIdentity {
   reason?: string;
 }
 
-export function audit(
-  { events }: PipelineContext,
-  call: Call,
-  decision: Omit<DecisionEvent, keyof CallIdentity>,
-): void {
-  if (events.wants(call.conversation.id, "decision")) events.emit("decision", { ...identityOf(call), ...decision });
+export type Verdict = Omit<DecisionEvent, keyof CallIdentity>;
+
+interface DecisionSink {
+  wants(conversationId: string, name: "decision"): boolean;
+  emit(name: "decision", event: DecisionEvent): void;
 }
 
-/** Audits a client's failure if it is a decision: its own rules, its person's refusal, or their silence. */
-export function auditExecutor(
-  context: PipelineContext,
-  call: Call,
-  { error }: Failure,
-  executor: Listener | undefined,
-): void {
-  if (!executor || (error.code !== "denied" && error.code !== "approval_timeout")) return;
-  const by = error.code === "approval_timeout" ? "nobody" : error.category === "refused" ? "person" : "client";
-  audit(context, call, { verdict: "deny", by, subject: executor.link.subject, reason: error.message });
+/** Raises a `decision` event for each decision on a call. */
+export class Audit {
+  constructor(private readonly events: DecisionSink) {}
+
+  wanted(call: Call): boolean {
+    return this.events.wants(call.conversation.id, "decision");
+  }
+
+  note(call: Call, verdict: Verdict): void {
+    if (this.wanted(call)) this.events.emit("decision", { ...identityOf(call), ...verdict });
+  }
+
+  /** Notes a policy's denial, and makes the call's failure. */
+  deny(call: Call, ruling: Verdict): Failure {
+    this.note(call, ruling);
+    const category = ruling.by === "trust" ? "trust_mode" : "rule";
+    return fail(call, "denied", ruling.reason ?? "The call is denied.", { category });
+  }
+
+  /** Notes a client's failure if it is a decision: by its own rules, its person's refusal, or their silence. */
+  noteExecutor(call: Call, { error }: Failure, executor: Listener | undefined): void {
+    if (!executor || (error.code !== "denied" && error.code !== "approval_timeout")) return;
+    const by = error.code === "approval_timeout" ? "nobody" : error.category === "refused" ? "person" : "client";
+    this.note(call, { verdict: "deny", by, subject: executor.peer.subject, reason: error.message });
+  }
 }

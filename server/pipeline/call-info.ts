@@ -35,7 +35,7 @@ export interface CallInfo extends CallIdentity, CallKeys {
 export function identityOf(call: Call): CallIdentity {
   return {
     conversationId: call.conversation.id,
-    childId: call.scope?.childId,
+    childId: call.agent?.childId,
     turnId: call.turnId,
     callId: call.id,
     name: call.spec?.name ?? call.name,
@@ -50,7 +50,7 @@ export function infoOf(call: Call): CallInfo {
     ...keysOf(call),
     args: copyValue(call.args) as Record<string, unknown>,
     tool: call.spec,
-    effect: call.terms?.effect ?? call.spec.effect,
-    runningMs: call.runningMs,
+    effect: call.effect,
+    runningMs: call.clock.runningMs,
   };
 }

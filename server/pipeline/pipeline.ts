@@ -1,102 +1,151 @@
-import type { ClientFrame } from "../../protocol/frames.js";
-import type { Failure, Outcome } from "../../protocol/outcome.js";
+import type { Approve } from "../../protocol/approval.js";
 import type { Call } from "../hook/call.js";
-import type { Listener } from "../hook/listener.js";
-import type { Run } from "../hook/pending.js";
-import { openTelemetry } from "../telemetry/open-telemetry.js";
-import { Approvals } from "./approval.js";
-import { aroundHooks } from "./around-hooks.js";
-import { afterHooks, callHooks } from "./call-hooks.js";
-import type { PipelineContext } from "./context.js";
+import type { Hook } from "../hook/hook.js";
+import type { Run, Runner } from "../hook/pending.js";
+import type { Store } from "../store/store.js";
+import { Approvals } from "./approval/approvals.js";
+import { Asker } from "./approval/ask.js";
+import { preparer } from "./approval/prepare.js";
+import type { Audit } from "./audit.js";
+import type { Place } from "./batch/order.js";
+import { assignPlace, batchGates } from "./batch/stages.js";
+import { findTool } from "./find-tool.js";
+import { forwardToClient } from "./forward.js";
 import { breaker } from "./guards/breaker.js";
 import { budget } from "./guards/budget.js";
+import { categoryTimeouts } from "./guards/category-timeouts.js";
+import { Loops, wasReused } from "./guards/loops.js";
+import type { Guards } from "./guards/options.js";
 import { reentrancy } from "./guards/reentrancy.js";
-import { retry } from "./guards/retry.js";
-import { categoryTimeouts } from "./guards/timeouts.js";
-import { Journaling } from "./journal.js";
-import { resolveName } from "./offer.js";
-import { batchStages } from "./order.js";
-import { denyEarly } from "./policy/judge.js";
-import { recall, record } from "./record.js";
-import { runOnServer } from "./run-on-server.js";
+import { attemptsOf, retry } from "./guards/retry.js";
+import { aroundHooks } from "./hooks/around.js";
+import { afterHooks, beforeHooks, runBeforeHooks } from "./hooks/before-after.js";
+import type { HookParts } from "./hooks/call-hooks.js";
+import { Offer } from "./offer.js";
+import { openTelemetry } from "./open-telemetry.js";
+import { denyEarly, Judges } from "./policy/judge.js";
+import { raiseTaint } from "./policy/taint.js";
+import type { Progress, Recorder } from "./recorder.js";
+import { ServerTools } from "./run-on-server.js";
+import type { Settings } from "./settings.js";
+import type { Shaping } from "./shape/shape.js";
 import { shape } from "./shape/shape.js";
-import { chain, type Stage } from "./stage.js";
-import { raiseTaint } from "./taint.js";
+import { after, chain, gate, type Stage } from "./stage.js";
+import type { Timeouts } from "./timeouts.js";
 import { validate } from "./validate.js";
 
-/** The one way that every call takes. */
-export class Pipeline {
-  readonly run: Run;
-  readonly #approvals: Approvals;
-  readonly #awaitSlot: Stage;
+export interface PipelineParts {
+  hook: Pick<Hook, "limits" | "log" | "conversations" | "router" | "watchers" | "pending" | "forwarder">;
+  settings: Settings;
+  timeouts: Timeouts;
+  guards: Guards;
+  shaping: Shaping;
+  store: Store;
+  recorder: Recorder;
+  audit: Audit;
+  approve: Approve | undefined;
+  /** Whether spans hold arguments and results. */
+  includeContent: boolean;
+  closed: AbortSignal;
+  conversationWithin(call: Call): unknown;
+}
 
-  constructor(private readonly context: PipelineContext) {
-    const { hub, guards, loops } = context;
-    const shaped = shape(context.shaping);
-    const batch = batchStages(context);
-    this.#approvals = new Approvals(context);
-    this.#awaitSlot = batch.awaitSlot;
-    const { cluster, store } = context;
-    // A call that a server before this one let through has had its checks. Its result has not.
-    const again = chain([batch.awaitSlot, this.#approvals.recheck], (call) => hub.forwarder.forward(call));
-    const rejoin = chain(
-      [
-        aroundHooks(context, shaped),
-        shaped,
-        afterHooks(context),
-        raiseTaint(context),
-        this.#approvals.cleared,
-        guards.retry && retry(hub, guards.retry, () => true),
-      ],
-      (call) => (call.journal?.joining ? hub.forwarder.rejoin(call) : again(call)),
-    );
-    const journal = cluster && new Journaling(context, cluster, rejoin);
+/** The one chain of stages that every call goes down, and its outcome comes back up. */
+export class Pipeline implements Runner {
+  readonly run: Run;
+  readonly recall: Runner["recall"];
+  readonly offer: Offer;
+  readonly loops: Loops | undefined;
+
+  constructor(parts: PipelineParts) {
+    const { settings, timeouts, guards, store, recorder, audit, approve, closed, conversationWithin } = parts;
+    const { limits, log, conversations, router, watchers, pending, forwarder } = parts.hook;
+
+    const judges = new Judges(settings, store);
+    const offer = new Offer({ conversations, router, settings, judges, audit, log });
+    const batch = batchGates(judges);
+    const hooks: HookParts = { settings, timeouts, limits, log, audit };
+    const loops = guards.loops && new Loops(settings, guards.loops);
+    const serverTools = new ServerTools({ watchers, recorder, timeouts, limits, closed, conversationWithin });
+    const approvals = new Approvals({
+      judges,
+      audit,
+      store,
+      recorder,
+      limits,
+      asker: new Asker({ approve, recorder, watchers, timeouts, limits, log }),
+      prepare: preparer({ forwarder, recorder, serverTools, timeouts, audit }),
+      checkEdit: (call) => runBeforeHooks(hooks, call, false),
+      takeSlot: batch.awaitSlot,
+    });
+    const shaped = shape(parts.shaping);
+    const retrying = (applies: (call: Call) => boolean): Stage | undefined =>
+      guards.retry && retry({ router, watchers, pending }, guards.retry, applies);
+
+    // A call that is taken over from a server that has stopped skips the stages which it had passed there.
+    const untilCounted = skippedWhen(recorder, "counted", "checked", "forwarded");
+    const untilChecked = skippedWhen(recorder, "checked", "forwarded");
+    const untilForwarded = skippedWhen(recorder, "forwarded");
+
     this.run = chain(
       [
-        openTelemetry(context.lifecycle.includeContent),
-        journal?.stage ?? record(store),
-        batch.awaitTurn,
-        aroundHooks(context, shaped),
+        openTelemetry(parts.includeContent),
+        recorder.stage,
+        untilChecked(gate(batch.awaitTurn)),
+        (guards.retry || loops) && markOutcome,
+        aroundHooks(hooks, shaped),
+        (guards.retry || loops) && markOutcome,
         shaped,
-        loops?.count,
-        guards.retry && retry(hub, guards.retry, (call) => call.tool === undefined),
-        resolveName(context),
-        reentrancy,
-        validate(hub.limits),
-        batch.awaitClear,
-        callHooks(context),
-        batch.enter,
-        denyEarly(context),
-        loops?.stop,
-        guards.breaker && breaker(hub, guards.breaker),
-        guards.budget && budget(context.store, guards.budget),
-        guards.timeouts && categoryTimeouts(guards.timeouts),
-        raiseTaint(context),
-        this.#approvals.stage,
-        batch.awaitSlot,
-        guards.retry && retry(hub, guards.retry, () => true),
-        this.#approvals.recheck,
-        journal?.beforeLocal,
-        runOnServer(context),
+        untilChecked(loops?.count),
+        untilChecked(retrying((call) => call.tool === undefined)),
+        untilChecked(findTool(router, offer)),
+        untilChecked(reentrancy),
+        untilChecked(validate(limits)),
+        untilChecked(gate(batch.awaitClear)),
+        untilChecked(beforeHooks(hooks)),
+        afterHooks(hooks),
+        untilChecked(gate(batch.enter)),
+        untilChecked(denyEarly(judges, audit)),
+        untilChecked(loops?.stop),
+        untilChecked(guards.breaker && breaker(router, guards.breaker)),
+        untilCounted(guards.budget && budget(store, guards.budget)),
+        untilChecked(guards.timeouts && categoryTimeouts(timeouts, guards.timeouts)),
+        raiseTaint(store, (call) => judges.tracksTaint(call)),
+        untilChecked(approvals.authorize),
+        approvals.answerExecutor,
+        retrying(() => true),
+        untilForwarded(gate(batch.awaitSlot)),
+        untilForwarded(gate(approvals.recheck)),
+        serverTools.stage,
       ],
-      (call) => hub.forwarder.forward(call),
+      forwardToClient({ forwarder, watchers, recorder, timeouts, approvals }),
     );
+    this.recall = (call, refusal) => recorder.recall(call, refusal);
+    this.offer = offer;
+    this.loops = loops;
   }
 
-  /** The recorded outcome of a call that cannot take the way, if its turn has made it before. */
-  recall(call: Call, refusal: Failure): Promise<Outcome> {
-    return recall(this.context.store, call, refusal);
-  }
-
-  /** The stages that a call passes again when a person on its executor has allowed it. */
-  async approved(call: Call, by: Listener, status: ClientFrame<"ToolStatus">): Promise<Failure | undefined> {
-    const refusal = await this.#approvals.approvedOnClient(call, by, status);
-    if (refusal) return refusal;
-    const passed = await this.#awaitSlot(call, () => this.#approvals.recheck(call, () => PASSED));
-    if (!passed.ok) return passed;
-    if (status.args !== undefined) await call.journal?.noteEdit();
-    return undefined;
+  /** The same pipeline, for the call that has this place in a batch. */
+  inPlace(place: Place): Runner {
+    const run: Run = (call) => {
+      assignPlace(call, place);
+      return this.run(call);
+    };
+    return { run, recall: this.recall };
   }
 }
 
-const PASSED = { ok: true } as Outcome;
+function skippedWhen(recorder: Recorder, ...reached: Progress[]): (stage: Stage | undefined) => Stage | undefined {
+  const progressOf = recorder.progressOf?.bind(recorder);
+  if (!progressOf) return (stage) => stage;
+  return (stage) => stage && ((call, next) => (reached.includes(progressOf(call)) ? next(call) : stage(call, next)));
+}
+
+/** Puts on an outcome what the guards did. Hooks may replace outcomes, so this is done on both sides of `aroundCall`. */
+const markOutcome: Stage = (call, next) =>
+  after(next(call), (outcome) => {
+    const attempts = attemptsOf(call);
+    if (attempts !== undefined) outcome.attempts = attempts;
+    if (wasReused(call)) outcome.reused = true;
+    return outcome;
+  });

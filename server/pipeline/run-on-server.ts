@@ -3,98 +3,139 @@ import { checkInput } from "../../base/input/index.js";
 import { failedResult, returnedResult, thrownResult } from "../../base/result.js";
 import { copyValue } from "../../base/values.js";
 import type { ToolResult } from "../../protocol/frames.js";
+import type { Limits } from "../../protocol/limits.js";
 import type { Outcome } from "../../protocol/outcome.js";
-import type { Tool } from "../../protocol/tool.js";
-import { timedOut } from "../hook/attempt.js";
-import type { Call, Interruption } from "../hook/call.js";
+import type { Tool, ToolContext } from "../../protocol/tool.js";
+import { termsOf } from "../hook/authorization.js";
+import type { Call } from "../hook/call.js";
 import { Countdown } from "../hook/countdown.js";
-import { fail, outcomeOf, type Subject } from "../hook/outcomes.js";
+import { fail, type OutcomeOwner, outcomeOf } from "../hook/outcomes.js";
 import { PartialOutput } from "../hook/partial-output.js";
-import type { PipelineContext, ServerToolContext } from "./context.js";
+import { timedOut, UNRECORDED } from "../hook/request.js";
+import type { Interruption } from "../hook/waits.js";
+import type { Watchers } from "../hook/watchers.js";
+import { placeOf } from "./batch/stages.js";
+import { traceparentOf } from "./open-telemetry.js";
+import type { Recorder } from "./recorder.js";
 import type { Stage } from "./stage.js";
+import type { Timeouts } from "./timeouts.js";
 
-type ServerTool = Tool<unknown, ServerToolContext>;
-type Work = (tool: ServerTool, args: unknown, context: ServerToolContext, starting: () => void) => Promise<unknown>;
+type LocalTool = Tool<unknown, ToolContext>;
+type Work = (tool: LocalTool, args: unknown, context: ToolContext, starting: () => void) => Promise<unknown>;
 
-/** Runs the tools that live on the server; all others go on to be forwarded. */
-export function runOnServer(context: PipelineContext): Stage {
-  return (call, next) => {
+interface ServerToolParts {
+  watchers: Watchers;
+  recorder: Recorder;
+  timeouts: Timeouts;
+  limits: Limits;
+  /** Fires when the server closes. */
+  closed: AbortSignal;
+  /** Makes `context.conversation`: the handle through which a tool dispatches from within its call. */
+  conversationWithin(call: Call): unknown;
+}
+
+/** Runs the tools that live on the server. */
+export class ServerTools {
+  constructor(private readonly parts: ServerToolParts) {}
+
+  /** Ends the chain for a server tool. All other calls go on to be forwarded. */
+  readonly stage: Stage = (call, next) => {
     if (!call.tool.local) return next(call);
-    return execute(context, call, call, async (tool, args, toolContext, starting) => {
-      if (call.terms?.effect && tool.prepare) {
-        toolContext.prepared = readPreparation(await tool.prepare(args, toolContext), tool.effect);
-        checkUnchanged(call.terms, readPreparation(toolContext.prepared, tool.effect));
+    const recording = this.parts.recorder.beforeServerRun?.(call);
+    if (!recording) return this.#run(call);
+    return recording.then(
+      () => this.#run(call),
+      () => fail(call, UNRECORDED.code, UNRECORDED.message),
+    );
+  };
+
+  prepare(call: Call, owner: OutcomeOwner): Promise<Outcome> {
+    return this.#execute(call, owner, async (tool, args, context) => tool.prepare?.(args, context));
+  }
+
+  #run(call: Call): Promise<Outcome> {
+    return this.#execute(call, call, async (tool, args, context, starting) => {
+      const terms = termsOf(call.authorization);
+      if (terms && tool.prepare) {
+        context.prepared = readPreparation(await tool.prepare(args, context), tool.effect);
+        checkUnchanged(terms, readPreparation(context.prepared, tool.effect));
       }
       starting();
-      return tool.run(args, toolContext);
+      return tool.run(args, context);
     });
-  };
+  }
+
+  /** Runs the application's code for a call, under the call's timeout and cancellation. */
+  #execute(call: Call, owner: OutcomeOwner, work: Work): Promise<Outcome> {
+    const { watchers, limits, timeouts, closed, conversationWithin } = this.parts;
+    const tool = call.tool.local as LocalTool;
+    const controller = new AbortController();
+    let state: "checking" | "running" | "ended" = "checking";
+    const partial = new PartialOutput();
+    const context: ToolContext & { conversation: unknown } = {
+      conversation: conversationWithin(call),
+      conversationId: call.conversation.id,
+      callId: call.id,
+      turnId: call.turnId,
+      traceparent: traceparentOf(call),
+      signal: controller.signal,
+      listenerSignal: closed,
+      prepared: undefined,
+      progress(update, options) {
+        const { output, isError } = returnedResult(update, limits);
+        if (state !== "running" || isError) return;
+        if (options?.partial) partial.add(output);
+        watchers.progress(call, output ?? null);
+      },
+    };
+    const starting = (): void => {
+      controller.signal.throwIfAborted();
+      state = "running";
+      call.acted = true;
+      watchers.show(call, "running");
+    };
+    const result = async (): Promise<ToolResult> => {
+      const input = await checkInput(tool, copyValue(call.args));
+      if (!input.ok) return failedResult("invalid_arguments", input.message);
+      return returnedResult(await work(tool, input.args, context, starting), limits);
+    };
+
+    return new Promise((resolve) => {
+      const nested = new Set<Call>();
+      const end = (outcome: () => Outcome): void => {
+        if (state === "ended") return;
+        resolve(outcome());
+        state = "ended";
+        call.running = undefined;
+        deadline.stop();
+        call.clock.stop();
+        for (const made of nested) made.interrupt({ code: "cancelled", message: "The call that made it has ended." });
+      };
+      const interrupt = ({ code, message }: Interruption): void => {
+        end(() => fail(owner, code, message, { ran: state === "running" ? "maybe" : "no", output: partial.output }));
+        controller.abort(new DOMException(message, code === "timeout" ? "TimeoutError" : "AbortError"));
+      };
+      const timeoutMs = timeouts.of(call);
+      const timeout = { code: "timeout", message: timedOut(tool.name, timeoutMs) } as const;
+      const deadline = new Countdown<Interruption>(timeoutMs, interrupt, timeout);
+      call.running = { interrupt, nested };
+      call.onAwaitPerson((waiting) => state !== "ended" && pauseForPerson(call, deadline, waiting));
+      if (call.interruption) return interrupt(call.interruption);
+      result()
+        .catch((thrown) => thrownResult(thrown, limits))
+        .then((reported) => end(() => outcomeOf(owner, reported)));
+    });
+  }
 }
 
-export function prepareOnServer(context: PipelineContext, call: Call, subject: Subject): Promise<Outcome> {
-  return execute(context, call, subject, async (tool, args, toolContext) => tool.prepare?.(args, toolContext));
-}
-
-/** Runs the application's code for a call, under the call's timeout and cancellation. */
-function execute(context: PipelineContext, call: Call, subject: Subject, work: Work): Promise<Outcome> {
-  const { hub } = context;
-  const tool = call.tool.local as ServerTool;
-  const controller = new AbortController();
-  let state: "checking" | "running" | "ended" = "checking";
-  const partial = new PartialOutput();
-  const toolContext: ServerToolContext = {
-    conversation: context.within(call),
-    conversationId: call.conversation.id,
-    callId: call.id,
-    turnId: call.turnId,
-    traceparent: call.traceparent,
-    signal: controller.signal,
-    listenerSignal: context.closed,
-    prepared: undefined,
-    progress(update, options) {
-      const { output, isError } = returnedResult(update, hub.limits);
-      if (state !== "running" || isError) return;
-      if (options?.partial) partial.add(output);
-      hub.pending.progress(call, output ?? null);
-    },
-  };
-  const starting = (): void => {
-    controller.signal.throwIfAborted();
-    state = "running";
-    call.acted = true;
-    hub.watchers.show(call, "running");
-  };
-  const result = async (): Promise<ToolResult> => {
-    const input = await checkInput(tool, copyValue(call.args));
-    if (!input.ok) return failedResult("invalid_arguments", input.message);
-    return returnedResult(await work(tool, input.args, toolContext, starting), hub.limits);
-  };
-
-  return new Promise((resolve) => {
-    const end = (outcome: () => Outcome): void => {
-      if (state === "ended") return;
-      resolve(outcome());
-      state = "ended";
-      call.waiter = call.clock = undefined;
-      clock.stop();
-      call.stopRunning();
-      for (const nested of call.nested ?? [])
-        nested.interrupt({ code: "cancelled", message: "The call that made it has ended." });
-    };
-    const interrupt = ({ code, message }: Interruption): void => {
-      end(() => fail(subject, code, message, { ran: state === "running" ? "maybe" : "no", output: partial.output }));
-      controller.abort(new DOMException(message, code === "timeout" ? "TimeoutError" : "AbortError"));
-    };
-    const timeoutMs = hub.forwarder.timeoutOf(call);
-    const clock = new Countdown<Interruption>(timeoutMs, interrupt, {
-      code: "timeout",
-      message: timedOut(tool.name, timeoutMs),
-    });
-    call.waiter = { interrupt };
-    call.clock = clock;
-    if (call.interruption) return interrupt(call.interruption);
-    result()
-      .catch((thrown) => thrownResult(thrown, hub.limits))
-      .then((reported) => end(() => outcomeOf(subject, reported)));
-  });
+/** While one of a server tool's own calls waits for a person, the tool's clocks stand still. */
+function pauseForPerson(call: Call, deadline: Countdown<Interruption>, waiting: boolean): void {
+  if (waiting) {
+    deadline.pause();
+    call.clock.stop();
+  } else {
+    placeOf(call)?.reclaimSlot();
+    deadline.resume();
+    call.clock.resume();
+  }
 }

@@ -2,8 +2,8 @@ import { toolNameProblem } from "../../base/define-tool.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import type { ToolSpec } from "../../protocol/tool.js";
 import { isRecord } from "../../protocol/value.js";
-import type { Scope } from "../hook/call.js";
-import type { Hooks } from "./hooks.js";
+import type { Agent } from "../hook/call.js";
+import type { CallHooks } from "./hooks/call-hooks.js";
 import type { Layer } from "./policy/decide.js";
 import { checkPolicy, type PolicySource } from "./policy/policy.js";
 import type { NameTest } from "./policy/rules.js";
@@ -25,13 +25,13 @@ export class Level {
   }
 }
 
-/** A sub-agent's place below its conversation. It lives as long as its handle. */
-export class ChildScope extends Level implements Scope {
+/** A sub-agent's name and settings. They live as long as its handle. */
+export class SubAgent extends Level implements Agent {
   readonly childId: string;
 
   constructor(
     id: string,
-    readonly parent: ChildScope | undefined,
+    readonly parent: SubAgent | undefined,
   ) {
     super();
     if (id.includes("/")) throw new TypeError('child: id cannot contain "/".');
@@ -46,7 +46,7 @@ const NO_LAYERS: readonly Layer[] = [];
 /** Everything that the application has configured, read afresh at each decision. */
 export class Settings {
   readonly server = new Level();
-  hooks: readonly Hooks[] = [];
+  hooks: readonly CallHooks[] = [];
   readonly #conversations = new Map<string, Level>();
   readonly #aliases = new Map<string, string>();
 
@@ -84,8 +84,8 @@ export class Settings {
   }
 
   /** Whether nothing narrows or rules on the calls made here. */
-  isPlain(conversationId: string, scope: Scope | undefined): boolean {
-    if (this.server.policy || scope) return false;
+  isPlain(conversationId: string, agent: Agent | undefined): boolean {
+    if (this.server.policy || agent) return false;
     return this.#conversations.size === 0 || !this.#conversations.has(conversationId);
   }
 
@@ -93,20 +93,20 @@ export class Settings {
    * The policies in force, outermost first.
    * @throws whatever a policy function throws, or a TypeError for what it returned.
    */
-  layers(conversationId: string, scope: Scope | undefined): readonly Layer[] {
-    if (this.isPlain(conversationId, scope)) return NO_LAYERS;
-    return this.#levels(conversationId, scope).flatMap(([level, { policy: source }]) => {
+  layers(conversationId: string, agent: Agent | undefined): readonly Layer[] {
+    if (this.isPlain(conversationId, agent)) return NO_LAYERS;
+    return this.#levels(conversationId, agent).flatMap(([level, { policy: source }]) => {
       const policy = typeof source === "function" ? source(conversationId) : source;
       if (policy === undefined) return [];
-      // Also an object that was checked when it was set: it may have been changed since.
+      // An object was checked when it was set, but the application may have changed it since.
       checkPolicy(policy);
       return { level, policy };
     });
   }
 
-  /** Whether every filter down to this scope lets the tool through. */
-  passes(conversationId: string, scope: Scope | undefined, tool: ToolSpec): boolean {
-    return this.#levels(conversationId, scope).every(
+  /** Whether every filter down to this sub-agent lets the tool through. */
+  passes(conversationId: string, agent: Agent | undefined, tool: ToolSpec): boolean {
+    return this.#levels(conversationId, agent).every(
       ([, { filter }]) => !filter || compileFilter(filter, this.fits)(tool),
     );
   }
@@ -115,9 +115,9 @@ export class Settings {
     this.#conversations.clear();
   }
 
-  #levels(conversationId: string, scope: Scope | undefined): [Layer["level"], Level][] {
+  #levels(conversationId: string, agent: Agent | undefined): [Layer["level"], Level][] {
     const levels: [Layer["level"], Level][] = [];
-    for (let child = scope; child instanceof ChildScope; child = child.parent) levels.unshift(["child", child]);
+    for (let child = agent; child instanceof SubAgent; child = child.parent) levels.unshift(["child", child]);
     const conversation = this.#conversations.get(conversationId);
     if (conversation) levels.unshift(["conversation", conversation]);
     return [["server", this.server], ...levels];

@@ -1,4 +1,4 @@
-import type { Outcome } from "../../protocol/outcome.js";
+import type { Failure, Outcome } from "../../protocol/outcome.js";
 import type { Call } from "../hook/call.js";
 import type { Run } from "../hook/pending.js";
 
@@ -8,6 +8,16 @@ import type { Run } from "../hook/pending.js";
  * cancelling works.
  */
 export type Stage = (call: Call, next: Run) => Outcome | Promise<Outcome>;
+
+/** A check that stops a call with a failure, or lets it pass. It need not see the outcome. */
+export type Gate = (call: Call) => Failure | undefined | Promise<Failure | undefined>;
+
+export function gate(check: Gate): Stage {
+  return (call, next) => {
+    const refusal = check(call);
+    return refusal instanceof Promise ? refusal.then((found) => found ?? next(call)) : (refusal ?? next(call));
+  };
+}
 
 /** Joins stages, leaving out those that are not configured. */
 export function chain(stages: readonly (Stage | undefined)[], last: Run): Run {

@@ -27,7 +27,7 @@ function checkArguments(call: Call, limits: WireLimits): Failure | undefined {
   if (!checked.ok) return fail(call, "invalid_arguments", checked.message);
   if (!isRecord(checked.args)) return fail(call, "invalid_arguments", "The arguments must be a JSON object.");
   if (checked.args === call.args) return undefined;
-  // JSON text inside the arguments has been decoded, and may be over the limits that the text was within.
+  // The checker has decoded JSON text inside the arguments, and the decoded value may be over the limits.
   const { args, problem } = readArguments(checked.args, limits);
   call.args = args;
   return problem && fail(call, problem.code, problem.message);

@@ -1,8 +1,8 @@
-import { checkFunction, checkId, checkKeys } from "../../base/options.js";
+import { errorFields, type Logger } from "../../base/log.js";
+import { checkId, checkKeys } from "../../base/options.js";
 import { ToolferryError } from "../../protocol/errors.js";
-import { PERMISSIONS } from "../hook/listener.js";
-import { errorFields, type Logger } from "../log.js";
-import { type Admitted, ANONYMOUS, type Authenticate, type Credentials, checkGrant } from "./grant.js";
+import { PERMISSIONS } from "../hook/peer.js";
+import { type Access, ANONYMOUS, type Authenticate, type Credentials, checkAccess } from "./access.js";
 import { MAX_TOKEN_TTL_MS, type TokenOptions, Tokens, tokenIdOf } from "./tokens.js";
 
 /** What to revoke: every token issued to a subject so far, or one token. */
@@ -23,7 +23,7 @@ export class Authenticator {
     private readonly log: Logger,
   ) {
     if (secret !== undefined && authenticate) throw new TypeError("Give either secret or authenticate, not both.");
-    checkFunction("authenticate", authenticate);
+
     this.#tokens = secret === undefined ? undefined : new Tokens(secret);
     if (this.#tokens?.weak) log.warn({}, "the secret is under 32 bytes, so it could be guessed from a token");
   }
@@ -45,16 +45,16 @@ export class Authenticator {
   }
 
   /** @throws ToolferryError whose code is a close cause. */
-  async admit(credentials: Credentials): Promise<Admitted> {
+  async admit(credentials: Credentials): Promise<Access> {
     if (this.open) return ANONYMOUS;
-    const grant = await (this.#tokens?.verify(credentials.token) ?? this.#ask(credentials));
-    if ((grant.expiresAt ?? Infinity) <= Date.now())
+    const access = await (this.#tokens?.verify(credentials.token) ?? this.#ask(credentials));
+    if ((access.expiresAt ?? Infinity) <= Date.now())
       throw new ToolferryError("token_expired", "The token has expired.");
-    if (this.isRevoked(grant)) throw new ToolferryError("revoked", "The token has been revoked.");
-    return grant;
+    if (this.isRevoked(access)) throw new ToolferryError("revoked", "The token has been revoked.");
+    return access;
   }
 
-  /** Returns what other servers must `learn`. */
+  /** Returns the revocation in the form that other servers pass to `learn`. */
   revoke(revocation: Revocation): { key: string; at: number } {
     checkKeys("revoke", revocation, ["subject", "token"]);
     if ("subject" in revocation === "token" in revocation)
@@ -80,26 +80,26 @@ export class Authenticator {
     this.#revoked.set(key, Math.max(at, this.#revoked.get(key) ?? 0));
   }
 
-  isRevoked({ subject, tokenId, issuedAt = 0 }: Admitted): boolean {
+  isRevoked({ subject, tokenId, issuedAt = 0 }: Access): boolean {
     if (tokenId !== undefined && this.#revoked.has(tokenKey(tokenId))) return true;
     return issuedAt <= (this.#revoked.get(subjectKey(subject)) ?? -1);
   }
 
-  async #ask(credentials: Credentials): Promise<Admitted> {
-    // A grant counts from when it was asked for, so that a revocation meanwhile catches it.
+  async #ask(credentials: Credentials): Promise<Access> {
+    // The access counts as issued from when it was asked for, so that a revocation meanwhile catches it.
     const askedAt = Date.now();
-    let grant: Awaited<ReturnType<Authenticate>>;
+    let access: Awaited<ReturnType<Authenticate>>;
     try {
-      grant = await this.authenticate?.(credentials);
-      if (grant)
-        checkKeys("authenticate's grant", grant, ["subject", "conversations", "can", "expiresAt", "resumeWindowMs"]);
-      if (grant) checkGrant("authenticate", grant);
+      access = await this.authenticate?.(credentials);
+      if (access)
+        checkKeys("authenticate's grant", access, ["subject", "conversations", "can", "expiresAt", "resumeWindowMs"]);
+      if (access) checkAccess("authenticate", access);
     } catch (error) {
       this.log.error(errorFields(error), "authenticate threw, or returned something that is not a grant");
       throw new ToolferryError("internal_error", "The server could not check the credentials.");
     }
-    if (!grant) throw new ToolferryError("unauthorized", "The server refused these credentials.");
-    const { subject, conversations, can = PERMISSIONS, expiresAt, resumeWindowMs } = grant;
+    if (!access) throw new ToolferryError("unauthorized", "The server refused these credentials.");
+    const { subject, conversations, can = PERMISSIONS, expiresAt, resumeWindowMs } = access;
     return { subject, conversations, can, expiresAt, resumeWindowMs, issuedAt: askedAt };
   }
 }

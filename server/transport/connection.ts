@@ -1,6 +1,8 @@
 import { compile } from "zod/mini";
 import { DecodeError } from "../../base/codec/codec.js";
 import { codecs } from "../../base/codec/index.js";
+import type { Logger } from "../../base/log.js";
+import { errorFields } from "../../base/log.js";
 import { sizeOf } from "../../base/values.js";
 import { startHeartbeat } from "../../base/wire/heartbeat.js";
 import { Inbox } from "../../base/wire/inbox.js";
@@ -9,11 +11,10 @@ import type { Socket } from "../../base/wire/socket.js";
 import { type CloseCause, closeCause, closeCodes, closeReason } from "../../protocol/close-codes.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import { type ClientFrame, clientFrames, type Frame, type ServerFrame } from "../../protocol/frames.js";
+import type { Limits } from "../../protocol/limits.js";
 import { overLimit } from "../../protocol/limits.js";
-import { errorFields } from "../log.js";
-import type { Credentials } from "./grant.js";
+import type { Credentials } from "./access.js";
 import type { Session } from "./session.js";
-import type { Switchboard } from "./switchboard.js";
 
 /** A socket that the server has accepted. */
 export interface ServerSocket extends Socket {
@@ -24,6 +25,22 @@ export interface ServerSocket extends Socket {
 }
 
 export type Origin = Omit<Credentials, "token">;
+
+/** The transport, as a connection sees it. */
+export interface ConnectionOwner {
+  readonly limits: Limits;
+  readonly log: Logger;
+  readonly heartbeatMs: number;
+  /** Whether more frames are likely to follow soon, so that waiting to send them together pays. */
+  readonly busy: boolean;
+  /** Checks the credentials, and gives the connection its session unless it has closed meanwhile. */
+  greet(connection: Connection, hello: ClientFrame<"Hello">): Promise<void>;
+  readonly receiver: {
+    receive(session: Session, frame: ClientFrame): void;
+    receiveInvalid(session: Session, frame: Record<string, unknown>, problem: string, tooLarge: boolean): void;
+  };
+  readonly connections: Set<Connection>;
+}
 
 const SCHEMAS = new Map(Object.entries(clientFrames).map(([type, schema]) => [type, compileIfAllowed(schema)]));
 
@@ -37,7 +54,7 @@ export class Connection {
   open = true;
   /** Whether its `Hello` has come. */
   greeted = false;
-  /** Whether the client wants beats that a browser can see. */
+  /** Whether the client wants heartbeats as frames, since a browser cannot see WebSocket pings. */
   visibleBeats = false;
   readonly #inbox: Inbox<ClientFrame>;
   /** First the wait for `Hello`, then the heartbeat. */
@@ -51,9 +68,9 @@ export class Connection {
   constructor(
     private readonly socket: ServerSocket,
     readonly origin: Origin,
-    private readonly board: Switchboard,
+    private readonly owner: ConnectionOwner,
   ) {
-    const { limits } = board.hub;
+    const { limits } = owner;
     const codec = socket.protocol === codecs.msgpack.subprotocol ? codecs.msgpack : codecs.json;
     this.outbox = new Outbox(socket, codec, limits, this);
     this.#inbox = new Inbox(codec, SCHEMAS, limits, this);
@@ -66,7 +83,7 @@ export class Connection {
   }
 
   get busy(): boolean {
-    return this.session?.busy ?? false;
+    return this.session !== undefined && this.owner.busy;
   }
 
   get signsOfLife(): number {
@@ -92,7 +109,7 @@ export class Connection {
 
   message(data: Uint8Array | string, binary: boolean): void {
     if (!this.open) return;
-    if (!this.greeted && data.length > this.board.hub.limits.maxHelloBytes) return this.refuseLongHello();
+    if (!this.greeted && data.length > this.owner.limits.maxHelloBytes) return this.refuseLongHello();
     this.#messagesRead++;
     this.#guard(() => this.#inbox.receive(data, binary));
   }
@@ -100,23 +117,23 @@ export class Connection {
   frame(frame: ClientFrame): void {
     if (this.#held) this.#held.push(() => this.frame(frame));
     else if (frame.type === "Ping") this.#pong(frame);
-    else if (this.session) this.session.receive(frame);
+    else if (this.session) this.owner.receiver.receive(this.session, frame);
     else if (frame.type === "Hello") this.hold(() => this.#greet(frame));
     else this.close("bad_message", "The first frame must be Hello");
   }
 
   invalid(frame: Record<string, unknown>, problem: string, tooLarge: boolean): void {
     if (this.#held) this.#held.push(() => this.invalid(frame, problem, tooLarge));
-    else if (this.session) this.session.receiveInvalid(frame, problem, tooLarge);
+    else if (this.session) this.owner.receiver.receiveInvalid(this.session, frame, problem, tooLarge);
     else this.close("bad_message", problem);
   }
 
   refuseLongHello(): void {
-    this.close("message_too_large", overLimit("What came before Hello", "maxHelloBytes", this.board.hub.limits));
+    this.close("message_too_large", overLimit("What came before Hello", "maxHelloBytes", this.owner.limits));
   }
 
   beat(): void {
-    // It is we who are not reading.
+    // While the server has paused the socket, silence is not the client's fault.
     if (this.#held) this.#messagesRead++;
     this.socket.ping();
     if (this.visibleBeats) this.outbox.sendAhead({ type: "Ping" });
@@ -144,14 +161,14 @@ export class Connection {
     this.open = false;
     clearTimeout(this.#timer);
     this.outbox.close();
-    this.board.connections.delete(this);
-    this.board.hub.log.info({ clientId: this.session?.id, code }, "connection closed");
+    this.owner.connections.delete(this);
+    this.owner.log.info({ clientId: this.session?.id, code }, "connection closed");
     this.session?.lost(this, final);
   }
 
   /** A client that lets other frames than calls pile up without bound is dropped. */
   #noteBacklog(congested: boolean, size: number): void {
-    const { limits } = this.board.hub;
+    const { limits } = this.owner;
     this.#backlog = congested ? this.#backlog + size : 0;
     if (this.#backlog > limits.maxUnsentBytes && this.outbox.unsentBytes > limits.maxUnsentBytes) {
       // Not at once, because the hook may be in the middle of a call.
@@ -180,14 +197,11 @@ export class Connection {
   }
 
   async #greet(hello: ClientFrame<"Hello">): Promise<void> {
-    const { board } = this;
     this.greeted = true;
-    const grant = await board.authenticator.admit({ ...this.origin, token: hello.token });
-    if (this.open && board.cluster) await board.cluster.beforeWelcome(hello, grant);
+    await this.owner.greet(this, hello);
     if (!this.open) return;
-    board.welcome(this, hello, grant);
     clearTimeout(this.#timer);
-    this.#timer = startHeartbeat(board.heartbeatMs, this);
+    this.#timer = startHeartbeat(this.owner.heartbeatMs, this);
   }
 
   #guard(work: () => void): void {
@@ -203,7 +217,7 @@ export class Connection {
     else if (error instanceof ToolferryError && error.code in closeCodes)
       this.close(error.code as CloseCause, error.message);
     else {
-      this.board.hub.log.error({ clientId: this.session?.id, ...errorFields(error) }, "a frame could not be handled");
+      this.owner.log.error({ clientId: this.session?.id, ...errorFields(error) }, "a frame could not be handled");
       this.close("internal_error", "The server failed to handle a frame");
     }
   }

@@ -10,7 +10,7 @@ import { closeCodes } from "../../protocol/close-codes.js";
 import { overLimit } from "../../protocol/limits.js";
 import type { ServerSocket } from "./connection.js";
 import type { Exposure } from "./exposure.js";
-import type { Switchboard } from "./switchboard.js";
+import type { Transport } from "./transport.js";
 
 const SUBPROTOCOLS = Object.values(codecs).map((codec) => codec.subprotocol);
 /** How long a peer has to answer a close frame. */
@@ -70,10 +70,10 @@ export class Endpoint {
   readonly #detach = new Set<() => void>();
 
   constructor(
-    private readonly board: Switchboard,
+    private readonly transport: Transport,
     private readonly exposure: Exposure,
   ) {
-    const tooLarge = overLimit("A message", "maxMessageBytes", board.hub.limits);
+    const tooLarge = overLimit("A message", "maxMessageBytes", transport.limits);
     this.#sockets = new WebSocketServer({
       // ws closes on a long message by itself, and gives no reason.
       WebSocket: class extends WebSocket {
@@ -82,7 +82,7 @@ export class Endpoint {
         }
       },
       noServer: true,
-      maxPayload: board.hub.limits.maxMessageBytes,
+      maxPayload: transport.limits.maxMessageBytes,
       autoPong: false,
       closeTimeout: CLOSE_TIMEOUT_MS,
       handleProtocols: (offered) => [...offered].find((protocol) => SUBPROTOCOLS.includes(protocol)) ?? false,
@@ -92,7 +92,7 @@ export class Endpoint {
   async listen(port: number, host: string): Promise<{ url: string; port: number }> {
     const problem = this.exposure.bindProblem(host);
     if (problem) throw new Error(problem);
-    const { helloTimeoutMs } = this.board.hub.limits;
+    const { helloTimeoutMs } = this.transport.limits;
     const timeouts = {
       headersTimeout: helloTimeoutMs,
       requestTimeout: helloTimeoutMs,
@@ -160,7 +160,7 @@ export class Endpoint {
   #upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
     const problem = this.exposure.requestProblem(request);
     if (problem) {
-      this.board.hub.log.warn({ remoteAddress: request.socket.remoteAddress, reason: problem }, "upgrade refused");
+      this.transport.log.warn({ remoteAddress: request.socket.remoteAddress, reason: problem }, "upgrade refused");
       return reject(stream, 403, problem);
     }
     const offered = request.headers["sec-websocket-protocol"]?.split(",").map((protocol) => protocol.trim());
@@ -170,8 +170,8 @@ export class Endpoint {
     const origin = { headers: request.headers, remoteAddress: request.socket.remoteAddress };
     this.#sockets.handleUpgrade(request, stream, head, (ws) => {
       ws.on("ping", pong);
-      const { limits } = this.board.hub;
-      const connection = this.board.accept(new AcceptedSocket(ws, stream as TcpSocket), origin);
+      const { limits } = this.transport;
+      const connection = this.transport.accept(new AcceptedSocket(ws, stream as TcpSocket), origin);
       // ws would buffer a whole message before showing it, so a stranger's bytes are counted as they come.
       let allowance = limits.maxHelloBytes + FRAME_HEADER_BYTES;
       const count = (data: Buffer): void => {

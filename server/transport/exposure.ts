@@ -1,6 +1,5 @@
 import type { IncomingMessage } from "node:http";
 import { BlockList, isIP } from "node:net";
-import { checkFlag, checkList } from "../../base/options.js";
 
 /** Who may reach the server at all. */
 export interface ExposureOptions {
@@ -36,8 +35,7 @@ export class Exposure {
     private readonly unauthenticated: boolean,
   ) {
     const { allowedOrigins } = options;
-    checkList("allowedOrigins", allowedOrigins);
-    checkFlag("allowUnauthenticatedRemote", options.allowUnauthenticatedRemote);
+
     this.#origins = allowedOrigins && new Set(allowedOrigins.map(normalOrigin));
     this.#localOnly = unauthenticated && options.allowUnauthenticatedRemote !== true;
   }

@@ -1,22 +1,52 @@
 import { ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../../protocol/frames.js";
+import type { Limits } from "../../protocol/limits.js";
 import { overLimit } from "../../protocol/limits.js";
-import type { Cluster } from "../cluster/cluster.js";
 import type { Listener } from "../hook/listener.js";
-import { mayJoin } from "./grant.js";
-import { refuse } from "./refuse.js";
-import { listenerKey, type Session } from "./session.js";
+import { listenerKey } from "../hook/peer.js";
+import type { ListenerRegistry } from "../hook/registry.js";
+import { mayJoin } from "./access.js";
+import type { OtherServers } from "./other-servers.js";
+import type { Session } from "./session.js";
+
+interface ListenParts {
+  limits: Limits;
+  registry: ListenerRegistry;
+  others: OtherServers | undefined;
+}
 
 /**
- * Adds a listener, or replaces its tools.
+ * Takes a `Listen`: adds a listener, or replaces its tools.
  * @throws ToolferryError
  */
-export function listen(
+export function listen(parts: ListenParts, session: Session, frame: ClientFrame<"Listen">): void {
+  const { others } = parts;
+  if (!others) return void apply(parts, session, frame, (listening) => session.respond(listening));
+
+  // The answer waits until a dispatch on any server would find the listener. If the store is down, the client reconnects.
+  const { connection } = session;
+  connection?.hold(async () => {
+    if (mayJoin(session.access, frame.conversationId)) await others.follow(frame.conversationId);
+    if (!connection.open) return;
+    const answers: ServerFrame[] = [];
+    let listener: Listener;
+    try {
+      listener = apply(parts, session, frame, (listening) => answers.push(listening));
+    } catch (error) {
+      if (!(error instanceof ToolferryError)) throw error;
+      return session.refuse(frame, error.code, error.message);
+    }
+    await others.published(listener);
+    for (const answer of answers) connection.send(answer);
+  });
+}
+
+function apply(
+  { registry, limits }: ListenParts,
   session: Session,
   frame: ClientFrame<"Listen">,
   respond: (listening: ServerFrame<"Listening">) => void,
 ): Listener {
-  const { roster, limits } = session.board.hub;
   const { conversationId, listenerId, requestId, tools = [], watch } = frame;
   const accepted = (listener: Listener): void => {
     session.listeners.set(listenerKey(frame), listener);
@@ -25,11 +55,10 @@ export function listen(
   };
   const existing = session.find(frame);
   if (existing) {
-    roster.setTools(existing, tools, accepted);
+    registry.setTools(existing, tools, accepted);
     return existing;
   }
-
-  if (!mayJoin(session.grant, conversationId)) {
+  if (!mayJoin(session.access, conversationId)) {
     throw new ToolferryError("forbidden", "The token does not cover this conversation.");
   }
   if (watch && !session.can.includes("watch"))
@@ -40,24 +69,5 @@ export function listen(
   if (session.listeners.size >= limits.maxListenersPerConnection) {
     throw new ToolferryError("limit_reached", overLimit("One more listener", "maxListenersPerConnection", limits));
   }
-  return roster.join(conversationId, session, { ...frame, tools, known: undefined }, accepted);
-}
-
-/** Answers only once a dispatch on any server would find the listener. If the store is down, the client reconnects. */
-export function listenInCluster(session: Session, cluster: Cluster, frame: ClientFrame<"Listen">): void {
-  const { connection } = session;
-  connection?.hold(async () => {
-    if (mayJoin(session.grant, frame.conversationId)) await cluster.follow(frame.conversationId);
-    if (!connection.open) return;
-    const answers: ServerFrame[] = [];
-    let listener: Listener;
-    try {
-      listener = listen(session, frame, (listening) => answers.push(listening));
-    } catch (error) {
-      if (!(error instanceof ToolferryError)) throw error;
-      return refuse(session, frame, error.code, error.message);
-    }
-    await cluster.published(listener);
-    for (const answer of answers) connection.send(answer);
-  });
+  return registry.join(conversationId, session, { ...frame, tools, known: undefined }, accepted);
 }

@@ -2,143 +2,165 @@ import { isId } from "../../base/options.js";
 import { toValue, ValueError } from "../../base/values.js";
 import { describeThrown, ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame } from "../../protocol/frames.js";
+import type { Limits } from "../../protocol/limits.js";
+import type { Listener } from "../hook/listener.js";
+import { listenerKey } from "../hook/peer.js";
+import type { ListenerRegistry } from "../hook/registry.js";
+import type { Replies } from "../hook/replies.js";
+import type { Watchers } from "../hook/watchers.js";
+import type { Authenticator } from "./authenticator.js";
 import type { Connection } from "./connection.js";
-import { listen, listenInCluster } from "./listen.js";
-import { refuse } from "./refuse.js";
-import { listenerKey, type Session } from "./session.js";
+import { listen } from "./listen.js";
+import type { OtherServers } from "./other-servers.js";
+import { reconcile } from "./reconcile.js";
+import type { Session } from "./session.js";
+
+/** Takes the application's own messages from clients. */
+export interface MessageSink {
+  message(listener: Listener, data: unknown): void;
+  messageGap(listener: Listener, missed: number): void;
+}
+
+interface ReceiverParts {
+  limits: Limits;
+  registry: ListenerRegistry;
+  replies: Replies;
+  watchers: Watchers;
+  authenticator: Authenticator;
+  messages: MessageSink;
+  others: OtherServers | undefined;
+}
 
 /** What the server does with each frame from a client that it has welcomed. */
-export function receiveFrame(session: Session, frame: ClientFrame): void {
-  const { hub, cluster } = session.board;
-  try {
-    switch (frame.type) {
-      case "ReplyToTool":
-        return reply(session, frame);
-      case "ToolProgress": {
-        const listener = session.find(frame);
-        if (listener && !cluster?.relay.fromClient(session, listener, frame)) hub.replies.progress(listener, frame);
-        return;
+export class Receiver {
+  readonly #refreshing = new WeakSet<Connection>();
+
+  constructor(private readonly parts: ReceiverParts) {}
+
+  receive(session: Session, frame: ClientFrame): void {
+    try {
+      switch (frame.type) {
+        case "ReplyToTool":
+          return this.#reply(session, frame);
+        case "ToolProgress":
+          return this.#progress(session, frame);
+        case "ToolStatus":
+          return this.#status(session, frame);
+        case "Message":
+          return this.#message(session, frame);
+        case "Listen":
+          return listen(this.parts, session, frame);
+        case "Unlisten": {
+          const listener = session.find(frame);
+          if (listener) session.listeners.delete(listenerKey(frame));
+          return listener && this.parts.registry.leave(listener, "closed");
+        }
+        case "Ack":
+          return session.resumption?.log.acknowledge(frame.messages ?? 0);
+        case "Reconcile":
+          return reconcile(this.parts, session, frame);
+        case "Refresh":
+          return void this.#refresh(session, frame);
+        case "Goodbye":
+          session.end("closed");
+          return session.connection?.close("normal", "Goodbye");
+        case "Hello":
+          throw new ToolferryError("invalid_frame", "Hello has been said already.");
       }
-      case "ToolStatus":
-        return status(session, frame);
-      case "Message":
-        return message(session, frame);
-      case "Listen":
-        return cluster
-          ? listenInCluster(session, cluster, frame)
-          : void listen(session, frame, (listening) => session.respond(listening));
-      case "Unlisten": {
-        const listener = session.find(frame);
-        if (listener) session.listeners.delete(listenerKey(frame));
-        return listener && hub.roster.leave(listener, "closed");
-      }
-      case "Ack":
-        return session.resumption?.log.acknowledge(frame.messages ?? 0);
-      case "Reconcile":
-        return session.resumption?.reconcile(frame);
-      case "Refresh":
-        return void refresh(session, frame);
-      case "Goodbye":
-        session.end("closed");
-        return session.connection?.close("normal", "Goodbye");
-      case "Hello":
-        throw new ToolferryError("invalid_frame", "Hello has been said already.");
+    } catch (error) {
+      if (!(error instanceof ToolferryError)) throw error;
+      session.refuse(frame, error.code, error.message);
     }
-  } catch (error) {
-    if (!(error instanceof ToolferryError)) throw error;
-    refuse(session, frame, error.code, error.message);
   }
-}
 
-/** An invalid reply fails its call; any other invalid frame is only refused. */
-export function receiveInvalidFrame(
-  session: Session,
-  frame: Record<string, unknown>,
-  problem: string,
-  tooLarge: boolean,
-): void {
-  refuse(session, frame, tooLarge ? "too_large" : "invalid_frame", problem);
-  if (frame.type !== "ReplyToTool") return;
-  const ticket = isId(frame.ticket) ? frame.ticket : undefined;
-  const relay = session.board.cluster?.relay;
-  for (const listener of session.listeners.values()) {
-    const byId = listener.conversation.id === frame.conversationId && frame.ticket === undefined;
-    const known = ticket ?? (byId ? listener.usedIds?.get(frame.callId as string) : undefined);
-    const delivery = listener.deliveries.get(known ?? "");
-    if (!delivery && known && relay?.malformed(session, known, problem, tooLarge)) return;
-    if (!delivery) continue;
-    const address = { callId: delivery.attempt.call.id, ticket };
-    session.board.hub.replies.malformed(listener, address, new ValueError(tooLarge, problem));
-    return;
+  /** An invalid reply fails its call; any other invalid frame is only refused. */
+  receiveInvalid(session: Session, frame: Record<string, unknown>, problem: string, tooLarge: boolean): void {
+    const { replies, others } = this.parts;
+    session.refuse(frame, tooLarge ? "too_large" : "invalid_frame", problem);
+    if (frame.type !== "ReplyToTool") return;
+    const ticket = isId(frame.ticket) ? frame.ticket : undefined;
+    for (const listener of session.listeners.values()) {
+      const byId = listener.conversationId === frame.conversationId && frame.ticket === undefined;
+      const known = ticket ?? (byId ? listener.usedIds?.get(frame.callId as string) : undefined);
+      const delivery = listener.deliveries.get(known ?? "");
+      if (!delivery && known && others?.passOnMalformed(session, known, problem, tooLarge)) return;
+      if (!delivery) continue;
+      replies.malformed(listener, { callId: delivery.attempt.call.id, ticket }, new ValueError(tooLarge, problem));
+      return;
+    }
+    if (ticket) session.acknowledge(ticket);
   }
-  if (ticket) session.acknowledge(ticket);
-}
 
-function reply(session: Session, frame: ClientFrame<"ReplyToTool">): void {
-  const { replies } = session.board.hub;
-  const { ticket } = frame;
-  const listener = session.find(frame);
-  const { cluster } = session.board;
-  if (listener && cluster?.relay.fromClient(session, listener, frame)) return;
-  const resolution = listener && replies.resolve(listener, frame);
-  if (resolution?.status === "settled") return;
-  const known = ticket ?? listener?.usedIds?.get(frame.callId);
-  if (cluster && listener && known && resolution?.status === "duplicate" && !listener.deliveries.has(known)) {
-    return cluster.stray(session, listener, frame, known);
+  #reply(session: Session, frame: ClientFrame<"ReplyToTool">): void {
+    const { replies, others } = this.parts;
+    const { ticket } = frame;
+    const listener = session.find(frame);
+    if (listener && others?.passOn(session, listener, frame)) return;
+    const resolution = listener && replies.resolve(listener, frame);
+    if (resolution?.status === "settled") return;
+    const known = ticket ?? listener?.usedIds?.get(frame.callId);
+    if (others && listener && known && resolution?.status === "duplicate" && !listener.deliveries.has(known)) {
+      return others.reviewTicket(session, listener, known, frame);
+    }
+    // A ticket that is still open is acknowledged when its call ends, and not before the outcome is recorded.
+    if (ticket !== undefined && !listener?.deliveries.has(ticket)) session.acknowledge(ticket);
+    if (resolution?.status === "refused") throw new ToolferryError(resolution.code, resolution.message);
+    if (!listener && !replies.late(session.subject, frame.conversationId, frame)) throw notListening();
   }
-  // A ticket that is still open is acknowledged when its call ends, and not before the outcome is recorded.
-  if (ticket !== undefined && !listener?.deliveries.has(ticket)) session.acknowledge(ticket);
-  if (resolution?.status === "refused") throw new ToolferryError(resolution.code, resolution.message);
-  if (!listener && !replies.late(session.subject, frame.conversationId, frame)) throw notListening();
-}
 
-function status(session: Session, frame: ClientFrame<"ToolStatus">): void {
-  const { cluster } = session.board;
-  const listener = session.find(frame);
-  const delivery = listener?.deliveries.get(frame.ticket);
-  if (delivery) delivery.attempt.status(delivery, frame);
-  else if (cluster && listener && !cluster.relay.fromClient(session, listener, frame))
-    cluster.stray(session, listener, frame, frame.ticket);
-}
-
-function message(session: Session, frame: ClientFrame<"Message">): void {
-  const { board, resumption } = session;
-  if (resumption && frame.seq !== undefined) {
-    const missed = resumption.log.arrive(frame.seq);
-    resumption.acks.messages(resumption.log.received ?? 0);
-    if (missed < 0) return;
-    if (missed > 0) for (const listener of session.listeners.values()) board.owner.messageGap(listener, missed);
+  #progress(session: Session, frame: ClientFrame<"ToolProgress">): void {
+    const { replies, others } = this.parts;
+    const listener = session.find(frame);
+    if (listener && !others?.passOn(session, listener, frame)) replies.progress(listener, frame);
   }
-  const listener = session.find(frame);
-  if (!listener) throw notListening();
-  if (!session.can.includes("send")) throw new ToolferryError("forbidden", 'The token lacks the "send" permission.');
-  let data: unknown;
-  try {
-    data = toValue(frame.data, board.hub.limits);
-  } catch (error) {
-    throw new ToolferryError("invalid_frame", `The message was refused: ${describeThrown(error)}.`);
+
+  #status(session: Session, frame: ClientFrame<"ToolStatus">): void {
+    const { others } = this.parts;
+    const listener = session.find(frame);
+    const delivery = listener?.deliveries.get(frame.ticket);
+    if (delivery) delivery.attempt.status(delivery, frame);
+    else if (others && listener && !others.passOn(session, listener, frame))
+      others.reviewTicket(session, listener, frame.ticket, frame);
   }
-  board.owner.message(listener, data);
-}
 
-const refreshing = new WeakSet<Connection>();
+  #message(session: Session, frame: ClientFrame<"Message">): void {
+    const { messages, limits } = this.parts;
+    const { resumption } = session;
+    if (resumption && frame.seq !== undefined) {
+      const missed = resumption.log.arrive(frame.seq);
+      resumption.acks.messages(resumption.log.received ?? 0);
+      if (missed < 0) return;
+      if (missed > 0) for (const listener of session.listeners.values()) messages.messageGap(listener, missed);
+    }
+    const listener = session.find(frame);
+    if (!listener) throw notListening();
+    if (!session.can.includes("send")) throw new ToolferryError("forbidden", 'The token lacks the "send" permission.');
+    let data: unknown;
+    try {
+      data = toValue(frame.data, limits);
+    } catch (error) {
+      throw new ToolferryError("invalid_frame", `The message was refused: ${describeThrown(error)}.`);
+    }
+    messages.message(listener, data);
+  }
 
-async function refresh(session: Session, frame: ClientFrame<"Refresh">): Promise<void> {
-  const { connection } = session;
-  if (!connection) return;
-  if (refreshing.has(connection)) return refuse(session, frame, "limit_reached", "One refresh at a time.");
-  refreshing.add(connection);
-  try {
-    const grant = await session.board.authenticator.admit({ ...connection.origin, token: frame.token });
-    if (session.connection !== connection) return;
-    session.regrant(grant);
-    session.respond({ type: "Refreshed", requestId: frame.requestId, expiresInMs: session.expiresInMs });
-  } catch (error) {
-    // After a resume the client has sent the request again.
-    if (session.connection !== connection) return;
-    refuse(session, frame, error instanceof ToolferryError ? error.code : "internal_error", describeThrown(error));
-  } finally {
-    refreshing.delete(connection);
+  async #refresh(session: Session, frame: ClientFrame<"Refresh">): Promise<void> {
+    const { connection } = session;
+    if (!connection) return;
+    if (this.#refreshing.has(connection)) return session.refuse(frame, "limit_reached", "One refresh at a time.");
+    this.#refreshing.add(connection);
+    try {
+      const access = await this.parts.authenticator.admit({ ...connection.origin, token: frame.token });
+      if (session.connection !== connection) return;
+      session.setAccess(access);
+      session.respond({ type: "Refreshed", requestId: frame.requestId, expiresInMs: session.expiresInMs });
+    } catch (error) {
+      // After a resume the client has sent the request again.
+      if (session.connection !== connection) return;
+      session.refuse(frame, error instanceof ToolferryError ? error.code : "internal_error", describeThrown(error));
+    } finally {
+      this.#refreshing.delete(connection);
+    }
   }
 }
 

@@ -1,28 +1,32 @@
 import { nanoid } from "nanoid";
+import { isId } from "../../base/options.js";
 import { sizeOf } from "../../base/values.js";
 import type { Queued } from "../../base/wire/outbox.js";
 import { ToolferryError } from "../../protocol/errors.js";
-import type { ClientFrame, Feature, Frame, ServerFrame } from "../../protocol/frames.js";
+import type { Feature, Frame, ServerFrame } from "../../protocol/frames.js";
 import { MAX_TIMER_MS, overLimit } from "../../protocol/limits.js";
-import { type Link, type Listener, type ListenerFrame, type Permission, Tickets } from "../hook/listener.js";
-import type { LeaveReason } from "../hook/roster.js";
+import type { Hook } from "../hook/hook.js";
+import type { Listener } from "../hook/listener.js";
+import type { Address } from "../hook/peer.js";
+import { type ListenerFrame, listenerKey, type Peer, type Permission, Tickets } from "../hook/peer.js";
+import type { LeaveReason } from "../hook/registry.js";
+import { type Access, mayJoin } from "./access.js";
 import type { Connection } from "./connection.js";
-import { type Admitted, mayJoin } from "./grant.js";
-import { receiveFrame, receiveInvalidFrame } from "./receive.js";
 import { Resumption } from "./resumption.js";
-import type { Switchboard } from "./switchboard.js";
 
-/** How a frame names one of the client's listeners. */
-export interface Address {
-  conversationId: string;
-  listenerId?: number | undefined;
+/** The table that a session belongs to, with the hook's parts that it uses. */
+export interface SessionOwner {
+  readonly hook: Pick<Hook, "limits" | "log" | "registry" | "watchers">;
+  readonly resumeWindowMs: number;
+  /** The client has lost its socket, resumed, changed its permissions or ended. */
+  changed(session: Session): void;
+  setAway(session: Session, away: boolean): void;
+  remove(session: Session): void;
 }
 
-export const listenerKey = ({ conversationId, listenerId }: Address): string | number => listenerId ?? conversationId;
-
 /** One client, across however many sockets it takes. */
-export class Session implements Link {
-  /** New with each socket that it reconciles on. */
+export class Session implements Peer {
+  /** Changes with each resume, so that other servers know to repeat what they have sent. */
   epoch = "";
   readonly tickets = new Tickets();
   readonly usesTickets: boolean;
@@ -37,41 +41,38 @@ export class Session implements Link {
   #expiry: NodeJS.Timeout | undefined;
 
   constructor(
-    readonly board: Switchboard,
-    public grant: Admitted,
+    private readonly owner: SessionOwner,
+    public access: Access,
     readonly features: readonly Feature[],
     readonly id = nanoid(),
   ) {
     const resumes = features.includes("resume");
     this.handlesApprovals = features.includes("approvals");
     this.usesTickets = resumes || this.handlesApprovals || features.includes("tickets");
-    const windowMs = grant.resumeWindowMs ?? board.resumeWindowMs;
-    this.resumption = resumes && windowMs > 0 ? new Resumption(this, windowMs) : undefined;
+    const windowMs = access.resumeWindowMs ?? owner.resumeWindowMs;
+    if (!resumes || windowMs <= 0) return;
+    this.resumption = new Resumption(windowMs, owner.hook.limits, (ack) => this.connection?.sendAhead(ack));
   }
 
   get subject(): string {
-    return this.grant.subject;
+    return this.access.subject;
   }
 
   get can(): readonly Permission[] {
-    return this.grant.can;
+    return this.access.can;
   }
 
   get expiresInMs(): number | undefined {
-    return this.grant.expiresAt === undefined ? undefined : Math.max(0, this.grant.expiresAt - Date.now());
-  }
-
-  get busy(): boolean {
-    return this.board.hub.pending.count > 1 || this.board.cluster !== undefined;
+    return this.access.expiresAt === undefined ? undefined : Math.max(0, this.access.expiresAt - Date.now());
   }
 
   find(address: Address): Listener | undefined {
     const listener = this.listeners.get(listenerKey(address));
-    return listener?.conversation.id === address.conversationId ? listener : undefined;
+    return listener?.conversationId === address.conversationId ? listener : undefined;
   }
 
   send(frame: ListenerFrame, again?: boolean): Queued | undefined {
-    // A client that keeps no ledger would run it twice.
+    // A client that keeps no ledger would run a repeated forward twice.
     if (again && !this.features.includes("resume")) return undefined;
     const connection = this.connected ? this.connection : undefined;
     if (frame.type === "ToolCallCancel") return void connection?.outbox.sendAhead(frame);
@@ -86,12 +87,32 @@ export class Session implements Link {
     this.connection?.send(frame);
   }
 
+  /** Answers a frame with an `Error`, and keeps the connection. */
+  refuse(frame: Record<string, unknown>, code: string, message: string): void {
+    const { requestId, conversationId, ticket } = frame;
+    const error: ServerFrame<"Error"> = { type: "Error", code, message };
+    if (typeof requestId === "number" && Number.isFinite(requestId) && requestId >= 0) error.requestId = requestId;
+    if (isId(conversationId)) error.conversationId = conversationId;
+    if (isId(ticket)) error.ticket = ticket;
+    const fields = { clientId: this.id, conversationId: error.conversationId, frame: frame.type, code };
+    this.owner.hook.log.warn(fields, "frame refused");
+    this.respond(error);
+  }
+
+  /** Tells the client that messages have been lost. */
+  gap(): void {
+    if (!this.resumption) return;
+    const frame = { type: "Gap" } as const;
+    this.resumption.keep(frame);
+    if (this.connected) this.respond(frame);
+  }
+
   withdraw(sent: unknown): boolean {
     return (this.connected && sent !== undefined && this.connection?.outbox.withdraw(sent as Queued)) || false;
   }
 
   backlogProblem(value: unknown): string | undefined {
-    const { limits } = this.board.hub;
+    const { limits } = this.owner.hook;
     const outbox = this.connection?.outbox;
     if (!outbox?.congested || outbox.unsentBytes + sizeOf(value) <= limits.maxUnsentBytes) return undefined;
     return `The client is not keeping up. ${overLimit("Its backlog", "maxUnsentBytes", limits)}.`;
@@ -109,23 +130,14 @@ export class Session implements Link {
     return this.resumption?.acks.take();
   }
 
-  closed(listener: Listener, code: string, message: string): void {
-    const address = { conversationId: listener.conversation.id, listenerId: listener.listenerId };
-    const frame = { type: "ListenerClosed", ...address, code, message } as const;
-    this.listeners.delete(listenerKey(address));
+  closed({ conversationId, listenerId }: Address, code: string, message: string): void {
+    const frame = { type: "ListenerClosed", conversationId, listenerId, code, message } as const;
+    this.listeners.delete(listenerKey(frame));
     this.resumption?.noteClosed(frame);
     if (this.connected) this.respond(frame);
   }
 
-  receive(frame: ClientFrame): void {
-    receiveFrame(this, frame);
-  }
-
-  receiveInvalid(frame: Record<string, unknown>, problem: string, tooLarge: boolean): void {
-    receiveInvalidFrame(this, frame, problem, tooLarge);
-  }
-
-  /** Takes a socket, and fences out the one before. */
+  /** Takes a socket, and closes the previous one. */
   attach(connection: Connection): void {
     const previous = this.connection;
     previous?.close("replaced", "The client resumed on another socket");
@@ -133,22 +145,22 @@ export class Session implements Link {
     connection.session = this;
   }
 
-  /** Puts a grant in force, and closes the listeners that it does not cover. */
-  regrant(grant: Admitted): void {
-    if (grant.subject !== this.subject) throw new ToolferryError("forbidden", "The new token is for another subject.");
-    const lost = this.can.filter((permission) => !grant.can.includes(permission));
-    const changed = lost.length > 0 || grant.can.length !== this.can.length;
-    this.grant = grant;
-    if (changed) this.board.cluster?.sessionChanged(this);
+  /** Puts a token's access in force, and closes the listeners that it does not cover. */
+  setAccess(access: Access): void {
+    if (access.subject !== this.subject) throw new ToolferryError("forbidden", "The new token is for another subject.");
+    const lost = this.can.filter((permission) => !access.can.includes(permission));
+    const changed = lost.length > 0 || access.can.length !== this.can.length;
+    this.access = access;
+    if (changed) this.owner.changed(this);
     this.#watchExpiry();
     for (const listener of [...this.listeners.values()]) {
-      if (mayJoin(grant, listener.conversation.id) && !lost.some((permission) => listener.needs(permission))) continue;
-      this.board.hub.roster.leave(listener, "forbidden");
+      if (mayJoin(access, listener.conversationId) && !lost.some((permission) => listener.needs(permission))) continue;
+      this.owner.hook.registry.leave(listener, "forbidden");
       this.closed(listener, "forbidden", "The new token does not cover this listener.");
     }
   }
 
-  /** Its socket is gone. */
+  /** A socket has closed. `final` means that the client may not resume. */
   lost(connection: Connection, final: boolean): void {
     if (this.connection !== connection) return;
     this.connection = undefined;
@@ -156,27 +168,45 @@ export class Session implements Link {
     clearTimeout(this.#expiry);
     if (this.ended) return;
     if (!this.resumption || final) return this.end("disconnected");
-    this.resumption.wait();
+    this.awaitResume();
     this.announce();
   }
 
-  /** It has gone away, or come back. */
+  /** Opens the resume window. */
+  awaitResume(): void {
+    this.connected = false;
+    this.resumption?.openWindow(() => {
+      this.end("expired");
+      this.connection?.close("silent", "No Reconcile within the resume window");
+    });
+    this.owner.setAway(this, true);
+  }
+
+  /** The client is back, and has had this many messages. */
+  resumed(messages: number): void {
+    this.resumption?.closeWindow(messages);
+    this.owner.setAway(this, false);
+    this.connected = true;
+    this.epoch = nanoid(8);
+  }
+
+  /** Tells watchers and the owner that the client has gone away, or come back. */
   announce(): void {
-    this.board.cluster?.sessionChanged(this);
-    for (const { conversation } of this.listeners.values()) this.board.hub.watchers.presence(conversation);
+    this.owner.changed(this);
+    for (const { conversationId } of this.listeners.values()) this.owner.hook.watchers.presence(conversationId);
   }
 
   /** The client is gone for good. */
   end(reason: LeaveReason): void {
     if (this.ended) return;
     this.ended = true;
-    this.board.sessions.delete(this.id);
+    this.owner.remove(this);
     // Mark all first, so that no call moves from one of its listeners to another.
     for (const listener of this.listeners.values()) listener.superseded = true;
-    for (const listener of this.listeners.values()) this.board.hub.roster.leave(listener, reason);
+    for (const listener of this.listeners.values()) this.owner.hook.registry.leave(listener, reason);
     this.listeners.clear();
     this.resumption?.stop();
-    this.board.cluster?.sessionChanged(this);
+    this.owner.changed(this);
     clearTimeout(this.#expiry);
   }
 

@@ -2,8 +2,8 @@ import { decodeJwt, errors, jwtVerify, SignJWT } from "jose";
 import { nanoid } from "nanoid";
 import { checkKeys, checkRange } from "../../base/options.js";
 import { ToolferryError } from "../../protocol/errors.js";
-import { PERMISSIONS, type Permission } from "../hook/listener.js";
-import { type Admitted, checkGrant, type Grant } from "./grant.js";
+import { PERMISSIONS, type Permission } from "../hook/peer.js";
+import { type Access, checkAccess, type Grant } from "./access.js";
 
 /** What a token says. */
 export interface TokenOptions {
@@ -41,7 +41,7 @@ export class Tokens {
 
   issue(options: TokenOptions, issuedAt = Date.now()): Promise<string> {
     checkKeys("issueToken", options, ["subject", "conversations", "can", "ttlMs", "resumeWindowMs"]);
-    checkGrant("issueToken", options);
+    checkAccess("issueToken", options);
     if (typeof options.conversations === "function") throw new TypeError("issueToken: a token cannot hold a function.");
     const { subject, conversations, can, resumeWindowMs, ttlMs = 3_600_000 } = options;
     checkRange("ttlMs", ttlMs, 1, MAX_TOKEN_TTL_MS);
@@ -53,7 +53,7 @@ export class Tokens {
   }
 
   /** @throws ToolferryError with the code `unauthorized` or `token_expired`. */
-  async verify(token: string | undefined): Promise<Admitted> {
+  async verify(token: string | undefined): Promise<Access> {
     if (!token) throw new ToolferryError("unauthorized", "This server needs a token.");
     try {
       const options = { algorithms: ["HS256"], audience: AUDIENCE, requiredClaims: ["sub", "iat", "exp"] };
@@ -64,7 +64,7 @@ export class Tokens {
       );
       const { sub: subject = "", conversations, can = PERMISSIONS, jti: tokenId, iat = 0, exp = 0 } = payload;
       const [issuedAt, expiresAt] = [Math.round(iat * 1000), Math.round(exp * 1000)];
-      const grant = {
+      const access = {
         subject,
         conversations,
         can,
@@ -73,9 +73,9 @@ export class Tokens {
         expiresAt,
         resumeWindowMs: payload.resumeWindowMs,
       };
-      checkGrant("token", grant);
+      checkAccess("token", access);
       if (expiresAt - issuedAt > MAX_TOKEN_TTL_MS) throw new RangeError("The token lives too long.");
-      return grant;
+      return access;
     } catch (error) {
       if (error instanceof errors.JWTExpired) throw new ToolferryError("token_expired", "The token has expired.");
       throw new ToolferryError("unauthorized", "The token is not valid for this server.");

@@ -32,7 +32,7 @@ describe.skipIf(!redisServer)("large values between nodes", () => {
     await until(() => expect(heard).toHaveLength(1));
     // The queue now has less room than this.
     runs[4].finish(Buffer.alloc(100_000));
-    await until(() => expect(b.server.board.cluster.post.backlog(a.server.board.cluster.nodes.id)).toBeDefined());
+    await until(() => expect(b.server.parts.cluster.post.backlog(a.server.parts.cluster.nodes.id)).toBeDefined());
     redis.thaw();
     const sizes = (await Promise.all(outcomes)).map(({ output }) => output.length);
     expect(sizes).toEqual([SIZE, SIZE, SIZE, SIZE, 100_000]);

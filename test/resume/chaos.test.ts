@@ -62,7 +62,7 @@ test.each(CODECS)("5,000 writes in %s across cuts at random bytes: every result,
     expect(client.stats()).toEqual({ listeners: 1, openCalls: 0, unacknowledgedMessages: 0 });
     expect(server.stats()).toEqual({ connections: 1, listeners: 1, pendingCalls: 0, earlyReplies: 0 });
   });
-  const tickets = [...server.board.sessions.values()].flatMap(({ listeners }) => [...listeners.values()]);
+  const tickets = [...server.parts.transport.sessions.values()].flatMap(({ listeners }) => [...listeners.values()]);
   expect(tickets.map(({ deliveries }) => deliveries.size)).toEqual([0]);
 });
 

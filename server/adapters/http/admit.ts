@@ -2,7 +2,7 @@ import { isId } from "../../../base/options.js";
 import { ToolferryError } from "../../../protocol/errors.js";
 import { MAX_ID_LENGTH } from "../../../protocol/limits.js";
 import type { ToolServer } from "../../tool-server.js";
-import { mayJoin } from "../../transport/grant.js";
+import { mayJoin } from "../../transport/access.js";
 import { invalidRequest } from "./refusal.js";
 
 /**

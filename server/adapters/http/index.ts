@@ -1,8 +1,8 @@
 import { Hono } from "hono";
 import { toJsonText } from "../../../base/codec/json-text.js";
+import { errorFields } from "../../../base/log.js";
 import { checkKeys, checkRange } from "../../../base/options.js";
 import { ToolferryError } from "../../../protocol/errors.js";
-import { errorFields } from "../../log.js";
 import type { ToolServer } from "../../tool-server.js";
 import { mcpHandler } from "../mcp/index.js";
 import { admitAgent } from "./admit.js";
@@ -35,17 +35,17 @@ const MiB = 1024 * 1024;
  * app.all("/v1/*", (context) => handler.fetch(context.req.raw));
  */
 export function httpHandler(server: ToolServer, options: HttpHandlerOptions = {}): HttpHandler {
-  if (!server?.board) throw new TypeError("httpHandler takes a createToolServer() server.");
+  if (!server?.parts) throw new TypeError("httpHandler takes a createToolServer() server.");
   checkKeys("httpHandler", options, ["basePath", "maxBodyBytes"]);
   const { basePath = "", maxBodyBytes = 48 * MiB } = options;
   checkRange("maxBodyBytes", maxBodyBytes, 1, 256 * MiB);
   if (typeof basePath !== "string" || !/^(\/[\w.~-]+)*\/?$/.test(basePath)) {
     throw new TypeError(`basePath must be a plain path such as "/tools", not ${JSON.stringify(basePath)}.`);
   }
-  if (server.board.authenticator.open) {
+  if (server.parts.transport.authenticator.open) {
     throw new TypeError("httpHandler needs a server with secret or authenticate, since only a token may dispatch.");
   }
-  const { limits, log } = server.board.hub;
+  const { limits, log } = server.parts.hook;
   const mcp = mcpHandler(server);
   const root = `${basePath.replace(/\/$/, "")}/v1/conversations`;
   const app = new Hono<{ Bindings: { remoteAddress: string | undefined } }>();

@@ -1,38 +1,50 @@
+import type { Logger } from "../../../base/log.js";
 import { copyValue } from "../../../base/values.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 import type { Value } from "../../../protocol/value.js";
-import { type Call, fingerprintOf } from "../../hook/call.js";
-import type { Delivery, Errand, Inherited, Journal } from "../../hook/delivery.js";
-import type { Timeouts } from "../../hook/forwarder.js";
+import type { Authorization } from "../../hook/authorization.js";
+import { termsOf, UNCONDITIONAL } from "../../hook/authorization.js";
+import type { Call } from "../../hook/call.js";
+import { OfferedTool } from "../../hook/catalog.js";
+import type { Delivery } from "../../hook/delivery.js";
+import { fingerprintOf } from "../../hook/fingerprint.js";
 import type { Listener } from "../../hook/listener.js";
 import { outcomeOf } from "../../hook/outcomes.js";
+import type { ClientRequest, Inherited } from "../../hook/request.js";
+import type { Progress } from "../../pipeline/recorder.js";
+import { addNote, notesOf } from "../../pipeline/shape/notes.js";
+import type { Timeouts } from "../../pipeline/timeouts.js";
 import type { Store } from "../../store/store.js";
 import { Claim } from "./claim.js";
-import { type OpenRecord, openKey, type Purpose, type ReplyRecord, replyKey, type Step } from "./records.js";
+import type { StepName } from "./records.js";
+import { type OpenRecord, openKey, type ReplyRecord, replyKey, type Step } from "./records.js";
 
-const purposeOf = (errand: Errand): Purpose => errand.purpose ?? "call";
+const purposeOf = (request: ClientRequest): StepName => request.purpose ?? "call";
 
 /** A name is the model's text, and no tool has one this long. */
 const MAX_NAME_CHARS = 200;
 
 /** An approval stands only for the very request that was shown, with its preview, and for the machine that gave it. */
-function aboutOf(errand: Errand, { describedBy: by }: Call): string {
-  if (errand.purpose !== "approve") return "";
-  const machine = by?.name === undefined ? by?.id : [by.link.subject, by.name];
-  return fingerprintOf([errand.args, machine ?? null]);
+function aboutOf(request: ClientRequest): string {
+  const by = request.describedBy;
+  if (request.purpose !== "approve") return "";
+  const machine = by?.name === undefined ? by?.id : [by.peer.subject, by.name];
+  return fingerprintOf([request.args, machine ?? null]);
 }
 
 /** One call's open record: every ticket is written before it is sent, and what a dead server sent is taken up. */
-export class CallJournal implements Journal {
+export class CallJournal {
   readonly claim: Claim;
   record: OpenRecord;
   /** Another server has taken the call over. */
   lost = false;
   /** The record is, or may be, one that another server began. */
   takenOver = false;
+  /** How far the server before this one had taken the call. */
+  #progress: Exclude<Progress, "forwarded"> = "new";
   /** The steps of the server that held the call before, until each is taken up or called off. */
   #inherited: OpenRecord["steps"] = {};
-  #current: Errand | undefined;
+  #current: ClientRequest | undefined;
   readonly #given: Value;
 
   constructor(
@@ -49,7 +61,7 @@ export class CallJournal implements Journal {
     if (turnId === undefined) return;
     this.record.turn = {
       turnId,
-      childId: call.scope?.childId,
+      childId: call.agent?.childId,
       position,
       args: call.args,
       fingerprint: call.fingerprint,
@@ -63,13 +75,27 @@ export class CallJournal implements Journal {
     if ((await this.claim.write(record, holder)) !== true) return false;
     this.record = record;
     this.#inherited = copyValue(record.steps) as OpenRecord["steps"];
-    // One that was only queued has not been through the guards.
-    this.call.recovered = record.started !== undefined || Object.keys(record.steps).length > 0;
+    // A call that was only queued in its batch has not been through the guards.
+    if (record.started !== undefined || Object.keys(record.steps).length > 0) this.#progress = "counted";
     return true;
   }
 
-  get joining(): boolean {
-    return this.#inherited.call !== undefined;
+  get progress(): Progress {
+    return this.#progress === "checked" && this.#inherited.call ? "forwarded" : this.#progress;
+  }
+
+  /** Puts the call back as the server before this one had let it through, so that it skips its checks. */
+  restore(started: NonNullable<OpenRecord["started"]>, log: Logger): void {
+    const { call } = this;
+    const executor = this.heirs[0]?.listener;
+    call.tool = executor?.tools.get(started.spec.name) ?? new OfferedTool(started.spec, log);
+    call.spec = { ...started.spec, description: call.tool.spec.description, inputSchema: call.tool.spec.inputSchema };
+    call.executor = started.spec.interactive ? undefined : executor;
+    call.args = started.args ?? call.args;
+    call.authorization = authorizationOf(started, executor);
+    call.approvedBy = started.approvedBy;
+    for (const note of started.notes ?? []) addNote(call, note);
+    this.#progress = "checked";
   }
 
   /** The listeners of the inherited call that are still there. */
@@ -82,16 +108,17 @@ export class CallJournal implements Journal {
     return (await this.#storedReplies(this.#inherited.call)).length > 0;
   }
 
-  note({ attempt: { errand }, listener, ticket }: Delivery): Promise<void> {
-    const purpose = purposeOf(errand);
+  /** Resolves once the ticket is on record. */
+  note(request: ClientRequest, { listener, ticket }: Delivery): Promise<void> {
+    const purpose = purposeOf(request);
     // A question is open on many listeners. Any other ticket replaces the one before, which has ended.
-    const earlier = errand.question && this.#current === errand ? (this.record.steps[purpose]?.tickets ?? []) : [];
+    const earlier = request.question && this.#current === request ? (this.record.steps[purpose]?.tickets ?? []) : [];
     const step = {
-      about: aboutOf(errand, this.call),
-      timeoutMs: errand.timeoutMs,
+      about: aboutOf(request),
+      timeoutMs: request.timeoutMs,
       tickets: [...earlier, { listener: listener.id, ticket }],
     };
-    this.#current = errand;
+    this.#current = request;
     return this.#write({ ...this.record.steps, [purpose]: step }, purpose === "call" ? "client" : undefined);
   }
 
@@ -104,31 +131,36 @@ export class CallJournal implements Journal {
     return this.#write({ ...this.record.steps, call: { about: "", timeoutMs, tickets: [] } }, "server");
   }
 
-  park(errand: Errand, park: (inherited: Inherited[]) => Promise<Outcome>): Promise<Outcome> {
-    const purpose = purposeOf(errand);
+  /** Calls `park` with the request's inherited tickets, unless its reply is in the store. */
+  park(request: ClientRequest, park: (inherited: Inherited[]) => Promise<Outcome>): Promise<Outcome> {
+    const purpose = purposeOf(request);
     const step = this.#inherited[purpose];
     if (!step) return park([]);
     delete this.#inherited[purpose];
     // Preparing has no effects and its answer goes stale, so it is simply done again.
-    if (purpose !== "prepare" && step.about === aboutOf(errand, this.call)) return this.#takeUp(errand, step, park);
+    if (purpose !== "prepare" && step.about === aboutOf(request)) return this.#takeUp(request, step, park);
     this.#callOff(step);
     return park([]);
   }
 
   /** Tells clients to drop what the server before us sent them and we did not take up. */
-  callOffInherited(only?: Purpose): void {
+  callOffInherited(only?: StepName): void {
     for (const [purpose, step] of Object.entries(this.#inherited)) {
       if (only && purpose !== only) continue;
       this.#callOff(step);
-      delete this.#inherited[purpose as Purpose];
+      delete this.#inherited[purpose as StepName];
     }
   }
 
-  async #takeUp(errand: Errand, step: Step, park: (inherited: Inherited[]) => Promise<Outcome>): Promise<Outcome> {
-    const before = errand.purpose ? "no" : (this.record.started?.ran ?? "no");
+  async #takeUp(
+    request: ClientRequest,
+    step: Step,
+    park: (inherited: Inherited[]) => Promise<Outcome>,
+  ): Promise<Outcome> {
+    const before = request.purpose ? "no" : (this.record.started?.ran ?? "no");
     const fromStore = async (): Promise<Outcome | undefined> => {
       const replies = await this.#storedReplies(step);
-      const { question } = errand;
+      const { question } = request;
       const answer = replies.find(
         ({ result }) => !question || !(result.isError || question.problemWith(result.output)),
       );
@@ -136,18 +168,18 @@ export class CallJournal implements Journal {
       const failures = replies.filter(({ result }) => result.isError);
       const found = answer ?? (failures.length === step.tickets.length ? failures[0] : undefined);
       if (!found) return undefined;
-      errand.answeredBy = this.#listener(found.listener);
-      errand.subject.ran = before;
+      request.answeredBy = this.#listener(found.listener);
+      request.owner.ran = before;
       this.#callOff(step);
-      return outcomeOf(errand.subject, found.result);
+      return outcomeOf(request.owner, found.result);
     };
     const known = await fromStore();
     if (known) return known;
     const heirs = this.#present(step);
     // From here the deliveries themselves say whether it may have run.
-    if (heirs.length > 0 && !this.call.interruption) errand.subject.ran = before;
+    if (heirs.length > 0 && !this.call.interruption) request.owner.ran = before;
     if (this.call.interruption) this.#callOff(step);
-    this.#current = errand;
+    this.#current = request;
     const outcome = await park(heirs);
     // The result may have gone into the store, and been forgotten by the client, while we were asking for it.
     const missed = outcome.error?.code === "unavailable" || outcome.error?.code === "disconnected";
@@ -158,12 +190,14 @@ export class CallJournal implements Journal {
     const { call } = this;
     this.record = { ...this.record, steps };
     if (on && this.record.turn) {
-      const { terms, notes, approvedBy, grantOnOffer, ran } = call;
+      const { authorization, approvedBy, ran } = call;
+      const [terms, notes] = [termsOf(authorization), notesOf(call)];
+      const grantOnOffer = authorization.kind === "mustAsk" ? authorization.grantKey : undefined;
       const spec = { ...call.spec, description: "", inputSchema: {} };
       const args = call.args === this.#given ? undefined : call.args;
       this.record.started = { on, spec, args, terms, notes, approvedBy, grantOnOffer, ran };
     } else if (!on && call.ran === "no") {
-      // Its client has handed it back for an approval, so for now it is not running, and never was.
+      // The client has handed the call back for an approval, so the call is not running, and never was.
       delete steps.call;
       delete this.record.started;
     }
@@ -194,4 +228,15 @@ export class CallJournal implements Journal {
   #callOff(step: Step): void {
     for (const { listener, ticket } of this.#present(step)) listener.cancel(ticket, "cancelled");
   }
+}
+
+function authorizationOf(
+  { terms, spec, grantOnOffer }: NonNullable<OpenRecord["started"]>,
+  describedBy: Listener | undefined,
+): Authorization {
+  if (!terms) return UNCONDITIONAL;
+  const judged = { effect: terms.effect ?? spec.effect, describedBy };
+  if (terms.approved) return { kind: "approved", digest: terms.digest, ...judged };
+  if (terms.mustAsk === undefined) return { kind: "allowed", ...judged };
+  return { kind: "mustAsk", reason: terms.mustAsk, grantKey: grantOnOffer, ...judged };
 }

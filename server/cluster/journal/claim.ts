@@ -1,4 +1,4 @@
-import type { Timeouts } from "../../hook/forwarder.js";
+import type { Timeouts } from "../../pipeline/timeouts.js";
 import type { Entry, RecordKey, Store } from "../../store/store.js";
 import { type OpenRecord, stored } from "./records.js";
 
@@ -59,7 +59,7 @@ export class Claim {
     return this.store.delete(this.key, holder);
   }
 
-  /** The store's time starts at the call's deadline: a running call whose record had expired would look new. */
+  /** The record lives for the store's `ttlMs` beyond the call's deadline: a running call without one would look new. */
   #lifeOf({ steps }: OpenRecord): number | undefined {
     const { timeoutMs, approvalTimeoutMs } = this.timeouts;
     const longest = Math.max(timeoutMs, ...Object.values(steps).map((step) => step.timeoutMs));

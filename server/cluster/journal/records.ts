@@ -1,17 +1,20 @@
-import type { ServerFrame, ToolResult } from "../../../protocol/frames.js";
-import type { Outcome, Ran } from "../../../protocol/outcome.js";
+import type { ToolResult } from "../../../protocol/frames.js";
+import type { Ran } from "../../../protocol/outcome.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
 import type { Value } from "../../../protocol/value.js";
+import type { Terms } from "../../hook/authorization.js";
 import type { Call } from "../../hook/call.js";
+import type { Purpose } from "../../hook/delivery.js";
+import { turnKey } from "../../pipeline/recorder.js";
 import type { RecordKey } from "../../store/store.js";
 
 // These shapes are stored. A later release must read them, so fields may be added but never changed.
 
-/** What was sent on a call's behalf: the call itself, or one of the errands before it. */
-export type Purpose = "call" | "prepare" | "approve";
+/** What was sent on a call's behalf: the call itself, or a request to prepare or approve it. */
+export type StepName = "call" | Purpose;
 
 export interface Step {
-  /** Tells one errand from another of the same purpose. */
+  /** Tells one request from another of the same purpose. */
   about: string;
   timeoutMs: number;
   tickets: { listener: string; ticket: string }[];
@@ -29,10 +32,10 @@ export interface OpenRecord {
     position: number;
     args: Value;
     fingerprint: string;
-    /** Its id, name and arguments, as recorded, would not make the same call again. */
+    /** Left out of `unfinishedTurns`, because the recorded id, name and arguments would not make the same call. */
     unlisted?: boolean | undefined;
   };
-  steps: Partial<Record<Purpose, Step>>;
+  steps: Partial<Record<StepName, Step>>;
   /** The call as it was let through. Set while it may be running. */
   started?:
     | {
@@ -41,7 +44,7 @@ export interface OpenRecord {
         spec: ToolSpec;
         /** Only where a hook or a person changed them. */
         args?: Value | undefined;
-        terms?: ServerFrame<"ToolCallForward">["terms"];
+        terms?: Terms;
         notes?: string[] | undefined;
         approvedBy?: Call["approvedBy"];
         grantOnOffer?: string | undefined;
@@ -51,22 +54,8 @@ export interface OpenRecord {
     | undefined;
 }
 
-/** In the table `calls`. */
-export interface OutcomeRecord {
-  fingerprint: string;
-  outcome: Outcome;
-}
-
 /** In the table `replies`: a result that came while no server was waiting for it. */
 export type ReplyRecord = ToolResult;
-
-const turnKey = (call: Call): string => JSON.stringify([call.options.turnId, call.key]);
-
-export const outcomeKey = (call: Call): RecordKey => ({
-  table: "calls",
-  scope: call.conversation.id,
-  key: turnKey(call),
-});
 
 export const openKey = (call: Call, own: string): RecordKey => ({
   table: "open",
@@ -74,7 +63,11 @@ export const openKey = (call: Call, own: string): RecordKey => ({
   key: call.options.turnId === undefined ? own : turnKey(call),
 });
 
-export const replyKey = (scope: string, key: string): RecordKey => ({ table: "replies", scope, key });
+export const replyKey = (conversationId: string, ticket: string): RecordKey => ({
+  table: "replies",
+  scope: conversationId,
+  key: ticket,
+});
 
 /** A holder is `<node>/<call>/<version>`, or starts with `none/` once its server has given the record up. */
 export const nodeOf = (holder: string | undefined): string => holder?.split("/")[0] ?? "";

@@ -1,8 +1,8 @@
+import { boundedCache } from "../../../base/bounded-cache.js";
 import type { ErrorCode, Outcome } from "../../../protocol/outcome.js";
-import { BoundedMap } from "../../bounded-map.js";
 import type { Call } from "../../hook/call.js";
-import type { Hub } from "../../hook/hub.js";
 import { fail } from "../../hook/outcomes.js";
+import type { Router } from "../../hook/router.js";
 import type { Stage } from "../stage.js";
 import type { BreakerOptions } from "./options.js";
 
@@ -12,7 +12,7 @@ type Circuit =
 
 const FAILURES = new Set<ErrorCode>(["timeout", "tool_error", "invalid_result", "unavailable"]);
 
-/** A tool that says one of these is working: the fault is in the call. */
+/** A tool that fails with one of these categories is working: the fault is in the call. */
 const CALLERS_FAULT = new Set<string | undefined>([
   "not_found",
   "invalid_input",
@@ -29,23 +29,28 @@ const CALLERS_FAULT = new Set<string | undefined>([
   "not_empty",
 ]);
 
+const probes = new WeakSet<Call>();
+
+/** Whether the call was let through an open circuit, to see if the tool has recovered. */
+export const isProbe = (call: Call): boolean => probes.has(call);
+
 function healthOf({ error }: Outcome): "good" | "bad" | "unknown" {
   if (!error) return "good";
   return FAILURES.has(error.code) && !CALLERS_FAULT.has(error.category) ? "bad" : "unknown";
 }
 
 /** Circuits belong to one conversation, so that no tenant can open another's. */
-function keysOf(hub: Hub, call: Call): string[] {
+function keysOf(router: Router, call: Call): string[] {
   const { conversation, spec } = call;
-  const listener = call.tool.local ? undefined : hub.router.executor(conversation, spec.name, call.options.listener);
-  const executor = [conversation.id, listener?.link.subject, listener?.name ?? listener?.id];
+  const listener = call.tool.local ? undefined : router.executor(conversation, spec.name, call.options.listener);
+  const executor = [conversation.id, listener?.peer.subject, listener?.name ?? listener?.id];
   const keys = [JSON.stringify([...executor, "tool", spec.name])];
   return spec.source === undefined ? keys : [...keys, JSON.stringify([...executor, "source", spec.source])];
 }
 
 /** Refuses calls to a tool, or to a whole source of tools, that keeps failing, and lets one through now and then. */
-export function breaker(hub: Hub, options: Required<BreakerOptions>): Stage {
-  const circuits = new BoundedMap<string, Circuit>({ maxEntries: 200_000, maxAgeMs: options.maxOpenMs + 3_600_000 });
+export function breaker(router: Router, options: Required<BreakerOptions>): Stage {
+  const circuits = boundedCache<string, Circuit>({ maxEntries: 200_000, maxAgeMs: options.maxOpenMs + 3_600_000 });
   const open = (key: string, ms: number): void => {
     const openMs = Math.min(ms, options.maxOpenMs);
     circuits.set(key, { state: "open", until: performance.now() + openMs, openMs, probing: false });
@@ -66,7 +71,7 @@ export function breaker(hub: Hub, options: Required<BreakerOptions>): Stage {
 
   return async (call, next) => {
     if (call.spec.interactive) return next(call);
-    const keys = keysOf(hub, call);
+    const keys = keysOf(router, call);
     const found = keys.map((key) => circuits.get(key));
     const opened = found.filter((circuit) => circuit?.state === "open");
     const waits = found.map((circuit) => {
@@ -80,7 +85,7 @@ export function breaker(hub: Hub, options: Required<BreakerOptions>): Stage {
       return fail(call, "circuit_open", message, { retryAfterMs });
     }
     for (const circuit of opened) circuit.probing = true;
-    call.probe = opened.length > 0;
+    if (opened.length > 0) probes.add(call);
     let health: ReturnType<typeof healthOf> = "unknown";
     try {
       const outcome = await next(call);

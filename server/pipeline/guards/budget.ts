@@ -1,25 +1,25 @@
+import { boundedCache } from "../../../base/bounded-cache.js";
 import type { Failure } from "../../../protocol/outcome.js";
-import { BoundedMap } from "../../bounded-map.js";
 import type { Call } from "../../hook/call.js";
 import { fail } from "../../hook/outcomes.js";
 import { LONG_TTL_MS, type RecordKey, type Store } from "../../store/store.js";
-import { Place } from "../batch-order.js";
+import { placeOf } from "../batch/stages.js";
 import type { Stage } from "../stage.js";
 import type { BudgetOptions } from "./options.js";
 
 /** Rounding must not refuse a call that waited as long as it was told to. */
 const WHOLE_TOKEN = 1 - 1e-9;
 
-export const spentKey = (scope: string): RecordKey<"conversations"> => ({
+export const spentKey = (conversationId: string): RecordKey<"conversations"> => ({
   table: "conversations",
-  scope,
+  scope: conversationId,
   key: "calls",
 });
 
 /** Holds a conversation to so many calls a second, a turn and in all. The last two are kept in the store. */
 export function budget(store: Store, { perSecond, perTurn, perConversation }: BudgetOptions): Stage {
   // A bucket that has rested for a second is full, and so needs no entry.
-  const buckets = new BoundedMap<string, { tokens: number; at: number }>({ maxEntries: 1_000_000, maxAgeMs: 1000 });
+  const buckets = boundedCache<string, { tokens: number; at: number }>({ maxEntries: 1_000_000, maxAgeMs: 1000 });
   const batches = new WeakMap<object, number>();
 
   const overRate = (call: Call, rate: number): Failure | undefined => {
@@ -40,17 +40,15 @@ export function budget(store: Store, { perSecond, perTurn, perConversation }: Bu
     const { turnId } = owner.options;
     if (turnId !== undefined) {
       // A sub-agent names its turns itself, so its "1" is not its parent's.
-      const key = JSON.stringify([owner.scope?.childId, turnId]);
+      const key = JSON.stringify([owner.agent?.childId, turnId]);
       return store.increment({ table: "counters", scope: call.conversation.id, key }, 1);
     }
-    const turn = owner.place instanceof Place ? owner.place.order : owner;
+    const turn = placeOf(owner)?.order ?? owner;
     batches.set(turn, (batches.get(turn) ?? 0) + 1);
     return batches.get(turn) ?? 0;
   };
 
   return async (call, next) => {
-    // It was counted by the server that began on it.
-    if (call.recovered) return next(call);
     let refusal = perSecond === undefined ? undefined : overRate(call, perSecond);
     if (perTurn !== undefined) {
       const message = `This turn has made all the calls it may (perTurn = ${perTurn}). Make fewer at a time.`;

@@ -1,31 +1,41 @@
+import type { LRUCache } from "lru-cache";
+import { boundedCache } from "../../../base/bounded-cache.js";
 import { copyValue, sizeOf } from "../../../base/values.js";
 import type { Outcome } from "../../../protocol/outcome.js";
-import { BoundedMap } from "../../bounded-map.js";
-import { type Call, fingerprintOf } from "../../hook/call.js";
+import type { Call } from "../../hook/call.js";
+import { fingerprintOf } from "../../hook/fingerprint.js";
 import { fail } from "../../hook/outcomes.js";
-import { type BatchOrder, Place } from "../batch-order.js";
+import { wasPersonAsked } from "../approval/ask.js";
+import type { BatchOrder } from "../batch/order.js";
+import { placeOf } from "../batch/stages.js";
 import type { Settings } from "../settings.js";
+import { addNote } from "../shape/notes.js";
 import type { Stage } from "../stage.js";
 import type { LoopOptions } from "./options.js";
 
 interface Streak {
   result: string;
   count: number;
-  /** A check gave the result, not the tool or a person. Checking again is free, and the answer may have changed. */
+  /** The result came from a check, not from the tool or a person. Checking again costs nothing, and may give another. */
   free: boolean;
 }
 
-/** One conversation's, its sub-agents included: a write by any of them is news to all. */
-type Streaks = BoundedMap<string, Streak>;
+/** One conversation's streaks, with those of its sub-agents: a write by any of them can change results for all. */
+type Streaks = LRUCache<string, Streak>;
 
 const STREAKS_PER_CONVERSATION = 256;
-const REUSABLE = { maxEntries: 10_000, maxBytes: 64 * 1024 * 1024 };
+const REUSABLE = { maxEntries: 10_000, size: { max: 64 * 1024 * 1024, of: sizeOf } };
+
+const reused = new WeakSet<Call>();
+
+/** Whether the call was given the recent result of the same call, instead of being run. */
+export const wasReused = (call: Call): boolean => reused.has(call);
 
 /** Counts calls with the same tool, arguments and result. It warns, and then it refuses. */
 export class Loops {
-  readonly #conversations: BoundedMap<string, Streaks>;
-  /** Reads that are about to be refused. */
-  readonly #reusable: BoundedMap<string, Outcome>;
+  readonly #conversations: LRUCache<string, Streaks>;
+  /** The last results of reads whose next repeat would be refused. */
+  readonly #reusable: LRUCache<string, Outcome>;
   readonly #keys = new WeakMap<Call, string>();
   /** For each batch, by key, the calls that have been let through and have no outcome yet. */
   readonly #running = new WeakMap<BatchOrder, Map<string, Set<Promise<unknown>>>>();
@@ -34,8 +44,8 @@ export class Loops {
     private readonly settings: Settings,
     private readonly options: Required<LoopOptions>,
   ) {
-    this.#conversations = new BoundedMap({ maxEntries: 100_000, maxAgeMs: options.windowMs });
-    this.#reusable = new BoundedMap({ ...REUSABLE, maxAgeMs: options.windowMs });
+    this.#conversations = boundedCache({ maxEntries: 100_000, maxAgeMs: options.windowMs });
+    this.#reusable = boundedCache<string, Outcome>({ ...REUSABLE, maxAgeMs: options.windowMs });
   }
 
   /** Early on the way, so that calls which fail their checks are counted too. */
@@ -45,18 +55,18 @@ export class Loops {
     if (key !== undefined) this.#keys.set(call, key);
     const outcome = await next(call);
     // A write whose end is not known may have changed things too.
-    const mayHaveActed = outcome.ok ? !call.reused : outcome.error.ran === "maybe" && !call.spec.interactive;
+    const mayHaveActed = outcome.ok ? !wasReused(call) : outcome.error.ran === "maybe" && !call.spec.interactive;
     if (mayHaveActed && (!onlyReads(call) || call.spec.interactive)) this.#resetOthers(call);
-    if (key === undefined || call.reused || call.spec?.poller || saysNothing(outcome)) return outcome;
+    if (key === undefined || wasReused(call) || call.spec?.poller || saysNothing(outcome)) return outcome;
 
     const { error } = outcome;
     const result = fingerprintOf([error?.code, error?.message, outcome.output, outcome.content]);
     const before = this.#streak(call, key);
     const count = before?.result === result ? before.count + 1 : 1;
-    const free = error?.ran === "no" && (error.category === "trust_mode" || (!call.acted && call.askedMs === 0));
+    const free = error?.ran === "no" && (error.category === "trust_mode" || (!call.acted && !wasPersonAsked(call)));
     if (count > this.options.repeats && free) return this.#refuse(call);
     this.#remember(call, key, { result, count, free });
-    if (count > 1) call.notes = [...(call.notes ?? []), noteFor(count, this.options.repeats)];
+    if (count > 1) addNote(call, noteFor(count, this.options.repeats));
     return outcome;
   };
 
@@ -69,11 +79,11 @@ export class Loops {
       const streak = this.#streak(call, key);
       return streak && !streak.free ? streak.count : 0;
     };
-    // The same read many times over in one batch is a loop too, so those that could be one too many wait and see.
+    // Identical calls in one batch ("twins") are a loop too. A twin that could be one too many waits for the others.
     const twins = this.#twins(call, key);
     while (twins && twins.size > 0 && counted() + twins.size >= repeats) {
-      // A twin that is with a person has given up its slot, and will need one again.
-      call.place?.releaseSlot();
+      // A twin that waits for a person has given up its slot, and may need this call's.
+      placeOf(call)?.releaseSlot();
       const waited = await call.wait(twins.values().next().value);
       if ("ok" in waited) return waited;
     }
@@ -87,7 +97,7 @@ export class Loops {
     }
     const outcome = await next(call);
     const keep = reuseReads && outcome.ok && onlyReads(call) && counted() + (twins?.size ?? 1) >= repeats;
-    if (keep) this.#reusable.set(key, copyValue(outcome) as unknown as Outcome, sizeOf(outcome));
+    if (keep) this.#reusable.set(key, copyValue(outcome) as unknown as Outcome);
     else this.#reusable.delete(key);
     return outcome;
   };
@@ -102,9 +112,9 @@ export class Loops {
     this.#reusable.clear();
   }
 
-  #keyOf({ conversation, scope, options, name, args, problem }: Call): string {
+  #keyOf({ conversation, agent, options, name, args, problem }: Call): string {
     const tool = this.settings.canonical(name);
-    return fingerprintOf([conversation.id, scope?.childId, options.listener, tool, args, problem?.message]);
+    return fingerprintOf([conversation.id, agent?.childId, options.listener, tool, args, problem?.message]);
   }
 
   #streak(call: Call, key: string): Streak | undefined {
@@ -114,26 +124,27 @@ export class Loops {
   #remember({ conversation }: Call, key: string, streak: Streak): void {
     const streaks: Streaks =
       this.#conversations.get(conversation.id) ??
-      new BoundedMap({ maxEntries: STREAKS_PER_CONVERSATION, maxAgeMs: this.options.windowMs });
+      boundedCache({ maxEntries: STREAKS_PER_CONVERSATION, maxAgeMs: this.options.windowMs });
     streaks.set(key, streak);
     this.#conversations.set(conversation.id, streaks);
   }
 
-  /** A write, or a person's answer, may have changed what any call gives. It is no news to the call that made it. */
+  /** A write, or a person's answer, may have changed what any call gives. The writer's own streak goes on. */
   #resetOthers(call: Call): void {
     let outermost = call;
     while (outermost.parent) outermost = outermost.parent;
     const own = this.#keys.get(outermost);
     const streaks = this.#conversations.get(call.conversation.id);
-    for (const [key] of streaks?.entries() ?? []) {
+    for (const key of [...(streaks?.keys() ?? [])]) {
       if (key === own) continue;
       streaks?.delete(key);
       this.#reusable.delete(key);
     }
   }
 
-  #twins({ place }: Call, key: string): Set<Promise<unknown>> | undefined {
-    if (!(place instanceof Place)) return undefined;
+  #twins(call: Call, key: string): Set<Promise<unknown>> | undefined {
+    const place = placeOf(call);
+    if (!place) return undefined;
     const batch = this.#running.get(place.order) ?? new Map<string, Set<Promise<unknown>>>();
     const twins = batch.get(key) ?? new Set();
     this.#running.set(place.order, batch.set(key, twins));
@@ -144,11 +155,11 @@ export class Loops {
     const recent = this.#reusable.get(key);
     this.#reusable.delete(key);
     if (!recent) return undefined;
-    call.reused = true;
-    call.notes = [
-      ...(call.notes ?? []),
+    reused.add(call);
+    addNote(
+      call,
       "Reused: this is the recent result of the same call, which was not run again. The next will be refused.",
-    ];
+    );
     return { ...recent, callId: call.id, name: call.name };
   }
 
@@ -158,7 +169,7 @@ export class Loops {
   }
 }
 
-const onlyReads = (call: Call): boolean => (call.terms?.effect ?? call.spec.effect) === "read";
+const onlyReads = (call: Call): boolean => call.effect === "read";
 
 /** Whether a failure tells nothing of what the call would give. */
 function saysNothing({ error }: Outcome): boolean {

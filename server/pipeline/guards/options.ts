@@ -1,4 +1,4 @@
-import { checkDuration, checkFlag, checkKeys, checkRange } from "../../../base/options.js";
+import { checkAtMost, checkDuration, checkFlag, checkKeys, countFrom, readGroup } from "../../../base/options.js";
 import { isRecord } from "../../../protocol/value.js";
 
 /** Repeats a call whose failure is retryable, if its tool is idempotent or it did not run. */
@@ -76,48 +76,45 @@ export function readGuards(given: GuardOptions | "recommended" = {}): Guards {
   }
   const timeouts = options.timeouts && new Map(Object.entries(options.timeouts));
   for (const [category, ms] of timeouts ?? []) checkDuration(`guards.timeouts.${category}`, ms);
-  const unlimited = { perSecond: undefined, perTurn: undefined, perConversation: undefined };
   return {
-    retry: withDefaults("guards.retry", options.retry, {
-      retries: 2,
-      minDelayMs: 200,
-      maxDelayMs: 3000,
-      maxRetryAfterMs: 60_000,
-    }),
-    breaker: withDefaults("guards.breaker", options.breaker, { failures: 7, minOpenMs: 5000, maxOpenMs: 120_000 }),
-    loops: withDefaults<Required<LoopOptions>>("guards.loops", options.loops, {
-      repeats: 3,
-      reuseReads: false,
-      windowMs: 30 * 60_000,
-    }),
-    budget: withDefaults<BudgetOptions>("guards.budget", options.budget, unlimited),
+    retry: readRetry(options.retry),
+    breaker: readBreaker(options.breaker),
+    loops: readGroup<Required<LoopOptions>>(
+      "guards.loops",
+      options.loops,
+      { repeats: 3, reuseReads: false, windowMs: 30 * 60_000 },
+      { repeats: countFrom(1), reuseReads: checkFlag, windowMs: checkDuration },
+    ),
+    budget: readGroup<BudgetOptions>(
+      "guards.budget",
+      options.budget,
+      {},
+      { perSecond: countFrom(1), perTurn: countFrom(1), perConversation: countFrom(1) },
+    ),
     timeouts,
   };
 }
 
-/** Reads an option that is off, on, or on with some numbers changed. */
-export function withDefaults<T extends object>(
-  owner: string,
-  given: boolean | Partial<T> | undefined,
-  defaults: T,
-): T | undefined {
-  if (given === undefined || given === false) return undefined;
-  if (given === true) return defaults;
-  checkKeys(owner, given, Object.keys(defaults));
-  const set = Object.entries(given).filter(([, value]) => value !== undefined);
-  for (const [name, value] of set) {
-    if (typeof defaults[name as keyof T] === "boolean") checkFlag(`${owner}.${name}`, value);
-    else if (name.endsWith("Ms")) checkDuration(`${owner}.${name}`, value as number);
-    else {
-      checkRange(`${owner}.${name}`, value as number, name === "retries" ? 0 : 1);
-      if (!Number.isInteger(value)) throw new RangeError(`${owner}.${name} must be a whole number, not ${value}.`);
-    }
-  }
-  const merged = { ...defaults, ...Object.fromEntries(set) };
-  for (const [name, value] of set) {
-    const ceiling = name.replace(/^min/, "max");
-    if (Number(value) > Number(merged[ceiling]))
-      throw new RangeError(`${owner}.${name} is ${value}, which is over ${ceiling} (${merged[ceiling]}).`);
-  }
-  return merged;
+function readRetry(given: GuardOptions["retry"]): Guards["retry"] {
+  const retry = readGroup(
+    "guards.retry",
+    given,
+    { retries: 2, minDelayMs: 200, maxDelayMs: 3000, maxRetryAfterMs: 60_000 },
+    { retries: countFrom(0), minDelayMs: checkDuration, maxDelayMs: checkDuration, maxRetryAfterMs: checkDuration },
+  );
+  if (retry && typeof given === "object")
+    checkAtMost("guards.retry.minDelayMs", given.minDelayMs, "maxDelayMs", retry.maxDelayMs);
+  return retry;
+}
+
+function readBreaker(given: GuardOptions["breaker"]): Guards["breaker"] {
+  const breaker = readGroup(
+    "guards.breaker",
+    given,
+    { failures: 7, minOpenMs: 5000, maxOpenMs: 120_000 },
+    { failures: countFrom(1), minOpenMs: checkDuration, maxOpenMs: checkDuration },
+  );
+  if (breaker && typeof given === "object")
+    checkAtMost("guards.breaker.minOpenMs", given.minOpenMs, "maxOpenMs", breaker.maxOpenMs);
+  return breaker;
 }

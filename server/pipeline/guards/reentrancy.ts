@@ -8,7 +8,7 @@ const MAX_DEPTH = 64;
 export const reentrancy: Stage = (call, next) => {
   if (!call.parent) return next(call);
   const chain: string[] = [];
-  for (let link: Call | undefined = call; link; link = link.parent) chain.unshift(link.spec.name);
+  for (let caller: Call | undefined = call; caller; caller = caller.parent) chain.unshift(caller.spec.name);
   const circular = chain.indexOf(call.spec.name) < chain.length - 1;
   if (!circular && chain.length < MAX_DEPTH) return next(call);
   const fault = circular ? `"${call.spec.name}" would call itself` : `Calls would be nested ${MAX_DEPTH} deep`;

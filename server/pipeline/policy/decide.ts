@@ -45,8 +45,8 @@ export function decide(layers: readonly Layer[], facts: Facts, fits: NameTest): 
 }
 
 /**
- * Every reason why the layers would ask about a call, since a ruling names only the weightiest. A rule is known by what
- * it says rather than by its place, except that two predicates may have the same source.
+ * Every reason why the layers would ask about a call, since a ruling names only the strictest. A rule is identified by
+ * its content. One with a `when` is also identified by its place, since two functions may have the same source text.
  */
 export function groundsFor(layers: readonly Layer[], facts: Facts, fits: NameTest): string[] {
   const grounds = layers.flatMap(({ level, policy }) => {

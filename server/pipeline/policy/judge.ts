@@ -2,75 +2,126 @@ import type { Prepared } from "../../../base/approval.js";
 import type { Effect, Sensitivity } from "../../../protocol/tool.js";
 import { worstEffect } from "../../../protocol/trust.js";
 import type { Call } from "../../hook/call.js";
+import type { Store } from "../../store/store.js";
+import type { Audit } from "../audit.js";
 import { infoOf } from "../call-info.js";
-import type { PipelineContext } from "../context.js";
-import { deny } from "../offer.js";
+import type { Settings } from "../settings.js";
 import type { Stage } from "../stage.js";
-import { readTaint, tracksTaint } from "../taint.js";
 import { decide, type Facts, groundsFor, type Layer, overruled, type Ruling } from "./decide.js";
+import { readTaint, tracksTaint } from "./taint.js";
 
-/** The policies on one call, as they stand at this moment. */
+/** The policies on one call, as they stood when they were read. */
 export class Judge {
-  readonly #layers: readonly Layer[];
+  readonly layers: readonly Layer[];
+  /** The call's `waitCount` when the policies were read. */
+  readonly readAt: number;
+  /** The least effect that the policies take any call of this tool to have. */
   readonly #floor: Effect;
   #taint: Sensitivity = "public";
+  #usualRuling: Ruling | undefined;
 
   constructor(
-    private readonly context: PipelineContext,
+    private readonly settings: Settings,
     private readonly call: Call,
   ) {
-    const { settings } = context;
-    this.#layers = settings.layers(call.conversation.id, call.scope);
-    this.#floor = overruled(this.#layers, call.tool.spec, settings.fits).floor;
+    this.layers = settings.layers(call.conversation.id, call.agent);
+    this.readAt = call.waitCount;
+    this.#floor = overruled(this.layers, call.tool.spec, settings.fits).floor;
   }
 
-  /** A judge that also knows the conversation's taint, where that matters. */
-  static async informed(context: PipelineContext, call: Call): Promise<Judge> {
-    const judge = new Judge(context, call);
-    if (call.spec.outbound && tracksTaint(judge.#layers))
-      judge.#taint = await readTaint(context.store, call.conversation.id);
-    return judge;
+  /** Whether the rulings depend on the conversation's taint. */
+  get needsTaint(): boolean {
+    return this.call.spec.outbound === true && tracksTaint(this.layers);
   }
 
-  /** What is assumed of a call that has not been prepared. */
-  get usual(): Prepared {
-    return { effect: worstEffect(this.call.spec.effect, this.#floor) };
+  learnTaint(taint: Sensitivity): void {
+    this.#taint = taint;
+    this.#usualRuling = undefined;
   }
 
-  /** The executor's word, as far as it is believed. */
+  /** The executor's description of the call, with its effect raised to what the policies insist on. */
   believed(prepared: Prepared): Prepared {
-    const least = this.call.spec.prepares ? this.#floor : this.usual.effect;
+    const least = this.call.spec.prepares ? this.#floor : this.#usualEffect;
     return { ...prepared, effect: worstEffect(prepared.effect, least) };
   }
 
   rule(prepared: Prepared): Ruling {
-    return decide(this.#layers, this.#facts(prepared), this.context.settings.fits);
+    return decide(this.layers, this.#facts(prepared), this.settings.fits);
   }
 
   grounds(prepared: Prepared): string[] {
-    return groundsFor(this.#layers, this.#facts(prepared), this.context.settings.fits);
+    return groundsFor(this.layers, this.#facts(prepared), this.settings.fits);
+  }
+
+  /** The ruling if the call turns out as harmless as a call of its tool can be. */
+  get best(): Ruling {
+    return this.call.spec.prepares ? this.rule({ effect: this.#floor }) : this.#ruleOnUsual();
+  }
+
+  /** The ruling if the call turns out as harmful as a call of its tool can be. */
+  get worst(): Ruling {
+    return this.call.spec.prepares ? this.rule({ effect: "destructive", caution: "unknown" }) : this.#ruleOnUsual();
+  }
+
+  /** The effect of every call of a tool that does not prepare. */
+  get #usualEffect(): Effect {
+    return worstEffect(this.call.spec.effect, this.#floor);
+  }
+
+  #ruleOnUsual(): Ruling {
+    this.#usualRuling ??= this.rule({ effect: this.#usualEffect });
+    return this.#usualRuling;
   }
 
   #facts(prepared: Prepared): Facts {
     return { call: infoOf(this.call), prepared, taint: this.#taint };
   }
+}
 
-  /** The ruling on the most harmless call that this could turn out to be. */
-  get best(): Ruling {
-    return this.rule(this.call.spec.prepares ? { effect: this.#floor } : this.usual);
+/** Gives the stages one reading of the policies for each call, and a new reading once the call has waited. */
+export class Judges {
+  readonly #judges = new WeakMap<Call, Judge>();
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly store: Store,
+  ) {}
+
+  /** False if no policy or filter is set for the call, which then needs no judge. */
+  applyTo(call: Call): boolean {
+    return !this.settings.isPlain(call.conversation.id, call.agent);
   }
 
-  /** And on the least. */
-  get worst(): Ruling {
-    return this.rule(this.call.spec.prepares ? { effect: "destructive", caution: "unknown" } : this.usual);
+  of(call: Call): Judge {
+    const known = this.#judges.get(call);
+    if (known?.readAt === call.waitCount) return known;
+    const judge = new Judge(this.settings, call);
+    this.#judges.set(call, judge);
+    return judge;
+  }
+
+  /** The call's judge, which also knows the conversation's taint where that matters. */
+  async informed(call: Call): Promise<Judge> {
+    const judge = this.of(call);
+    if (judge.needsTaint) judge.learnTaint(await readTaint(this.store, call.conversation.id));
+    return judge;
+  }
+
+  /** Drops the reading, after a wait for a client or a person, which `call.waitCount` does not count. */
+  expire(call: Call): void {
+    this.#judges.delete(call);
+  }
+
+  tracksTaint(call: Call): boolean {
+    return this.applyTo(call) && tracksTaint(this.of(call).layers);
   }
 }
 
 /** Denies what the policies deny whatever the call's effect, before it costs a round trip or counts against a guard. */
-export function denyEarly(context: PipelineContext): Stage {
+export function denyEarly(judges: Judges, audit: Audit): Stage {
   return (call, next) => {
-    if (context.settings.isPlain(call.conversation.id, call.scope)) return next(call);
-    const { best } = new Judge(context, call);
-    return best.verdict === "deny" ? deny(context, call, best) : next(call);
+    if (!judges.applyTo(call)) return next(call);
+    const { best } = judges.of(call);
+    return best.verdict === "deny" ? audit.deny(call, best) : next(call);
   };
 }

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import picomatch from "picomatch";
-import { BoundedMap } from "../../bounded-map.js";
+import { boundedCache } from "../../../base/bounded-cache.js";
 
 /** No file system takes a longer path, and matching is not linear. */
 const MAX_PATH_CHARS = 4096;
@@ -30,7 +30,7 @@ const normalGlob = (glob: string): string =>
 /** Whether a normal path is known to lie under the client's root. */
 const isInside = (path: string): boolean => !/^(\/|~|\.\.(\/|$)|[A-Za-z]:)/.test(path);
 
-const matchers = new BoundedMap<string, (path: string) => boolean>({ maxEntries: 10_000 });
+const matchers = boundedCache<string, (path: string) => boolean>({ maxEntries: 10_000 });
 
 function matcher(glob: string, nocase: boolean): (path: string) => boolean {
   const key = `${nocase}${glob}`;

@@ -1,4 +1,4 @@
-import { checkFunction, checkKeys, checkTrust } from "../../../base/options.js";
+import { checkChoice, checkFunction, checkKeys, checkTrust, isText } from "../../../base/options.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
 import { EFFECTS, SENSITIVITIES } from "../../../protocol/tool-schema.js";
 import type { TrustMode } from "../../../protocol/trust.js";
@@ -75,8 +75,6 @@ export function checkPolicy(policy: Policy): void {
   }
 }
 
-const isText = (value: unknown): boolean => typeof value === "string" && value !== "";
-
 function checkRule(owner: string, rule: Rule): void {
   if (typeof rule === "string") return checkPatterns(owner, rule);
   checkKeys(owner, rule, ["tool", "paths", "when", "id", "reason"]);
@@ -94,9 +92,4 @@ function checkRule(owner: string, rule: Rule): void {
 function checkPatterns(owner: string, patterns: string | readonly string[]): void {
   if ([patterns].flat().every((pattern) => isText(pattern) && /^[\w*.:/-]+$/.test(pattern))) return;
   throw new TypeError(`${owner} must be a tool's name, or a pattern in which * stands for any characters.`);
-}
-
-function checkChoice(option: string, value: unknown, choices: readonly unknown[]): void {
-  if (value !== undefined && !choices.includes(value))
-    throw new TypeError(`${option} must be ${choices.join(" or ")}.`);
 }

@@ -1,12 +1,12 @@
+import { errorFields, type Logger } from "../../../base/log.js";
 import type { Block } from "../../../protocol/content.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 import type { Call } from "../../hook/call.js";
 import { fail, textOfBlocks } from "../../hook/outcomes.js";
-import { errorFields, type Logger } from "../../log.js";
 import { type CallIdentity, identityOf } from "../call-info.js";
 import { after, type Stage } from "../stage.js";
 import { excerpt } from "./excerpt.js";
-import { READ_RESULT, type Spool } from "./spool.js";
+import { clearNotes, notesOf } from "./notes.js";
 
 /** Shortens a result's text to `maxChars`. If it throws, is too slow or gives more, the built-in excerpt is used. */
 export type Compress = (
@@ -17,31 +17,31 @@ export type Compress = (
 export interface Shaping {
   maxResultChars: number;
   compress: Compress | undefined;
-  spool: Spool | undefined;
+  spool: { keep(conversationId: string, text: string): string | undefined } | undefined;
   log: Logger;
 }
 
+export const DEFAULT_RESULT_CHARS = 30_000;
+export const READ_RESULT = "read_result";
 const COMPRESS_TIMEOUT_MS = 30_000;
 
 /** Makes what the model reads: well-formed, within `maxResultChars`, and with the notes that stages have left. */
 export function shape(shaping: Shaping): Stage {
   return (call, next) =>
     after(next(call), (outcome) => {
-      if (call.attempts !== undefined) outcome.attempts = call.attempts;
-      if (call.reused) outcome.reused = true;
-      const fine = !call.notes && outcome.text.length <= shaping.maxResultChars && outcome.text.isWellFormed();
+      const fine = !notesOf(call) && outcome.text.length <= shaping.maxResultChars && outcome.text.isWellFormed();
       return fine ? outcome : reshape(shaping, call, outcome);
     });
 }
 
 function reshape(shaping: Shaping, call: Call, outcome: Outcome): Outcome | Promise<Outcome> {
   const { maxResultChars, compress, spool } = shaping;
-  const notes = (call.notes ?? [])
+  const notes = (notesOf(call) ?? [])
     .map((note) => `[${note}]`)
     .join("\n")
     .slice(0, maxResultChars / 2)
     .toWellFormed();
-  call.notes = undefined;
+  clearNotes(call);
   const room = Math.floor(maxResultChars) - (notes ? notes.length + 1 : 0);
   const finish = (blocks: Block[]): Outcome => {
     const content: Block[] = notes ? [...blocks, { type: "text", text: notes }] : blocks;

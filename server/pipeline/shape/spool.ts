@@ -1,8 +1,12 @@
+import type { LRUCache } from "lru-cache";
 import { nanoid } from "nanoid";
+import { boundedCache } from "../../../base/bounded-cache.js";
+import { defineTool } from "../../../base/define-tool.js";
+import { checkDuration, countFrom } from "../../../base/options.js";
+import type { Tool } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
-import { BoundedMap } from "../../bounded-map.js";
-import { defineTool, type ServerTool } from "../../server-tool.js";
 import { lineAround, pieceEnd } from "./boundary.js";
+import { READ_RESULT } from "./shape.js";
 
 /** How much of the results that were cut is kept whole, in this server's memory. The oldest make room. */
 export interface SpoolOptions {
@@ -15,7 +19,7 @@ export interface SpoolOptions {
 }
 
 export const SPOOL_DEFAULTS = { maxChars: 256 * 2 ** 20, maxCharsPerConversation: 32 * 2 ** 20, ttlMs: 3_600_000 };
-export const READ_RESULT = "read_result";
+export const SPOOL_OPTIONS = { maxChars: countFrom(1), maxCharsPerConversation: countFrom(1), ttlMs: checkDuration };
 
 /** For the line that says how to go on, and a note from the loop guard. */
 const FOOTER_CHARS = 250;
@@ -30,22 +34,24 @@ interface ReadResultArgs {
 
 /** The full text of results that were cut, for the model to page through and search. */
 export class Spool {
-  readonly #conversations: BoundedMap<string, BoundedMap<string, string>>;
+  readonly #conversations: LRUCache<string, LRUCache<string, string>>;
 
   constructor(private readonly options: Required<SpoolOptions>) {
-    this.#conversations = new BoundedMap({ maxEntries: 100_000, maxBytes: options.maxChars, maxAgeMs: options.ttlMs });
+    const size = { max: options.maxChars, of: (texts: LRUCache<string, string>) => texts.calculatedSize };
+    this.#conversations = boundedCache({ maxEntries: 100_000, maxAgeMs: options.ttlMs, size });
   }
 
   /** Returns the text's id, or nothing if it is too large to keep. */
   keep(conversationId: string, text: string): string | undefined {
     const { maxChars, maxCharsPerConversation, ttlMs } = this.options;
-    const maxBytes = Math.min(maxChars, maxCharsPerConversation);
-    if (text.length > maxBytes) return undefined;
+    const size = { max: Math.min(maxChars, maxCharsPerConversation), of: (kept: string) => kept.length };
+    if (text.length > size.max) return undefined;
     const texts =
-      this.#conversations.get(conversationId) ?? new BoundedMap({ maxEntries: 10_000, maxBytes, maxAgeMs: ttlMs });
+      this.#conversations.get(conversationId) ?? boundedCache({ maxEntries: 10_000, maxAgeMs: ttlMs, size });
     const id = `result_${nanoid(10)}`;
-    texts.set(id, text, text.length);
-    this.#conversations.set(conversationId, texts, texts.bytes);
+    texts.set(id, text);
+    this.#conversations.delete(conversationId);
+    this.#conversations.set(conversationId, texts);
     return id;
   }
 
@@ -57,8 +63,8 @@ export class Spool {
     this.#conversations.clear();
   }
 
-  /** Its pages fit inside `maxResultChars`, so they are never cut or spooled themselves. */
-  tool(maxResultChars: number): ServerTool {
+  /** The `read_result` tool. Its pages fit inside `maxResultChars`, so they are never cut or spooled themselves. */
+  tool(maxResultChars: number): Tool<ReadResultArgs> {
     const room = Math.floor(maxResultChars) - FOOTER_CHARS;
     return defineTool<ReadResultArgs>({
       name: READ_RESULT,
@@ -76,7 +82,7 @@ export class Spool {
       },
       effect: "read",
       run: ({ id, offset = 0, search }, { conversationId }) => {
-        const text = this.#conversations.get(conversationId)?.get(id);
+        const text = this.#conversations.peek(conversationId)?.peek(id);
         if (text === undefined) {
           throw new ToolError("No result with that id is held; it may have expired. Run the call again.", {
             category: "not_found",

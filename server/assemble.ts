@@ -1,0 +1,134 @@
+import { readLogger } from "../base/log.js";
+import { readGroup } from "../base/options.js";
+import { CallEvents } from "./call-events.js";
+import { Cluster } from "./cluster/cluster.js";
+import type { ConversationParts } from "./conversation.js";
+import { Conversation } from "./conversation.js";
+import { EventBus } from "./events.js";
+import { Extensions } from "./extensions.js";
+import type { HookOwner } from "./hook/hook.js";
+import { Hook } from "./hook/hook.js";
+import type { ToolServerOptions } from "./options.js";
+import { Audit } from "./pipeline/audit.js";
+import { readGuards } from "./pipeline/guards/options.js";
+import { Pipeline } from "./pipeline/pipeline.js";
+import { memoryRecorder } from "./pipeline/recorder.js";
+import { Settings } from "./pipeline/settings.js";
+import { DEFAULT_RESULT_CHARS } from "./pipeline/shape/shape.js";
+import { SPOOL_DEFAULTS, SPOOL_OPTIONS, Spool } from "./pipeline/shape/spool.js";
+import { Timeouts } from "./pipeline/timeouts.js";
+import { memoryStore } from "./store/memory.js";
+import { Authenticator } from "./transport/authenticator.js";
+import { Endpoint } from "./transport/endpoint.js";
+import { Exposure } from "./transport/exposure.js";
+import type { MessageSink } from "./transport/receive.js";
+import { Receiver } from "./transport/receive.js";
+import { Sessions } from "./transport/sessions.js";
+import { Transport } from "./transport/transport.js";
+
+/** A server's parts. */
+export interface ServerParts extends ConversationParts {
+  extensions: Extensions;
+  transport: Transport;
+  endpoint: Endpoint;
+  close(): Promise<void>;
+}
+
+/** Builds a server's parts from the bottom layer up, giving each what it needs of those before it. */
+export function assemble(options: ToolServerOptions): ServerParts {
+  const { resumeWindowMs = 0, heartbeatMs = 15_000, maxResultChars = DEFAULT_RESULT_CHARS } = options;
+  const log = readLogger(options.logger);
+  const closed = new AbortController();
+  const events = new EventBus(log);
+  const callEvents = new CallEvents(events, options.telemetry);
+  const store = options.store ?? memoryStore();
+  const hook = new Hook(options, {
+    socketsHoldProcess: true,
+    emit: events.emit.bind(events) as HookOwner["emit"],
+    callChanged: (call, outcome) => callEvents.changed(call, outcome),
+  });
+  const { limits, registry, replies, watchers } = hook;
+
+  const authenticator = new Authenticator(options.secret, options.authenticate, log);
+  const exposure = new Exposure(options, authenticator.open);
+  const sessions = new Sessions(hook, resumeWindowMs);
+  const timeouts = new Timeouts(options);
+  const cluster = store.durable
+    ? new Cluster({ hook, store, sessions, authenticator, timeouts, heartbeatMs, events })
+    : undefined;
+
+  const messages = messageSink(events, cluster);
+  const receiver = new Receiver({ limits, registry, replies, watchers, authenticator, messages, others: cluster });
+  const transport = new Transport({ hook, sessions, receiver, authenticator, heartbeatMs, others: cluster });
+  const endpoint = new Endpoint(transport, exposure);
+
+  const settings = new Settings(options.aliases);
+  settings.server.setPolicy(options.policy);
+  const spooling = readGroup("spool", options.spool, SPOOL_DEFAULTS, SPOOL_OPTIONS);
+  const spool = spooling && new Spool(spooling);
+  const pipeline = new Pipeline({
+    hook,
+    settings,
+    timeouts,
+    store,
+    guards: readGuards(options.guards),
+    shaping: { maxResultChars, compress: options.compress, spool, log },
+    recorder: cluster?.journaling ?? memoryRecorder(store, hook.forwarder),
+    audit: new Audit(events),
+    approve: options.approve,
+    includeContent: callEvents.includeContent,
+    closed: closed.signal,
+    conversationWithin: (call) => new Conversation(call.conversation.id, parts, { agent: call.agent, parent: call }),
+  });
+
+  const extensions = new Extensions(hook.catalog, settings, log);
+  if (spool) extensions.addTool(spool.tool(maxResultChars));
+  for (const tool of options.tools ?? []) extensions.addTool(tool);
+  for (const hooks of [options.hooks ?? []].flat()) extensions.addHooks(hooks);
+
+  const closeCalls = async (): Promise<void> => {
+    closed.abort();
+    await hook.close();
+    await extensions.close();
+    await cluster?.close();
+    await store.close();
+    for (const part of [settings, events, callEvents, pipeline.loops, spool]) part?.clear();
+  };
+  const parts: ServerParts = {
+    hook,
+    store,
+    settings,
+    pipeline,
+    spool,
+    cluster,
+    events,
+    callEvents,
+    extensions,
+    transport,
+    endpoint,
+    closed: closed.signal,
+    async close() {
+      cluster?.beginClosing();
+      transport.close();
+      await Promise.all([closeCalls(), endpoint.close()]);
+    },
+  };
+  cluster?.start();
+  return parts;
+}
+
+/** A client's messages are events here, and on the other servers that follow its conversation. */
+function messageSink(events: EventBus, cluster: Cluster | undefined): MessageSink {
+  return {
+    message(from, data) {
+      const { conversationId, info: listener } = from;
+      cluster?.tellFollowers(from, "message", { listener, data });
+      events.emit("message", { conversationId, listener, data });
+    },
+    messageGap(from, missed) {
+      const { conversationId, info: listener } = from;
+      cluster?.tellFollowers(from, "messageGap", { listener, missed });
+      events.emit("messageGap", { conversationId, listener, missed });
+    },
+  };
+}

@@ -1,0 +1,257 @@
+import { errorFields } from "../../../base/log.js";
+import type { Failure, Outcome } from "../../../protocol/outcome.js";
+import { isIdempotent } from "../../../protocol/tool.js";
+import type { Call } from "../../hook/call.js";
+import { acknowledge, type Delivery } from "../../hook/delivery.js";
+import type { Forwarder } from "../../hook/forwarder.js";
+import type { Listener } from "../../hook/listener.js";
+import { fail } from "../../hook/outcomes.js";
+import { changed, NO_RESULT, type Run } from "../../hook/pending.js";
+import type { ClientRequest } from "../../hook/request.js";
+import { UNRECORDED } from "../../hook/request.js";
+import { placeOf } from "../../pipeline/batch/stages.js";
+import type { Progress, Recorder } from "../../pipeline/recorder.js";
+import { mayHaveRun, type OutcomeRecord, outcomeKey, recorded, recordOf } from "../../pipeline/recorder.js";
+import type { Stage } from "../../pipeline/stage.js";
+import type { Timeouts } from "../../pipeline/timeouts.js";
+import type { Directory } from "../directory.js";
+import type { Peering } from "../peering.js";
+import { CallJournal } from "./call-journal.js";
+import { nodeOf, type OpenRecord, openKey, replyKey, stored } from "./records.js";
+
+/** How often a dispatch looks for the outcome of a call that another server is running. */
+const POLL_MS = { first: 10, most: 250 };
+
+interface JournalingParts extends Peering {
+  directory: Directory;
+  forwarder: Forwarder;
+  timeouts: Timeouts;
+}
+
+/** The recorder for a durable store: a call is recorded before it is forwarded, and its outcome before anyone is told. */
+export class Journaling implements Recorder {
+  readonly #journals = new WeakMap<Call, CallJournal>();
+  #made = 0;
+
+  constructor(private readonly parts: JournalingParts) {}
+
+  readonly stage: Stage = async (call, next) => {
+    const { store, timeouts, directory } = this.parts;
+    const position = placeOf(call)?.position ?? 0;
+    const own = `${this.parts.nodes.id}/${++this.#made}`;
+    const journal = new CallJournal(store, call, own, position, timeouts);
+    const hasTurn = call.options.turnId !== undefined;
+    let way: Run | Outcome = next;
+    try {
+      const following = directory.follow(call.conversation.id);
+      if (following) await following;
+      if (hasTurn) way = (await this.#claim(call, journal)) ?? (await this.#wayOf(call, journal, next));
+    } catch (error) {
+      this.#storeFailed(error, call);
+      // An inherited record is all that says that the call was sent, so it stays.
+      if (journal.takenOver) this.#leave(call, journal);
+      else this.#release(journal);
+      // Only the store could have said whether this turn has run the call before.
+      return fail(call, UNRECORDED.code, UNRECORDED.message, { ran: hasTurn ? "maybe" : "no" });
+    }
+    if (typeof way !== "function") return way;
+
+    this.#journals.set(call, journal);
+    let outcome: Outcome;
+    try {
+      outcome = await way(call);
+    } catch (error) {
+      this.#storeFailed(error, call);
+      outcome = fail(call, "unavailable", "The server failed while handling the call.", {
+        ran: call.acted ? "maybe" : "no",
+      });
+      // Recording this failure would put it in the place of a result that the client has, or will have.
+      if (hasTurn && (journal.takenOver || journal.record.started)) {
+        this.#leave(call, journal);
+        return outcome;
+      }
+    }
+    // Another server has the call. This waits for that server's outcome, and never goes down the chain again.
+    if (journal.lost && hasTurn && !call.acted && !call.interruption) return this.stage(call, unrecorded);
+    const overruled = hasTurn && store.bus && !outcome.ok && (await this.#overruled(call, journal, outcome));
+    return overruled || this.#close(call, journal, outcome);
+  };
+
+  async recall(call: Call, refusal: Failure): Promise<Outcome> {
+    const { store } = this.parts;
+    try {
+      const [open, outcome] = await Promise.all([store.get(openKey(call, "")), recorded(store, call)]);
+      return outcome ?? ((open as OpenRecord | undefined)?.started ? mayHaveRun(call, refusal) : refusal);
+    } catch {
+      return mayHaveRun(call, refusal);
+    }
+  }
+
+  park(call: Call, request: ClientRequest, listener?: Listener): Promise<Outcome> {
+    const { forwarder } = this.parts;
+    const journal = this.#journals.get(call);
+    if (!journal) return forwarder.park(call, request, listener);
+    request.beforeSend = (delivery) => journal.note(request, delivery);
+    return journal.park(request, (inherited) => forwarder.park(call, request, listener, inherited));
+  }
+
+  progressOf(call: Call): Progress {
+    return this.#journals.get(call)?.progress ?? "new";
+  }
+
+  beforeServerRun(call: Call): Promise<void> | undefined {
+    const journal = this.#journals.get(call);
+    return journal?.record.turn && journal.noteLocal(this.parts.timeouts.of(call));
+  }
+
+  argumentsEdited(call: Call): Promise<void> | undefined {
+    return this.#journals.get(call)?.noteEdit();
+  }
+
+  /** Makes the call this server's. Resolves with an outcome instead where it has one, or gets one from another server. */
+  async #claim(call: Call, journal: CallJournal): Promise<Outcome | undefined> {
+    const { store } = this.parts;
+    const { timeoutMs, approvalTimeoutMs } = this.parts.timeouts;
+    const giveUpAt = performance.now() + (call.options.timeoutMs ?? timeoutMs + approvalTimeoutMs);
+    await this.parts.retries.finish(retryKeyOf(call));
+    for (let pause = POLL_MS.first; ; pause = Math.min(pause * 2, POLL_MS.most)) {
+      // In this order, since a call that ends writes its outcome before it gives up its record.
+      const [held, known] = await Promise.all([journal.claim.write(journal.record), recorded(store, call)]);
+      if (known && held === true) this.#release(journal);
+      else if (known && held && held !== true) this.#tidy(journal, () => journal.claim.clear(held));
+      if (known || held === true) return known;
+      const record = held?.value as unknown as OpenRecord | undefined;
+      if (record && record.turn?.fingerprint !== call.fingerprint) return changed(call);
+      const node = nodeOf(held?.holder);
+      const left = record && (node === this.parts.nodes.id || !(await this.parts.nodes.isAlive(node)));
+      if (left && (await journal.takeOver(record, held?.holder))) return undefined;
+      const stopped = await this.#pause(call, pause, giveUpAt);
+      if (stopped) return stopped;
+    }
+  }
+
+  async #pause(call: Call, ms: number, giveUpAt: number): Promise<Failure | undefined> {
+    if (!call.interruption) await call.sleep(ms);
+    const late = {
+      code: "timeout",
+      message: "Another server is running this call, and it gave no result in time.",
+    } as const;
+    const stop = call.interruption ?? (performance.now() >= giveUpAt ? late : undefined);
+    return stop && fail(call, stop.code, stop.message, { ran: "maybe" });
+  }
+
+  /** A call that may be running is joined. Failing that, it is forwarded afresh only if that is harmless. */
+  async #wayOf(call: Call, journal: CallJournal, next: Run): Promise<Run> {
+    const { started, steps } = journal.record;
+    if (!started) return next;
+    call.acted = true;
+    call.ran = started.ran === "yes" ? "yes" : "maybe";
+    // The stages assume that a call which may have run has a definition.
+    call.spec = started.spec;
+    const place = placeOf(call);
+    if (place) place.run = { call, writes: (started.terms?.effect ?? started.spec.effect) !== "read" };
+    if (started.on === "client" && (journal.heirs.length > 0 || (await journal.hasResult()))) {
+      journal.restore(started, this.parts.hook.log);
+      if (steps.call) this.parts.timeouts.choose(call, steps.call.timeoutMs);
+      return next;
+    }
+    journal.callOffInherited("call");
+    if (isIdempotent(started.spec)) return next;
+    const message = "The server stopped after this call was started, and its result cannot be found.";
+    return () => fail(call, started.on === "client" ? "disconnected" : "unavailable", message);
+  }
+
+  /**
+   * A server that was frozen may wake to a failure of its own, such as a timeout, in a call that another has taken
+   * over. That is neither recorded nor given as proof that nothing ran.
+   */
+  async #overruled(call: Call, journal: CallJournal, { error }: Failure): Promise<Outcome | undefined> {
+    if (error.ran === "yes" || journal.lost || Object.keys(journal.record.steps).length === 0) return undefined;
+    const held = await journal.claim.write(journal.record).catch(() => true);
+    if (held === true) return undefined;
+    const known = await recorded(this.parts.store, call).catch(() => undefined);
+    if (!held && !known) return undefined;
+    detachReplies(call);
+    const code = NO_RESULT.has(error.code) ? error.code : "unavailable";
+    return known ?? fail(call, code, "Another server has taken this call over.", { ran: "maybe" });
+  }
+
+  async #close(call: Call, journal: CallJournal, outcome: Outcome): Promise<Outcome> {
+    const { store } = this.parts;
+    const hasTurn = call.options.turnId !== undefined;
+    // What a shutdown cut short stays open, for the next server to take up.
+    const cutShort =
+      this.parts.closing.aborted && NO_RESULT.has(outcome.error?.code) && call.interruption?.code !== "cancelled";
+    if (hasTurn && (cutShort || (journal.lost && !outcome.ok))) {
+      // The next server will want the answers that clients have given, so they are not told to forget them.
+      detachReplies(call);
+      return outcome;
+    }
+    journal.callOffInherited();
+    if (!hasTurn || !call.acted) {
+      this.#release(journal);
+      return outcome;
+    }
+
+    outcome.durationMs = call.clock.elapsedMs;
+    const value = recordOf(call, outcome);
+    const write = () => store.swap(outcomeKey(call), { from: undefined, to: journal.claim.own, value });
+    try {
+      const first = await write();
+      this.#release(journal);
+      return first === true || !first ? outcome : (first.value as unknown as OutcomeRecord).outcome;
+    } catch (error) {
+      this.#storeFailed(error, call);
+      // The client keeps the result until it is recorded after all.
+      const { answered } = call;
+      call.answered = undefined;
+      this.parts.retries.add(retryKeyOf(call), async () => {
+        await write();
+        acknowledge(answered);
+        await journal.claim.release();
+      });
+      const advice = call.ran === "yes" ? " The tool ran, so do not call it again to get its result." : "";
+      return fail(call, "unavailable", `The call ended, but its outcome could not be recorded.${advice}`);
+    }
+  }
+
+  #storeFailed(error: unknown, { conversation, id }: Call): void {
+    this.parts.hook.log.error(
+      { conversationId: conversation.id, callId: id, ...errorFields(error) },
+      "the store failed",
+    );
+  }
+
+  #release(journal: CallJournal): void {
+    this.#tidy(journal, () => journal.claim.release());
+  }
+
+  /** Leaves a call open, for whichever server dispatches its turn again. */
+  #leave(call: Call, journal: CallJournal): void {
+    const replies = detachReplies(call);
+    const keep = ({ ticket, result = {} }: Delivery): Promise<void> =>
+      this.parts.store.set(replyKey(call.conversation.id, ticket), stored(result));
+    this.#tidy(journal, async () => {
+      await Promise.all(replies.map(keep));
+      for (const { listener, ticket } of replies) listener.peer.acknowledge?.(ticket);
+      await journal.claim.abandon();
+    });
+  }
+
+  #tidy({ claim }: CallJournal, operation: () => Promise<unknown>): void {
+    void this.parts.retries.attempt(claim.own, operation);
+  }
+}
+
+const unrecorded = (call: Call): Failure => fail(call, UNRECORDED.code, UNRECORDED.message);
+
+/** Takes a call's replies from it, so that its end does not acknowledge them. */
+function detachReplies(call: Call): Delivery[] {
+  const replies = [];
+  for (let delivery = call.answered; delivery; delivery = delivery.earlier) replies.push(delivery);
+  for (const { listener, ticket } of replies) listener.deliveries.delete(ticket);
+  call.answered = undefined;
+  return replies;
+}
+
+const retryKeyOf = (call: Call): string => JSON.stringify(outcomeKey(call));

@@ -1,0 +1,16 @@
+import type { Hook } from "../hook/hook.js";
+import type { Store } from "../store/store.js";
+import type { Nodes } from "./nodes.js";
+import type { Post } from "./post.js";
+import type { StoreRetries } from "./store-retries.js";
+
+/** The footing that the cluster's parts stand on: the store, the other servers, and the way to reach them. */
+export interface Peering {
+  hook: Pick<Hook, "limits" | "log" | "conversations" | "registry" | "router" | "replies" | "watchers">;
+  store: Store;
+  retries: StoreRetries;
+  nodes: Nodes;
+  post: Post;
+  /** Once this fires nothing is published or cancelled, so that the next server finds things as they were. */
+  closing: AbortSignal;
+}

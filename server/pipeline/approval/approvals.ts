@@ -1,0 +1,224 @@
+import { approvalRequest, DENIALS, makesGrant, readPreparation } from "../../../base/approval.js";
+import { NEEDS_APPROVAL } from "../../../protocol/approval.js";
+import type { ClientFrame } from "../../../protocol/frames.js";
+import type { Limits } from "../../../protocol/limits.js";
+import type { Failure, Outcome } from "../../../protocol/outcome.js";
+import type { Call } from "../../hook/call.js";
+import type { Listener } from "../../hook/listener.js";
+import { fail, textOf } from "../../hook/outcomes.js";
+import type { Run } from "../../hook/pending.js";
+import type { ClientApprovals } from "../../hook/request.js";
+import type { Store } from "../../store/store.js";
+import type { Audit, Verdict } from "../audit.js";
+import { infoOf } from "../call-info.js";
+import { hookWantsEffect } from "../hooks/before-after.js";
+import type { Judges } from "../policy/judge.js";
+import type { Recorder } from "../recorder.js";
+import { addNote } from "../shape/notes.js";
+import type { Gate, Stage } from "../stage.js";
+import { replaceArguments } from "../validate.js";
+import type { Asker } from "./ask.js";
+import { grantKey } from "./grants.js";
+import type { Description, Prepare } from "./prepare.js";
+
+const MAX_NOTE_CHARS = 2000;
+
+interface ApprovalParts {
+  judges: Judges;
+  audit: Audit;
+  asker: Asker;
+  prepare: Prepare;
+  store: Store;
+  recorder: Recorder;
+  limits: Limits;
+  /** Runs the `beforeCall` hooks on arguments that a person has edited. */
+  checkEdit(call: Call): Promise<Failure | undefined>;
+  /** Holds an approved call until its batch has room for it again. */
+  takeSlot: Gate;
+}
+
+/** Decides on a call's own effect, gets a person's approval where one is needed, and sets `call.authorization`. */
+export class Approvals implements ClientApprovals {
+  /** Calls that the server itself refused, which have been audited already. */
+  readonly #refused = new WeakSet<Call>();
+
+  constructor(private readonly parts: ApprovalParts) {}
+
+  /** Gets what the server's policies want, before the call goes on. */
+  readonly authorize: Stage = (call, next) =>
+    this.#concerns(call) ? this.#authorize(call).then((refusal) => refusal ?? next(call)) : next(call);
+
+  /** Audits the executor's refusals, and gets an approval for an executor that takes one from another device. */
+  readonly answerExecutor: Stage = (call, next) =>
+    this.#concerns(call) ? this.#answerExecutor(call, next) : next(call);
+
+  /** The policy may have changed while an approved call waited, and a yes never overrides a denial. */
+  readonly recheck: Gate = (call) => {
+    if (!call.approvedBy) return undefined;
+    const ruling = this.parts.judges.of(call).rule({ effect: call.effect });
+    return ruling.verdict === "deny" ? this.#refuse(call, this.parts.audit.deny(call, ruling)) : undefined;
+  };
+
+  timeLeft(call: Call): number {
+    return this.parts.asker.timeLeft(call);
+  }
+
+  waited(call: Call, ms: number): void {
+    this.parts.asker.waited(call, ms);
+  }
+
+  /** A person on the executor allowed a call that is waiting there. Resolves with why it may not go on, if it may not. */
+  async review(call: Call, by: Listener, status: ClientFrame<"ToolStatus">): Promise<Failure | undefined> {
+    const { takeSlot, recorder } = this.parts;
+    const refusal =
+      (await this.#acceptApproval(call, by, status)) ?? (await takeSlot(call)) ?? (await this.recheck(call));
+    if (!refusal && status.args !== undefined) await recorder.argumentsEdited?.(call);
+    return refusal;
+  }
+
+  /** False for the plain call that no policy, hook, subscriber or listener has a say in. */
+  #concerns(call: Call): boolean {
+    const { judges, audit } = this.parts;
+    if (call.authorization.kind !== "unconditional" || call.conversation.remoteApprovals > 0) return true;
+    return judges.applyTo(call) || hookWantsEffect(call) || audit.wanted(call);
+  }
+
+  async #authorize(call: Call): Promise<Failure | undefined> {
+    const { judges, audit } = this.parts;
+    const { worst } = await judges.informed(call);
+    if (worst.verdict === "allow" && !hookWantsEffect(call)) return void audit.note(call, worst);
+
+    const description = await this.#prepare(call);
+    if ("ok" in description) return description;
+    const { prepared, executor } = description;
+    const judge = await judges.informed(call);
+    const ruling = judge.rule(prepared);
+    if (ruling.verdict === "deny") return audit.deny(call, ruling);
+    call.authorization = { kind: "allowed", effect: prepared.effect, describedBy: executor };
+    if (ruling.verdict === "allow") return void audit.note(call, ruling);
+    return this.#obtain(call, description, ruling, judge.grounds(prepared));
+  }
+
+  async #answerExecutor(call: Call, next: Run): Promise<Outcome> {
+    const { judges, audit } = this.parts;
+    let outcome = await next(call);
+    const wantsApproval = outcome.error?.code === "denied" && outcome.error.category === NEEDS_APPROVAL;
+    if (wantsApproval && call.authorization.kind !== "approved") {
+      // The executor's own rules want a person, on any device. It has not run the call, which is forwarded afresh.
+      judges.expire(call);
+      const prepared = judges.of(call).believed(readPreparation(outcome.output, call.spec.effect));
+      const description = { prepared, executor: call.executor, asks: false };
+      const refusal = await this.#obtain(call, description, { verdict: "ask", by: "client" }, ["trust"]);
+      outcome = refusal ?? (await next(call));
+    }
+    if (!outcome.ok && !this.#refused.has(call)) audit.noteExecutor(call, outcome, call.executor);
+    return outcome;
+  }
+
+  /** Gets a yes for a call that needs one: from a standing grant, from the executor's own prompt, or by asking. */
+  async #obtain(
+    call: Call,
+    description: Description,
+    ruling: Verdict,
+    grounds: string[],
+  ): Promise<Failure | undefined> {
+    const { store, audit, asker } = this.parts;
+    const { prepared, executor: describedBy, asks } = description;
+    const { effect } = prepared;
+    const grant = await grantKey(store, call, prepared, grounds);
+    if (await store.get(grant)) {
+      call.authorization = { kind: "approved", effect, describedBy, digest: undefined };
+      return void audit.note(call, { verdict: "allow", by: "grant" });
+    }
+    audit.note(call, ruling);
+    if (asks && describedBy && asker.speaksForServer(describedBy)) {
+      // The executor will prompt its person anyway, so that one prompt answers for the server too.
+      call.authorization = { kind: "mustAsk", effect, describedBy, reason: ruling.reason ?? "", grantKey: grant.key };
+      return undefined;
+    }
+
+    const answer = await asker.ask(
+      call,
+      approvalRequest(infoOf(call), call.spec, prepared, ruling.reason),
+      describedBy,
+    );
+    if ("ok" in answer) {
+      audit.note(call, { verdict: "deny", by: "nobody", reason: answer.error.message });
+      return this.#refuse(call, answer);
+    }
+    const { decision, by } = answer;
+    if (decision.decision === "deny") {
+      call.acted = true;
+      audit.note(call, { verdict: "deny", by: "person", subject: by?.peer.subject, reason: decision.feedback });
+      return this.#refuse(call, fail(call, "denied", DENIALS.refused(decision.feedback), { category: "refused" }));
+    }
+    this.#noteYes(call, by);
+    if (makesGrant(decision, prepared)) await store.set(grant, true);
+    const edited = decision.args && ((await this.#edit(call, decision.args)) ?? (await this.#prepare(call)));
+    if (edited && "ok" in edited) return this.#refuse(call, edited);
+    const approved = edited ? edited.prepared : prepared;
+    call.authorization = { kind: "approved", effect: approved.effect, digest: approved.digest, describedBy };
+    return undefined;
+  }
+
+  /** Judges the call as the executor's person approved it. */
+  async #acceptApproval(call: Call, by: Listener, status: ClientFrame<"ToolStatus">): Promise<Failure | undefined> {
+    const { judges, audit, asker, store } = this.parts;
+    const before = call.authorization;
+    // What was decided earlier covers only the arguments that it was decided on.
+    const kept = status.args === undefined && before.kind !== "unconditional" ? before : undefined;
+    this.#noteYes(call, by);
+    const refusal = status.args === undefined ? undefined : await this.#edit(call, status.args);
+    if (refusal) return refusal;
+
+    const judge = await judges.informed(call);
+    const prepared = judge.believed({
+      effect: status.effect ?? kept?.effect ?? "destructive",
+      caution: status.caution,
+    });
+    const ruling = judge.rule(prepared);
+    if (ruling.verdict === "deny") return this.#refuse(call, audit.deny(call, ruling));
+    const approved = kept?.kind === "approved" || asker.speaksForServer(by);
+    if (ruling.verdict === "ask" && !approved) {
+      const reason =
+        "As it now stands, this call needs an approval that its client cannot give. Make it again to ask for that.";
+      audit.note(call, { ...ruling, verdict: "deny", by: "nobody", reason });
+      return this.#refuse(call, fail(call, "denied", reason, { category: "no_approver" }));
+    }
+    const judged = { effect: prepared.effect, describedBy: by };
+    const digest = kept?.kind === "approved" ? kept.digest : undefined;
+    call.authorization = approved ? { kind: "approved", digest, ...judged } : { kind: "allowed", ...judged };
+    if (approved && status.scope === "conversation" && before.kind === "mustAsk" && before.grantKey)
+      await store.set({ table: "grants", scope: call.conversation.id, key: before.grantKey }, true);
+    return undefined;
+  }
+
+  /** The executor's description of the call, as far as the policies believe it. */
+  async #prepare(call: Call): Promise<Description | Failure> {
+    const { prepare, judges } = this.parts;
+    const description = await prepare(call);
+    if ("ok" in description) return description;
+    judges.expire(call);
+    return { ...description, prepared: judges.of(call).believed(description.prepared) };
+  }
+
+  /** Arguments that a person changed are checked like the model's, and the model is told. */
+  async #edit(call: Call, args: unknown): Promise<Failure | undefined> {
+    const refusal = replaceArguments(call, args, this.parts.limits);
+    const shown = textOf(call.args);
+    const cut = shown.length > MAX_NOTE_CHARS ? `${shown.slice(0, MAX_NOTE_CHARS)}…` : shown;
+    addNote(call, `A person changed this call's arguments to: ${cut}`);
+    return this.#refuse(call, refusal ?? (await this.parts.checkEdit(call)));
+  }
+
+  #noteYes(call: Call, by: Listener | undefined): void {
+    this.parts.judges.expire(call);
+    call.approvedBy = { subject: by?.peer.subject, name: by?.name };
+    this.parts.audit.note(call, { verdict: "allow", by: "person", subject: by?.peer.subject });
+  }
+
+  #refuse<T extends Failure | undefined>(call: Call, refusal: T): T {
+    if (refusal) this.#refused.add(call);
+    return refusal;
+  }
+}
