@@ -6,8 +6,8 @@ import { tscOutput } from "./tsc.mjs";
 
 /**
  * A part may import itself and the rows below it, but not a row above it or a neighbour in its own row. The server's
- * parts and the client's never import each other. A part is a folder with all that is under it, "folder/*" is only
- * the files directly in the folder, and "+" joins folders into one part.
+ * parts and the client's never import each other. A part is a folder with all that is under it, and "folder/*" is only
+ * the files directly in the folder.
  */
 // biome-ignore format: one row of the architecture to a line
 const LAYERS = [
@@ -15,7 +15,7 @@ const LAYERS = [
   ["entries"],
   ["server/adapters", "server/extras",      "client/os", "client/terminal", "client/mcp-host"],
   [                                         "client/process"],
-  ["server/* + server/telemetry",           "client/*"],
+  ["server/*",                              "client/*"],
   ["server/cluster"],
   ["server/pipeline", "server/transport"],
   ["server/hook", "server/store"],
@@ -28,9 +28,9 @@ const USES_PACKAGE = /^(examples|bench)\//;
 /** The benchmarks are no layer of the product. */
 const UNLAYERED = /^bench\//;
 
-const parts = LAYERS.flatMap((names, row) => names.map((name) => ({ name, row, folders: name.split(" + ") })));
+const parts = LAYERS.flatMap((names, row) => names.map((name) => ({ name, row })));
 const holds = (folder, file) => folder === `${posix.dirname(file)}/*` || file.startsWith(`${folder}/`);
-const partOf = (file) => parts.find(({ folders }) => folders.some((folder) => holds(folder, file)));
+const partOf = (file) => parts.find(({ name }) => holds(name, file));
 const sideOf = (file) => /^(server|client)\//.exec(file)?.[1];
 
 /** For each of the project's own files, what it imports of the others: `{ specifier, target }`. */

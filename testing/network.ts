@@ -4,7 +4,7 @@ import { checkDuration, checkFlag, checkOptions } from "../base/options.js";
 import type { Socket } from "../base/wire/socket.js";
 import { ToolferryError } from "../protocol/errors.js";
 import { clientFrames, type Frame, serverFrames } from "../protocol/frames.js";
-import type { Switchboard } from "../server/transport/switchboard.js";
+import type { Transport } from "../server/transport/transport.js";
 import { type Faults, MemorySocket } from "./memory-socket.js";
 
 /** The direction in which a frame travels. */
@@ -30,7 +30,7 @@ interface Drop {
  * The simulated network between one client and the server. Its faults outlast reconnections, and touch no other client.
  */
 export class Network {
-  readonly #board: Switchboard;
+  readonly #transport: Transport;
   readonly #sockets = new Set<MemorySocket>();
   readonly #delays = { toServer: 0, toClient: 0 };
   readonly #drops: Record<Direction, Drop[]> = { toServer: [], toClient: [] };
@@ -39,8 +39,8 @@ export class Network {
   readonly #hanging = new Set<() => void>();
 
   /** @internal */
-  constructor(board: Switchboard) {
-    this.#board = board;
+  constructor(transport: Transport) {
+    this.#transport = transport;
   }
 
   /** Breaks the connection, and loses whatever is on its way. The client then reconnects as on a real network. */
@@ -88,7 +88,7 @@ export class Network {
     if (this.#down || signal.aborted) throw new ToolferryError("unreachable", "Cannot connect: the network is down.");
     const [client, server] = [this.#socket(protocol, "toServer"), this.#socket(protocol, "toClient")];
     client.join(server);
-    this.#board.accept(server, ORIGIN);
+    this.#transport.accept(server, ORIGIN);
     return client;
   }
 
@@ -118,7 +118,7 @@ export class Network {
   #filter(drops: Drop[], protocol: string, data: Uint8Array | string): Uint8Array | string | undefined {
     if (drops.length === 0) return data;
     const codec = protocol === codecs.json.subprotocol ? codecs.json : codecs.msgpack;
-    const frames = codec.decode(data, this.#board.hub.limits) as Frame[];
+    const frames = codec.decode(data, this.#transport.limits) as Frame[];
     const left: RawFrame[] = [];
     for (const frame of frames) {
       const index = drops.findIndex(({ type = frame.type }) => type === frame.type);

@@ -4,8 +4,8 @@ import { pathToFileURL } from "node:url";
 import { parseJsonc } from "../../base/jsonc.js";
 import { describeThrown } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/value.js";
+import type { ToolServerOptions } from "../../server/options.js";
 import type { Store } from "../../server/store/store.js";
-import type { ToolServerOptions } from "../../server/tool-server.js";
 import { isUrl } from "./open-store.js";
 
 /** The server's options, where `store` may also be what `--store` takes. The server checks them. */

@@ -1,4 +1,4 @@
-import { lruCache } from "../../base/lru.js";
+import { boundedCache } from "../../base/bounded-cache.js";
 
 const MAX_CONVERSATIONS = 100_000;
 const MAX_KEYS = 1024;
@@ -10,7 +10,7 @@ const MAX_KEYS = 1024;
  */
 export class ConversationTable<State> {
   // The inner level is a plain Map, oldest key first: an LRUCache would take 2 KB for each conversation.
-  readonly #conversations = lruCache<string, Map<string | undefined, State>>(MAX_CONVERSATIONS);
+  readonly #conversations = boundedCache<string, Map<string | undefined, State>>({ maxEntries: MAX_CONVERSATIONS });
 
   constructor(private readonly fresh: () => State) {}
 

@@ -1,7 +1,7 @@
-import { BoundedMap } from "../../base/bounded-map.js";
 import { checkKeys, checkRange } from "../../base/options.js";
 import { copyValue, sizeOf } from "../../base/values.js";
 import type { Value } from "../../protocol/value.js";
+import { BoundedMap } from "./bounded-map.js";
 import type { Entry, RecordKey, Store, Table } from "./store.js";
 
 const BOUNDS = { maxEntries: 1_000_000, maxBytes: 256 * 1024 * 1024 };

@@ -19,8 +19,8 @@ const CLEAN = {
   "base/codec/json.ts": importing("../../protocol/frames.js"),
   "server/hook/call.ts": importing("../../base/codec/json.js"),
   "server/store/store.ts": "export {};",
-  "server/telemetry/spans.ts": importing("../hook/call.js"),
-  "server/index.ts": importing("./telemetry/spans.js", "./store/store.js"),
+  "server/spans.ts": importing("./hook/call.js"),
+  "server/index.ts": importing("./spans.js", "./store/store.js"),
   "client/process/tree.ts": "export {};",
   "client/os/shell.ts": importing("../process/tree.js"),
   "entries/os.ts":
@@ -60,7 +60,7 @@ test("every form of import counts", () => {
   });
   expect(status).toBe(1);
   expect(problems.sort()).toEqual(
-    forms.map((_, i) => `base/${i}.ts: it imports server/index.ts, but server/* + server/telemetry is above base.`),
+    forms.map((_, i) => `base/${i}.ts: it imports server/index.ts, but server/* is above base.`),
   );
 });
 

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { RequestId } from "@modelcontextprotocol/server";
 import { nanoid } from "nanoid";
-import { lruCache } from "../../../base/lru.js";
+import { boundedCache } from "../../../base/bounded-cache.js";
 import type { Exchange } from "./exchange.js";
 
 /**
@@ -21,7 +21,7 @@ const digest = (conversationId: string): string =>
  */
 export class Sessions {
   readonly #open = new Map<string, Map<Exchange, RequestId | undefined>>();
-  readonly #deleted = lruCache<string, true>(MAX_DELETED);
+  readonly #deleted = boundedCache<string, true>({ maxEntries: MAX_DELETED });
 
   constructor(private readonly lifetimeMs: number) {}
 

@@ -1,5 +1,5 @@
 import type { Redis } from "ioredis";
-import { lruCache } from "../../../base/lru.js";
+import { boundedCache } from "../../../base/bounded-cache.js";
 import type { Value } from "../../../protocol/value.js";
 import { decodeValue } from "../encoding.js";
 import { Connection, type Settings } from "./connection.js";
@@ -20,7 +20,7 @@ export class Receiver {
   readonly #connection: Connection;
   readonly #keys: [string, string];
   /** The number of each sender's last entry, by which a resent entry is recognised and skipped. */
-  readonly #seen = lruCache<string, number>(MAX_SENDERS);
+  readonly #seen = boundedCache<string, number>({ maxEntries: MAX_SENDERS });
 
   constructor(
     private readonly settings: Settings,

@@ -1,1 +1,0 @@
-export * from "../base/bounded-map.js";
