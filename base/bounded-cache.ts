@@ -17,7 +17,8 @@ export function boundedCache<K extends {}, V extends {}>({ maxEntries, maxAgeMs,
   return new LRUCache<K, V>({
     maxSize: Math.floor(size?.max ?? maxEntries),
     sizeCalculation: (value) => Math.max(leastSize, size?.of(value) ?? 1),
-    ttl: maxAgeMs && Math.ceil(maxAgeMs),
+    // The library keeps an entry through the millisecond in which it reaches its `ttl`.
+    ttl: maxAgeMs && Math.max(1, Math.ceil(maxAgeMs) - 1),
     ttlResolution: 0,
     perf: { now: () => Date.now() },
   });

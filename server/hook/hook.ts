@@ -9,14 +9,14 @@ import { Forwarder } from "./forwarder.js";
 import type { ToolHookOptions } from "./options.js";
 import { readLimits } from "./options.js";
 import { Pending } from "./pending.js";
-import type { EmitListenerEvent } from "./registry.js";
-import { type ListenerEvents, ListenerRegistry } from "./registry.js";
+import type { EmitRegistryEvent } from "./registry.js";
+import { type RegistryEvents, ListenerRegistry } from "./registry.js";
 import { type LateReply, Replies } from "./replies.js";
 import { Router } from "./router.js";
 import { Watchers } from "./watchers.js";
 
 /** The events that a `ToolHook` and a server share. */
-export interface ToolHookEvents extends ListenerEvents {
+export interface ToolHookEvents extends RegistryEvents {
   /** A reply came after its call had timed out, been cancelled or lost its listener. */
   lateReply: LateReply;
 }
@@ -72,7 +72,7 @@ export class Hook {
       catalog,
       replies,
       watchers,
-      emit: emit as EmitListenerEvent,
+      emit: emit as EmitRegistryEvent,
     });
     this.pending = new Pending({ limits, log, conversations, replies, watchers, early });
     this.forwarder = new Forwarder({ router, replies, watchers, socketsHoldProcess });

@@ -18,7 +18,7 @@ const CAUSES: Record<LeaveReason, string> = {
   shutdown: "The server shut down",
 };
 
-export interface ListenerEvents {
+export interface RegistryEvents {
   /** A listener has joined the conversation. */
   listenerJoined: { conversationId: string; listener: ListenerInfo };
   /** A listener has gone for good. One inside its resume window has not. */
@@ -38,9 +38,9 @@ export interface Joining {
   acceptsRemoteApprovals?: boolean | undefined;
 }
 
-export type EmitListenerEvent = <Name extends keyof ListenerEvents>(
+export type EmitRegistryEvent = <Name extends keyof RegistryEvents>(
   name: Name,
-  event: ListenerEvents[Name],
+  event: RegistryEvents[Name],
   remote?: boolean,
 ) => void;
 
@@ -49,7 +49,7 @@ interface RegistryParts {
   catalog: Catalog;
   replies: Replies;
   watchers: Watchers;
-  emit: EmitListenerEvent;
+  emit: EmitRegistryEvent;
 }
 
 /** Adds and removes listeners, and applies what their coming and going means for open calls. */

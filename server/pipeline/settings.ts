@@ -43,7 +43,7 @@ export class SubAgent extends Level implements Agent {
 const MAX_CONVERSATIONS = 1_000_000;
 const NO_LAYERS: readonly Layer[] = [];
 
-/** Everything that the application has configured, read afresh at each decision. */
+/** Everything that the application has configured. It can change at any time. */
 export class Settings {
   readonly server = new Level();
   hooks: readonly CallHooks[] = [];

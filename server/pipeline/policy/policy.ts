@@ -46,7 +46,7 @@ export interface Policy {
   taintOverride?: string;
 }
 
-/** A policy, or a function that is asked for it at every decision. */
+/** A policy, or a function that is asked for it for each call, and again after the call has waited. */
 export type PolicySource = Policy | ((conversationId: string) => Policy | undefined);
 
 /** Refuses a policy that would not do what its author meant. */
