@@ -17,13 +17,11 @@ import { spentKey } from "./pipeline/guards/budget.js";
 import type { Pipeline } from "./pipeline/pipeline.js";
 import type { PolicySource } from "./pipeline/policy/policy.js";
 import { readTaint, resetTaint } from "./pipeline/policy/taint.js";
-import type { Settings } from "./pipeline/settings.js";
-import { type Level, SubAgent } from "./pipeline/settings.js";
+import { type Level, type Settings, SubAgent } from "./pipeline/settings.js";
 import type { Spool } from "./pipeline/shape/spool.js";
 import type { ToolFilter } from "./pipeline/tool-filter.js";
 import type { Store } from "./store/store.js";
-import type { WaitOptions } from "./wait-for-listener.js";
-import { checkWaitOptions, waitForListener } from "./wait-for-listener.js";
+import { checkWaitOptions, type WaitOptions, waitForListener } from "./wait-for-listener.js";
 
 /** The parts of a server that a conversation's handle uses. */
 export interface ConversationParts {

@@ -1,9 +1,7 @@
 import { callSafely } from "../base/emitter.js";
-import type { Logger } from "../base/log.js";
-import { errorFields } from "../base/log.js";
+import { errorFields, type Logger } from "../base/log.js";
 import type { Catalog } from "./hook/catalog.js";
-import type { Hooks } from "./hooks.js";
-import { checkHooks } from "./hooks.js";
+import { checkHooks, type Hooks } from "./hooks.js";
 import type { Settings } from "./pipeline/settings.js";
 import type { ServerTool } from "./server-tool.js";
 

@@ -1,9 +1,15 @@
-import type { OptionChecks } from "../base/options.js";
-import { checkDuration, checkFlag, checkFunction, checkList, mustBe, numberFrom } from "../base/options.js";
+import {
+  checkDuration,
+  checkFlag,
+  checkFunction,
+  checkList,
+  mustBe,
+  numberFrom,
+  type OptionChecks,
+} from "../base/options.js";
 import type { Approve } from "../protocol/approval.js";
 import type { TelemetryOptions } from "./call-events.js";
-import type { ToolHookOptions } from "./hook/options.js";
-import { HOOK_OPTIONS } from "./hook/options.js";
+import { HOOK_OPTIONS, type ToolHookOptions } from "./hook/options.js";
 import type { Hooks } from "./hooks.js";
 import type { GuardOptions } from "./pipeline/guards/options.js";
 import type { PolicySource } from "./pipeline/policy/policy.js";

@@ -3,8 +3,7 @@ import type { Peering } from "./peering.js";
 import { PRESENCE_TTL_MS, presenceKey, SharedTools } from "./presence.js";
 import { RemotePeer } from "./remote-peer.js";
 import { paced } from "./store-retries.js";
-import type { ViewParts } from "./view.js";
-import { View } from "./view.js";
+import { View, type ViewParts } from "./view.js";
 
 interface DirectoryParts extends Peering {
   /** Resolves once this server is known to the others. */

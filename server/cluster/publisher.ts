@@ -1,6 +1,5 @@
 import type { Listener } from "../hook/listener.js";
-import type { RecordKey } from "../store/store.js";
-import { LONG_TTL_MS } from "../store/store.js";
+import { LONG_TTL_MS, type RecordKey } from "../store/store.js";
 import { Session } from "../transport/session.js";
 import type { Directory } from "./directory.js";
 import { stored } from "./journal/records.js";

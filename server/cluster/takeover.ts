@@ -15,8 +15,7 @@ import { PRESENCE_TTL_MS } from "./presence.js";
 import type { Publisher } from "./publisher.js";
 import type { Relay } from "./relay.js";
 import { RemotePeer } from "./remote-peer.js";
-import type { SessionRecord, SessionRecords } from "./session-records.js";
-import { MOVED, sessionKey } from "./session-records.js";
+import { MOVED, type SessionRecord, type SessionRecords, sessionKey } from "./session-records.js";
 
 interface TakeoverParts extends Peering {
   sessions: Sessions;

@@ -2,8 +2,7 @@ import type { Listener } from "../hook/listener.js";
 import type { Home } from "../hook/router.js";
 import type { Entry } from "../store/store.js";
 import type { Peering } from "./peering.js";
-import type { SharedTools } from "./presence.js";
-import { type ListenerRecord, presenceKey } from "./presence.js";
+import { type ListenerRecord, presenceKey, type SharedTools } from "./presence.js";
 import { RemotePeer } from "./remote-peer.js";
 
 export interface ViewParts extends Peering {

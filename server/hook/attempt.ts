@@ -4,14 +4,19 @@ import { isIdempotent } from "../../protocol/tool.js";
 import { holdsOn, termsOf } from "./authorization.js";
 import type { Call, Running } from "./call.js";
 import { Countdown } from "./countdown.js";
-import type { Parked } from "./delivery.js";
-import { Delivery } from "./delivery.js";
+import { Delivery, type Parked } from "./delivery.js";
 import type { Listener } from "./listener.js";
 import { fail, outcomeOf, strongest } from "./outcomes.js";
 import { PartialOutput } from "./partial-output.js";
 import type { Replies } from "./replies.js";
-import type { ClientApprovals } from "./request.js";
-import { type ClientRequest, type Inherited, timedOut, UNANSWERED, UNRECORDED } from "./request.js";
+import {
+  type ClientApprovals,
+  type ClientRequest,
+  type Inherited,
+  timedOut,
+  UNANSWERED,
+  UNRECORDED,
+} from "./request.js";
 import type { Router } from "./router.js";
 import type { Interruption } from "./waits.js";
 import type { Watchers } from "./watchers.js";

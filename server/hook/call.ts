@@ -3,16 +3,14 @@ import type { Failure, Outcome, Ran } from "../../protocol/outcome.js";
 import type { Effect, ToolSpec } from "../../protocol/tool.js";
 import type { Value } from "../../protocol/value.js";
 import { type ArgumentProblem, readArguments } from "./arguments.js";
-import type { Authorization } from "./authorization.js";
-import { UNCONDITIONAL } from "./authorization.js";
+import { type Authorization, UNCONDITIONAL } from "./authorization.js";
 import { CallClock } from "./call-clock.js";
 import type { OfferedTool } from "./catalog.js";
 import type { ConversationState } from "./conversations.js";
 import type { Delivery } from "./delivery.js";
 import { fingerprintOf, sha256 } from "./fingerprint.js";
 import type { Listener } from "./listener.js";
-import type { Interruption, WaitLimit } from "./waits.js";
-import { Waits } from "./waits.js";
+import { type Interruption, type WaitLimit, Waits } from "./waits.js";
 
 /** A model's tool call. */
 export interface ToolCall {

@@ -1,12 +1,10 @@
 import { answerProblem } from "../../protocol/builtin/ask-user.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
-import type { AttemptParts } from "./attempt.js";
-import { Attempt } from "./attempt.js";
+import { Attempt, type AttemptParts } from "./attempt.js";
 import { holdsOn } from "./authorization.js";
 import type { Call } from "./call.js";
 import type { Question } from "./delivery.js";
-import type { Listener } from "./listener.js";
-import { canApprove } from "./listener.js";
+import { canApprove, type Listener } from "./listener.js";
 import { fail, outcomeOf } from "./outcomes.js";
 import type { ClientRequest, Inherited } from "./request.js";
 

@@ -1,9 +1,6 @@
-import type { Logger } from "../../base/log.js";
-import { readLogger } from "../../base/log.js";
-import type { OptionChecks } from "../../base/options.js";
-import { checkDuration, checkFlag, checkKeys, checkList, checkRange } from "../../base/options.js";
-import type { Limits } from "../../protocol/limits.js";
-import { defaultLimits } from "../../protocol/limits.js";
+import { type Logger, readLogger } from "../../base/log.js";
+import { checkDuration, checkFlag, checkKeys, checkList, checkRange, type OptionChecks } from "../../base/options.js";
+import { defaultLimits, type Limits } from "../../protocol/limits.js";
 import type { ToolDeclaration } from "../../protocol/tool.js";
 
 /** The options that a `ToolHook` and a server share. */

@@ -1,6 +1,5 @@
 import type { Failure } from "../../protocol/outcome.js";
-import type { OutcomeOwner } from "./outcomes.js";
-import { fail } from "./outcomes.js";
+import { fail, type OutcomeOwner } from "./outcomes.js";
 
 /** Why a call is being ended from outside. */
 export interface Interruption {

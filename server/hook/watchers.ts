@@ -1,7 +1,6 @@
 import { nanoid } from "nanoid";
 import { callSafely } from "../../base/emitter.js";
-import type { Logger } from "../../base/log.js";
-import { errorFields } from "../../base/log.js";
+import { errorFields, type Logger } from "../../base/log.js";
 import type { ServerFrame } from "../../protocol/frames.js";
 import type { Outcome } from "../../protocol/outcome.js";
 import type { Value } from "../../protocol/value.js";

@@ -1,5 +1,4 @@
-import type { Forwarder } from "../hook/forwarder.js";
-import { questionOf } from "../hook/forwarder.js";
+import { type Forwarder, questionOf } from "../hook/forwarder.js";
 import type { Run } from "../hook/pending.js";
 import type { ClientApprovals, ClientRequest } from "../hook/request.js";
 import type { Watchers } from "../hook/watchers.js";

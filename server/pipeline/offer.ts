@@ -1,5 +1,4 @@
-import type { Logger } from "../../base/log.js";
-import { errorFields } from "../../base/log.js";
+import { errorFields, type Logger } from "../../base/log.js";
 import type { Failure } from "../../protocol/outcome.js";
 import type { ToolSpec } from "../../protocol/tool.js";
 import type { Agent, Call } from "../hook/call.js";

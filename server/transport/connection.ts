@@ -1,8 +1,7 @@
 import { compile } from "zod/mini";
 import { DecodeError } from "../../base/codec/codec.js";
 import { codecs } from "../../base/codec/index.js";
-import type { Logger } from "../../base/log.js";
-import { errorFields } from "../../base/log.js";
+import { errorFields, type Logger } from "../../base/log.js";
 import { sizeOf } from "../../base/values.js";
 import { startHeartbeat } from "../../base/wire/heartbeat.js";
 import { Inbox } from "../../base/wire/inbox.js";
@@ -11,8 +10,7 @@ import type { Socket } from "../../base/wire/socket.js";
 import { type CloseCause, closeCause, closeCodes, closeReason } from "../../protocol/close-codes.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import { type ClientFrame, clientFrames, type Frame, type ServerFrame } from "../../protocol/frames.js";
-import type { Limits } from "../../protocol/limits.js";
-import { overLimit } from "../../protocol/limits.js";
+import { type Limits, overLimit } from "../../protocol/limits.js";
 import type { Credentials } from "./access.js";
 import type { Session } from "./session.js";
 

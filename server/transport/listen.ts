@@ -1,7 +1,6 @@
 import { ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../../protocol/frames.js";
-import type { Limits } from "../../protocol/limits.js";
-import { overLimit } from "../../protocol/limits.js";
+import { type Limits, overLimit } from "../../protocol/limits.js";
 import type { Listener } from "../hook/listener.js";
 import { listenerKey } from "../hook/peer.js";
 import type { ListenerRegistry } from "../hook/registry.js";

@@ -1,13 +1,11 @@
 import type { Logger } from "../../base/log.js";
 import { type ClientFrame, FEATURES } from "../../protocol/frames.js";
-import type { Limits } from "../../protocol/limits.js";
-import { overLimit } from "../../protocol/limits.js";
+import { type Limits, overLimit } from "../../protocol/limits.js";
 import type { Hook } from "../hook/hook.js";
 import type { Pending } from "../hook/pending.js";
 import type { Access } from "./access.js";
 import type { Authenticator } from "./authenticator.js";
-import type { ConnectionOwner } from "./connection.js";
-import { Connection, type Origin, type ServerSocket } from "./connection.js";
+import { Connection, type ConnectionOwner, type Origin, type ServerSocket } from "./connection.js";
 import type { OtherServers } from "./other-servers.js";
 import type { Receiver } from "./receive.js";
 import { Session } from "./session.js";

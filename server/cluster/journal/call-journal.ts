@@ -2,8 +2,7 @@ import type { Logger } from "../../../base/log.js";
 import { copyValue } from "../../../base/values.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 import type { Value } from "../../../protocol/value.js";
-import type { Authorization } from "../../hook/authorization.js";
-import { termsOf, UNCONDITIONAL } from "../../hook/authorization.js";
+import { type Authorization, termsOf, UNCONDITIONAL } from "../../hook/authorization.js";
 import type { Call } from "../../hook/call.js";
 import { OfferedTool } from "../../hook/catalog.js";
 import type { Delivery } from "../../hook/delivery.js";
@@ -16,8 +15,7 @@ import { addNote, notesOf } from "../../pipeline/shape/notes.js";
 import type { Timeouts } from "../../pipeline/timeouts.js";
 import type { Store } from "../../store/store.js";
 import { Claim } from "./claim.js";
-import type { StepName } from "./records.js";
-import { type OpenRecord, openKey, type ReplyRecord, replyKey, type Step } from "./records.js";
+import { type OpenRecord, openKey, type ReplyRecord, replyKey, type Step, type StepName } from "./records.js";
 
 const purposeOf = (request: ClientRequest): StepName => request.purpose ?? "call";
 

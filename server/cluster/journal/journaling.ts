@@ -7,11 +7,17 @@ import type { Forwarder } from "../../hook/forwarder.js";
 import type { Listener } from "../../hook/listener.js";
 import { fail } from "../../hook/outcomes.js";
 import { changed, NO_RESULT, type Run } from "../../hook/pending.js";
-import type { ClientRequest } from "../../hook/request.js";
-import { UNRECORDED } from "../../hook/request.js";
+import { type ClientRequest, UNRECORDED } from "../../hook/request.js";
 import { placeOf } from "../../pipeline/batch/stages.js";
-import type { Progress, Recorder } from "../../pipeline/recorder.js";
-import { mayHaveRun, type OutcomeRecord, outcomeKey, recorded, recordOf } from "../../pipeline/recorder.js";
+import {
+  mayHaveRun,
+  type OutcomeRecord,
+  outcomeKey,
+  type Progress,
+  type Recorder,
+  recorded,
+  recordOf,
+} from "../../pipeline/recorder.js";
 import type { Stage } from "../../pipeline/stage.js";
 import type { Timeouts } from "../../pipeline/timeouts.js";
 import type { Directory } from "../directory.js";

@@ -5,8 +5,7 @@ import type { Call } from "../../hook/call.js";
 import { fail, strongest } from "../../hook/outcomes.js";
 import { identityOf, keysOf } from "../call-info.js";
 import type { Stage } from "../stage.js";
-import type { HookParts } from "./call-hooks.js";
-import { type Awaitable, type CallHooks, runHook } from "./call-hooks.js";
+import { type Awaitable, type CallHooks, type HookParts, runHook } from "./call-hooks.js";
 
 /** `aroundCall`, outermost first. What they return is shaped like any result. */
 export function aroundHooks(parts: HookParts, shaped: Stage): Stage {

@@ -8,8 +8,7 @@ import { fail, outcomeOf } from "../../hook/outcomes.js";
 import { infoOf } from "../call-info.js";
 import type { Stage } from "../stage.js";
 import { replaceArguments } from "../validate.js";
-import type { HookParts } from "./call-hooks.js";
-import { type BeforeCallResult, type CallHooks, runHook } from "./call-hooks.js";
+import { type BeforeCallResult, type CallHooks, type HookParts, runHook } from "./call-hooks.js";
 
 const mustPrepare = new WeakSet<Call>();
 

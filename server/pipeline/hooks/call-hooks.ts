@@ -1,5 +1,4 @@
-import type { Logger } from "../../../base/log.js";
-import { errorFields } from "../../../base/log.js";
+import { errorFields, type Logger } from "../../../base/log.js";
 import type { Limits } from "../../../protocol/limits.js";
 import type { Failure, Outcome } from "../../../protocol/outcome.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
