@@ -14,7 +14,7 @@ const LAYERS = [
   ["cli", "testing", "examples"],
   ["entries"],
   ["server/adapters", "server/extras",      "client/os", "client/terminal", "client/mcp-host"],
-  [                                         "client/process"],
+  [                                         "client/process", "client/proxy"],
   ["server/*",                              "client/*"],
   ["server/cluster"],
   ["server/pipeline", "server/transport"],

@@ -13,6 +13,7 @@ export interface CallOptions {
 
 const MORE_HELP = `
 An agent's token is read from TOOLFERRY_TOKEN.
+HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY and NODE_EXTRA_CA_CERTS are obeyed.
 
 Exit codes:
   0  the call succeeded

@@ -2,8 +2,10 @@ import { once } from "node:events";
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { proxyAgent } from "../../client/proxy/agent.js";
 import { describeThrown } from "../../protocol/errors.js";
 import type { Outcome } from "../../protocol/outcome.js";
+import { certificateAdvice } from "../certificate-advice.js";
 
 /** The request went out and no outcome came back, so the tool may have run. */
 export class OutcomeLost extends Error {}
@@ -26,18 +28,22 @@ interface Post {
 export async function postCall(url: URL, { token, body, signal, onProgress }: Post): Promise<Outcome> {
   const secure = url.protocol === "https:";
   const headers = { authorization: `Bearer ${token}`, accept: "text/event-stream", "content-type": "application/json" };
-  const request = (secure ? httpsRequest : httpRequest)(url, { method: "POST", headers, signal, agent: false });
+  const agent = proxyAgent(url, { signal }) ?? false;
+  const request = (secure ? httpsRequest : httpRequest)(url, { method: "POST", headers, signal, agent });
   let connected = false;
   request.on("socket", (socket) => {
     socket.setTimeout(SILENCE_MS, () => request.destroy(new Error(`Nothing came for ${SILENCE_MS / 1000} s`)));
-    socket.once(secure ? "secureConnect" : "connect", () => (connected = true));
+    // A proxy's tunnel is open already, so without TLS the request goes out at once.
+    if (agent && !secure) connected = true;
+    else socket.once(secure ? "secureConnect" : "connect", () => (connected = true));
   });
   const lost = (cause: string): Error => new OutcomeLost(`No outcome came (${cause}). The tool may have run.`);
   // An error after the response has begun also ends the response stream, and is reported from there.
   request.on("error", () => {}).end(JSON.stringify(body));
   const [response] = (await once(request, "response").catch((error) => {
     const cause = error.message || error.code;
-    throw connected ? lost(cause) : new Error(`Cannot reach ${url.origin}: ${cause}. Is the server running there?`);
+    const advice = certificateAdvice(error) ?? (agent ? "" : " Is the server running there?");
+    throw connected ? lost(cause) : new Error(`Cannot reach ${url.origin}: ${cause}.${advice}`);
   })) as [IncomingMessage];
 
   try {

@@ -31,6 +31,8 @@ ${Object.entries(TRUST_MEANINGS)
 The token is read from TOOLFERRY_TOKEN. Without a terminal nobody can be asked,
 so what needs approval is denied.
 
+HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY and NODE_EXTRA_CA_CERTS are obeyed.
+
 Example:
   toolferry host wss://agent.example.com --conversation c1 --root . --trust ask`;
 

@@ -1,10 +1,13 @@
 import { once } from "node:events";
 import { type Client, connect } from "../../client/client.js";
 import { osTools } from "../../client/os/os-tools.js";
+import { proxyAgent } from "../../client/proxy/agent.js";
+import { chooseProxy } from "../../client/proxy/choose.js";
 import { promptsOn } from "../../client/terminal/prompts.js";
 import { Screen } from "../../client/terminal/screen.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import type { Tool } from "../../protocol/tool.js";
+import { certificateAdvice } from "../certificate-advice.js";
 import { stopOnSignals } from "../stop-signal.js";
 import { Activity } from "./activity.js";
 import { type HostOptions, TRUST_MEANINGS } from "./command.js";
@@ -28,12 +31,14 @@ export async function runHost(url: URL, options: HostOptions): Promise<void> {
 
   // The URL's credentials and query are not shown, since they may hold a password or a key.
   const server = `${url.protocol}//${url.host}${url.pathname.replace(/^\/$/, "")}`;
-  activity.show("note", `Connecting to ${server}`);
+  const proxy = chooseProxy(url);
+  activity.show("note", `Connecting to ${server}${proxy ? ` through the proxy ${proxy.label}` : ""}`);
   // `connect` cannot be cancelled, and there is nothing to clean up yet, so a stop exits at once.
   const exit = (): void => process.exit();
   stop.signal.addEventListener("abort", exit);
   const token = process.env.TOOLFERRY_TOKEN?.trim() || undefined;
-  const client = await connect({ url: url.href, token }).catch((error) => {
+  const socketOptions = { agent: proxyAgent(url, { signal: stop.signal }) };
+  const client = await connect({ url: url.href, token, socketOptions }).catch((error) => {
     throw withAdvice(error, token);
   });
   stop.signal.removeEventListener("abort", exit);
@@ -88,5 +93,7 @@ function withAdvice(error: unknown, token: string | undefined): unknown {
   if (!(error instanceof ToolferryError)) return error;
   const aboutToken = ["unauthorized", "token_expired", "revoked"].includes(error.code);
   const advice = token ? " Put a new token in TOOLFERRY_TOKEN." : " TOOLFERRY_TOKEN is not set.";
-  return new Error(`${error.message.replace(/\.$/, "")} (${error.code}).${aboutToken ? advice : ""}`);
+  return new Error(
+    `${error.message.replace(/\.$/, "")} (${error.code}).${aboutToken ? advice : (certificateAdvice(error.cause) ?? "")}`,
+  );
 }

@@ -1,0 +1,1 @@
+export { type ProxyOptions, proxyAgent } from "./agent.js";
