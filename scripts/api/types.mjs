@@ -7,6 +7,7 @@ const PIECES = new Set(
   `Agent Awaitable CONTENT Emitter ExposureOptions FramesOf Handler LogMethod NodeSocketOptions OutcomeBase
   CallHooks RegistryEvents ShellOptions StandardResult ToolResult TRUST_MODES TrustOptions
   ChatMessage ChatPart Completion ContentBlock FunctionResponse ImagePart ImageType InlineData ModelContent
+  ChatCall CommandOutput FunctionCall Paired ResponseBlock ResponsesItem
   ObjectSchema Part ResponsesPart ResultBlock`.split(/\s+/),
 );
 /** The members of these need TSDoc too. A field of plain data, such as `callId`, may go without. */

@@ -1,17 +1,21 @@
 import * as ai from "ai";
-import { checkKeys } from "../../base/options.js";
+import { checkKeys, checkRange } from "../../base/options.js";
 import type { CallError, Outcome } from "../../protocol/outcome.js";
 import type { BatchOptions } from "../batch.js";
 import type { Conversation } from "../conversation.js";
+import { PartsWithImages } from "./providers/ai-sdk-images.js";
+import { IMAGE_RULES, type ImageOptions, type ImageRules, withMaxSide } from "./providers/images.js";
 import { checkConversation, providerTools, type ToolsOptions } from "./providers/offer.js";
-import { IMAGE_RULES, imagesIn, type Part, partsOf, textIn } from "./providers/parts.js";
+import { imagesIn, type Part, partsOf, textIn } from "./providers/parts.js";
 import { Step } from "./providers/step.js";
 import { REUSABLE_OPTIONS } from "./providers/turn.js";
 
+export { imagesAfterResults } from "./providers/ai-sdk-images.js";
+export type { ImageOptions } from "./providers/images.js";
 export type { ToolWarning } from "./providers/offer.js";
 
 /** How to list the tools, and how to run each step's calls. The SDK's `abortSignal` cancels them. */
-export interface AiSdkToolsOptions extends ToolsOptions, Omit<BatchOptions, "signal" | "turnId"> {}
+export interface AiSdkToolsOptions extends ToolsOptions, ImageOptions, Omit<BatchOptions, "signal" | "turnId"> {}
 
 /**
  * The `output` of a tool result: a preliminary output for each progress update, then the final output. Images are
@@ -24,7 +28,7 @@ type ModelOutput = ai.ToolResultPart["output"];
 type ModelPart = Extract<ModelOutput, { type: "content" }>["value"][number];
 
 /** The model may be from any provider, so an image must suit them all. */
-const ANY_PROVIDER = { ...IMAGE_RULES.anthropic, gif: false };
+const ANY_PROVIDER: ImageRules = { ...IMAGE_RULES.openai, ...IMAGE_RULES.anthropic, gif: "none" };
 const MAX_UNREAD_UPDATES = 1000;
 /** AI SDK 7 takes images as file parts, and logs a warning for version 6's form. */
 const HAS_FILE_PARTS = "uploadFile" in ai;
@@ -36,8 +40,10 @@ const HAS_FILE_PARTS = "uploadFile" in ai;
  */
 export async function aiSdkTools(conversation: Conversation, options: AiSdkToolsOptions = {}): Promise<ai.ToolSet> {
   checkConversation("aiSdkTools", conversation);
-  checkKeys("aiSdkTools", options, [...REUSABLE_OPTIONS, "onWarning"]);
-  const { onWarning, ...batchOptions } = options;
+  checkKeys("aiSdkTools", options, [...REUSABLE_OPTIONS, "onWarning", "maxImageSide"]);
+  const { onWarning, maxImageSide, ...batchOptions } = options;
+  checkRange("maxImageSide", maxImageSide, 1, Infinity);
+  const rules = withMaxSide(ANY_PROVIDER, maxImageSide);
   // Making a batch checks the options, so that a bad option throws here instead of failing every call.
   conversation.batch(batchOptions);
   // The SDK gives every call of a step the same array of messages.
@@ -61,7 +67,7 @@ export async function aiSdkTools(conversation: Conversation, options: AiSdkTools
         onInputAvailable: ({ input, toolCallId, messages }) =>
           stepOf(messages, true).announce({ id: toolCallId, name, args: input }),
         execute: (args, { toolCallId, messages = [], abortSignal: signal }) =>
-          outputsOf((onProgress) =>
+          outputsOf(rules, (onProgress) =>
             stepOf(messages, false).execute({ id: toolCallId, name, args }, { signal, onProgress }),
           ),
         toModelOutput: ({ output }) => toModelOutput(output),
@@ -72,6 +78,7 @@ export async function aiSdkTools(conversation: Conversation, options: AiSdkTools
 }
 
 async function* outputsOf(
+  rules: ImageRules,
   run: (onProgress: (update: unknown) => void) => Promise<Outcome>,
 ): AsyncGenerator<AiSdkToolOutput> {
   const updates: unknown[] = [];
@@ -92,7 +99,7 @@ async function* outputsOf(
   }
   const outcome = await settled;
   const { ok, error } = outcome;
-  yield { state: "finished", ok, content: partsOf(outcome, ANY_PROVIDER), ...(error && { error }) };
+  yield { state: "finished", ok, content: partsOf(outcome, rules), ...(error && { error }) };
 }
 
 function toModelOutput(output: AiSdkToolOutput): ModelOutput {
@@ -103,7 +110,7 @@ function toModelOutput(output: AiSdkToolOutput): ModelOutput {
     return { type: "error-text", value };
   }
   const { ok, content } = output;
-  if (imagesIn(content).length > 0) return { type: "content", value: content.map(toModelPart) };
+  if (imagesIn(content).length > 0) return { type: "content", value: PartsWithImages.from(content, toModelPart) };
   return { type: ok ? "text" : "error-text", value: textIn(content) };
 }
 

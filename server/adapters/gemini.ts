@@ -1,9 +1,11 @@
 import type { Conversation } from "../conversation.js";
+import { IMAGE_RULES, type ImagePart, withMaxSide } from "./providers/images.js";
 import type { ObjectSchema } from "./providers/object-root.js";
 import { providerTools, type ToolsOptions } from "./providers/offer.js";
-import { IMAGE_RULES, type ImagePart, imagesIn, type Part, partsOf, splitImages, textIn } from "./providers/parts.js";
-import { callOf, runTurn, type ToolResultsOptions } from "./providers/turn.js";
+import { imagesIn, type Part, partsOf, splitImages, textIn } from "./providers/parts.js";
+import { CUT_OFF, callOf, runTurn, type ToolResultsOptions } from "./providers/turn.js";
 
+export type { ImageOptions } from "./providers/images.js";
 export type { ToolsOptions, ToolWarning } from "./providers/offer.js";
 export type { ToolResultsOptions } from "./providers/turn.js";
 
@@ -12,16 +14,24 @@ export interface GeminiTool {
   functionDeclarations: { name: string; description: string; parametersJsonSchema: ObjectSchema }[];
 }
 
+interface FunctionCall {
+  id?: string;
+  name?: string;
+  args?: unknown;
+  partialArgs?: readonly unknown[];
+  willContinue?: boolean;
+}
+
 interface ModelContent {
   role?: string;
-  parts?: readonly { text?: string; functionCall?: { id?: string; name?: string; args?: unknown } }[];
+  parts?: readonly { text?: string; functionCall?: FunctionCall }[];
 }
 
 /** The fields that toolferry reads of a response, or of its content alone. */
 export interface GeminiResponse extends ModelContent {
   responseId?: string;
   modelVersion?: string;
-  candidates?: readonly { content?: ModelContent }[];
+  candidates?: readonly { content?: ModelContent; finishReason?: string }[];
 }
 
 interface InlineData {
@@ -65,14 +75,21 @@ export async function geminiToolResults(
   if (!["candidates", "promptFeedback", "parts", "role"].some((key) => key in Object(response))) {
     throw new TypeError("geminiToolResults takes a response, which has `candidates`, or its content.");
   }
-  const { parts: said = [] } = response.candidates?.[0]?.content ?? response;
-  const calls = said.flatMap(({ functionCall: call }) => (call ? callOf(call.id, call.name, call.args) : []));
+  const { content = response, finishReason } = response.candidates?.[0] ?? {};
+  const calls = (content?.parts ?? [])
+    .flatMap(({ functionCall }) => functionCall ?? [])
+    .map((call, index, all) => {
+      // A call whose arguments are streamed comes in pieces, and no piece has them all.
+      const isPiece = call.willContinue || call.partialArgs?.length;
+      const stoppedShort = index === all.length - 1 && finishReason && finishReason !== "STOP";
+      return callOf(call.id, call.name, isPiece || stoppedShort ? CUT_OFF : call.args);
+    });
   const outcomes = await runTurn("geminiToolResults", conversation, { id: response.responseId, calls }, options);
   // Models before Gemini 3 refuse an image inside a function's response.
   const imagesInside = Number(/gemini-(\d+)/.exec(response.modelVersion ?? "")?.[1]) >= 3;
   const following: Part[] = [];
   const results = outcomes.map((outcome, index) => {
-    const parts = partsOf(outcome, IMAGE_RULES.gemini);
+    const parts = partsOf(outcome, withMaxSide(IMAGE_RULES.gemini, options.maxImageSide));
     const { text, after } = imagesInside ? { text: textIn(parts), after: [] } : splitImages(parts, outcome, index);
     for (const part of after) following.push(part);
     const functionResponse: FunctionResponse = {

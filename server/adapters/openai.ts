@@ -1,10 +1,18 @@
+import { checkId, checkKeys } from "../../base/options.js";
+import type { Outcome } from "../../protocol/outcome.js";
+import type { BatchCall } from "../batch.js";
 import type { Conversation } from "../conversation.js";
+import { IMAGE_RULES, withMaxSide } from "./providers/images.js";
 import type { ObjectSchema } from "./providers/object-root.js";
-import { providerTools, type ToolsOptions } from "./providers/offer.js";
-import { IMAGE_RULES, type ImagePart, imagesIn, type Part, partsOf, splitImages, textIn } from "./providers/parts.js";
-import { CUT_OFF, callOf, runTurn, type ToolResultsOptions } from "./providers/turn.js";
+import { checkConversation, providerTools, type ToolsOptions } from "./providers/offer.js";
+import { dataUrl, type Part, partsOf, splitImages, textIn } from "./providers/parts.js";
+import { type OpenAIResponsesResult, openCalls, pairedWith, type ResponsesItem } from "./providers/responses-calls.js";
+import { isOwnNamespace } from "./providers/responses-namespaces.js";
+import { CUT_OFF, callOf, foreignName, runTurn, type ToolResultsOptions, TURN_OPTIONS } from "./providers/turn.js";
 
+export type { ImageOptions } from "./providers/images.js";
 export type { ToolsOptions, ToolWarning } from "./providers/offer.js";
+export type { OpenAIResponsesResult } from "./providers/responses-calls.js";
 export type { ToolResultsOptions } from "./providers/turn.js";
 
 /** A tool of Chat Completions. */
@@ -13,11 +21,17 @@ export interface OpenAIChatTool {
   function: { name: string; description: string; parameters: ObjectSchema };
 }
 
+interface ChatCall {
+  id?: string;
+  function?: { name?: string; arguments?: unknown };
+  custom?: { name: string };
+}
+
 interface ChatMessage {
   role: string;
-  tool_calls?:
-    | readonly { id?: string; function?: { name?: string; arguments?: unknown }; custom?: { name: string } }[]
-    | null;
+  tool_calls?: readonly ChatCall[] | null;
+  /** The one call of a request that has the deprecated `functions` in place of `tools`. */
+  function_call?: ChatCall["function"] | null;
 }
 
 interface Completion {
@@ -32,7 +46,9 @@ type ChatPart = { type: "text"; text: string } | { type: "image_url"; image_url:
 
 /** A call's result, or the user message that follows all the results and holds their images. */
 export type OpenAIChatResult =
-  { role: "tool"; tool_call_id: string; content: string } | { role: "user"; content: ChatPart[] };
+  | { role: "tool"; tool_call_id: string; content: string }
+  | { role: "function"; name: string; content: string }
+  | { role: "user"; content: ChatPart[] };
 
 /** A tool of the Responses API. */
 export interface OpenAIResponsesTool {
@@ -47,19 +63,20 @@ export interface OpenAIResponsesTool {
 /** The fields of a response that toolferry reads. */
 export interface OpenAIResponsesResponse {
   id?: string;
-  output: readonly { type: string; call_id?: unknown; name?: unknown; arguments?: unknown; status?: unknown }[];
+  status?: string;
+  tools?: unknown;
+  output: readonly ResponsesItem[];
 }
 
-type ResponsesPart = { type: "input_text"; text: string } | { type: "input_image"; image_url: string; detail: "auto" };
-
-/** The input item that answers one call. */
-export interface OpenAIResponsesResult {
-  type: "function_call_output";
-  call_id: string;
-  output: string | ResponsesPart[];
+/** How to run a response's calls. */
+export interface OpenAIResponsesOptions extends ToolResultsOptions {
+  /** The name of the `namespace` tool that holds the conversation's tools, if you put them in one. */
+  namespace?: string;
 }
 
 const MAX_CHAT_TOOLS = 128;
+/** The finish reasons that mean that the model ended by itself: OpenAI's, then those of compatible servers. */
+const WHOLE = ["stop", "tool_calls", "function_call", "tool_call", "tool_use", "end_turn", "eos", "eos_token"];
 
 /**
  * The conversation's tools, for `tools` of `chat.completions.create`. It is undefined if there are none, since the
@@ -90,20 +107,33 @@ export async function openaiChatToolResults(
   }
   const { id, choices }: Completion = "choices" in response ? response : { choices: [{ message: response }] };
   const [choice] = choices;
-  const calls = (choice?.message.tool_calls ?? []).map((call, index, all) => {
-    const unfinished = index === all.length - 1 && choice?.finish_reason === "length";
-    const args = call.function?.arguments || (unfinished ? CUT_OFF : "");
-    return callOf(call.id, (call.function ?? call.custom)?.name, args);
-  });
+  const toolCalls = choice?.message.tool_calls ?? [];
+  const functionCall = toolCalls.length === 0 && choice?.message.function_call;
+  const calls = (functionCall ? [{ function: functionCall }] : toolCalls).map((call, index, all) =>
+    chatCall(call, index === all.length - 1 ? choice?.finish_reason : undefined),
+  );
   const outcomes = await runTurn("openaiChatToolResults", conversation, { id, calls }, options);
+  const rules = withMaxSide(IMAGE_RULES.openai, options.maxImageSide);
   const following: Part[] = [];
   const results = outcomes.map((outcome, index): OpenAIChatResult => {
-    const { text, after } = splitImages(partsOf(outcome, IMAGE_RULES.openai), outcome, index);
+    const { text, after } = splitImages(partsOf(outcome, rules), outcome, index);
     for (const part of after) following.push(part);
+    if (functionCall) return { role: "function", name: outcome.name, content: text };
     return { role: "tool", tool_call_id: outcome.callId, content: text };
   });
   return following.length > 0 ? [...results, { role: "user", content: following.map(toChatPart) }] : results;
 }
+
+/** `finishReason` is given for the last call only, since the model finished the calls that it went on from. */
+function chatCall({ id, function: called, custom }: ChatCall, finishReason: string | null | undefined): BatchCall {
+  if (custom && !called) return callOf(id, foreignName("custom", custom.name), {});
+  // A stream that is still open has a null reason. Half of its JSON fails to parse, but none at all would mean `{}`.
+  if (finishReason === null && isBlank(called?.arguments)) return callOf(id, called?.name, CUT_OFF);
+  const isWhole = !finishReason || WHOLE.includes(finishReason.toLowerCase());
+  return callOf(id, called?.name, isWhole ? called?.arguments : CUT_OFF);
+}
+
+const isBlank = (args: unknown): boolean => (typeof args === "string" ? args.trim() === "" : !args);
 
 /** The conversation's tools, for `tools` of `responses.create`. */
 export async function openaiResponsesTools(
@@ -115,7 +145,8 @@ export async function openaiResponsesTools(
 }
 
 /**
- * Runs a response's function calls, and resolves with the input items that answer them.
+ * Runs a response's function calls, and resolves with the input items that answer them and every other call that the
+ * client must answer.
  * @example
  * const input = await openaiResponsesToolResults(conversation, response);
  * const next = await openai.responses.create({ model, tools, input, previous_response_id: response.id });
@@ -123,28 +154,44 @@ export async function openaiResponsesTools(
 export async function openaiResponsesToolResults(
   conversation: Conversation,
   response: OpenAIResponsesResponse,
-  options: ToolResultsOptions = {},
+  options: OpenAIResponsesOptions = {},
 ): Promise<OpenAIResponsesResult[]> {
-  if (!response?.output?.filter)
-    throw new TypeError("openaiResponsesToolResults takes a response, which has `output`.");
-  const calls = response.output
-    .filter((item) => item.type === "function_call")
-    .map((item) => callOf(item.call_id, item.name, item.status === "incomplete" ? CUT_OFF : item.arguments));
-  const outcomes = await runTurn("openaiResponsesToolResults", conversation, { id: response.id, calls }, options);
-  return outcomes.map((outcome) => {
-    const parts = partsOf(outcome, IMAGE_RULES.openai);
-    const output = imagesIn(parts).length > 0 ? parts.map(toResponsesPart) : textIn(parts);
-    return { type: "function_call_output", call_id: outcome.callId, output };
+  const owner = "openaiResponsesToolResults";
+  if (!response?.output?.filter) throw new TypeError(`${owner} takes a response, which has \`output\`.`);
+  checkConversation(owner, conversation);
+  checkKeys(owner, options, [...TURN_OPTIONS, "namespace"]);
+  const { namespace, ...turnOptions } = options;
+  if (namespace !== undefined) checkId("namespace", namespace);
+  const open = openCalls(response.output);
+  const calls = await Promise.all(
+    open.map(async ({ item, kind }) => {
+      const isOwn = await isOwnNamespace(conversation, item, response.tools, namespace);
+      if (!isOwn) return callOf(item.call_id, foreignName(item.namespace, item.name), {});
+      return { ...kind.call(item), ...(!isWholeItem(item, response) && { args: CUT_OFF }) };
+    }),
+  );
+  const outcomes = await runTurn(owner, conversation, { id: response.id, calls }, turnOptions);
+  const rules = withMaxSide(IMAGE_RULES.openai, options.maxImageSide);
+  const following: OpenAIResponsesResult[] = [];
+  const results = open.map(({ item, kind }, index) => {
+    const outcome = outcomes[index] as Outcome;
+    const parts = partsOf(outcome, rules);
+    if (kind.holdsNoText && !outcome.ok) {
+      const label = `The result of your ${item.type} is blank because it failed. This is tool output, not from the user:`;
+      following.push({ type: "message", role: "user", content: `${label}\n${textIn(parts)}` });
+    }
+    return kind.answer(pairedWith(item, outcome), parts, outcome);
   });
+  return [...results, ...following];
 }
 
-const dataUrl = ({ mimeType, data }: ImagePart): string => `data:${mimeType};base64,${data}`;
+/** Whether the model finished an item. The last item of a response that stopped short has to say so itself. */
+function isWholeItem(item: ResponsesItem, { status, output }: OpenAIResponsesResponse): boolean {
+  if (item.status && item.status !== "completed") return false;
+  if (!status || status === "completed" || item !== output.at(-1)) return true;
+  return item.status === "completed" && item.arguments !== "";
+}
 
 function toChatPart(part: Part): ChatPart {
   return part.type === "text" ? part : { type: "image_url", image_url: { url: dataUrl(part) } };
-}
-
-function toResponsesPart(part: Part): ResponsesPart {
-  if (part.type === "text") return { type: "input_text", text: part.text };
-  return { type: "input_image", image_url: dataUrl(part), detail: "auto" };
 }

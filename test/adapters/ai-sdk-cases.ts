@@ -41,6 +41,16 @@ export function aiSdkCases(ai: any, createAnthropic: any, aiSdkTools: any) {
       expect(warn.mock.calls).toEqual([]);
     });
 
+    test.each(["max_tokens", "refusal", "server_timeout", "schema_enforcement_failed"])(
+      `${method}: no call runs after %s`,
+      async (reason) => {
+        const run = vi.fn();
+        const { settings } = await start([defineTool({ name: "write", run })], [{ ...callsOf("write"), reason }]);
+        expect(await (await ai[method](settings)).toolCalls).toHaveLength(1);
+        expect(run).not.toHaveBeenCalled();
+      },
+    );
+
     test(`${method}: reads overlap and a write waits, though the SDK executes the write first`, async () => {
       const [read, write] = [heldTool("read", { effect: "read" }), heldTool("write")];
       const { settings } = await start([read.tool, write.tool], [callsOf("read", "read", "write")]);

@@ -5,21 +5,22 @@ import { text as readText } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { RULES } from "./provider-rules.js";
 
-/** What the scripted model says in one response. `cutOff` means that it ran out of tokens. */
+/** What the scripted model says in one response. `cutOff` means that it ran out of tokens, and `reason` is Anthropic's stop reason. */
 interface Said {
   text?: string;
   calls?: { id?: string; name: string; args?: unknown }[];
   id?: string;
   cutOff?: boolean;
+  reason?: string | null;
 }
 
 const json = (args: unknown) => (typeof args === "string" ? args : JSON.stringify(args ?? {}));
 const unique = () => randomBytes(12).toString("base64url").replace(/[-_]/g, "7");
 
 const RESPONSES = {
-  anthropic: ({ text, calls = [], id = `msg_01${unique()}`, cutOff }: Said, model: string) => ({
+  anthropic: ({ text, calls = [], id = `msg_01${unique()}`, cutOff, reason }: Said, model: string) => ({
     ...{ id, model, type: "message", role: "assistant", usage: { input_tokens: 1, output_tokens: 1 } },
-    stop_reason: cutOff ? "max_tokens" : calls.length ? "tool_use" : "end_turn",
+    stop_reason: reason ?? (cutOff ? "max_tokens" : calls.length ? "tool_use" : "end_turn"),
     content: [
       ...(text ? [{ type: "text", text }] : []),
       ...calls.map(({ id, name, args = {} }) => ({ type: "tool_use", id, name, input: args })),
@@ -54,7 +55,7 @@ const RESPONSES = {
 const STREAMS = {
   anthropic: ({ content, stop_reason, ...message }: any) =>
     [
-      { type: "message_start", message: { ...message, content: [] } },
+      { type: "message_start", message: { ...message, content: [], stop_reason: null } },
       ...content.flatMap((block: any, index: number) => {
         const [empty, delta] = block.text
           ? [{ text: "" }, { type: "text_delta", text: block.text }]

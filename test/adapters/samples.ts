@@ -1,7 +1,23 @@
+import { crc32, deflateSync } from "node:zlib";
 import { content, defineTool } from "toolferry/client";
 
 /** One pixel. */
 export const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
+/** A black PNG of one bit a pixel. */
+export function pngOf(width: number, height: number) {
+  const word = (value: number) => Buffer.from(value.toString(16).padStart(8, "0"), "hex");
+  const chunk = (name: string, ...data: Buffer[]) => {
+    const body = Buffer.concat([Buffer.from(name), ...data]);
+    return [word(body.length - 4), body, word(crc32(body))];
+  };
+  return Buffer.concat([
+    Buffer.from(PNG, "base64").subarray(0, 8),
+    ...chunk("IHDR", word(width), word(height), Buffer.of(1, 0, 0, 0, 0)),
+    ...chunk("IDAT", deflateSync(Buffer.alloc(height * (1 + Math.ceil(width / 8))))),
+    ...chunk("IEND"),
+  ]);
+}
 
 export const image = (data: string | Uint8Array = PNG, mimeType = "image/png") =>
   ({ type: "image", mimeType, data }) as const;

@@ -1,9 +1,11 @@
 import { createRequire } from "node:module";
 import { createAnthropic } from "@ai-sdk/anthropic";
+import { createOpenAI } from "@ai-sdk/openai";
 import * as ai from "ai";
-import { aiSdkTools } from "toolferry/ai-sdk";
+import { aiSdkTools, imagesAfterResults } from "toolferry/ai-sdk";
 import { expect, test } from "vitest";
 import { aiSdkCases } from "../adapters/ai-sdk-cases.js";
+import { aiSdkChatCases } from "../adapters/ai-sdk-chat-cases.js";
 import { compileFit } from "../adapters/types/compile-fit.js";
 
 test("the SDK here is version 7, which needs the Node that the manual names", () => {
@@ -16,3 +18,4 @@ test("the types fit the official SDKs and AI SDK 7 without casts", () => {
 });
 
 aiSdkCases(ai, createAnthropic, aiSdkTools);
+aiSdkChatCases(ai, createOpenAI, { aiSdkTools, imagesAfterResults });

@@ -7,8 +7,8 @@ const TYPES: Record<string, ImageType> = { png: "image/png", jpg: "image/jpeg", 
 
 interface ImageHeader {
   type: ImageType;
-  /** The longer side, in pixels. */
-  side: number;
+  width: number;
+  height: number;
 }
 
 /** An image's real type and size, if providers take its format. They refuse an image whose declared type is wrong. */
@@ -18,7 +18,7 @@ export function readImageHeader(bytes: Buffer): ImageHeader | undefined {
   try {
     const { type: format = "", width, height } = imageMeta(bytes);
     const type = TYPES[format];
-    return type && { type, side: Math.max(width, height) };
+    return type && { type, width, height };
   } catch {
     // The bytes are not an image, or its header is cut short.
     return undefined;

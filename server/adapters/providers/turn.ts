@@ -1,11 +1,12 @@
-import { checkKeys, isId } from "../../../base/options.js";
+import { checkKeys, checkRange, isId } from "../../../base/options.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 import type { BatchCall, BatchOptions } from "../../batch.js";
 import type { Conversation } from "../../conversation.js";
+import type { ImageOptions } from "./images.js";
 import { checkConversation } from "./offer.js";
 
-/** How to run a response's calls: the options of `dispatchBatch`. */
-export interface ToolResultsOptions extends Omit<BatchOptions, "turnId"> {
+/** How to run a response's calls: the options of `dispatchBatch`, and a limit on images. */
+export interface ToolResultsOptions extends Omit<BatchOptions, "turnId">, ImageOptions {
   /**
    * By default the response's id, if it is long and varied enough to be unique, so that answering one response twice
    * runs nothing twice. `false` uses none.
@@ -15,12 +16,19 @@ export interface ToolResultsOptions extends Omit<BatchOptions, "turnId"> {
 
 /** The batch options that are not tied to one response, unlike `signal` and `turnId`. */
 export const REUSABLE_OPTIONS = ["timeoutMs", "listener", "concurrency", "onProgress", "onOutcome"];
+export const TURN_OPTIONS = [...REUSABLE_OPTIONS, "signal", "turnId", "maxImageSide"];
 
 /**
  * Stands in for the arguments of a call that the model did not finish. It fails as cut-off JSON, and the model is told
  * so.
  */
 export const CUT_OFF = "{";
+
+/**
+ * The name under which to dispatch a call that is meant for no tool of the conversation. No tool's name has a dot, so
+ * the call fails as any unknown tool's does, and cannot run a tool that shares its bare name.
+ */
+export const foreignName = (group: unknown, name: unknown): string => `${group}.${name}`;
 
 /** Runs a response's calls as one batch. `owner` is the function that the user called. */
 export function runTurn(
@@ -30,9 +38,10 @@ export function runTurn(
   options: ToolResultsOptions,
 ): Promise<Outcome[]> {
   checkConversation(owner, conversation);
-  checkKeys(owner, options, [...REUSABLE_OPTIONS, "signal", "turnId"]);
-  const { turnId = looksUnique(response.id) && response.id } = options;
-  return conversation.dispatchBatch(response.calls, { ...options, turnId: turnId === false ? undefined : turnId });
+  checkKeys(owner, options, TURN_OPTIONS);
+  const { turnId = looksUnique(response.id) && response.id, maxImageSide, ...batchOptions } = options;
+  checkRange("maxImageSide", maxImageSide, 1, Infinity);
+  return conversation.dispatchBatch(response.calls, { ...batchOptions, turnId: turnId === false ? undefined : turnId });
 }
 
 /** Makes a call from fields that the provider may have left out. The pipeline refuses a call without a name. */

@@ -1,9 +1,9 @@
 // Compiled, never run: each adapter's values go into its official SDK, and the SDK's into the adapter, without a cast.
 import type Anthropic from "@anthropic-ai/sdk";
 import type { Content, GoogleGenAI } from "@google/genai";
-import { generateText, type LanguageModel, stepCountIs, streamText } from "ai";
+import { generateText, type LanguageModel, stepCountIs, streamText, wrapLanguageModel } from "ai";
 import type OpenAI from "openai";
-import { aiSdkTools } from "toolferry/ai-sdk";
+import { aiSdkTools, imagesAfterResults } from "toolferry/ai-sdk";
 import { anthropicToolResults, anthropicTools } from "toolferry/anthropic";
 import { geminiToolResults, geminiTools } from "toolferry/gemini";
 import {
@@ -55,4 +55,6 @@ export async function aiSdk(model: LanguageModel) {
   const tools = await aiSdkTools(conversation);
   await generateText({ model, prompt: "Go", tools, stopWhen: stepCountIs(20) });
   streamText({ model, prompt: "Go", tools });
+  if (typeof model !== "string" && model.specificationVersion === "v3")
+    wrapLanguageModel({ model, middleware: imagesAfterResults() });
 }
