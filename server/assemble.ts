@@ -16,6 +16,7 @@ import { DEFAULT_RESULT_CHARS } from "./pipeline/shape/shape.js";
 import { SPOOL_DEFAULTS, SPOOL_OPTIONS, Spool } from "./pipeline/shape/spool.js";
 import { Timeouts } from "./pipeline/timeouts.js";
 import { memoryStore } from "./store/memory.js";
+import type { TurnMemory } from "./store/turn-memory.js";
 import { Authenticator } from "./transport/authenticator.js";
 import { Endpoint } from "./transport/endpoint.js";
 import { Exposure } from "./transport/exposure.js";
@@ -46,7 +47,7 @@ export function assemble(options: ToolServerOptions): ServerParts {
   });
   const { limits, registry, replies, watchers } = hook;
 
-  const authenticator = new Authenticator(options.secret, options.authenticate, log);
+  const authenticator = new Authenticator(options.secret, options.authenticate, log, limits);
   const exposure = new Exposure(options, authenticator.open);
   const sessions = new Sessions(hook, resumeWindowMs);
   const timeouts = new Timeouts(options);
@@ -70,7 +71,7 @@ export function assemble(options: ToolServerOptions): ServerParts {
     store,
     guards: readGuards(options.guards),
     shaping: { maxResultChars, compress: options.compress, spool, log },
-    recorder: cluster?.journaling ?? memoryRecorder(store, hook.forwarder),
+    recorder: cluster?.journaling ?? memoryRecorder(store.turns as TurnMemory, hook.forwarder),
     audit: new Audit(events),
     approve: options.approve,
     includeContent: callEvents.includeContent,

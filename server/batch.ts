@@ -71,7 +71,7 @@ export class Batch {
     if (onProgress || own.onProgress) {
       options.onProgress = async (update) => Promise.all([own.onProgress?.(update), onProgress?.(update, at)]);
     }
-    const request = { id: this.#distinctId(at), name: call?.name, args: call?.args };
+    const request = { ...call, id: this.#distinctId(at), name: call?.name, args: call?.args };
     const outcome = this.#owner.dispatch(request, options, place).then((settled) => {
       release?.();
       const unknownWrite = this.#owner.isUnknownWrite(place, settled);

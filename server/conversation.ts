@@ -11,7 +11,7 @@ import type { EventBus, ServerEvents } from "./events.js";
 import type { CallOrigin, DispatchOptions, ToolCall } from "./hook/call.js";
 import type { Hook } from "./hook/hook.js";
 import type { Listener, ListenerInfo } from "./hook/listener.js";
-import { revokeGrants } from "./pipeline/approval/grants.js";
+import { forgetGeneration, revokeGrants } from "./pipeline/approval/grants.js";
 import { isUnknownWrite } from "./pipeline/batch/stages.js";
 import { spentKey } from "./pipeline/guards/budget.js";
 import type { Pipeline } from "./pipeline/pipeline.js";
@@ -123,15 +123,21 @@ export class Conversation {
     return revokeGrants(this.#parts.store, this.id);
   }
 
-  /** For a conversation that has ended: cancels its calls, and drops its policy, offer, grants, taint, budget and history. */
+  /**
+   * For a conversation that has ended: cancels its calls, and drops all that is held of it, here and in the store. A
+   * turn of it that is dispatched again then runs again.
+   */
   async forget(): Promise<void> {
     await this.cancel();
     if (this.#agent) return;
     const { hook, callEvents, extensions, store } = this.#parts;
     this.setPolicy(undefined);
     this.setOffer(undefined);
-    for (const holder of [hook.router, callEvents, extensions]) holder.forget(this.id);
-    await Promise.all([this.resetTaint(), this.revokeGrants(), store.delete(spentKey(this.id))]);
+    for (const holder of [hook.pending, callEvents, extensions]) holder.forget(this.id);
+    // The grants are revoked first, in case the store fails before it has deleted them all.
+    await Promise.all([hook.router.forget(this.id), this.resetTaint(), this.revokeGrants()]);
+    await store.forget(this.id);
+    await Promise.all([forgetGeneration(store, this.id), store.delete(spentKey(this.id))]);
   }
 
   /** Who is listening, in the order by which executors are chosen. */

@@ -21,7 +21,7 @@ import { DEFAULT_RESULT_CHARS, shape } from "./pipeline/shape/shape.js";
 import { chain } from "./pipeline/stage.js";
 import { Timeouts } from "./pipeline/timeouts.js";
 import { validate } from "./pipeline/validate.js";
-import { memoryStore } from "./store/memory.js";
+import { TurnMemory } from "./store/turn-memory.js";
 
 const EVENTS = { listenerJoined: true, listenerLeft: true, toolsChanged: true, lateReply: true } as const;
 
@@ -35,7 +35,7 @@ const EVENTS = { listenerJoined: true, listenerLeft: true, toolsChanged: true, l
  */
 export class ToolHook extends Emitter<ToolHookEvents> {
   readonly #hook: Hook;
-  readonly #store = memoryStore();
+  readonly #turns = new TurnMemory();
   readonly #runner: Runner;
   readonly #listeners = new WeakMap<ListenerInfo, Listener>();
 
@@ -44,7 +44,7 @@ export class ToolHook extends Emitter<ToolHookEvents> {
     checkOptions("ToolHook", options, HOOK_OPTIONS, "");
     this.#hook = new Hook(options, { socketsHoldProcess: false, emit: (name, event) => this.emit(name, event) });
     const { router, limits, log, forwarder, watchers } = this.#hook;
-    const recorder = memoryRecorder(this.#store, forwarder);
+    const recorder = memoryRecorder(this.#turns, forwarder);
     const everything: Offering = {
       canonical: (name) => name,
       admit: (call) => call.spec,
@@ -150,7 +150,7 @@ export class ToolHook extends Emitter<ToolHookEvents> {
   /** Fails what is pending, and leaves no timer or entry behind. */
   async close(): Promise<void> {
     await this.#hook.close();
-    await this.#store.close();
+    this.#turns.clear();
   }
 
   /** @internal */

@@ -96,7 +96,7 @@ export class Cluster implements OtherServers {
     this.#takeover = new Takeover({ ...peering, sessions, records, directory, publisher, relay });
   }
 
-  /** Starts the timers and subscriptions. Apart from the constructor, so that a refused option leaves none behind. */
+  /** Starts the timers and subscriptions. The constructor does not, since an option that is refused later would leak them. */
   start(): void {
     const { hook, sessions, store } = this.parts;
     this.nodes.onChange((nodes) => {

@@ -80,7 +80,7 @@ export class Nodes {
     return node === this.id ? "alive" : (this.#states.get(node) ?? "gone");
   }
 
-  /** A node's state for a client that may resume for `windowMs` after the node's death. `onChange` reports its end. */
+  /** A node's state for a client that may resume for `windowMs` after the node's death. `onChange` fires when that window ends. */
   stateFor(node: string, windowMs: number | undefined): NodeState {
     const away = this.#away.get(node);
     if (!away || windowMs === undefined) return this.state(node);

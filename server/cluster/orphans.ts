@@ -1,10 +1,10 @@
-import { sizeOf } from "../../base/values.js";
 import type { Listener } from "../hook/listener.js";
 import type { Timeouts } from "../pipeline/timeouts.js";
 import type { Entry, RecordKey } from "../store/store.js";
 import type { CallFrame } from "../transport/other-servers.js";
 import { Session } from "../transport/session.js";
 import { nodeOf, type OpenRecord, replyKey, stored } from "./journal/records.js";
+import { queuedSize } from "./overflow.js";
 import type { Peering } from "./peering.js";
 import type { Relay } from "./relay.js";
 
@@ -49,7 +49,7 @@ export class Orphans {
 
   review(stray: Stray): void {
     const key = keyOf(stray);
-    const bytes = sizeOf(stray.frame) + 200;
+    const bytes = queuedSize(stray.frame);
     // The client keeps what is not acknowledged, and gives it again to whoever asks.
     if (this.#queuedBytes + bytes > this.parts.hook.limits.maxEarlyReplyBytes && this.#queue.size > 0) return;
     if (this.#queue.get(key)?.frame?.type === "ReplyToTool" || (this.#queue.has(key) && !stray.frame)) return;

@@ -8,6 +8,9 @@ const MAX_BYTES = 512 * 1024 * 1024;
 /** A refusal costs the encoding of the message, which may be large. */
 const RETRY_MS = 200;
 
+/** Roughly the memory that a message takes while it waits in a queue. */
+export const queuedSize = (message: unknown): number => sizeOf(message) + 200;
+
 interface Queue {
   messages: { message: Value; bytes: number }[];
   bytes: number;
@@ -35,7 +38,7 @@ export class Overflow {
   send(node: string, message: Value): void {
     if (!this.#queues.has(node) && (this.bus.send(node, message) || !this.isAlive(node))) return;
     const queue = this.#queues.get(node) ?? this.#open(node);
-    const bytes = sizeOf(message) + 200;
+    const bytes = queuedSize(message);
     if (queue.bytes + bytes <= MAX_BYTES) {
       queue.messages.push({ message, bytes });
       queue.bytes += bytes;

@@ -4,7 +4,7 @@ import type { Nodes } from "./nodes.js";
 import type { Post } from "./post.js";
 import type { StoreRetries } from "./store-retries.js";
 
-/** The footing that the cluster's parts stand on: the store, the other servers, and the way to reach them. */
+/** What every part of the cluster is given: the store, the other servers, and the way to reach them. */
 export interface Peering {
   hook: Pick<Hook, "limits" | "log" | "conversations" | "registry" | "router" | "replies" | "watchers">;
   store: Store;

@@ -1,5 +1,5 @@
 import type { Listener } from "../hook/listener.js";
-import { LONG_TTL_MS, type RecordKey } from "../store/store.js";
+import { type RecordKey, restrictionTtlMs } from "../store/store.js";
 import { Session } from "../transport/session.js";
 import type { Directory } from "./directory.js";
 import { stored } from "./journal/records.js";
@@ -53,7 +53,7 @@ export class Publisher {
     const homes = hook.router.homesOf(conversationId);
     return retries.attempt(`homes ${conversationId}`, async () => {
       const key = presenceKey(conversationId, "homes");
-      await (homes ? store.set(key, stored(homes), LONG_TTL_MS) : store.delete(key));
+      await (homes ? store.set(key, stored(homes), restrictionTtlMs(store)) : store.delete(key));
       await directory.announce(conversationId);
     });
   }
@@ -66,7 +66,7 @@ export class Publisher {
       const key = presenceKey(view.id, "homes");
       const homes = hook.router.homesOf(view.id);
       // This server's copy of the homes may be out of date, so it only stands in for a record that has been lost.
-      if (homes) await store.set(key, (await store.get(key)) ?? stored(homes), LONG_TTL_MS);
+      if (homes) await store.set(key, (await store.get(key)) ?? stored(homes), restrictionTtlMs(store));
       await Promise.all([...view.listeners.map((listener) => this.publish(listener)), directory.enrol(view)]);
     };
     return paced(directory.views, (view) => retries.attempt(`enrol ${view.id}`, () => write(view)), stop);

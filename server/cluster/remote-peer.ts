@@ -3,6 +3,7 @@ import { overLimit } from "../../protocol/limits.js";
 import { nextOrder } from "../hook/delivery.js";
 import type { Listener } from "../hook/listener.js";
 import { type ListenerFrame, type Peer, type Permission, Tickets } from "../hook/peer.js";
+import { queuedSize } from "./overflow.js";
 import type { Peering } from "./peering.js";
 import type { Letters } from "./post.js";
 import type { ListenerRecord } from "./presence.js";
@@ -55,11 +56,11 @@ export class RemotePeer implements Peer {
     const isProgress = frame.type === "CallUpdate" && frame.call.progress !== undefined;
     if (isProgress && (!this.connected || post.backlog(this.node))) return;
     if (this.connected) {
-      if (frame.type === "Message") this.#unpacedBytes += sizeOf(frame) + 200;
+      if (frame.type === "Message") this.#unpacedBytes += queuedSize(frame);
       return this.#tell(frame, again);
     }
     if (frame.type === "ToolCallForward" || frame.type === "ToolCallProceed") return;
-    const bytes = sizeOf(frame) + 200;
+    const bytes = queuedSize(frame);
     if (this.#heldBytes + bytes > hook.limits.maxUnsentBytes)
       [this.#held, this.#heldBytes, this.#overflowed] = [[], 0, true];
     this.#held.push({ frame, order: nextOrder() });

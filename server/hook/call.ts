@@ -1,8 +1,8 @@
 import type { WireLimits } from "../../protocol/limits.js";
 import type { Failure, Outcome, Ran } from "../../protocol/outcome.js";
 import type { Effect, ToolSpec } from "../../protocol/tool.js";
-import type { Value } from "../../protocol/value.js";
-import { type ArgumentProblem, readArguments } from "./arguments.js";
+import { isRecord, type Value } from "../../protocol/value.js";
+import { type ArgumentProblem, misplacedArguments, readArguments } from "./arguments.js";
 import { type Authorization, UNCONDITIONAL } from "./authorization.js";
 import { CallClock } from "./call-clock.js";
 import type { OfferedTool } from "./catalog.js";
@@ -109,7 +109,7 @@ export class Call {
     this.key = keyOf(this.parent ? `${childId ?? ""}/${sha256(this.parent.key)}/` : childId, this.id);
     const read = readArguments(toolCall?.args, limits);
     this.args = read.args;
-    this.problem = read.problem;
+    this.problem = isRecord(toolCall) && toolCall.args === undefined ? misplacedArguments(toolCall) : read.problem;
   }
 
   /** The call's turn. A nested call takes its parent's as a label, without being recorded under it. */
@@ -132,7 +132,7 @@ export class Call {
     return this.#interruption;
   }
 
-  /** Grows with each `wait`, so that a stage can tell whether what it read earlier may have changed. */
+  /** How often `wait` has been called. Waits for the store or for a client's reply do not go through it. */
   get waitCount(): number {
     return this.#waits?.count ?? 0;
   }

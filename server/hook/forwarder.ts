@@ -21,11 +21,11 @@ export class Forwarder {
     const wanted = call.options.listener;
     const listener = router.executor(call.conversation, name, wanted);
     if (listener && router.runs(listener, call.tool)) return listener;
-    const home = router.home(call.conversation.id, name);
+    const home = router.absentHome(call.conversation, name);
     let message = `No connected client can run "${name}" at the moment.`;
     if (listener) message = `The client that runs "${name}" has changed it since this call was checked.`;
     else if (wanted !== undefined) message = `No listener "${wanted}" that offers "${name}" is connected.`;
-    else if (home) message = `"${name}" runs on "${home.name}" in this conversation, which is not connected.`;
+    else if (home) message = home;
     return fail(call, "no_listener", message);
   }
 

@@ -9,6 +9,7 @@ import {
   type Ran,
   type ReportedCode,
 } from "../../protocol/outcome.js";
+import type { ToolSpec } from "../../protocol/tool.js";
 import { isBytes, isRecord } from "../../protocol/value.js";
 
 /** As much of a call as its outcome needs. A request to prepare or approve has its own, so it cannot change `ran`. */
@@ -16,6 +17,7 @@ export interface OutcomeOwner {
   readonly id: string;
   readonly name: string;
   ran: Ran;
+  readonly spec?: ToolSpec | undefined;
 }
 
 type FailureDetails = Partial<Omit<CallError, "code" | "message">> & Pick<ToolResult, "output" | "content">;
@@ -32,6 +34,14 @@ const RETRYABLE = new Set<ErrorCode>([
 
 const MAYBE_RAN = "It may have run, wholly or in part. Check its effects before you repeat it.";
 
+const NOT_ANSWERED = "The question was not answered. The person may not have seen it.";
+
+/** What the model should know of a call that may have started. A question has no effects to check, unless it writes too. */
+function doubtAbout({ spec }: OutcomeOwner): string {
+  if (!spec?.interactive) return MAYBE_RAN;
+  return spec.effect === "read" ? NOT_ANSWERED : `${NOT_ANSWERED} ${MAYBE_RAN}`;
+}
+
 export function strongest(a: Ran, b: Ran): Ran {
   return a === "yes" || b === "no" ? a : b;
 }
@@ -47,7 +57,7 @@ export function fail(call: OutcomeOwner, code: ErrorCode, message: string, detai
 
   const output = details.output === undefined ? details.content : details.output;
   const soFar = details.content ?? (output === undefined ? [] : [{ type: "text", text: textOf(output) } as const]);
-  const headline = `Error (${code}): ${message}${call.ran === "maybe" ? ` ${MAYBE_RAN}` : ""}`;
+  const headline = `Error (${code}): ${message}${call.ran === "maybe" ? ` ${doubtAbout(call)}` : ""}`;
   const content: Block[] = [{ type: "text", text: headline }];
   for (const block of soFar) if (block.type !== "text" || (block.text && block.text !== message)) content.push(block);
   const text = textOfBlocks(content);

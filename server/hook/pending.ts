@@ -110,7 +110,10 @@ export class Pending {
     return this.count === 0 ? Promise.resolve() : new Promise((resolve) => this.#onIdle.push(resolve));
   }
 
-  /** Drops the outcomes that nobody has collected. */
+  /** Drops a conversation's outcomes that nobody has collected. */
+  forget(conversationId: string): void {
+    this.#uncollected.forget(conversationId);
+  }
   clear(): void {
     this.#uncollected.clear();
   }
@@ -132,6 +135,7 @@ export class Pending {
     if (!isId(call.conversation.id)) return invalid(call, "conversation id");
     if (!isId(call.id)) return invalid(call, "call id");
     if (turnId !== undefined && !isId(turnId)) return invalid(call, "turnId, where it has one,");
+    if (call.problem?.code === "invalid_call") return fail(call, call.problem.code, call.problem.message);
     if (signal?.aborted) return fail(call, CANCELLED.code, CANCELLED.message);
     if (call.parent && !call.parent.running?.nested) return fail(call, "cancelled", "The call that made it has ended.");
     // A server tool that is being drained may need further calls to finish.

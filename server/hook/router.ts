@@ -62,10 +62,17 @@ export class Router {
     return own === tool || (own !== undefined && this.catalog.fixed.get(tool.spec.name) === tool);
   }
 
-  /** The name that a tool is bound to, if it is. */
-  home(conversationId: string, tool: string): Home | undefined {
-    const home = this.#homeOf(conversationId, tool);
-    return home?.binding ? home : undefined;
+  /** If a tool's calls are bound to a machine, what to tell the model when that machine is not connected. */
+  absentHome(conversation: ConversationState, tool: string): string | undefined {
+    const home = this.#homeOf(conversation.id, tool);
+    if (!home?.binding) return undefined;
+    const expected = JSON.stringify(home.name);
+    const fact = `"${tool}" runs on ${expected} in this conversation, which is not connected.`;
+    const other = first(conversation, tool, anyone);
+    if (!other) return `${fact} Ask the person to connect ${expected} again.`;
+    const name = other.name === undefined ? undefined : JSON.stringify(other.name);
+    const rename = other.peer.subject === home.subject ? ` If it replaces ${expected}, start it under that name.` : "";
+    return `${fact} ${name ?? "Another client"} is connected, but may not have the same files.${rename} To move the conversation there, the application calls conversation.reroute(${name ?? ""}).`;
   }
 
   /**

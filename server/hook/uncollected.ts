@@ -53,6 +53,11 @@ export class Uncollected {
     return fail(call, "unavailable", message, { ran: lost.ran, retryable: false });
   }
 
+  forget(conversationId: string): void {
+    const start = `[${JSON.stringify(conversationId)},`;
+    for (const key of this.#held.keys()) if (key.startsWith(start)) this.#discard(key);
+  }
+
   clear(): void {
     for (const key of this.#held.keys()) this.#discard(key);
     this.#lost.clear();

@@ -43,10 +43,8 @@ function notOffered(router: Router, offering: Offering, call: Call, withheld: bo
     names.length > 0 ? ` You can call: ${names.slice(0, MAX_NAMES_LISTED).join(", ")}${more}.` : "",
   ].join("");
   const name = JSON.stringify(call.name.slice(0, 100));
-  const home = router.home(conversation.id, offering.canonical(call.name));
-  if (!withheld && home) {
-    return fail(call, "no_listener", `${name} runs on "${home.name}" in this conversation, which is not connected.`);
-  }
+  const home = router.absentHome(conversation, offering.canonical(call.name));
+  if (!withheld && home) return fail(call, "no_listener", home);
   if (!withheld && conversation.listeners.length === 0) {
     return fail(call, "no_listener", `No client is connected to this conversation to run ${name}.${advice}`);
   }

@@ -16,7 +16,7 @@ import { budget } from "./guards/budget.js";
 import { categoryTimeouts } from "./guards/category-timeouts.js";
 import { Loops, wasReused } from "./guards/loops.js";
 import type { Guards } from "./guards/options.js";
-import { reentrancy } from "./guards/reentrancy.js";
+import { Reentrancy } from "./guards/reentrancy.js";
 import { attemptsOf, retry } from "./guards/retry.js";
 import { aroundHooks } from "./hooks/around.js";
 import { afterHooks, beforeHooks, runBeforeHooks } from "./hooks/before-after.js";
@@ -65,7 +65,16 @@ export class Pipeline implements Runner {
     const batch = batchGates(judges);
     const hooks: HookParts = { settings, timeouts, limits, log, audit };
     const loops = guards.loops && new Loops(settings, guards.loops);
-    const serverTools = new ServerTools({ watchers, recorder, timeouts, limits, closed, conversationWithin });
+    const reentrancy = new Reentrancy();
+    const serverTools = new ServerTools({
+      reentrancy,
+      watchers,
+      recorder,
+      timeouts,
+      limits,
+      closed,
+      conversationWithin,
+    });
     const approvals = new Approvals({
       judges,
       audit,
@@ -82,39 +91,41 @@ export class Pipeline implements Runner {
       guards.retry && retry({ router, watchers, pending }, guards.retry, applies);
 
     // A call that is taken over from a server that has stopped skips the stages which it had passed there.
-    const untilCounted = skippedWhen(recorder, "counted", "checked", "forwarded");
-    const untilChecked = skippedWhen(recorder, "checked", "forwarded");
-    const untilForwarded = skippedWhen(recorder, "forwarded");
+    const skipIfCounted = skippedWhen(recorder, "counted", "checked", "forwarded");
+    const skipIfChecked = skippedWhen(recorder, "checked", "forwarded");
+    const skipIfForwarded = skippedWhen(recorder, "forwarded");
 
     this.run = chain(
       [
         openTelemetry(parts.includeContent),
         recorder.stage,
-        untilChecked(gate(batch.awaitTurn)),
+        skipIfChecked(gate(batch.awaitTurn)),
         (guards.retry || loops) && markOutcome,
         aroundHooks(hooks, shaped),
         (guards.retry || loops) && markOutcome,
         shaped,
-        untilChecked(loops?.count),
-        untilChecked(retrying((call) => call.tool === undefined)),
-        untilChecked(findTool(router, offer)),
-        untilChecked(reentrancy),
-        untilChecked(validate(limits)),
-        untilChecked(gate(batch.awaitClear)),
-        untilChecked(beforeHooks(hooks)),
+        skipIfChecked(loops?.count),
+        skipIfChecked(retrying((call) => call.tool === undefined)),
+        skipIfChecked(findTool(router, offer)),
+        skipIfChecked(reentrancy.stage),
+        skipIfChecked(validate(limits)),
+        skipIfChecked(gate(batch.awaitClear)),
+        skipIfChecked(beforeHooks(hooks)),
         afterHooks(hooks),
-        untilChecked(gate(batch.enter)),
-        untilChecked(denyEarly(judges, audit)),
-        untilChecked(loops?.stop),
-        untilChecked(guards.breaker && breaker(router, guards.breaker)),
-        untilCounted(guards.budget && budget(store, guards.budget)),
-        untilChecked(guards.timeouts && categoryTimeouts(timeouts, guards.timeouts)),
+        skipIfChecked(gate(batch.enter)),
+        skipIfChecked(denyEarly(judges, audit)),
+        skipIfChecked(loops?.stop),
+        skipIfChecked(guards.breaker && breaker(router, guards.breaker)),
+        skipIfCounted(guards.budget && budget(store, guards.budget)),
+        skipIfChecked(guards.timeouts && categoryTimeouts(timeouts, guards.timeouts)),
         raiseTaint(store, (call) => judges.tracksTaint(call)),
-        untilChecked(approvals.authorize),
+        skipIfChecked(approvals.authorize),
         approvals.answerExecutor,
+        skipIfChecked(gate(batch.awaitSlot)),
         retrying(() => true),
-        untilForwarded(gate(batch.awaitSlot)),
-        untilForwarded(gate(approvals.recheck)),
+        // A call that was taken over has no slot, and needs one only if it must be forwarded again.
+        recorder.progressOf && skippedWhen(recorder, "new", "counted", "forwarded")(gate(batch.awaitSlot)),
+        skipIfForwarded(gate(approvals.recheck)),
         serverTools.stage,
       ],
       forwardToClient({ forwarder, watchers, recorder, timeouts, approvals }),

@@ -1,14 +1,12 @@
-import { copyValue } from "../../base/values.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
-import type { Value } from "../../protocol/value.js";
 import type { Call } from "../hook/call.js";
 import type { Forwarder } from "../hook/forwarder.js";
 import type { Listener } from "../hook/listener.js";
 import { fail } from "../hook/outcomes.js";
 import { changed } from "../hook/pending.js";
 import type { ClientRequest } from "../hook/request.js";
-import type { RecordKey, Store } from "../store/store.js";
-import type { Stage } from "./stage.js";
+import type { TurnMemory } from "../store/turn-memory.js";
+import { after, type Stage } from "./stage.js";
 
 /**
  * How far a server that has since stopped had taken a call: not at all, through the guards that count calls, through
@@ -33,53 +31,34 @@ export interface Recorder {
   argumentsEdited?(call: Call): Promise<void> | undefined;
 }
 
-/** In the table `calls`. This shape is stored: add to it, never change it. */
-export interface OutcomeRecord {
-  fingerprint: string;
-  outcome: Outcome;
-}
-
 export const turnKey = (call: Call): string => JSON.stringify([call.options.turnId, call.key]);
 
-export const outcomeKey = (call: Call): RecordKey => ({
-  table: "calls",
-  scope: call.conversation.id,
-  key: turnKey(call),
-});
-
-/** An `aroundCall` hook may give an `output` that is not data. The rest of the outcome is recorded without it. */
-export function recordOf({ fingerprint }: Call, outcome: Outcome): Value {
-  try {
-    return copyValue({ fingerprint, outcome } satisfies OutcomeRecord);
-  } catch {
-    return copyValue({ fingerprint, outcome: { ...outcome, output: undefined } } satisfies OutcomeRecord);
-  }
-}
-
-/** What a call gets if its turn has made it before. */
-export async function recorded(store: Store, call: Call): Promise<Outcome | undefined> {
-  const found = (await store.get(outcomeKey(call))) as OutcomeRecord | undefined;
-  return found && (found.fingerprint === call.fingerprint ? found.outcome : changed(call));
-}
-
 /** For a store that dies with the process. A call for which nothing was done is not recorded, and so is tried anew. */
-export function memoryRecorder(store: Store, forwarder: Forwarder): Recorder {
-  const record: Stage = async (call, next) => {
-    const known = await recorded(store, call);
-    if (known) return known;
-    const outcome = await next(call);
-    outcome.durationMs = call.clock.elapsedMs;
-    if (call.acted) await store.set(outcomeKey(call), recordOf(call, outcome));
-    return outcome;
+export function memoryRecorder(turns: TurnMemory, forwarder: Forwarder): Recorder {
+  const recorded = (call: Call, key: string): Outcome | undefined => {
+    const found = turns.get(call.conversation.id, key, call);
+    if (!found) return undefined;
+    if (!call.fingerprint.startsWith(found.fingerprint)) return changed(call);
+    if (found.outcome) return found.outcome;
+    const ended = found.code ? `failed with ${found.code}` : "succeeded";
+    const message = `This turn has already made this call, which ${ended}. It was not run again, and its result is no longer held.`;
+    return fail(call, "unavailable", message, { ran: found.ran, retryable: false });
+  };
+  const record: Stage = (call, next) => {
+    const key = turnKey(call);
+    return (
+      recorded(call, key) ??
+      after(next(call), (outcome) => {
+        outcome.durationMs = call.clock.elapsedMs;
+        const subject = call.executor?.peer.subject ?? "";
+        if (call.acted) turns.add(call.conversation.id, key, subject, call.fingerprint, outcome);
+        return outcome;
+      })
+    );
   };
   return {
     stage: (call, next) => (call.options.turnId === undefined ? next(call) : record(call, next)),
-    recall: async (call, refusal) => (await recorded(store, call).catch(() => mayHaveRun(call, refusal))) ?? refusal,
+    recall: async (call, refusal) => recorded(call, turnKey(call)) ?? refusal,
     park: (call, request, listener) => forwarder.park(call, request, listener),
   };
-}
-
-/** A refusal says that the tool did not run. This is the refusal where the store cannot confirm that. */
-export function mayHaveRun(call: Call, { error }: Failure): Failure {
-  return fail(call, error.code, error.message, { ...error, ran: "maybe" });
 }

@@ -15,6 +15,7 @@ import { timedOut, UNRECORDED } from "../hook/request.js";
 import type { Interruption } from "../hook/waits.js";
 import type { Watchers } from "../hook/watchers.js";
 import { placeOf } from "./batch/stages.js";
+import type { Reentrancy } from "./guards/reentrancy.js";
 import { traceparentOf } from "./open-telemetry.js";
 import type { Recorder } from "./recorder.js";
 import type { Stage } from "./stage.js";
@@ -28,6 +29,7 @@ interface ServerToolParts {
   recorder: Recorder;
   timeouts: Timeouts;
   limits: Limits;
+  reentrancy: Reentrancy;
   /** Fires when the server closes. */
   closed: AbortSignal;
   /** Makes `context.conversation`: the handle through which a tool dispatches from within its call. */
@@ -67,7 +69,7 @@ export class ServerTools {
 
   /** Runs the application's code for a call, under the call's timeout and cancellation. */
   #execute(call: Call, owner: OutcomeOwner, work: Work): Promise<Outcome> {
-    const { watchers, limits, timeouts, closed, conversationWithin } = this.parts;
+    const { watchers, limits, timeouts, closed, conversationWithin, reentrancy } = this.parts;
     const tool = call.tool.local as LocalTool;
     const controller = new AbortController();
     let state: "checking" | "running" | "ended" = "checking";
@@ -102,12 +104,15 @@ export class ServerTools {
 
     return new Promise((resolve) => {
       const nested = new Set<Call>();
+      let unfollow: (() => void) | undefined;
       const end = (outcome: () => Outcome): void => {
         if (state === "ended") return;
         resolve(outcome());
         state = "ended";
         call.running = undefined;
         deadline.stop();
+        // The tool may have been interrupted while `follow` was still starting it.
+        queueMicrotask(() => unfollow?.());
         call.clock.stop();
         for (const made of nested) made.interrupt({ code: "cancelled", message: "The call that made it has ended." });
       };
@@ -121,9 +126,11 @@ export class ServerTools {
       call.running = { interrupt, nested };
       call.onAwaitPerson((waiting) => state !== "ended" && pauseForPerson(call, deadline, waiting));
       if (call.interruption) return interrupt(call.interruption);
-      result()
-        .catch((thrown) => thrownResult(thrown, limits))
-        .then((reported) => end(() => outcomeOf(owner, reported)));
+      unfollow = reentrancy.follow(call, () => {
+        result()
+          .catch((thrown) => thrownResult(thrown, limits))
+          .then((reported) => end(() => outcomeOf(owner, reported)));
+      });
     });
   }
 }

@@ -1,41 +1,117 @@
-import { checkKeys, checkRange } from "../../base/options.js";
+import { checkOptions, numberFrom } from "../../base/options.js";
 import { copyValue, sizeOf } from "../../base/values.js";
+import { ToolferryError } from "../../protocol/errors.js";
 import type { Value } from "../../protocol/value.js";
-import { BoundedMap } from "./bounded-map.js";
-import type { Entry, RecordKey, Store, Table } from "./store.js";
+import { type Entry, FORGOTTEN_TABLES, type RecordKey, type Store, type Table } from "./store.js";
+import { TurnMemory } from "./turn-memory.js";
 
-const BOUNDS = { maxEntries: 1_000_000, maxBytes: 256 * 1024 * 1024 };
-/** What an entry costs besides its key and value. */
-const ENTRY_BYTES = 300;
+const DAY_MS = 24 * 3_600_000;
+const MAX_BYTES_PER_TABLE = 256 * 1024 * 1024;
+/** What a record costs besides its key and value. */
+const RECORD_BYTES = 200;
+/** A full table gives up the count of a turn that has made no call for this long. */
+const IDLE_TURN_MS = 3_600_000;
+/** A full table is searched for room at most this often, so that refusing stays quick. */
+const SEARCH_MS = 10_000;
 
 /** What {@link memoryStore} takes. */
 export interface MemoryStoreOptions {
   /** How long a record lives: 24 hours by default. */
   ttlMs?: number | undefined;
+  /** How much of finished calls' results is kept for turns that are dispatched again: 64 MiB by default. */
+  maxResultBytes?: number | undefined;
 }
 
-/**
- * The default store: records in this process. Each table drops its oldest records beyond 256 MiB, and a restart drops
- * all.
- */
+interface Held extends Entry {
+  bytes: number;
+  writtenAt: number;
+  expiresAt: number;
+}
+
+/** One table's records. A record that restricts calls is never dropped to make room: the write is refused instead. */
+class MemoryTable {
+  readonly #scopes = new Map<string, Map<string, Held>>();
+  #bytes = 0;
+  #cursor = this.all();
+  #searchedAt = -Infinity;
+
+  constructor(private readonly name: Table) {}
+
+  get(scope: string, key: string): Held | undefined {
+    const held = this.#scopes.get(scope)?.get(key);
+    return held && held.expiresAt > Date.now() ? held : undefined;
+  }
+
+  set(entry: Entry, ttlMs: number): void {
+    const now = Date.now();
+    const bytes = sizeOf(entry) + RECORD_BYTES;
+    this.#sweepSome(now);
+    const growth = (): number => bytes - (this.#scopes.get(entry.scope)?.get(entry.key)?.bytes ?? 0);
+    if (this.#bytes + growth() > MAX_BYTES_PER_TABLE) this.#makeRoom(now);
+    if (this.#bytes + growth() > MAX_BYTES_PER_TABLE) {
+      const advice = "Call forget() on conversations that have ended, or use a durable store.";
+      throw new ToolferryError("limit_reached", `The memory store's table "${this.name}" is full. ${advice}`);
+    }
+    this.#bytes += growth();
+    const records = this.#scopes.get(entry.scope) ?? new Map<string, Held>();
+    this.#scopes.set(entry.scope, records.set(entry.key, { ...entry, bytes, writtenAt: now, expiresAt: now + ttlMs }));
+  }
+
+  delete(scope: string, key: string): void {
+    const records = this.#scopes.get(scope);
+    this.#bytes -= records?.get(key)?.bytes ?? 0;
+    if (records?.delete(key) && records.size === 0) this.#scopes.delete(scope);
+  }
+
+  /** The records of one scope or of all, expired ones too. */
+  *all(scope?: string): Generator<Held, undefined> {
+    if (scope !== undefined) yield* this.#scopes.get(scope)?.values() ?? [];
+    else for (const records of this.#scopes.values()) yield* records.values();
+  }
+
+  /** Looks at two records for each one written, so that expired records go without a timer or a pause. */
+  #sweepSome(now: number): void {
+    for (let i = 0; i < 2; i++) {
+      const { value: held } = this.#cursor.next();
+      if (!held) this.#cursor = this.all();
+      else if (held.expiresAt <= now) this.delete(held.scope, held.key);
+    }
+  }
+
+  #makeRoom(now: number): void {
+    if (now - this.#searchedAt < SEARCH_MS && this.name !== "grants") return;
+    this.#searchedAt = now;
+    for (const held of this.all()) {
+      // Without its grant a call is only asked about again.
+      const spare =
+        this.name === "grants"
+          ? this.#bytes > MAX_BYTES_PER_TABLE * 0.9
+          : this.name === "counters" && now - held.writtenAt > IDLE_TURN_MS;
+      if (spare || held.expiresAt <= now) this.delete(held.scope, held.key);
+    }
+  }
+}
+
+/** The default store: records in this process. A restart forgets them all. */
 export function memoryStore(options: MemoryStoreOptions = {}): Store {
-  checkKeys("memoryStore", options, ["ttlMs"]);
-  checkRange("ttlMs", options.ttlMs, 1);
-  const tables = new Map<Table, BoundedMap<string, Entry>>();
-  const tableOf = (table: Table): BoundedMap<string, Entry> => {
-    const records = tables.get(table) ?? new BoundedMap(BOUNDS);
-    tables.set(table, records);
-    return records;
+  checkOptions("memoryStore", options, { ttlMs: numberFrom(1), maxResultBytes: numberFrom(1) }, "");
+  const { ttlMs: usualTtlMs = DAY_MS, maxResultBytes } = options;
+  const turns = new TurnMemory(usualTtlMs, maxResultBytes);
+  const tables = new Map<Table, MemoryTable>();
+  const tableOf = (name: Table): MemoryTable => {
+    const table = tables.get(name) ?? new MemoryTable(name);
+    tables.set(name, table);
+    return table;
   };
-  const idOf = ({ scope, key }: RecordKey): string => `${scope.length}:${scope}${key}`;
-  const find = (at: RecordKey): Entry | undefined => tableOf(at.table).get(idOf(at));
-  const copy = (entry: Entry): Entry => ({ ...entry, value: copyValue(entry.value) });
-  const write = (at: RecordKey, value: Value, holder?: string, ttlMs = options.ttlMs ?? 24 * 3_600_000): void => {
-    const entry = copy({ scope: at.scope, key: at.key, value, holder });
-    tableOf(at.table).set(idOf(at), entry, sizeOf(entry) + ENTRY_BYTES, ttlMs);
-  };
+  const find = ({ table, scope, key }: RecordKey): Entry | undefined => tableOf(table).get(scope, key);
+  const copy = ({ scope, key, value, holder }: Entry): Entry => ({ scope, key, value: copyValue(value), holder });
+  const write = ({ table, scope, key }: RecordKey, value: Value, holder?: string, ttlMs = usualTtlMs): void =>
+    tableOf(table).set(copy({ scope, key, value, holder }), ttlMs);
+
   return {
     durable: false,
+    ttlMs: usualTtlMs,
+    turns,
     async get(at) {
       const entry = find(at);
       return entry && copyValue(entry.value);
@@ -56,12 +132,19 @@ export function memoryStore(options: MemoryStoreOptions = {}): Store {
       return sum;
     },
     async delete(at, holder) {
-      if (holder === undefined || find(at)?.holder === holder) tableOf(at.table).delete(idOf(at));
+      if (holder === undefined || find(at)?.holder === holder) tableOf(at.table).delete(at.scope, at.key);
     },
     async list(table, scope) {
-      const entries = [...tableOf(table).entries()].map(([, entry]) => entry);
-      return entries.filter((entry) => scope === undefined || entry.scope === scope).map(copy);
+      return [...tableOf(table).all(scope)].filter(({ expiresAt }) => expiresAt > Date.now()).map(copy);
     },
-    close: async () => tables.clear(),
+    async forget(scope) {
+      turns.forget(scope);
+      for (const table of FORGOTTEN_TABLES.map(tableOf))
+        for (const { key } of table.all(scope)) table.delete(scope, key);
+    },
+    async close() {
+      turns.clear();
+      tables.clear();
+    },
   };
 }

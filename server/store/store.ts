@@ -1,4 +1,5 @@
 import type { Value } from "../../protocol/value.js";
+import type { TurnMemory } from "./turn-memory.js";
 
 /** The tables that are only ever read by key. */
 export type PlainTable = "calls" | "replies" | "conversations" | "grants" | "counters" | "sessions" | "tools";
@@ -55,10 +56,12 @@ export interface Store {
 
   /** Whether records outlive the process. */
   readonly durable: boolean;
-  /** How long a durable store keeps a record that is written without its own `ttlMs`. */
+  /** How long the store keeps a record that is written without its own `ttlMs`. */
   readonly ttlMs?: number | undefined;
   /** @internal Only a store that several servers can share has a bus. */
   readonly bus?: Bus | undefined;
+  /** @internal Only the memory store has this. It takes the place of the table `calls`. */
+  readonly turns?: TurnMemory | undefined;
   /** @internal */
   get(key: RecordKey): Promise<Value | undefined>;
   /** @internal Without `ttlMs` the record lives for the store's `ttlMs`, 24 hours by default. */
@@ -71,9 +74,17 @@ export interface Store {
   delete(key: RecordKey, holder?: string): Promise<void>;
   /** @internal The records with one `scope` (quick) or of the whole table (may be slow), in no order. */
   list(table: ListedTable, scope?: string): Promise<Entry[]>;
+  /** @internal Deletes a conversation's records in `FORGOTTEN_TABLES`. It need not be quick, or take effect in one step. */
+  forget(conversationId: string): Promise<void>;
   /** Finishes the writes and messages that are under way, if it can, and leaves no timer or socket. */
   close(): Promise<void>;
 }
 
 /** The time to live for records that must not expire while a conversation may still go on, such as its taint. */
 export const LONG_TTL_MS = 30 * 24 * 3_600_000;
+
+/** The life of a record that restricts a conversation, which must outlast the conversation's other records. */
+export const restrictionTtlMs = (store: Store): number => Math.max(LONG_TTL_MS, store.ttlMs ?? 0);
+
+/** The tables in which a conversation has records under keys that nobody keeps a list of. */
+export const FORGOTTEN_TABLES: readonly PlainTable[] = ["calls", "replies", "counters", "grants"];

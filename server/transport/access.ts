@@ -29,7 +29,7 @@ export type Authenticate = (credentials: Credentials) => Grant | null | undefine
 /** What a token or `authenticate` allows, as the server holds it. */
 export interface Access extends Grant {
   can: readonly Permission[];
-  /** For a signed token: the id by which it can be revoked. */
+  /** The id by which the token can be revoked. */
   tokenId?: string;
   issuedAt?: number;
 }

@@ -1,6 +1,8 @@
 import { errorFields, type Logger } from "../../base/log.js";
-import { checkId, checkKeys } from "../../base/options.js";
+import { checkId, checkKeys, isText } from "../../base/options.js";
 import { ToolferryError } from "../../protocol/errors.js";
+import type { Limits } from "../../protocol/limits.js";
+import { sha256 } from "../hook/fingerprint.js";
 import { PERMISSIONS } from "../hook/peer.js";
 import { type Access, ANONYMOUS, type Authenticate, type Credentials, checkAccess } from "./access.js";
 import { MAX_TOKEN_TTL_MS, type TokenOptions, Tokens, tokenIdOf } from "./tokens.js";
@@ -21,6 +23,7 @@ export class Authenticator {
     secret: string | Uint8Array | undefined,
     private readonly authenticate: Authenticate | undefined,
     private readonly log: Logger,
+    private readonly limits: Limits,
   ) {
     if (secret !== undefined && authenticate) throw new TypeError("Give either secret or authenticate, not both.");
 
@@ -41,7 +44,7 @@ export class Authenticator {
   async issue(options: TokenOptions): Promise<string> {
     if (!this.#tokens) throw new TypeError("issueToken needs the server's secret option.");
     const revokedAt = this.#revoked.get(subjectKey(options?.subject)) ?? 0;
-    return this.#tokens.issue(options, Math.max(Date.now(), revokedAt + 1));
+    return this.#tokens.issue(options, Math.max(Date.now(), revokedAt + 1), this.limits);
   }
 
   /** @throws ToolferryError whose code is a close cause. */
@@ -60,8 +63,8 @@ export class Authenticator {
     if ("subject" in revocation === "token" in revocation)
       throw new TypeError("revoke takes either a subject or a token.");
     if ("subject" in revocation) checkId("revoke: subject", revocation.subject);
-    else if (!this.#tokens) throw new TypeError("revoke: without the secret option, revoke by subject.");
-    const key = "subject" in revocation ? subjectKey(revocation.subject) : tokenKey(tokenIdOf(revocation.token));
+    else if (this.open) throw new TypeError("revoke: a server without secret or authenticate takes no tokens.");
+    const key = "subject" in revocation ? subjectKey(revocation.subject) : tokenKey(this.#idOf(revocation.token));
     const now = Date.now();
     for (const [old, at] of this.#revoked) {
       if (at + MAX_TOKEN_TTL_MS > now) break;
@@ -85,6 +88,13 @@ export class Authenticator {
     return issuedAt <= (this.#revoked.get(subjectKey(subject)) ?? -1);
   }
 
+  /** The application's own tokens are known by their hashes, so that no token is kept or stored. */
+  #idOf(token: string): string {
+    if (this.#tokens) return tokenIdOf(token);
+    if (!isText(token)) throw new TypeError("revoke: token must be the token that the client gave.");
+    return sha256(token);
+  }
+
   async #ask(credentials: Credentials): Promise<Access> {
     // The access counts as issued from when it was asked for, so that a revocation meanwhile catches it.
     const askedAt = Date.now();
@@ -100,7 +110,8 @@ export class Authenticator {
     }
     if (!access) throw new ToolferryError("unauthorized", "The server refused these credentials.");
     const { subject, conversations, can = PERMISSIONS, expiresAt, resumeWindowMs } = access;
-    return { subject, conversations, can, expiresAt, resumeWindowMs, issuedAt: askedAt };
+    const tokenId = credentials.token ? this.#idOf(credentials.token) : undefined;
+    return { subject, conversations, can, expiresAt, resumeWindowMs, tokenId, issuedAt: askedAt };
   }
 }
 

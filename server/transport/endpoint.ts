@@ -130,7 +130,7 @@ export class Endpoint {
     const onUpgrade = (request: IncomingMessage, socket: Duplex, head: Buffer): void => {
       const asked = request.url?.split("?")[0];
       if (asked === path) return this.#upgrade(request, socket, head);
-      // Node would have answered it but for our listeners. If nobody else is there to, the first of them does.
+      // Node leaves an upgrade unanswered once there is any listener. If all are tool servers', the first one refuses it.
       const all = paths();
       if (all[0] === path && all.every((each) => each !== undefined && each !== asked)) {
         reject(socket, 404, "There is no WebSocket at this path.");

@@ -2,6 +2,7 @@ import { decodeJwt, errors, jwtVerify, SignJWT } from "jose";
 import { nanoid } from "nanoid";
 import { checkKeys, checkRange } from "../../base/options.js";
 import { ToolferryError } from "../../protocol/errors.js";
+import { defaultLimits, type Limits, overLimit } from "../../protocol/limits.js";
 import { PERMISSIONS, type Permission } from "../hook/peer.js";
 import { type Access, checkAccess, type Grant } from "./access.js";
 
@@ -22,6 +23,8 @@ export interface TokenOptions {
 /** A revocation need be remembered only as long as a token can live. */
 export const MAX_TOKEN_TTL_MS = 30 * 24 * 3_600_000;
 const AUDIENCE = "toolferry";
+/** The most that a `Hello` holds besides its token: its features, and what it takes to resume. */
+const HELLO_BYTES = 512;
 
 /** Signs and verifies tokens: JWTs under HS256. */
 export class Tokens {
@@ -39,7 +42,8 @@ export class Tokens {
     return this.#key.length < 32;
   }
 
-  issue(options: TokenOptions, issuedAt = Date.now()): Promise<string> {
+  /** @throws ToolferryError with the code `too_large`, for a token with which nobody could connect. */
+  async issue(options: TokenOptions, issuedAt = Date.now(), limits: Limits = defaultLimits): Promise<string> {
     checkKeys("issueToken", options, ["subject", "conversations", "can", "ttlMs", "resumeWindowMs"]);
     checkAccess("issueToken", options);
     if (typeof options.conversations === "function") throw new TypeError("issueToken: a token cannot hold a function.");
@@ -47,9 +51,13 @@ export class Tokens {
     checkRange("ttlMs", ttlMs, 1, MAX_TOKEN_TTL_MS);
     // Fractions of a second are kept, so that a token issued just after a revocation is not caught by it.
     const times = { iat: issuedAt / 1000, exp: (issuedAt + ttlMs) / 1000 };
-    return new SignJWT({ sub: subject, aud: AUDIENCE, jti: nanoid(), ...times, conversations, can, resumeWindowMs })
-      .setProtectedHeader({ alg: "HS256" })
-      .sign(this.#key);
+    const claims = { sub: subject, aud: AUDIENCE, jti: nanoid(), ...times, conversations, can, resumeWindowMs };
+    const token = await new SignJWT(claims).setProtectedHeader({ alg: "HS256" }).sign(this.#key);
+    if (token.length + Math.min(HELLO_BYTES, limits.maxHelloBytes / 4) <= limits.maxHelloBytes) return token;
+    const size = overLimit(`A Hello with this token of ${token.length} bytes`, "maxHelloBytes", limits);
+    const advice =
+      "List fewer conversations, raise that limit, or test conversation ids with a function in authenticate.";
+    throw new ToolferryError("too_large", `issueToken: ${size}. ${advice}`);
   }
 
   /** @throws ToolferryError with the code `unauthorized` or `token_expired`. */

@@ -25,7 +25,7 @@ test("writes stay with a name while it is gone, and reads do not", async () => {
   expect((await call("write")).error).toMatchObject({
     code: "no_listener",
     ran: "no",
-    message: '"write" runs on "laptop" in this conversation, which is not connected.',
+    message: expect.stringContaining('"write" runs on "laptop" in this conversation, which is not connected.'),
   });
   expect(await where("read")).toBe("desktop");
 });

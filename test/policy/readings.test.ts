@@ -1,5 +1,6 @@
+import { memoryStore } from "toolferry/server";
 import { expect, test } from "vitest";
-import { person, probe, startDevices } from "../support/approvals.js";
+import { FOR_CONVERSATION, person, probe, startDevices } from "../support/approvals.js";
 
 test.each([
   ["full", 1],
@@ -16,4 +17,18 @@ test.each([
   await device("phone", { approve: person({ decision: "allow" }).approve });
   expect(await call("edit")).toMatchObject({ ok: true });
   expect(read).toBe(readings);
+});
+
+test("a denial that is set while an approval's grant is being stored still holds", async () => {
+  const store: any = memoryStore();
+  const { set } = store;
+  store.set = (...given) => {
+    server.setPolicy({ deny: ["edit"] });
+    return set(...given);
+  };
+  const { server, call, device } = await startDevices({ store, policy: { ask: ["edit"] } });
+  const { tool, runs } = probe("edit", { guarded: true });
+  await device("laptop", { tools: [tool], trust: "ask", approve: () => FOR_CONVERSATION });
+  expect((await call("edit")).error).toMatchObject({ code: "denied", ran: "no" });
+  expect(runs).toEqual([]);
 });

@@ -1,9 +1,8 @@
 import { fail } from "../../hook/outcomes.js";
 import { CANCELLED } from "../../hook/pending.js";
-import type { OutcomeRecord } from "../../pipeline/recorder.js";
 import type { Entry } from "../../store/store.js";
 import type { Peering } from "../peering.js";
-import { nodeOf, type OpenRecord, stored } from "./records.js";
+import { nodeOf, type OpenRecord, type OutcomeRecord, stored } from "./records.js";
 
 /** Cancels the open calls that no live server holds: those of a conversation, or of a sub-agent and all below it. */
 export async function callOffUnfinished(peering: Peering, conversationId: string, childId?: string): Promise<void> {

@@ -10,7 +10,7 @@ export class Claim {
   /** The holder of our last write, if any may have landed. */
   #holder: string | undefined;
   #version = 0;
-  /** A write failed, so it is not known which of ours is there. */
+  /** A write failed, so it is not known which version of the record the store holds. */
   #unsure = false;
 
   constructor(

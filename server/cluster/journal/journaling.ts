@@ -9,21 +9,23 @@ import { fail } from "../../hook/outcomes.js";
 import { changed, NO_RESULT, type Run } from "../../hook/pending.js";
 import { type ClientRequest, UNRECORDED } from "../../hook/request.js";
 import { placeOf } from "../../pipeline/batch/stages.js";
-import {
-  mayHaveRun,
-  type OutcomeRecord,
-  outcomeKey,
-  type Progress,
-  type Recorder,
-  recorded,
-  recordOf,
-} from "../../pipeline/recorder.js";
+import type { Progress, Recorder } from "../../pipeline/recorder.js";
 import type { Stage } from "../../pipeline/stage.js";
 import type { Timeouts } from "../../pipeline/timeouts.js";
 import type { Directory } from "../directory.js";
 import type { Peering } from "../peering.js";
 import { CallJournal } from "./call-journal.js";
-import { nodeOf, type OpenRecord, openKey, replyKey, stored } from "./records.js";
+import {
+  nodeOf,
+  type OpenRecord,
+  type OutcomeRecord,
+  openKey,
+  outcomeKey,
+  recorded,
+  recordOf,
+  replyKey,
+  stored,
+} from "./records.js";
 
 /** How often a dispatch looks for the outcome of a call that another server is running. */
 const POLL_MS = { first: 10, most: 250 };
@@ -41,17 +43,20 @@ export class Journaling implements Recorder {
 
   constructor(private readonly parts: JournalingParts) {}
 
-  readonly stage: Stage = async (call, next) => {
+  readonly stage: Stage = (call, next) => this.#run(call, next, next);
+
+  /** `afresh` runs a call from its start, and `rejoin` one that another server had forwarded. */
+  async #run(call: Call, afresh: Run, rejoin: Run): Promise<Outcome> {
     const { store, timeouts, directory } = this.parts;
     const position = placeOf(call)?.position ?? 0;
     const own = `${this.parts.nodes.id}/${++this.#made}`;
     const journal = new CallJournal(store, call, own, position, timeouts);
     const hasTurn = call.options.turnId !== undefined;
-    let way: Run | Outcome = next;
+    let way: Run | Outcome = afresh;
     try {
       const following = directory.follow(call.conversation.id);
       if (following) await following;
-      if (hasTurn) way = (await this.#claim(call, journal)) ?? (await this.#wayOf(call, journal, next));
+      if (hasTurn) way = (await this.#claim(call, journal)) ?? (await this.#wayOf(call, journal, afresh, rejoin));
     } catch (error) {
       this.#storeFailed(error, call);
       // An inherited record is all that says that the call was sent, so it stays.
@@ -77,11 +82,11 @@ export class Journaling implements Recorder {
         return outcome;
       }
     }
-    // Another server has the call. This waits for that server's outcome, and never goes down the chain again.
-    if (journal.lost && hasTurn && !call.acted && !call.interruption) return this.stage(call, unrecorded);
+    // Another server has taken the call. This server waits for it, or rejoins what it forwarded, but starts nothing anew.
+    if (journal.lost && hasTurn && !call.acted && !call.interruption) return this.#run(call, unrecorded, rejoin);
     const overruled = hasTurn && store.bus && !outcome.ok && (await this.#overruled(call, journal, outcome));
     return overruled || this.#close(call, journal, outcome);
-  };
+  }
 
   async recall(call: Call, refusal: Failure): Promise<Outcome> {
     const { store } = this.parts;
@@ -147,9 +152,9 @@ export class Journaling implements Recorder {
   }
 
   /** A call that may be running is joined. Failing that, it is forwarded afresh only if that is harmless. */
-  async #wayOf(call: Call, journal: CallJournal, next: Run): Promise<Run> {
+  async #wayOf(call: Call, journal: CallJournal, afresh: Run, rejoin: Run): Promise<Run> {
     const { started, steps } = journal.record;
-    if (!started) return next;
+    if (!started) return afresh;
     call.acted = true;
     call.ran = started.ran === "yes" ? "yes" : "maybe";
     // The stages assume that a call which may have run has a definition.
@@ -159,10 +164,10 @@ export class Journaling implements Recorder {
     if (started.on === "client" && (journal.heirs.length > 0 || (await journal.hasResult()))) {
       journal.restore(started, this.parts.hook.log);
       if (steps.call) this.parts.timeouts.choose(call, steps.call.timeoutMs);
-      return next;
+      return rejoin;
     }
     journal.callOffInherited("call");
-    if (isIdempotent(started.spec)) return next;
+    if (isIdempotent(started.spec)) return afresh;
     const message = "The server stopped after this call was started, and its result cannot be found.";
     return () => fail(call, started.on === "client" ? "disconnected" : "unavailable", message);
   }
@@ -261,3 +266,7 @@ function detachReplies(call: Call): Delivery[] {
 }
 
 const retryKeyOf = (call: Call): string => JSON.stringify(outcomeKey(call));
+
+/** A refusal says that the tool did not run. This is the refusal where the store cannot confirm that. */
+const mayHaveRun = (call: Call, { error }: Failure): Failure =>
+  fail(call, error.code, error.message, { ...error, ran: "maybe" });

@@ -1,12 +1,14 @@
 import type { ToolResult } from "../../../protocol/frames.js";
-import type { Ran } from "../../../protocol/outcome.js";
+import type { Outcome, Ran } from "../../../protocol/outcome.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
 import type { Value } from "../../../protocol/value.js";
 import type { Terms } from "../../hook/authorization.js";
 import type { Call } from "../../hook/call.js";
 import type { Purpose } from "../../hook/delivery.js";
+import { changed } from "../../hook/pending.js";
 import { turnKey } from "../../pipeline/recorder.js";
-import type { RecordKey } from "../../store/store.js";
+import { copyOutcome } from "../../store/packed-outcome.js";
+import type { RecordKey, Store } from "../../store/store.js";
 
 // These shapes are stored. A later release must read them, so fields may be added but never changed.
 
@@ -74,3 +76,26 @@ export const nodeOf = (holder: string | undefined): string => holder?.split("/")
 
 /** Records are plain data, which their interfaces cannot say. */
 export const stored = (record: object): Value => record as Value;
+
+/** In the table `calls`. */
+export interface OutcomeRecord {
+  fingerprint: string;
+  outcome: Outcome;
+}
+
+export const outcomeKey = (call: Call): RecordKey => ({
+  table: "calls",
+  scope: call.conversation.id,
+  key: turnKey(call),
+});
+
+export const recordOf = ({ fingerprint }: Call, outcome: Outcome): Value => ({
+  fingerprint,
+  outcome: copyOutcome(outcome),
+});
+
+/** What a call gets if its turn has made it before. */
+export async function recorded(store: Store, call: Call): Promise<Outcome | undefined> {
+  const found = (await store.get(outcomeKey(call))) as OutcomeRecord | undefined;
+  return found && (found.fingerprint === call.fingerprint ? found.outcome : changed(call));
+}

@@ -10,6 +10,7 @@ import type { Run } from "../../hook/pending.js";
 import type { ClientApprovals } from "../../hook/request.js";
 import type { Store } from "../../store/store.js";
 import type { Audit, Verdict } from "../audit.js";
+import { placeOf } from "../batch/stages.js";
 import { infoOf } from "../call-info.js";
 import { hookWantsEffect } from "../hooks/before-after.js";
 import type { Judges } from "../policy/judge.js";
@@ -50,11 +51,14 @@ export class Approvals implements ClientApprovals {
 
   /** Audits the executor's refusals, and gets an approval for an executor that takes one from another device. */
   readonly answerExecutor: Stage = (call, next) =>
-    this.#concerns(call) ? this.#answerExecutor(call, next) : next(call);
+    this.#concerns(call) || this.parts.recorder.progressOf?.(call) === "forwarded"
+      ? this.#answerExecutor(call, next)
+      : next(call);
 
   /** The policy may have changed while an approved call waited, and a yes never overrides a denial. */
   readonly recheck: Gate = (call) => {
     if (!call.approvedBy) return undefined;
+    this.parts.judges.expire(call);
     const ruling = this.parts.judges.of(call).rule({ effect: call.effect });
     return ruling.verdict === "deny" ? this.#refuse(call, this.parts.audit.deny(call, ruling)) : undefined;
   };
@@ -158,7 +162,8 @@ export class Approvals implements ClientApprovals {
     if (edited && "ok" in edited) return this.#refuse(call, edited);
     const approved = edited ? edited.prepared : prepared;
     call.authorization = { kind: "approved", effect: approved.effect, digest: approved.digest, describedBy };
-    return undefined;
+    // Outside a batch the recheck follows at once. In one, a denial should not wait for a slot.
+    return placeOf(call) && this.recheck(call);
   }
 
   /** Judges the call as the executor's person approved it. */

@@ -40,7 +40,7 @@ function healthOf({ error }: Outcome): "good" | "bad" | "unknown" {
 }
 
 /** Circuits belong to one conversation, so that no tenant can open another's. */
-function keysOf(router: Router, call: Call): string[] {
+function circuitKeys(router: Router, call: Call): string[] {
   const { conversation, spec } = call;
   const listener = call.tool.local ? undefined : router.executor(conversation, spec.name, call.options.listener);
   const executor = [conversation.id, listener?.peer.subject, listener?.name ?? listener?.id];
@@ -71,7 +71,7 @@ export function breaker(router: Router, options: Required<BreakerOptions>): Stag
 
   return async (call, next) => {
     if (call.spec.interactive) return next(call);
-    const keys = keysOf(router, call);
+    const keys = circuitKeys(router, call);
     const found = keys.map((key) => circuits.get(key));
     const opened = found.filter((circuit) => circuit?.state === "open");
     const waits = found.map((circuit) => {

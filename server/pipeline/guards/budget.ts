@@ -2,7 +2,7 @@ import { boundedCache } from "../../../base/bounded-cache.js";
 import type { Failure } from "../../../protocol/outcome.js";
 import type { Call } from "../../hook/call.js";
 import { fail } from "../../hook/outcomes.js";
-import { LONG_TTL_MS, type RecordKey, type Store } from "../../store/store.js";
+import { type RecordKey, restrictionTtlMs, type Store } from "../../store/store.js";
 import { placeOf } from "../batch/stages.js";
 import type { Stage } from "../stage.js";
 import type { BudgetOptions } from "./options.js";
@@ -57,7 +57,7 @@ export function budget(store: Store, { perSecond, perTurn, perConversation }: Bu
     if (perConversation !== undefined) {
       const message = `This conversation has made all the calls it may (perConversation = ${perConversation}). Finish with what you have.`;
       const key = spentKey(call.conversation.id);
-      refusal ??= await overLimit(call, store.increment(key, 1, LONG_TTL_MS), perConversation, message);
+      refusal ??= await overLimit(call, store.increment(key, 1, restrictionTtlMs(store)), perConversation, message);
     }
     return refusal ?? next(call);
   };

@@ -18,10 +18,11 @@ interface Streak {
   count: number;
   /** The result came from a check, not from the tool or a person. Checking again costs nothing, and may give another. */
   free: boolean;
+  lapsesAt: number;
 }
 
 /** One conversation's streaks, with those of its sub-agents: a write by any of them can change results for all. */
-type Streaks = LRUCache<string, Streak>;
+type Streaks = Map<string, Streak>;
 
 const STREAKS_PER_CONVERSATION = 256;
 const REUSABLE = { maxEntries: 10_000, size: { max: 64 * 1024 * 1024, of: sizeOf } };
@@ -65,7 +66,7 @@ export class Loops {
     const count = before?.result === result ? before.count + 1 : 1;
     const free = error?.ran === "no" && (error.category === "trust_mode" || (!call.acted && !wasPersonAsked(call)));
     if (count > this.options.repeats && free) return this.#refuse(call);
-    this.#remember(call, key, { result, count, free });
+    this.#remember(call, key, { result, count, free, lapsesAt: Date.now() + this.options.windowMs });
     if (count > 1) addNote(call, noteFor(count, this.options.repeats));
     return outcome;
   };
@@ -118,14 +119,15 @@ export class Loops {
   }
 
   #streak(call: Call, key: string): Streak | undefined {
-    return this.#conversations.get(call.conversation.id)?.get(key);
+    const streak = this.#conversations.get(call.conversation.id)?.get(key);
+    return streak && streak.lapsesAt > Date.now() ? streak : undefined;
   }
 
   #remember({ conversation }: Call, key: string, streak: Streak): void {
-    const streaks: Streaks =
-      this.#conversations.get(conversation.id) ??
-      boundedCache({ maxEntries: STREAKS_PER_CONVERSATION, maxAgeMs: this.options.windowMs });
-    streaks.set(key, streak);
+    const streaks: Streaks = this.#conversations.get(conversation.id) ?? new Map();
+    streaks.delete(key);
+    const [oldest = key] = streaks.set(key, streak).keys();
+    if (streaks.size > STREAKS_PER_CONVERSATION) streaks.delete(oldest);
     this.#conversations.set(conversation.id, streaks);
   }
 

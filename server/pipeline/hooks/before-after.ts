@@ -61,11 +61,11 @@ export function afterHooks(parts: HookParts): Stage {
     for (const hooks of parts.settings.hooks) if (hooks.afterCall) outcome = await rewrite(parts, call, hooks, outcome);
     return outcome;
   };
-  return (call, next) => (parts.settings.hooks.some(hasAfter) ? run(call, next) : next(call));
+  // With any hooks at all, an `afterCall` that is added while the call runs sees its result too.
+  return (call, next) => (parts.settings.hooks.length > 0 ? run(call, next) : next(call));
 }
 
 const hasBefore = (hooks: CallHooks): unknown => hooks.beforeCall;
-const hasAfter = (hooks: CallHooks): unknown => hooks.afterCall;
 
 async function rewrite(parts: HookParts, call: Call, hooks: CallHooks, outcome: Outcome): Promise<Outcome> {
   // The hook may be there to remove a secret, so if it fails, nothing of the result is shown.

@@ -1,6 +1,6 @@
 import type { Sensitivity } from "../../../protocol/tool.js";
 import type { Call } from "../../hook/call.js";
-import { LONG_TTL_MS, type RecordKey, type Store } from "../../store/store.js";
+import { type RecordKey, restrictionTtlMs, type Store } from "../../store/store.js";
 import type { Stage } from "../stage.js";
 import type { Layer } from "./decide.js";
 
@@ -24,7 +24,8 @@ export function raiseTaint(store: Store, isTracked: (call: Call) => boolean): St
   const track: Stage = async (call, next) => {
     const outcome = await next(call);
     const { sensitivity = "public" } = call.spec;
-    if (outcome.error?.ran !== "no") await store.set(keyOf(call.conversation.id, sensitivity), true, LONG_TTL_MS);
+    if (outcome.error?.ran !== "no")
+      await store.set(keyOf(call.conversation.id, sensitivity), true, restrictionTtlMs(store));
     return outcome;
   };
   return (call, next) => {

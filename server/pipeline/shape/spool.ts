@@ -50,7 +50,6 @@ export class Spool {
       this.#conversations.get(conversationId) ?? boundedCache({ maxEntries: 10_000, maxAgeMs: ttlMs, size });
     const id = `result_${nanoid(10)}`;
     texts.set(id, text);
-    this.#conversations.delete(conversationId);
     this.#conversations.set(conversationId, texts);
     return id;
   }

@@ -1,5 +1,5 @@
 /** What the script can do to a key. */
-export type Verb = "get" | "set" | "swap" | "increment" | "delete" | "list" | "scan";
+export type Verb = "get" | "set" | "swap" | "increment" | "delete" | "list" | "scan" | "forget";
 
 /** The first item of the reply to an operation that failed. The second says why. */
 export const FAILED = -1;
@@ -121,6 +121,17 @@ end
 
 function verbs.scan(_, _, pattern, _, _, cursor)
   return call('SCAN', cursor, 'MATCH', pattern, 'COUNT', 2000)
+end
+
+-- One step of a scan that deletes the keys which start with one of the given lines. Those end in "}:<table>:".
+function verbs.forget(_, _, pattern, lines, _, cursor)
+  local doomed = {}
+  for start in string.gmatch(lines, '[^\n]+') do doomed[start] = true end
+  local found = call('SCAN', cursor, 'MATCH', pattern, 'COUNT', 2000)
+  for _, key in ipairs(found[2]) do
+    if doomed[string.match(key, '^.-}:%a+:') or ''] then call('DEL', key) end
+  end
+  return found[1]
 end
 
 local replies = {}

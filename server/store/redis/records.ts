@@ -1,5 +1,5 @@
 import { decodeValue, encodeValue, escapeText, unescapeText } from "../encoding.js";
-import type { Entry, ListedTable, RecordKey, Store } from "../store.js";
+import { type Entry, FORGOTTEN_TABLES, type ListedTable, type RecordKey, type Store } from "../store.js";
 import type { Batches } from "./batches.js";
 
 const LISTED: Record<ListedTable, true> = { open: true, presence: true, nodes: true, revocations: true };
@@ -39,7 +39,34 @@ export function records(
     return [...scopes.values()].flat();
   }
 
+  /** The conversations that wait for the next scan. One scan serves them all, and scans never overlap. */
+  let toForget: { scopes: Set<string>; done: Promise<void> } | undefined;
+  let scanning: Promise<unknown> = Promise.resolve();
+
+  function forget(conversationId: string): Promise<void> {
+    if (!toForget) {
+      const scopes = new Set<string>();
+      const done = scanning.then(() => {
+        toForget = undefined;
+        return deleteScopes([...scopes]);
+      });
+      scanning = done.catch(() => {});
+      toForget = { scopes, done };
+    }
+    toForget.scopes.add(conversationId);
+    return toForget.done;
+  }
+
+  async function deleteScopes(scopes: string[]): Promise<void> {
+    const starts = scopes.flatMap((scope) => FORGOTTEN_TABLES.map((table) => `${scopeKey(table, scope)}:`)).join("\n");
+    let cursor = "0";
+    do {
+      cursor = String(await batches.run({ verb: "forget", key: root, from: `${root}{*`, to: starts, value: cursor }));
+    } while (cursor !== "0");
+  }
+
   return {
+    forget,
     async get(at) {
       const record = await batches.run<Buffer | null>({ verb: "get", key: keyOf(at), field: fieldOf(at) });
       return record ? entryOf(at.scope, at.key, record).value : undefined;

@@ -1,6 +1,6 @@
 import { checkKeys } from "../../../base/options.js";
 import { decodeValue, encodeValue, escapeText, lifetimes, unescapeText } from "../encoding.js";
-import type { Entry, RecordKey, Store } from "../store.js";
+import { type Entry, FORGOTTEN_TABLES, type RecordKey, type Store } from "../store.js";
 import { GroupCommit } from "./group-commit.js";
 import { openDatabase } from "./open.js";
 import { startSweeping } from "./sweep.js";
@@ -20,6 +20,8 @@ interface Row {
   value: Buffer;
 }
 
+/** Records deleted in one commit, so that forgetting a long conversation does not block the event loop. */
+const FORGET_STEP = 200;
 const AT = "kind = ? AND scope = ? AND key = ?";
 const SELECT = "SELECT scope, key, holder, value FROM records WHERE expires_at > ? AND";
 const UPSERT = `INSERT INTO records (kind, scope, key, holder, expires_at, value) VALUES (?, ?, ?, ?, ?, ?)
@@ -50,6 +52,9 @@ export function sqliteStore(options: SqliteStoreOptions): Store {
   );
   const remove = db.prepare(`DELETE FROM records WHERE ${AT}`);
   const removeHeld = db.prepare(`DELETE FROM records WHERE ${AT} AND holder = ?`);
+  const removeSome = db.prepare(
+    `DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE kind = ? AND scope = ? LIMIT ${FORGET_STEP})`,
+  );
   const commits = new GroupCommit(db);
   const stopSweeping = startSweeping(db, commits);
 
@@ -105,6 +110,12 @@ export function sqliteStore(options: SqliteStoreOptions): Store {
         only === undefined ? selectTable.all(now, table) : selectScope.all(now, table, only),
       );
       return rows.map(entryOf);
+    },
+    async forget(conversationId) {
+      const scope = escapeText(conversationId);
+      for (const table of FORGOTTEN_TABLES) {
+        while ((await commits.write(() => removeSome.run(table, scope))).changes === FORGET_STEP);
+      }
     },
     async close() {
       stopSweeping();

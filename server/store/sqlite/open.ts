@@ -32,6 +32,8 @@ export function openDatabase(path: string): Sqlite.Database {
     if (isNew) db.pragma("journal_mode = MEMORY");
     db.pragma("journal_mode = WAL");
     db.pragma("synchronous = NORMAL");
+    // A forgotten conversation's arguments and results would otherwise stay readable in the file's free pages.
+    db.pragma("secure_delete = ON");
     db.pragma(`journal_size_limit = ${MAX_IDLE_LOG_BYTES}`);
     migrate(db);
     // Only connections without the exclusive lock use the -shm file, such as the read-only check above.
