@@ -8,19 +8,25 @@ export interface JsoncMessages {
   encoding(at: string): string;
 }
 
+/** What the decoder puts in place of bytes that are not valid in the file's encoding. */
+export const UNDECODED = "\ufffd";
+
+/** A config file's text: UTF-8, unless its byte-order mark says UTF-16. */
+export const decodeConfig = (bytes: Uint8Array): string => legacyHookDecode(bytes);
+
 /**
  * Parses a config file: JSON with comments and trailing commas, in UTF-8 or in the encoding that its byte-order mark
  * names. An empty file gives `undefined`.
  */
 export function parseJsonc(bytes: Uint8Array, messages: JsoncMessages): unknown {
-  const text = legacyHookDecode(bytes);
+  const text = decodeConfig(bytes);
   const at = (offset: number): string => {
     const lines = text.slice(0, offset).split(/\r\n?|\n/);
     return `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
   };
   const dataOf = ({ type, value, offset, length, children = [] }: Node): unknown => {
-    // The decoder puts U+FFFD in place of invalid bytes. A deny rule with a mangled path would silently match nothing.
-    const mangled = type === "string" ? text.slice(offset, offset + length).indexOf("\ufffd") : -1;
+    // A deny rule with a mangled path would silently match nothing.
+    const mangled = type === "string" ? text.slice(offset, offset + length).indexOf(UNDECODED) : -1;
     if (mangled >= 0) throw new Error(messages.encoding(at(offset + mangled)));
     if (type === "array") return children.map(dataOf);
     if (type !== "object") return value;
@@ -40,6 +46,9 @@ export function parseJsonc(bytes: Uint8Array, messages: JsoncMessages): unknown 
   const tree = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
   const [first] = errors;
   if (!first) return tree && dataOf(tree);
+  // UTF-32, and UTF-16 without its mark, read as text full of NULs. The syntax error would hide that cause.
+  const isUndecoded = text.includes("\0") || text.slice(first.offset, first.offset + first.length).includes(UNDECODED);
+  if (isUndecoded) throw new Error(messages.encoding(at(first.offset)));
   const cause = printParseErrorCode(first.error).replace(/\B[A-Z]/g, " $&");
   throw new Error(messages.syntax(cause.toLowerCase(), at(first.offset)));
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -34,6 +35,8 @@ export async function readConfig(path: string): Promise<Config> {
 }
 
 async function fromModule(path: string): Promise<Record<string, unknown>> {
+  // Node would run the module with U+FFFD in place of each invalid byte.
+  if (!isUtf8(readFileSync(path))) throw new Error("It is not UTF-8. Save it in that encoding.");
   const config: unknown = await (await import(pathToFileURL(resolve(path)).href)).default;
   if (isRecord(config)) return config;
   throw new Error("Its default export must be an object of the server's options.");
