@@ -5,10 +5,11 @@ import type { Activity } from "./activity.js";
 /** Reads the file now, so that a mistake shows before connecting, and gives the function that starts its servers. */
 export async function prepareMcp(
   file: string,
+  root: string,
   activity: Activity,
   adapt: (tool: Tool) => Tool,
 ): Promise<() => McpHost> {
-  const { servers, warnings } = await readMcpConfig(file);
+  const { servers, warnings } = await readMcpConfig(file, { root });
   for (const warning of warnings) activity.show("warning", warning);
   const names = Object.keys(servers);
   const lastReasons = new Map<string, string>();

@@ -26,7 +26,9 @@ export async function runHost(url: URL, options: HostOptions): Promise<void> {
   if (prompts) tools.push(prompts.askUser);
   // The MCP SDK is slow to load, so it is imported only when needed.
   const startMcp =
-    options.mcp === undefined ? undefined : await (await import("./mcp.js")).prepareMcp(options.mcp, activity, logged);
+    options.mcp === undefined
+      ? undefined
+      : await (await import("./mcp.js")).prepareMcp(options.mcp, root, activity, logged);
   if (stop.signal.aborted) return;
 
   // The URL's credentials and query are not shown, since they may hold a password or a key.

@@ -1,10 +1,16 @@
 import { readFile, stat } from "node:fs/promises";
+import { homedir } from "node:os";
+import { dirname, parse as parsePath, resolve } from "node:path";
+import { parse as parseDotenv } from "dotenv";
 import * as z from "zod/mini";
-import { parseJsonc } from "../../base/jsonc.js";
+import { decodeConfig, parseJsonc, UNDECODED } from "../../base/jsonc.js";
 import { nearest } from "../../base/nearest.js";
+import { checkOptions, checkString } from "../../base/options.js";
 import { problemWith } from "../../base/problem.js";
 import { describeThrown } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/value.js";
+import { isInherited } from "./environment.js";
+import { expanded, isHostSecret, type Scope, withHome } from "./variables.js";
 
 /** How to start one stdio MCP server. */
 export interface McpServerConfig {
@@ -12,12 +18,20 @@ export interface McpServerConfig {
   command: string;
   /** The command's arguments. */
   args?: string[];
-  /** The server's environment variables, besides `PATH`, `HOME` and a few more that hold no secret. */
+  /** The server's environment variables, besides the host's `PATH`, `HOME`, proxy settings and a few more. */
   env?: Record<string, string>;
+  /** Those of the host's variables that the server is not to get, such as `HTTPS_PROXY`. */
+  unsetEnv?: string[];
   /** The host's working directory by default. */
   cwd?: string;
   /** With `false`, every tool counts as destructive, whatever the server says of it. True by default. */
   trustAnnotations?: boolean;
+}
+
+/** What {@link readMcpConfig} takes. */
+export interface McpConfigOptions {
+  /** The workspace folder of a file that is in no project's `.vscode` or `.cursor`. The file's own folder by default. */
+  root?: string;
 }
 
 /** What a file of MCP servers holds. */
@@ -32,14 +46,14 @@ const serverSchema = z.object({
   command: z.string(),
   args: z.optional(z.array(z.string())),
   env: z.optional(z.record(z.string(), z.string())),
+  unsetEnv: z.optional(z.array(z.string())),
   cwd: z.optional(z.string()),
   trustAnnotations: z.optional(z.boolean()),
 });
 export const SERVER_KEYS = Object.keys(serverSchema.shape);
-const FILE_KEYS = [...SERVER_KEYS, "type", "disabled", "enabled", "description"];
+const FILE_KEYS = [...SERVER_KEYS, "envFile", "type", "disabled", "enabled", "description"];
 const MAX_NAME_CHARS = 100;
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
-const VARIABLE = /\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}|\$\{[^}]*\}/g;
 
 /** What is wrong with a server's name or config, if anything. */
 export function serverProblem(name: string, config: unknown): string | undefined {
@@ -50,27 +64,35 @@ export function serverProblem(name: string, config: unknown): string | undefined
 }
 
 /**
- * Reads a file in the usual `mcpServers` form, which may have comments, trailing commas and a byte-order mark.
- * A bad entry is left out with a warning.
+ * Reads a file in the usual `mcpServers` form, or VS Code's or Cursor's `mcp.json`. It may have comments, trailing
+ * commas and a byte-order mark. A bad entry is left out with a warning.
  * @throws Error if the file as a whole cannot be used.
  */
-export async function readMcpConfig(file: string): Promise<McpConfig> {
-  const root = parseJsonc(await readBytes(file), {
+export async function readMcpConfig(file: string, options: McpConfigOptions = {}): Promise<McpConfig> {
+  checkOptions("readMcpConfig", options, { root: checkString });
+  const parsed = parseJsonc(await readBytes(file), {
     syntax: (cause, at) => `${file}, ${at}: not valid JSON (${cause}).`,
     repeatedKey: (key, at) => `${file}, ${at}: ${key} is given twice.`,
     encoding: (at) => `${file}, ${at}: not valid UTF-8. Save the file in that encoding.`,
   });
-  const entries = isRecord(root) ? (root.mcpServers ?? root.servers) : undefined;
-  if (!isRecord(entries)) throw new Error(`${file} must hold { "mcpServers": { "NAME": { "command": ... } } }.`);
+  // VS Code's settings.json has the same under "mcp".
+  const top = [parsed, isRecord(parsed) && parsed.mcp].filter(isRecord).find((it) => it.mcpServers ?? it.servers);
+  const entries = top?.mcpServers ?? top?.servers;
+  if (!top || !isRecord(entries))
+    throw new Error(`${file} must hold { "mcpServers": { "NAME": { "command": ... } } }.`);
+  const project = projectOf(file);
+  const scope = { workspaceFolder: project ?? resolve(options.root ?? dirname(file)), inputs: top.inputs };
   const servers: [string, McpServerConfig][] = [];
-  const warnings: string[] = [];
+  const warnings = top.mcpServers && top.servers ? [`${file}: "servers" is ignored, since it has "mcpServers".`] : [];
   for (const [name, entry] of Object.entries(entries)) {
     if (isRecord(entry) && (entry.disabled === true || entry.enabled === false)) continue;
     const owner = `MCP server ${JSON.stringify(name)}`;
     try {
-      servers.push([name, readServer(name, entry)]);
+      const server = await readServer(name, entry, scope);
+      // An editor starts a project's servers in the project's folder.
+      servers.push([name, project ? { ...server, cwd: resolve(project, server.cwd ?? "") } : server]);
     } catch (error) {
-      warnings.push(`${owner} is left out: ${describeThrown(error)}.`);
+      warnings.push(`${owner} is left out: ${describeThrown(error).replace(/\.$/, "")}.`);
       continue;
     }
     for (const key of Object.keys(entry as object).filter((key) => !FILE_KEYS.includes(key))) {
@@ -79,6 +101,12 @@ export async function readMcpConfig(file: string): Promise<McpConfig> {
     }
   }
   return { servers: Object.fromEntries(servers), warnings };
+}
+
+/** The project in whose `.vscode` or `.cursor` folder the file is. The one in the home folder serves every project. */
+function projectOf(file: string): string | undefined {
+  const { dir, base } = parsePath(dirname(resolve(file)));
+  return [".vscode", ".cursor"].includes(base) && dir !== homedir() ? dir : undefined;
 }
 
 async function readBytes(file: string): Promise<Uint8Array> {
@@ -91,34 +119,36 @@ async function readBytes(file: string): Promise<Uint8Array> {
   }
 }
 
-function readServer(name: string, entry: unknown): McpServerConfig {
+async function readServer(name: string, entry: unknown, scope: Scope): Promise<McpServerConfig> {
   if (!isRecord(entry)) throw new Error("it must be an object");
   const remote = !entry.command && (entry.url ?? entry.serverUrl ?? entry.httpUrl);
   if (remote) throw new Error('it has a URL, and only servers with a "command" (stdio) can be lent');
   for (const key of ["disabled", "enabled"]) {
     if (typeof (entry[key] ?? true) !== "boolean") throw new Error(`${key} must be true or false`);
   }
+  const setting = (key: string): unknown => expanded(withHome(entry[key]), scope);
   const given = SERVER_KEYS.filter((key) => (entry[key] ?? undefined) !== undefined);
-  const config = Object.fromEntries(
-    given.map((key) => [key, key === "trustAnnotations" ? entry[key] : expanded(entry[key])]),
-  );
+  const config = Object.fromEntries(given.map((key) => [key, key === "trustAnnotations" ? entry[key] : setting(key)]));
+  const own = config.env ?? {};
+  if (isRecord(own) && (config.env || entry.envFile)) {
+    const fromFile = entry.envFile ? await readEnvFile(setting("envFile"), scope) : {};
+    const variables = Object.entries({ ...fromFile, ...own });
+    config.env = Object.fromEntries(variables.filter(([, value]) => value !== null));
+    const unset = variables.flatMap(([variable, value]) => (value === null && isInherited(variable) ? variable : []));
+    if (unset.length > 0) config.unsetEnv = [config.unsetEnv ?? [], unset].flat();
+  }
   const problem = serverProblem(name, config);
   if (problem) throw new Error(problem);
   return config as unknown as McpServerConfig;
 }
 
-/** Expands the variables in a setting, and turns numbers and booleans into the strings that a process takes. */
-function expanded(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(expanded);
-  if (isRecord(value)) return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, expanded(member)]));
-  if (typeof value === "number" || typeof value === "boolean") return String(value);
-  if (typeof value !== "string") return value;
-  return value.replace(VARIABLE, (whole, name?: string, fallback?: string) => {
-    if (name === undefined) throw new Error(`${whole} is not supported; write \${NAME} for a variable`);
-    // Windows ignores the case of a variable's name.
-    if (/^TOOLFERRY_(TOKEN|SECRET)$/i.test(name)) throw new Error(`${name} is never passed to an MCP server`);
-    const found = fallback === undefined ? process.env[name] : process.env[name] || fallback;
-    if (typeof found !== "string") throw new Error(`the variable ${name} is not set`);
-    return found;
-  });
+async function readEnvFile(path: unknown, { workspaceFolder }: Scope): Promise<Record<string, string>> {
+  if (typeof path !== "string") throw new Error("envFile must be a path");
+  const file = resolve(workspaceFolder, path);
+  const text = decodeConfig(await readBytes(file));
+  const variables = Object.entries(parseDotenv(text));
+  if (text.includes("\0") || variables.some(([, value]) => value.includes(UNDECODED))) {
+    throw new Error(`${file} is not valid UTF-8. Save the file in that encoding`);
+  }
+  return Object.fromEntries(variables.filter(([name]) => !isHostSecret(name)));
 }

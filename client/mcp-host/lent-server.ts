@@ -1,6 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { ProtocolError, SdkError, SdkErrorCode } from "@modelcontextprotocol/client";
 import { defineTool } from "../../base/define-tool.js";
+import { isText } from "../../base/options.js";
 import { toValue } from "../../base/values.js";
 import { describeThrown } from "../../protocol/errors.js";
 import { defaultLimits } from "../../protocol/limits.js";
@@ -10,6 +11,7 @@ import { isRecord } from "../../protocol/value.js";
 import type { McpServerConfig } from "./config.js";
 import { Connection } from "./connection.js";
 import { portableName } from "./names.js";
+import { type OutputCheck, outputCheck } from "./output-check.js";
 
 /**
  * What has happened to one MCP server. `tools`: the server has started, or its list has changed. `down`: the server
@@ -152,27 +154,33 @@ export class LentServer {
     this.report({ server: this.name, type: "tools", tools: [...tools.keys()] });
   }
 
-  #toolOf(name: string, { description, title, inputSchema, annotations }: Record<string, unknown>): Tool {
+  #toolOf(name: string, declaration: Record<string, unknown>): Tool {
+    const { description, title, inputSchema, outputSchema, annotations, execution } = declaration;
     if (!isRecord(inputSchema) || "~standard" in inputSchema) throw new Error("its inputSchema is not a JSON Schema");
+    if (isRecord(execution) && execution.taskSupport === "required") {
+      throw new Error('it can be called only as an MCP task (taskSupport is "required")');
+    }
+    const check = isRecord(outputSchema) ? outputCheck(outputSchema) : undefined;
+    const descriptions = [description, title, isRecord(annotations) && annotations.title];
     // Where a hint is missing or malformed, MCP's default is the most careful reading.
     const hints = isRecord(annotations) && this.config.trustAnnotations !== false ? annotations : {};
     const reads = hints.readOnlyHint === true;
     return defineTool({
       name: portableName(this.name, name),
-      description: [description, title].find((text) => typeof text === "string") ?? "",
+      description: descriptions.find(isText) ?? "",
       input: inputSchema,
       effect: reads ? "read" : hints.destructiveHint === false ? "write" : "destructive",
       idempotent: reads || hints.idempotentHint === true,
       outbound: hints.openWorldHint !== false,
       guarded: true,
       source: this.name,
-      run: (args: Record<string, unknown>, context) => this.#call(name, args, context),
+      run: (args: Record<string, unknown>, context) => this.#call(name, args, context, check),
     });
   }
 
-  #call(tool: string, args: Record<string, unknown>, context: ToolContext): Promise<unknown> {
+  #call(tool: string, args: Record<string, unknown>, context: ToolContext, check?: OutputCheck): Promise<unknown> {
     const connection = this.#connection;
-    if (this.#listed !== undefined && connection?.process.accepting) return connection.call(tool, args, context);
+    if (this.#listed !== undefined && connection?.process.accepting) return connection.call(tool, args, context, check);
     const server = `The MCP server ${JSON.stringify(this.name)}`;
     const refusal = { code: "unavailable", ran: "no" } as const;
     if (this.#stop.signal.aborted) throw new ToolError(`${server} was shut down.`, { ...refusal, retryable: false });

@@ -4,10 +4,10 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
-import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
 import { ProcessTree } from "../process/process-tree.js";
 import { Watchdog } from "../process/watchdog.js";
 import type { McpServerConfig } from "./config.js";
+import { serverEnvironment } from "./environment.js";
 
 const MiB = 1024 * 1024;
 /** Fits the largest result that can be forwarded, in base64. It also limits the input queued for a server. */
@@ -54,13 +54,13 @@ export class ServerProcess implements Transport {
   }
 
   async start(): Promise<void> {
-    const { command, args = [], env, cwd } = this.config;
+    const { command, args = [], env, unsetEnv, cwd } = this.config;
     if (this.#closing) throw new Error("it was stopped");
     if (cwd !== undefined && !existsSync(cwd)) throw new Error(`its folder ${cwd} does not exist`);
     const marker = `TOOLFERRY_MCP_${randomBytes(8).toString("hex")}`;
     const child = spawn(command, args, {
       cwd,
-      env: { ...getDefaultEnvironment(), ...env, [marker]: "1" },
+      env: { ...serverEnvironment(env, unsetEnv), [marker]: "1" },
       // In a session of its own, the server cannot read the terminal and does not get the host's Ctrl-C.
       detached: process.platform !== "win32",
       windowsHide: true,

@@ -37,6 +37,9 @@ test.each([
   ['{ "mcpServers": { "a": {}, "a": {} } }', 'line 1, column 28: "a" is given twice.'],
   ['{ "mcpservers": {} }', 'must hold { "mcpServers"'],
   [Buffer.from('{ "mcpServers": { "café": {} } }', "latin1"), "mcp.json, line 1, column 23: not valid UTF-8."],
+  [Buffer.from('{ "mcpServers":\u00a0{} }', "latin1"), "line 1, column 16: not valid UTF-8."],
+  [Buffer.from('{ "mcpServers": {} }', "utf16le"), "not valid UTF-8."],
+  [Buffer.from("\ufeff\0{\0}\0", "utf16le"), "not valid UTF-8."],
   ["", 'must hold { "mcpServers"'],
 ])("refuses %j", async (contents, message) => {
   await expect(read(contents)).rejects.toThrow(message);

@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { setVariables } from "../proxy/proxies.js";
 import { until } from "../support/pair.js";
 import { connectMcp, startEndpoint } from "./endpoint.js";
 import { lend, sdkServer } from "./lending.js";
@@ -14,6 +15,7 @@ describe.each(["2025", "2026"])("a server of revision %s", (revision) => {
       "[Attachment: 3 bytes of audio/wav, which cannot be shown]",
       "[Resource note://a]\nA note",
       "[Resource b: note://b]",
+      '{"count":1}',
     ]);
     expect((await call("s__fail")).error).toMatchObject({ code: "tool_error", ran: "yes", message: "No such row." });
     const thrown = { code: "tool_error", ran: "yes", message: expect.stringContaining("It broke.") };
@@ -45,6 +47,17 @@ test("a server gets its own variables and none of the host's secrets", async () 
   const { env } = (await call("s__state")).output;
   expect(env).toMatchObject({ API_KEY: "its own", PATH: process.env.PATH });
   expect(Object.values(env)).not.toContain("host-secret");
+});
+
+test("a server gets the proxy and certificate variables, unless it replaces or unsets them in either case", async () => {
+  const network = { https_proxy: "http://p:1", NO_PROXY: "a.test", SSL_CERT_FILE: "/ca.pem", npm_config_cafile: "/ca" };
+  setVariables(network);
+  for (const [name, value] of Object.entries(network)) vi.stubEnv(name, value);
+  const own = { ...sdkServer(), env: { HTTPS_PROXY: "http://own:2" }, unsetEnv: ["no_proxy"] };
+  const { call } = await lend({ s: sdkServer(), own });
+  expect((await call("s__state")).output.env).toMatchObject(network);
+  const { env } = (await call("own__state")).output;
+  expect([env.HTTPS_PROXY, env.https_proxy, env.NO_PROXY]).toEqual(["http://own:2", undefined, undefined]);
 });
 
 test("an MCP client reaches a stdio server through both halves", async () => {

@@ -2,7 +2,7 @@ import { defineTool } from "toolferry/client";
 import { mcpHost } from "toolferry/mcp-host";
 import { expect, test } from "vitest";
 import { until } from "../support/pair.js";
-import { lend, listing } from "./lending.js";
+import { lend, listing, paging } from "./lending.js";
 
 const hinted = listing(
   "bare",
@@ -64,6 +64,32 @@ test("a bad, repeated or shadowing tool is left out alone", async () => {
     'The tool "good" is left out: it is listed twice, and the first stands',
     'The tool "s__mine" is left out: another has that name.',
   ]);
+});
+
+test("a tool that can run only as a task is left out", async () => {
+  const tools = ["required", "optional", "forbidden"].map((name) => ({ name, execution: { taskSupport: name } }));
+  const { names, events } = await lend({ s: listing(...tools) });
+  expect(await names()).toEqual(["s__forbidden", "s__optional"]);
+  expect(events[0]).toMatchObject({ type: "warning", message: expect.stringMatching(/"required" is left out.*task/) });
+});
+
+test.each([
+  ["leads to more", [["a", ""], ["b", ""], [undefined, "x"], ["c"]], ["a", "b", "c"]],
+  [
+    "starts the list again",
+    [
+      ["a", "x"],
+      ["b", ""],
+      ["a", "x"],
+      ["b", ""],
+    ],
+    ["a", "b"],
+  ],
+  ["is refused", [["a", ""]], ["a"]],
+])("an empty cursor that %s", async (_, pages, expected) => {
+  const { names, events } = await lend({ s: paging(...pages) });
+  expect(await names()).toEqual(expected.map((name) => `s__${name}`));
+  expect(events.map(({ type }) => type)).toEqual(["tools"]);
 });
 
 test.each([30_000, 0])("a server with too many tools costs the others nothing (waitMs %i)", async (waitMs) => {

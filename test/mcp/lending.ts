@@ -20,6 +20,9 @@ export function listing(...tools: any[]) {
   return script("listing-server.mjs", JSON.stringify(whole));
 }
 
+/** A server that gives these pages in turn, each a tool's name and a `nextCursor`, and lets a call dictate its answer. */
+export const paging = (...pages: unknown[][]) => script("scripted-server.mjs", JSON.stringify(pages));
+
 /** A toolferry server, and a client that lends it these MCP servers' tools. */
 export async function lend(servers: any, { listen, server, ...options }: any = {}) {
   const started = await startServer(server);
