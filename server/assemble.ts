@@ -29,6 +29,7 @@ export interface ServerParts extends ConversationParts {
   extensions: Extensions;
   transport: Transport;
   endpoint: Endpoint;
+  exposure: Exposure;
   close(): Promise<void>;
 }
 
@@ -104,6 +105,7 @@ export function assemble(options: ToolServerOptions): ServerParts {
     extensions,
     transport,
     endpoint,
+    exposure,
     closed: closed.signal,
     async close() {
       cluster?.beginClosing();

@@ -46,6 +46,11 @@ export class Exposure {
     return `A server without authentication accepts only loopback, and "${address}" is wider. ${ADVICE}`;
   }
 
+  /** Whether `allowedOrigins` is set and has this origin. */
+  lists(origin: string): boolean {
+    return this.#origins?.has(origin) === true;
+  }
+
   /** Why this request may not be upgraded, if it may not. */
   requestProblem({ headers, socket }: IncomingMessage): string | undefined {
     const proxied = PROXY_HEADERS.some((header) => header in headers);
