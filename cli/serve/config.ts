@@ -5,12 +5,13 @@ import { pathToFileURL } from "node:url";
 import { parseJsonc } from "../../base/jsonc.js";
 import { describeThrown } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/value.js";
+import type { McpHandlerOptions } from "../../server/adapters/mcp/options.js";
 import type { ToolServerOptions } from "../../server/options.js";
 import type { Store } from "../../server/store/store.js";
-import { isUrl } from "./open-store.js";
+import { expandHome, isUrl } from "./open-store.js";
 
-/** The server's options, where `store` may also be what `--store` takes. The server checks them. */
-export type Config = Omit<ToolServerOptions, "store" | "secret"> & { store?: Store | string };
+/** The server's options, where `store` may also be what `--store` takes, and the MCP route's. Each checks its own. */
+export type Config = Omit<ToolServerOptions, "store" | "secret"> & { store?: Store | string; mcp?: McpHandlerOptions };
 
 const FLAGS_ONLY = ["port", "host"];
 const MAX_MIB = 4;
@@ -19,19 +20,29 @@ const MAX_MIB = 4;
 export async function readConfig(path: string): Promise<Config> {
   try {
     if (statSync(path).isDirectory()) throw new Error("It is a folder.");
-    const config = /\.[cm]?[jt]s$/i.test(path) ? await fromModule(path) : fromJson(path);
+    // Editors read `$schema` to offer completions.
+    const { $schema: _, ...config } = /\.[cm]?[jt]s$/i.test(path) ? await fromModule(path) : fromJson(path);
     if ("secret" in config)
       throw new Error('Put the secret in TOOLFERRY_SECRET, where "toolferry token" finds it too.');
     for (const key of FLAGS_ONLY) if (key in config) throw new Error(`Give ${key} as --${key}.`);
     const { store } = config;
     if (store === null) throw new Error("store must be a path or a URL. Leave it out to use memory.");
-    if (typeof store !== "string" || isUrl(store)) return config;
-    if (store.trim() === "") throw new Error("store must not be empty.");
-    return { ...config, store: resolve(dirname(path), store) };
+    if (typeof store !== "string") return config;
+    checkStoreText(store);
+    return isUrl(store) ? config : { ...config, store: resolve(dirname(path), expandHome(store)) };
   } catch (error) {
     const missing = (error as NodeJS.ErrnoException)?.code === "ENOENT" && (error as { path?: string }).path === path;
     throw new Error(`${path}: ${missing ? "There is no such file." : describeThrown(error)}`);
   }
+}
+
+/** Refuses a store that would become a file with a name that nobody meant. The text may hold a password. */
+function checkStoreText(store: string): void {
+  if (store.trim() === "") throw new Error("store must not be empty.");
+  if (/\$\{[^}]*\}|^\$\w+([\\/]|$)|^%\w+%/.test(store)) {
+    throw new Error("store has a variable, which is not filled in. Use --store, or process.env in a .mjs file.");
+  }
+  if (/\p{Cc}/u.test(store)) throw new Error("store has a control character. Write a backslash as \\\\, or use /.");
 }
 
 async function fromModule(path: string): Promise<Record<string, unknown>> {

@@ -4,7 +4,7 @@ import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { pino } from "pino";
 import { visibleLine } from "../../base/visible-text.js";
 import { describeThrown } from "../../protocol/errors.js";
-import { httpHandler } from "../../server/adapters/http/index.js";
+import { type HttpHandler, httpHandler } from "../../server/adapters/http/index.js";
 import type { ToolServerOptions } from "../../server/options.js";
 import { createToolServer, type ToolServer } from "../../server/tool-server.js";
 import { isLoopback } from "../../server/transport/exposure.js";
@@ -36,7 +36,7 @@ export async function runServe(options: ServeOptions): Promise<void> {
   }
 }
 
-async function serveOn({ http, origin }: Port, options: ServeOptions, config: Config): Promise<void> {
+async function serveOn({ http, origin }: Port, options: ServeOptions, { mcp, ...config }: Config): Promise<void> {
   const stop = stopOnSignals();
   const stopped = once(stop.signal, "abort");
   const signs = config.authenticate === undefined;
@@ -44,7 +44,8 @@ async function serveOn({ http, origin }: Port, options: ServeOptions, config: Co
   const resumeWindowMs = options.resumeWindow ?? config.resumeWindowMs;
   const { allowedOrigins } = config;
   const { store, label } = openStore(options.store ?? config.store);
-  let server: ToolServer;
+  let server: ToolServer | undefined;
+  let api: HttpHandler;
   try {
     server = createToolServer({
       logger: pino({ level: "warn" }, process.stderr),
@@ -55,12 +56,12 @@ async function serveOn({ http, origin }: Port, options: ServeOptions, config: Co
       // The port's own origin is added, so that the console can connect.
       allowedOrigins: Array.isArray(allowedOrigins) ? [...allowedOrigins, origin] : allowedOrigins,
     } satisfies ToolServerOptions);
+    api = httpHandler(server, { mcp });
   } catch (error) {
-    await store?.close?.();
+    await (server ?? store)?.close?.();
     throw new Error(`${options.config}: ${describeThrown(error).replace(/^createToolServer/, "The server")}`);
   }
 
-  const api = httpHandler(server);
   const health = new Health(store);
   try {
     const app = routes(api, health, serverMetrics(server, health));

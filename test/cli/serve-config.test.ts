@@ -1,9 +1,13 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { expect, test } from "vitest";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { connect } from "toolferry/client";
+import { expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
 import { readConfig } from "../../cli/serve/config.js";
 import { answerOf } from "../http/start-api.js";
+import { answering } from "../support/held-tool.js";
 import { startServe } from "../support/serve.js";
 import { folderWith } from "./folder-with.js";
 import { startCli } from "./start-cli.js";
@@ -31,6 +35,31 @@ test("allowedOrigins does not shut out the console", async () => {
   await expect(openFrom("http://localhost:3001")).rejects.toThrow("403");
 });
 
+test("an editor's $schema is ignored, and ~ is the home folder", async () => {
+  const at = folderWith({ "c.json": '{ "$schema": "./schema.json", "store": "~/a.db" }' });
+  expect(await readConfig(at("c.json"))).toEqual({ store: join(homedir(), "a.db") });
+});
+
+test("mcp holds the MCP route's options", async () => {
+  const at = folderWith({ "c.json": '{ "mcp": { "structuredOutput": false } }' });
+  const serve = await startServe(["--config", at("c.json")]);
+  const client = await connect({ url: serve.wsUrl, token: serve.clientToken });
+  onTestFinished(() => client.close());
+  await client.listen("demo", { tools: [answering("count", { total: 7 })] });
+  const response = await fetch(`${serve.url}/v1/conversations/demo/mcp`, {
+    method: "POST",
+    headers: {
+      authorization: `Bearer ${serve.agentToken}`,
+      accept: "application/json, text/event-stream",
+      "content-type": "application/json",
+    },
+    body: '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"count"}}',
+  });
+  const answer = await response.text();
+  expect(answer).toContain("total");
+  expect(answer).not.toContain("structuredContent");
+});
+
 test("a module can authenticate by itself, and its timers do not keep the server from stopping", async () => {
   const module = `setInterval(() => {}, 1000);
     export default { authenticate: ({ token }) => token === "key" && { subject: "a", conversations: "*", can: ["dispatch"] } };`;
@@ -47,6 +76,8 @@ test.each([
   ['{ "timeoutMS": 5 }', 'Did you mean "timeoutMs"?'],
   ['{ "authenticate": null }', "authenticate must be a function"],
   ['{ "store": "postgres://u:hunter2@127.0.0.1/db" }', "redis://"],
+  ['{ "mcp": { "structuredOutpt": false } }', 'mcp has no option "structuredOutpt". Did you mean'],
+  [`{ "store": "redis://:hunter2@\${HOST}" }`, "store has a variable"],
   ['{ "store": {} }', "store must be"],
 ])("%s does not start", async (text, cause) => {
   const ended = await startCli(["serve", "--port", "0", "--config", folderWith({ "c.json": text })("c.json")]).ended;
@@ -57,6 +88,10 @@ test.each([
 test.each([
   ["c.json", '{\n  "a": 1\n  "b": 2 }', "It is not JSON: comma expected at line 3, column 3."],
   ["c.json", '{ "store": null }', "store must be a path or a URL."],
+  ["c.json", '{ "store": "$HOME/a.db" }', "store has a variable"],
+  ["c.json", '{ "store": "%APPDATA%/a.db" }', "store has a variable"],
+  ["c.json", '{ "store": "data\\tools.db" }', "store has a control character"],
+  ["c.mjs", Buffer.from('export default { store: "é" };', "latin1"), "It is not UTF-8"],
   ["c.json", "[]", "It must hold an object"],
   ["c.json", '{ "policy": { "rules": [], "rules": [] } }', '"rules" is given a second time at line 1, column 28.'],
   ["c.json", Buffer.from('{ "store": "é" }', "latin1"), "It is not UTF-8"],

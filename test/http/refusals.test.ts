@@ -41,6 +41,10 @@ test("a body that is wrong is refused with its cause, and nothing of it runs", a
     ['{"calls":{}}', "calls must be an array"],
     [`{"calls":[${good},null]}`, "calls[1] must be an object"],
     [`{"calls":[${good},{"name":"t","arguments":{}}]}`, 'calls[1] has no option "arguments"'],
+    ...["input", "arguments", "parameters"].flatMap((field) => [
+      [`{"id":"a","name":"t","${field}":{}}`, 'as "args"'],
+      [`{"calls":[{"name":"t","${field}":{}}]}`, 'as "args"'],
+    ]),
     [`{"calls":[${good}],"name":"t"}`, 'A batch has no option "name"'],
   ] as const) {
     expect(await answerOf(send(body))).toEqual(refused(400, "invalid_request", saying(cause)));
@@ -59,6 +63,18 @@ test("bodies are bounded in bytes, with or without a length, in nesting and in c
   expect(await answerOf(send("[".repeat(20_000)))).toEqual(tooLarge("maxDepth"));
   expect((await answerOf(post({ calls: Array(1000).fill({}) }))).body).toHaveLength(1000);
   expect(await answerOf(post({ calls: Array(1001).fill({}) }))).toEqual(tooLarge("at most 1000"));
+});
+
+test("the MCP route refuses a foreign origin whatever the token, and takes its own options", async () => {
+  const { routes, auth, origin } = await startApi([], { mcp: { allowedOrigins: ["https://app.example.com/"] } });
+  const statusFor = async (from: string, given = {}) => {
+    const headers = { origin: from, accept: "application/json, text/event-stream", "content-type": "application/json" };
+    const body = '{"jsonrpc":"2.0","id":1,"method":"ping"}';
+    return (await fetch(`${routes}/mcp`, { method: "POST", headers: { ...headers, ...given }, body })).status;
+  };
+  for (const given of [auth, {}]) expect(await statusFor("https://other.example.com", given)).toBe(403);
+  for (const from of ["https://app.example.com", origin]) expect(await statusFor(from, auth)).toBe(200);
+  expect(await statusFor("https://app.example.com")).toBe(401);
 });
 
 test("a wrong route or method is told the right one", async () => {

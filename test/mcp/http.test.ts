@@ -13,21 +13,25 @@ const wait = (id: number | string) => rpc("tools/call", { name: "wait" }, id);
 const cancel = (requestId: number | string) => rpc("notifications/cancelled", { requestId });
 const PING = rpc("ping", {}, 99);
 
-function start(options?: object) {
-  const server = createToolServer();
+function start(options?: object, serverOptions?: object) {
+  const server = createToolServer(serverOptions);
   const signals: AbortSignal[] = [];
   const run = (_: unknown, { signal }: any) => new Promise(() => signals.push(signal));
   server.registerTool(defineTool({ name: "wait", effect: "read", run }));
   const handler = mcpHandler(server, options);
   onTestFinished(() => handler.close().then(() => server.close()));
-  const send = (message: unknown, { session, method = "POST", to = "c1" }: any = {}) => {
+  const send = (
+    message: unknown,
+    { session, method = "POST", to = "c1", url = "http://localhost/mcp", more }: any = {},
+  ) => {
     const headers = {
       accept: "application/json, text/event-stream",
       "content-type": "application/json",
       ...(session && { "mcp-session-id": session }),
+      ...more,
     };
-    const body = typeof message === "string" ? message : JSON.stringify(message);
-    return handler.fetch(new Request("http://localhost/mcp", { method, headers, body }), to);
+    const body = typeof message === "string" || Buffer.isBuffer(message) ? message : JSON.stringify(message);
+    return handler.fetch(new Request(url, { method, headers, body }), to);
   };
   const initialize = async () => {
     const response = await send(INITIALIZE);
@@ -102,6 +106,7 @@ test("a reader who is behind loses progress, never the result", async () => {
 
 test.each([
   ["{", {}, 400, "not JSON"],
+  [Buffer.from(JSON.stringify(rpc("tools/call", { name: "é" }, 1)), "latin1"), {}, 400, "not UTF-8"],
   ["null", {}, 400, "JSON-RPC"],
   [[PING], {}, 400, "not a batch"],
   [`"${"x".repeat(2000)}"`, {}, 413, "maxBodyBytes = 1000"],
@@ -113,6 +118,59 @@ test.each([
   const response = await send(message, how);
   expect([response.status, (await response.json()).error.message]).toEqual([status, expect.stringContaining(cause)]);
   expect((await send(PING)).status).toBe(200);
+});
+
+test.each([
+  ["https://app.example.com", "http://localhost/mcp", 200],
+  ["http://localhost", "http://localhost/mcp", 200],
+  ["http://[::1]:8787", "http://[::1]:8787/mcp", 200],
+  ["http://localhost:3000", "http://localhost/mcp", 403],
+  ["https://app.example.com.other.example", "http://localhost/mcp", 403],
+  ["http://rebound.example", "http://rebound.example/mcp", 403],
+  ["null", "http://localhost/mcp", 403],
+])("a page at %s that asks %s gets %i", async (origin, url, status) => {
+  const { send } = start({}, { allowedOrigins: ["https://app.example.com"] });
+  expect((await send(PING, { url, more: { origin } })).status).toBe(status);
+});
+
+test("a foreign origin or an unknown revision can neither follow nor end a session", async () => {
+  const { send, initialize } = start();
+  const session = await initialize();
+  for (const method of ["GET", "DELETE"]) {
+    expect((await send(undefined, { session, method, more: { origin: "https://app.example.com" } })).status).toBe(403);
+    expect((await send(undefined, { session, method, more: { "mcp-protocol-version": "1.0" } })).status).toBe(400);
+  }
+  expect((await send(PING, { session })).status).toBe(200);
+});
+
+test("arguments under another API's name, and a cursor, are invalid params", async () => {
+  const { send, signals } = start();
+  for (const field of ["args", "input", "parameters"]) {
+    const answer = await (await send(rpc("tools/call", { name: "wait", [field]: { a: 1 } }, 1))).text();
+    expect(answer).toMatch(new RegExp(`-32602.*arguments.*${field}`));
+  }
+  expect(await (await send(rpc("tools/list", { cursor: "2" }, 1))).text()).toContain("-32602");
+  expect(signals).toEqual([]);
+});
+
+test("a listed schema asks for no headers", async () => {
+  const { server, send } = start();
+  const input = { type: "object", properties: { region: { type: "string", "x-mcp-header": "Region" } } };
+  server.registerTool(defineTool({ name: "query", input, run: () => "" }));
+  expect(await (await send(rpc("tools/list", {}, 1))).text()).toContain('"region":{"type":"string"}');
+});
+
+test.each([
+  [{}, true],
+  [{ maxStructuredBytes: 2_000_011 }, true],
+  [{ maxStructuredBytes: 2_000_010 }, false],
+  [{ structuredOutput: false }, false],
+])("with %j, whether 2 MB go out as structuredContent is %s", async (options, isSent) => {
+  const { server, send } = start(options);
+  server.registerTool(defineTool({ name: "big", run: () => ({ text: "é".repeat(1_000_000) }) }));
+  const answer = await (await send(rpc("tools/call", { name: "big" }, 1))).text();
+  expect([answer.includes("structuredContent"), answer.length > 100_000]).toEqual([isSent, isSent]);
+  expect(answer.includes('"toolferry/omittedBytes":2000011')).toBe(!isSent && "maxStructuredBytes" in options);
 });
 
 test("a sub-agent's handle serves only its tools", async () => {

@@ -3,6 +3,7 @@ import { DecodeMeter } from "../../../base/codec/decode-meter.js";
 import { fromJsonText, scanJson } from "../../../base/codec/json-text.js";
 import { describeThrown, ToolferryError } from "../../../protocol/errors.js";
 import type { WireLimits } from "../../../protocol/limits.js";
+import { requestText } from "../request-text.js";
 import { invalidRequest } from "./refusal.js";
 
 /**
@@ -10,7 +11,7 @@ import { invalidRequest } from "./refusal.js";
  * @throws ToolferryError
  */
 export async function readJson(request: Request, maxBodyBytes: number, limits: WireLimits): Promise<unknown> {
-  const text = await readText(request, maxBodyBytes);
+  const text = await requestText(request, maxBodyBytes);
   try {
     scanJson(text, new DecodeMeter(limits));
     return fromJsonText(text);
@@ -18,26 +19,6 @@ export async function readJson(request: Request, maxBodyBytes: number, limits: W
     if (!(error instanceof DecodeError)) throw error;
     if (error.tooLarge) throw new ToolferryError("too_large", `The body is too large: ${error.message}.`);
     throw invalidRequest(`The body is not JSON: ${syntaxProblem(text)}.`);
-  }
-}
-
-async function readText({ body, headers }: Request, maxBodyBytes: number): Promise<string> {
-  const tooLarge = (): Error =>
-    new ToolferryError("too_large", `The body is over the limit (maxBodyBytes = ${maxBodyBytes}).`);
-  if (Number(headers.get("content-length")) > maxBodyBytes) throw tooLarge();
-  const reader = body?.getReader();
-  const chunks: Uint8Array[] = [];
-  for (let size = 0; reader; ) {
-    const { value } = await reader.read().catch(() => Promise.reject(invalidRequest("The body was cut off.")));
-    if (!value) break;
-    size += value.length;
-    if (size > maxBodyBytes) throw tooLarge();
-    chunks.push(value);
-  }
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
-  } catch {
-    throw invalidRequest("The body is not UTF-8. Send it uncompressed, in that encoding.");
   }
 }
 

@@ -73,6 +73,7 @@ function readDispatchRequest(body: unknown): DispatchRequest {
   }
   try {
     if (calls === undefined) {
+      checkArgsField("A call", body);
       checkKeys("A call", body, [...CALL_KEYS, ...OPTION_KEYS]);
       return { call: { id, name, args } as ToolCall, options: readOptions(body) };
     }
@@ -80,12 +81,18 @@ function readDispatchRequest(body: unknown): DispatchRequest {
     if (!Array.isArray(calls)) throw new TypeError("calls must be an array of { id, name, args }.");
     for (const [index, call] of calls.entries()) {
       if (!isRecord(call)) throw new TypeError(`calls[${index}] must be an object: { id, name, args }.`);
+      checkArgsField(`calls[${index}]`, call);
       checkKeys(`calls[${index}]`, call, CALL_KEYS);
     }
     return { calls, options: readOptions(body) };
   } catch (error) {
     throw invalidRequest(describeThrown(error).slice(0, 500));
   }
+}
+
+function checkArgsField(owner: string, call: object): void {
+  const field = ["input", "arguments", "parameters"].find((key) => key in call);
+  if (field) throw new TypeError(`${owner} has no option "${field}". Give the arguments as "args".`);
 }
 
 /** Reads the dispatch options. `null` means "absent", which is how many languages write that. */

@@ -5,10 +5,14 @@ import { checkKeys, checkRange } from "../../../base/options.js";
 import { ToolferryError } from "../../../protocol/errors.js";
 import type { ToolServer } from "../../tool-server.js";
 import { mcpHandler } from "../mcp/index.js";
+import { type McpHandlerOptions, readMcpOptions } from "../mcp/options.js";
+import { originCheck } from "../mcp/origin.js";
 import { admitAgent } from "./admit.js";
 import { readJson } from "./body.js";
 import { answerCalls } from "./calls.js";
 import { jsonResponse, refusal } from "./refusal.js";
+
+export type { McpHandlerOptions } from "../mcp/options.js";
 
 /** What {@link httpHandler} takes. */
 export interface HttpHandlerOptions {
@@ -16,6 +20,8 @@ export interface HttpHandlerOptions {
   basePath?: string;
   /** The largest body of a `POST .../calls`: 48 MiB by default, which holds a 32 MiB value as base64. */
   maxBodyBytes?: number;
+  /** The options of the MCP route. */
+  mcp?: McpHandlerOptions;
 }
 
 /** The `/v1` routes of one server. */
@@ -36,7 +42,7 @@ const MiB = 1024 * 1024;
  */
 export function httpHandler(server: ToolServer, options: HttpHandlerOptions = {}): HttpHandler {
   if (!server?.parts) throw new TypeError("httpHandler takes a createToolServer() server.");
-  checkKeys("httpHandler", options, ["basePath", "maxBodyBytes"]);
+  checkKeys("httpHandler", options, ["basePath", "maxBodyBytes", "mcp"]);
   const { basePath = "", maxBodyBytes = 48 * MiB } = options;
   checkRange("maxBodyBytes", maxBodyBytes, 1, 256 * MiB);
   if (typeof basePath !== "string" || !/^(\/[\w.~-]+)*\/?$/.test(basePath)) {
@@ -46,7 +52,9 @@ export function httpHandler(server: ToolServer, options: HttpHandlerOptions = {}
     throw new TypeError("httpHandler needs a server with secret or authenticate, since only a token may dispatch.");
   }
   const { limits, log } = server.parts.hook;
-  const mcp = mcpHandler(server);
+  const mcpOptions = readMcpOptions("mcp", options.mcp ?? {});
+  const mcp = mcpHandler(server, mcpOptions);
+  const refuseOrigin = originCheck(server, mcpOptions.allowedOrigins);
   const root = `${basePath.replace(/\/$/, "")}/v1/conversations`;
   const app = new Hono<{ Bindings: { remoteAddress: string | undefined } }>();
 
@@ -64,6 +72,8 @@ export function httpHandler(server: ToolServer, options: HttpHandlerOptions = {}
   route("calls", "POST", async (request, id) =>
     answerCalls(server.conversation(id), request, await readJson(request, maxBodyBytes, limits)),
   );
+  // A foreign page gets its 403 whatever its token, so that it cannot try tokens.
+  app.use(`${root}/:id/mcp`, async ({ req }, next) => refuseOrigin(req.raw) ?? next());
   route("mcp", "*", (request, id) => mcp.fetch(request, id));
 
   app.notFound(() => refusal("not_found", `No such route. There are ${root}/ID/tools, /calls and /mcp.`));

@@ -1,26 +1,18 @@
-import { isJSONRPCNotification, isLegacyRequest, readRequestBody } from "@modelcontextprotocol/server";
-import { checkDuration, checkFlag, checkKeys, checkRange, isId } from "../../../base/options.js";
+import { isJSONRPCNotification, isLegacyRequest } from "@modelcontextprotocol/server";
+import { isId } from "../../../base/options.js";
+import { ToolferryError } from "../../../protocol/errors.js";
 import { MAX_ID_LENGTH } from "../../../protocol/limits.js";
 import type { Conversation } from "../../conversation.js";
 import type { ToolServer } from "../../tool-server.js";
+import { requestText } from "../request-text.js";
 import { conversationServer } from "./conversation-server.js";
 import { Exchange } from "./exchange.js";
+import { type McpHandlerOptions, readMcpOptions } from "./options.js";
+import { originCheck } from "./origin.js";
 import { refusal, serveInSession, serveSessionless } from "./revisions.js";
 import { Sessions } from "./sessions.js";
 
-/** What {@link mcpHandler} takes. Everything is optional. */
-export interface McpHandlerOptions {
-  /** Calls and notification streams that are open at once: 10,000 by default. */
-  maxOpenRequests?: number;
-  /** Calls and notification streams that are open at once in one conversation: 256 by default. */
-  maxOpenRequestsPerConversation?: number;
-  /** One request's body: 4 MiB by default. */
-  maxBodyBytes?: number;
-  /** How long a session lasts from `initialize`: 7 days by default. */
-  sessionTtlMs?: number;
-  /** Whether an `output` that is an object is also sent as `structuredContent`, whole. True by default. */
-  structuredOutput?: boolean;
-}
+export type { McpHandlerOptions } from "./options.js";
 
 /** Serves conversations as MCP servers, over Streamable HTTP. */
 export interface McpHandler {
@@ -30,13 +22,6 @@ export interface McpHandler {
   close(): Promise<void>;
 }
 
-const DEFAULTS: Required<McpHandlerOptions> = {
-  maxOpenRequests: 10_000,
-  maxOpenRequestsPerConversation: 256,
-  maxBodyBytes: 4 * 1024 * 1024,
-  sessionTtlMs: 7 * 24 * 3_600_000,
-  structuredOutput: true,
-};
 const METHODS = ["GET", "POST", "DELETE"];
 
 /**
@@ -47,7 +32,8 @@ const METHODS = ["GET", "POST", "DELETE"];
  */
 export function mcpHandler(server: ToolServer, options: McpHandlerOptions = {}): McpHandler {
   if (typeof server?.conversation !== "function") throw new TypeError("mcpHandler takes a createToolServer() server.");
-  const settings = readOptions(options);
+  const settings = readMcpOptions("mcpHandler", options);
+  const refuseOrigin = originCheck(server, settings.allowedOrigins);
   const sessions = new Sessions(settings.sessionTtlMs);
   const open = new Set<Exchange>();
   const counts = new Map<string, number>();
@@ -74,6 +60,8 @@ export function mcpHandler(server: ToolServer, options: McpHandlerOptions = {}):
 
   return {
     async fetch(request, given) {
+      const foreign = refuseOrigin(request);
+      if (foreign) return foreign;
       const conversation = typeof given === "string" ? server.conversation(given) : given;
       if (!isId(conversation?.id)) return refusal(400, `A conversation id has 1 to ${MAX_ID_LENGTH} characters.`);
       const allow = METHODS.join(", ");
@@ -90,7 +78,12 @@ export function mcpHandler(server: ToolServer, options: McpHandlerOptions = {}):
         return refusal(429, text, undefined, { "retry-after": "1" });
       }
       const exchange = begin(conversation.id);
-      const mcpServer = conversationServer(conversation, exchange, settings.structuredOutput);
+      const mcpServer = conversationServer(
+        conversation,
+        exchange,
+        message,
+        settings.structuredOutput ? settings.maxStructuredBytes : 0,
+      );
       const admitted = { request, message, conversation, exchange, server: mcpServer };
       return exchange.serve(request, () =>
         inSession ? serveInSession(admitted, sessions) : serveSessionless(admitted),
@@ -103,25 +96,14 @@ export function mcpHandler(server: ToolServer, options: McpHandlerOptions = {}):
   };
 }
 
-function readOptions(options: McpHandlerOptions): Required<McpHandlerOptions> {
-  checkKeys("mcpHandler", options, Object.keys(DEFAULTS));
-  for (const name of ["maxOpenRequests", "maxOpenRequestsPerConversation", "maxBodyBytes"] as const) {
-    checkRange(name, options[name], 1);
-  }
-  checkDuration("sessionTtlMs", options.sessionTtlMs);
-  checkFlag("structuredOutput", options.structuredOutput);
-  return { ...DEFAULTS, ...Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)) };
-}
-
 /** The one message in a POST, or the response that refuses it. */
 async function readMessage(request: Request, maxBytes: number): Promise<unknown> {
   let message: unknown;
   try {
-    const body = await readRequestBody(request, maxBytes);
-    if (body.tooLarge) return refusal(413, `The body is over the limit (maxBodyBytes = ${maxBytes}).`);
-    message = JSON.parse(body.text);
-  } catch {
-    return refusal(400, "The body is not JSON.", -32700);
+    message = JSON.parse(await requestText(request, maxBytes));
+  } catch (error) {
+    if (!(error instanceof ToolferryError)) return refusal(400, "The body is not JSON.", -32700);
+    return error.code === "too_large" ? refusal(413, error.message) : refusal(400, error.message, -32700);
   }
   return Array.isArray(message) ? refusal(400, "Send one message in each request, not a batch.", -32600) : message;
 }

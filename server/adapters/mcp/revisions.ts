@@ -3,6 +3,7 @@ import {
   isJSONRPCNotification,
   isJSONRPCRequest,
   type Server,
+  SUPPORTED_PROTOCOL_VERSIONS,
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
 import type { Conversation } from "../../conversation.js";
@@ -49,6 +50,11 @@ export async function serveInSession(admitted: Admitted, sessions: Sessions): Pr
   } else {
     const remainingMs = sessions.remainingMs(session, conversation.id);
     if (!remainingMs) return refusal(404, "This conversation has no such session, or it is over. Initialize.", -32001);
+    // The SDK checks the revision too, but only after this request would have ended a stream, a call or the session.
+    const revision = request.headers.get("mcp-protocol-version");
+    if (revision !== null && !SUPPORTED_PROTOCOL_VERSIONS.includes(revision)) {
+      return refusal(400, `A session's MCP-Protocol-Version is one of ${SUPPORTED_PROTOCOL_VERSIONS.join(", ")}.`);
+    }
     if (request.method === "DELETE") {
       sessions.delete(session);
       return new Response(null, { status: 204 });

@@ -14,7 +14,16 @@ export function listedTool(tool: ToolSpec): McpTool {
     idempotentHint: isIdempotent(tool),
     openWorldHint: outbound,
   };
-  return { name, description, inputSchema: listedSchema(tool.inputSchema), annotations };
+  return { name, description, inputSchema: listedSchema(withoutHeaders(tool.inputSchema)), annotations };
+}
+
+/**
+ * `x-mcp-header` asks a client to repeat an argument in a header, which the server must then check. Nothing here reads
+ * such headers, and a client drops a tool that has the keyword in the wrong place.
+ */
+function withoutHeaders(schema: JsonSchema): JsonSchema {
+  const isKeyword = (key: string, value: unknown): boolean => key === "x-mcp-header" && typeof value === "string";
+  return JSON.parse(JSON.stringify(schema, (key, value) => (isKeyword(key, value) ? undefined : value)));
 }
 
 /**
@@ -33,13 +42,32 @@ function listedSchema({ $schema, properties, required, ...rest }: JsonSchema): M
   };
 }
 
-export function callResult({ ok, callId, content, output, error }: Outcome, structured: boolean): CallToolResult {
+export function callResult(
+  { ok, callId, content, output, error }: Outcome,
+  maxStructuredBytes: number,
+): CallToolResult {
+  const json = maxStructuredBytes > 0 ? objectJson(output) : undefined;
+  const bytes = Buffer.byteLength(json ?? "");
+  const isOver = bytes > maxStructuredBytes;
   return {
     content: content.map((block) => (block.type === "image" ? { ...block, data: toBase64(block.data) } : block)),
-    ...(structured && isRecord(output) && { structuredContent: JSON.parse(toJsonText(output)) }),
+    ...(json && !isOver && { structuredContent: JSON.parse(json) }),
     isError: !ok,
-    _meta: { "toolferry/callId": callId, ...(error && { "toolferry/error": error }) },
+    _meta: {
+      "toolferry/callId": callId,
+      ...(error && { "toolferry/error": error }),
+      ...(isOver && { "toolferry/omittedBytes": bytes }),
+    },
   };
+}
+
+/** An `aroundCall` can return an output that is not data. The call has run, so its result is sent without the output. */
+function objectJson(output: unknown): string | undefined {
+  try {
+    return isRecord(output) ? toJsonText(output) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** MCP wants a number that grows with each update. A tool may give its own; otherwise updates are counted. */
