@@ -2,7 +2,7 @@ import type { Server as HttpServer } from "node:http";
 import type { Server as HttpsServer } from "node:https";
 import { checkDuration, checkId, checkKeys, checkOptions, checkRange } from "../base/options.js";
 import { within } from "../base/within.js";
-import { ToolferryError } from "../protocol/errors.js";
+import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import { assemble, type ServerParts } from "./assemble.js";
 import type { UnfinishedTurn } from "./cluster/journal/unfinished.js";
 import { Conversation } from "./conversation.js";
@@ -44,6 +44,7 @@ export class ToolServer {
     checkRange("port", options.port, 0, 65_535);
     const { port = 0, host = "127.0.0.1" } = options;
     if (typeof host !== "string") throw new TypeError('listen: host must be an address, such as "0.0.0.0".');
+    if (this.parts.store.check) await this.parts.store.check();
     this.#checkOpen();
     return this.parts.endpoint.listen(port, host);
   }
@@ -61,6 +62,8 @@ export class ToolServer {
     if (typeof path !== "string" || !path.startsWith("/"))
       throw new TypeError(`attach: path must start with "/", not "${path}".`);
     this.#checkOpen();
+    const { store, hook } = this.parts;
+    store.check?.().catch((error) => hook.log.error({ cause: describeThrown(error) }, "the store cannot be used"));
     return this.parts.endpoint.attach(server, path);
   }
 

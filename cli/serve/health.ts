@@ -1,9 +1,12 @@
+import { describeThrown } from "../../protocol/errors.js";
 import { jsonResponse } from "../../server/adapters/http/refusal.js";
 import type { Store } from "../../server/store/store.js";
 
 /** Whether a load balancer should send work here. */
 export class Health {
   draining = false;
+  /** Why the store last failed a probe. It is for the operator, and never goes into a response. */
+  cause = "";
   #probe: Promise<boolean> | undefined;
 
   constructor(private readonly store: Store) {}
@@ -26,7 +29,8 @@ export class Health {
     try {
       await this.store.get({ table: "counters", scope: "health", key: "probe" });
       return true;
-    } catch {
+    } catch (error) {
+      this.cause = describeThrown(error);
       return false;
     }
   }

@@ -71,13 +71,16 @@ async function serveOn({ http, origin }: Port, options: ServeOptions, { mcp, ...
       "request",
       getRequestListener((request, env) => app.fetch(request, env as HttpBindings), settings),
     );
+    await store.check?.();
     server.attach(http);
 
     if (signs && !given) warn(generatedSecret(store.durable));
     if (!isLoopback(options.host))
       warn("Other machines can reach this port, which has no TLS. Put a proxy with TLS in front.");
     if (!(await health.storeIsUp()))
-      warn("The store does not answer. Calls fail, and /healthz says so, until it does.");
+      warn(
+        `The store does not answer. Calls fail, and /healthz says so, until it does. ${visibleLine(health.cause, 500)}`,
+      );
     const lines =
       signs && !options.quiet ? `\n${await quickStart(server, origin, options.conversation, resumeWindowMs)}` : "";
     const resuming = resumeWindowMs ? `${resumeWindowMs / 1000} s` : "none";

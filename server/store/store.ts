@@ -76,6 +76,11 @@ export interface Store {
   list(table: ListedTable, scope?: string): Promise<Entry[]>;
   /** @internal Deletes a conversation's records in `FORGOTTEN_TABLES`. It need not be quick, or take effect in one step. */
   forget(conversationId: string): Promise<void>;
+  /**
+   * Rejects if the store is set up so that it cannot work, as when its Redis user lacks a command. A store that is only
+   * away passes. `server.listen` rejects with this error, and `server.attach` logs it.
+   */
+  check?(): Promise<void>;
   /** Finishes the writes and messages that are under way, if it can, and leaves no timer or socket. */
   close(): Promise<void>;
 }

@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import { checkTls, type RedisTlsOptions } from "./tls.js";
 
 /** Where Redis is, as ioredis options. */
 export interface Address {
@@ -7,11 +8,20 @@ export interface Address {
   db: number;
   username: string;
   password: string;
-  tls?: { servername?: string };
+  tls?: RedisTlsOptions;
 }
 
-/** Reads the `url` option. Its error never quotes the URL, which may hold a password. */
-export function parseAddress(url: string): Address {
+/** Reads the `url` and `tls` options. */
+export function parseAddress(url: string, tls: RedisTlsOptions | undefined): Address {
+  const address = parseUrl(url);
+  if (tls === undefined) return address;
+  checkTls("tls", tls);
+  if (!address.tls) throw new TypeError("tls needs a url that starts with rediss://, since redis:// is not encrypted.");
+  return { ...address, tls: { ...tls, servername: tls.servername ?? address.tls.servername } };
+}
+
+/** Its error never quotes the URL, which may hold a password. */
+function parseUrl(url: string): Address {
   try {
     const { protocol, hostname, port, pathname, username, password, search, hash } = new URL(url);
     if (/^rediss?:$/.test(protocol) && hostname && /^(\/\d*)?$/.test(pathname) && !search && !hash) {

@@ -1,6 +1,7 @@
 import type { Redis } from "ioredis";
 import { nanoid } from "nanoid";
 import { type Argument, Connection, type Settings } from "./connection.js";
+import { checkPermissions } from "./permissions.js";
 import { FAILED, RECORDS_SCRIPT, type Verb } from "./records-script.js";
 
 /** One operation of `RECORDS_SCRIPT`, where its arguments are described. */
@@ -61,16 +62,25 @@ export class Batches {
         for (const batch of this.#unanswered) if (batch !== this.#filling) void this.#send(client, batch);
       },
       async (client) => {
+        await checkPermissions(client, settings.root);
         const [sha, [seconds, micros]] = await Promise.all([client.script("LOAD", RECORDS_SCRIPT), client.time()]);
         this.#sha = String(sha);
         this.#clockOffset = Number(seconds) * 1000 + Number(micros) / 1000 - performance.now();
       },
     );
+    // After a refused first attempt nothing has been sent, so the operations that wait need not see out their time.
+    this.check().catch(() => this.#rejectUpTo(Infinity));
+  }
+
+  /** Waits for the first attempt to connect, and rejects if the Redis user lacks a permission. */
+  async check(): Promise<void> {
+    await this.#connection.tried;
+    if (this.#connection.isForbidden) throw this.#unavailable();
   }
 
   run<Reply>({ verb, key, field = "", from = "", to = "", ttlMs = 0, value = "" }: Operation): Promise<Reply> {
     if (this.#closed) return Promise.reject(new Error("The store is closed."));
-    if (this.#connection.isDown) return Promise.reject(this.#unavailable());
+    if (this.#connection.isDown || this.#connection.isForbidden) return Promise.reject(this.#unavailable());
     const batch = this.#filling ?? this.#start();
     batch.keys.push(key);
     batch.args.push(verb, field, from, to, ttlMs, value);
@@ -146,7 +156,12 @@ export class Batches {
 
   #expire(): void {
     this.#timer = undefined;
-    const cutoff = performance.now() - this.settings.timeoutMs;
+    this.#rejectUpTo(performance.now() - this.settings.timeoutMs);
+    this.#armTimer();
+  }
+
+  /** Fails the batches that were started at or before `cutoff`. */
+  #rejectUpTo(cutoff: number): void {
     for (let batch = this.#unanswered[0]; batch && batch.startedAt <= cutoff; batch = this.#unanswered[0]) {
       if (batch === this.#filling) this.#filling = undefined;
       else if (this.#connection.client)
@@ -155,7 +170,6 @@ export class Batches {
       const error = this.#unavailable();
       for (const { reject } of batch.callers) reject(error);
     }
-    this.#armTimer();
   }
 
   #shift(): void {
@@ -166,6 +180,8 @@ export class Batches {
   #unavailable(): Error {
     const { address, timeoutMs } = this.settings;
     const where = `${address.host}:${address.port}`;
-    return new Error(`Redis at ${where} is unavailable (timeoutMs = ${timeoutMs}): ${this.#connection.cause}.`);
+    const { cause, isForbidden } = this.#connection;
+    const state = isForbidden ? "cannot be used" : `is unavailable (timeoutMs = ${timeoutMs})`;
+    return new Error(`Redis at ${where} ${state}: ${cause}.`);
   }
 }

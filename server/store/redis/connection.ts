@@ -2,6 +2,7 @@ import type { Redis, RedisOptions } from "ioredis";
 import { describeThrown } from "../../../protocol/errors.js";
 import { MAX_TIMER_MS } from "../../../protocol/limits.js";
 import type { Address } from "./address.js";
+import { lacksPermission } from "./permissions.js";
 
 /** The settings that all of a store's connections share. */
 export interface Settings {
@@ -40,6 +41,11 @@ export class Connection {
   client: Redis | undefined;
   /** Why the last connection ended, with no password in it. */
   cause = "it did not answer";
+  /** Whether the last connection ended because the Redis user lacks a permission. */
+  isForbidden = false;
+  /** Resolves when the first attempt to connect has succeeded, failed or been closed. */
+  readonly tried: Promise<void>;
+  #onTried = (): void => {};
   #current: Redis | undefined;
   #timer: NodeJS.Timeout | undefined;
   #failures = 0;
@@ -55,6 +61,7 @@ export class Connection {
     private readonly onReady: (client: Redis) => void,
     private readonly prepare: (client: Redis) => Promise<unknown> = (client) => client.ping(),
   ) {
+    this.tried = new Promise((resolve) => (this.#onTried = resolve));
     void this.#connect();
   }
 
@@ -76,6 +83,7 @@ export class Connection {
     if (client !== this.#current) return;
     this.close();
     this.cause = this.describe(cause);
+    this.isForbidden = lacksPermission(cause);
     this.#downSince ??= since;
     this.#failedAt = performance.now();
     const pause = Math.min(this.#failures++ * RETRY_STEP_MS, MAX_RETRY_MS, this.settings.timeoutMs / 4);
@@ -115,6 +123,7 @@ export class Connection {
     const client = this.#current;
     this.client = this.#current = undefined;
     clearTimeout(this.#timer);
+    this.#onTried();
     if (client?.status === "end") return;
     client?.disconnect();
     // A graceful close would go on sending commands that have already been reported as failed.
@@ -139,7 +148,9 @@ export class Connection {
     if (client !== this.#current) return;
     clearTimeout(this.#timer);
     this.#downSince = undefined;
+    this.isForbidden = false;
     this.client = client;
+    this.#onTried();
     this.onReady(client);
   }
 }

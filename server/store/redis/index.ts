@@ -8,11 +8,16 @@ import type { Settings } from "./connection.js";
 import { Receiver } from "./receiver.js";
 import { records } from "./records.js";
 import { Sender } from "./sender.js";
+import type { RedisTlsOptions } from "./tls.js";
+
+export type { RedisTlsOptions };
 
 /** The options of `redisStore`. */
 export interface RedisStoreOptions {
   /** `redis://[user:password@]host[:port][/database]`, or `rediss://` for TLS. */
   url: string;
+  /** For a `rediss://` URL: a private certificate authority, or a client certificate. */
+  tls?: RedisTlsOptions | undefined;
   /** The start of every key: `toolferry` by default. Servers with the same prefix form a cluster. */
   prefix?: string | undefined;
   /** How long a record lives: 24 hours by default. */
@@ -31,7 +36,7 @@ const FORMAT = 1;
  * createToolServer({ secret, store: redisStore({ url: "redis://127.0.0.1:6379" }), resumeWindowMs: 60_000 });
  */
 export function redisStore(options: RedisStoreOptions): Store {
-  checkKeys("redisStore", options, ["url", "prefix", "ttlMs", "timeoutMs"]);
+  checkKeys("redisStore", options, ["url", "tls", "prefix", "ttlMs", "timeoutMs"]);
   const { prefix = "toolferry", timeoutMs = 2000 } = options;
   checkDuration("timeoutMs", timeoutMs);
   // A brace would take the place of the hash tag, and a wildcard would match other prefixes in a scan.
@@ -40,7 +45,7 @@ export function redisStore(options: RedisStoreOptions): Store {
   }
   const lifetime = lifetimes(options.ttlMs);
   const settings: Settings = {
-    address: parseAddress(options.url),
+    address: parseAddress(options.url, options.tls),
     Driver: loadDriver<Settings["Driver"]>("redisStore", "ioredis"),
     root: `${prefix}:v${FORMAT}:`,
     timeoutMs,
@@ -53,6 +58,7 @@ export function redisStore(options: RedisStoreOptions): Store {
     durable: true,
     ttlMs: lifetime(undefined),
     ...records(batches, settings.root, lifetime),
+    check: () => batches.check(),
     bus: {
       send: (node, message) => sender.send(node, message),
       listen(node, receive) {
