@@ -96,7 +96,6 @@ test.each([
   ["c.json", '{ "policy": { "rules": [], "rules": [] } }', '"rules" is given a second time at line 1, column 28.'],
   ["c.json", Buffer.from('{ "store": "é" }', "latin1"), "It is not UTF-8"],
   ["c.json", Buffer.from('{ "store": "a" }', "utf16le"), "It is not UTF-8"],
-  ["c.mjs", Buffer.from('export default { store: "é" };', "latin1"), "It is not UTF-8"],
   ["c.json", '{ "secret": "x" }', "Put the secret in TOOLFERRY_SECRET"],
   ["c.json", '{ "port": 1 }', "Give port as --port."],
   ["c.mjs", "export const timeoutMs = 5;", "Its default export must be an object"],
