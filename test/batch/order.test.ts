@@ -30,6 +30,12 @@ test("a tool that declares nothing runs alone", async () => {
 test.each([
   ["a.txt", "./sub/../a.txt"],
   ["a.txt", "A.TXT"],
+  ["a.txt", '"a.txt" '],
+  ["a b.txt", "a\u202fb.txt"],
+  ["a b.txt", "a\\ b.txt"],
+  ["a.txt", "file:///project/a.txt"],
+  ["a.txt", "$HOME/project/a.txt"],
+  ["/c/project/a.txt", "/mnt/c/project/a.txt"],
   ["sub/a.txt", "sub\\a.txt"],
   ["sub/", "sub/a.txt"],
   [".", "a.txt"],

@@ -35,6 +35,43 @@ test.each([
   ["/app/secrets/**", ["/app/secrets/key", "/app/x/../secrets/key", "secrets/key", "../secrets/key", "/app"]],
   ["~/.ssh/**", ["~/.ssh/id", "/home/me/.ssh/id", "../.ssh/id", ".ssh/id"]],
   ["../shared/**", ["../shared/a", "/home/me/shared/a", "../../me/shared/a"]],
+  // As in .gitignore.
+  ["secrets", ["secrets", "secrets/a.txt", "api/secrets/deep/a", "/app/secrets/a", "."]],
+  ["secrets/", ["api/secrets/a"]],
+  [".env", [".env", "api/.env", "api\\.ENV", "../app/api/.env"]],
+  ["*.pem", ["a.pem", "keys/a.pem", "keys/.pem", "/app/keys/a.pem"]],
+  ["config/keys", ["config/keys/a", "config"]],
+  ["**/keys", ["a/keys/b"]],
+  ["config/*", ["config/deep/a"]],
+  ["/secrets", ["secrets/a", "/app/secrets/a", "/secrets/a"]],
+  ["/*.pem", ["a.pem", "/app/a.pem"]],
+  ["./", ["a", "a/b", "."]],
+  // A glob that can be read two ways covers both.
+  ["app/(admin)/**", ["app/(admin)/page.tsx", "app/admin/page.tsx", "app/(admin)", "app/\\(admin\\)/page.tsx"]],
+  ["app/(admin)/[id]/keys/*", ["app/(admin)/[id]/keys/a", "app/(admin)/[id]", "app/(admin)/i/keys/a"]],
+  ["app/[...slug]/**", ["app/[...slug]/a", "app/s/a"]],
+  ["app/[[...slug]]/**", ["app/[[...slug]]/a"]],
+  ["app/[user-id]/**", ["app/[user-id]/a"]],
+  ["app/[a-z]/**", ["app/[a-z]/a", "app/b/a"]],
+  ["*(1).pem", ["key (1).pem", "11.pem"]],
+  ["[!a].pem", ["b.pem"]],
+  ["{a,b}/keys/**", ["a/keys/k", "b", "{a,b}/keys/k"]],
+  ["a{b", ["a{b/c"]],
+  ["*.{pem, key}", ["a.pem", "a.key"]],
+  ["*.pem, *.key", ["a.pem", "a.key"]],
+  ["keys/**.pem", ["keys/a.pem", "keys/deep/a.pem"]],
+  ["config\\keys\\*", ["config/keys/a"]],
+  [" secrets/** ", ["secrets/a"]],
+  ["$HOME/.ssh/**", ["~/.ssh/id", "/home/me/.ssh/id"]],
+  // The spellings that the file tools accept.
+  ["secrets/**", ['"secrets/a"', "'secrets/a'", "`secrets/a`", " secrets/a", "\u202asecrets/a", "sec\u200brets/a"]],
+  ["secrets/**", ["file:///app/%73ecrets/a", "file:///app/secrets%2Fa", '"\\u0073ecrets/a"', "$HOME/app/secrets/a"]],
+  ["**/.env", [".env ", ".env.", ".env::$DATA", "a/.\u200b./.env"]],
+  ["my keys/**", ["my\u00a0keys/a", "my\\ keys/a", "file:///app/my%20keys/a"]],
+  ["Zoe\u0308\u2019s\u202fkeys/**", ["Zo\u00eb's keys/a"]],
+  ["/home/me/**", ["~/a", "$HOME/a", "%USERPROFILE%\\a", "file:///home/me/a"]],
+  ["C:\\app\\keys\\**", ["/c/app/keys/a", "/mnt/c/app/keys/a", "file:///C:/app/keys/a", "\\app\\keys\\a", "keys/a"]],
+  ["/c/app/keys/**", ["C:\\app\\keys\\a", "\\\\?\\C:\\app\\keys\\a"]],
   ["secrets/**", [["src/a", "secrets/key"], ...NOT_PATHS]],
 ])("a deny rule on %s catches every spelling (%#)", async (glob, paths) => {
   expect(await passing("deny", glob, [...paths])).toEqual([]);
@@ -45,6 +82,35 @@ test("a deny rule leaves other paths alone", async () => {
   expect(await passing("deny", ["secrets/**", "**/.env", "/etc/**", "~/.ssh/**", "config/keys/*"], paths)).toEqual(
     paths,
   );
+});
+
+test("a deny rule on a name leaves similar names alone", async () => {
+  const paths = [
+    "src",
+    "secrets.md",
+    "my-secrets/a",
+    ".env.example",
+    "a.pem.md",
+    "app/(shop)/a",
+    '"src/a b"',
+    "~/app/a",
+  ];
+  expect(await passing("deny", ["secrets", ".env", "*.pem", "app/(admin)/**"], paths)).toEqual(paths);
+});
+
+test.each([
+  ["*.md", ["a.md"], ["docs/a.md", "a.md/b"]],
+  ["src", ["src"], ["src/a", "lib/src"]],
+  ["src/", ["src/a"], ["lib/src/a"]],
+  ["/src/**", ["/src/a"], ["src/a"]],
+  ["src/**.ts", ["src/a.ts"], ["src/deep/a.ts"]],
+  ["app/(shop)/**", ["app/(shop)/a"], ["app/shop/a"]],
+  ["app/[...slug]/*", ["app/[...slug]/a"], ["app/s/a"]],
+  ["(src|lib)/[!.]*", ["src/a", "lib/a"], ["src/.env"]],
+  ["my docs/**", ["my docs/a"], ["my\u00a0docs/a"]],
+  ["**", ['"a b"'], ['"../a"', " /a", "'~/a'", "$HOME/a", "file:///a", '"\\u002e./a"']],
+])("an allow rule on %s takes only its sure meaning", async (glob, inside, outside) => {
+  expect(await passing("allow", glob, [...inside, ...outside])).toEqual(inside);
 });
 
 test("an allow rule passes only what is surely inside it", async () => {

@@ -1,5 +1,5 @@
+import { mayOverlap } from "../../../base/paths/normal-path.js";
 import type { Ran } from "../../../protocol/outcome.js";
-import { mayOverlap } from "../policy/paths.js";
 
 /** What a call touches: it only reads, it writes these paths, or it may do anything. */
 export type Footprint = "read" | readonly string[] | "barrier";

@@ -1,3 +1,4 @@
+import { loosePaths } from "../../../base/paths/normal-path.js";
 import type { Failure, Outcome } from "../../../protocol/outcome.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
 import { isRecord } from "../../../protocol/value.js";
@@ -5,7 +6,6 @@ import type { Call } from "../../hook/call.js";
 import { fail } from "../../hook/outcomes.js";
 import type { Offer, Viewpoint } from "../offer.js";
 import type { Judges } from "../policy/judge.js";
-import { normalPath } from "../policy/paths.js";
 import type { Gate } from "../stage.js";
 import type { Footprint, Place } from "./order.js";
 
@@ -43,7 +43,7 @@ function footprintOf(judges: Judges, call: Call): Footprint {
   const { args } = call;
   const touched = paths
     .flatMap((name) => (isRecord(args) && Object.hasOwn(args, name) ? args[name] : null))
-    .map(normalPath);
+    .flatMap(loosePaths);
   return touched.length > 0 && touched.every((path) => path !== undefined) ? touched : "barrier";
 }
 

@@ -1,5 +1,5 @@
+import { pathsMayMatch, pathsSurelyMatch } from "../../../base/paths/rule-paths.js";
 import type { CallInfo } from "../call-info.js";
-import { mayMatch, readingsOf, surelyMatches } from "./paths.js";
 import type { Rule } from "./policy.js";
 
 export type RuleList = "allow" | "ask" | "deny";
@@ -19,15 +19,7 @@ export function ruleMatches(list: RuleList, rule: Rule, call: CallInfo, fits: Na
   if (!namesTool(rule, call.name, fits)) return false;
   if (typeof rule === "string") return true;
   const inDoubt = list !== "allow";
-  for (const [argument, given] of Object.entries(rule.paths ?? {})) {
-    const globs = [given].flat();
-    const value = Object.hasOwn(call.args, argument) ? call.args[argument] : undefined;
-    const paths = (Array.isArray(value) && value.length > 0 ? value : [value]).flatMap(readingsOf);
-    const holds = inDoubt
-      ? paths.some((path) => path === undefined || globs.some((glob) => mayMatch(glob, path)))
-      : paths.every((path) => path !== undefined && globs.some((glob) => surelyMatches(glob, path)));
-    if (!holds) return false;
-  }
+  if (rule.paths && !(inDoubt ? pathsMayMatch : pathsSurelyMatch)(rule.paths, call.args)) return false;
   if (!rule.when) return true;
   try {
     const answer: unknown = rule.when(call.args, call);
