@@ -1,9 +1,27 @@
-import { type $ZodType, toJSONSchema } from "zod/v4/core";
+import type { $ZodType } from "zod/v4/core";
 import { describeThrown } from "../protocol/errors.js";
-import type { StandardSchema, Tool, ToolContext, ToolDeclaration, ToolDefinition, ToolSpec } from "../protocol/tool.js";
+import type {
+  JsonSchema,
+  StandardSchema,
+  Tool,
+  ToolContext,
+  ToolDeclaration,
+  ToolDefinition,
+  ToolSpec,
+} from "../protocol/tool.js";
 import { EFFECTS, toolSchema } from "../protocol/tool-schema.js";
 import { isRecord } from "../protocol/value.js";
-import { checkChoice, checkDuration, checkFlag, checkFunction, checkKeys, checkString } from "./options.js";
+import { mistakeIn } from "./input/schema-mistakes.js";
+import { jsonSchemaOfZod } from "./input/zod-json.js";
+import {
+  checkChoice,
+  checkDuration,
+  checkFlag,
+  checkFunction,
+  checkKeys,
+  checkString,
+  unknownName,
+} from "./options.js";
 import { problemWith } from "./problem.js";
 
 const REQUIRED = ["name", "description", "inputSchema", "effect"];
@@ -11,10 +29,22 @@ const REQUIRED = ["name", "description", "inputSchema", "effect"];
 /** The optional fields of a {@link ToolSpec}. */
 const TRAITS = Object.keys(toolSchema.shape).filter((key) => !REQUIRED.includes(key)) as (keyof ToolSpec)[];
 
+/** The keywords by which a schema can have properties that its own `properties` does not name. */
+const OTHER_PROPERTIES = [
+  "$ref",
+  "allOf",
+  "anyOf",
+  "oneOf",
+  "if",
+  "patternProperties",
+  "dependentSchemas",
+  "dependencies",
+];
+
 const DEFINITION_KEYS = ["name", "description", "input", "effect", "guarded", "prepare", "run", ...TRAITS];
 
 /**
- * Makes a tool, and refuses at once one that could not be offered to a model.
+ * Makes a tool, and refuses at once one that could not be offered to a model, or whose arguments would go unchecked.
  * @example
  * const greet = defineTool({
  *   name: "greet",
@@ -27,9 +57,41 @@ const DEFINITION_KEYS = ["name", "description", "input", "effect", "guarded", "p
 export function defineTool<Args = Record<string, unknown>, Context = ToolContext>(
   definition: ToolDefinition<Args, Context>,
 ): Tool<Args, Context> {
+  const tool = defineForeignTool(definition);
+  if (tool.input) checkArgumentNames(tool);
+  else checkDeclaration(tool, "input");
+  return tool;
+}
+
+/**
+ * Refuses a developer's JSON Schema that has a mistake, and a declaration that contradicts its schema.
+ * @param field what the developer called the schema
+ */
+export function checkDeclaration(tool: ToolDeclaration, field: string): void {
+  const mistake = mistakeIn(field, tool.inputSchema);
+  if (mistake) throw new TypeError(`tool "${tool.name}": ${mistake}${mistake.endsWith("?") ? "" : "."}`);
+  checkArgumentNames(tool);
+}
+
+function checkArgumentNames({ name, inputSchema, paths = [] }: ToolDeclaration): void {
+  const { properties, additionalProperties } = inputSchema;
+  // A misspelt name in `paths` would exempt the argument from every rule on paths.
+  const names = isRecord(properties) ? Object.keys(properties) : [];
+  const hasOthers = additionalProperties || OTHER_PROPERTIES.some((keyword) => keyword in inputSchema);
+  const stray = names.length > 0 && !hasOthers ? paths.find((path) => !names.includes(path)) : undefined;
+  if (stray !== undefined) throw unknownName(`tool "${name}": paths: its input`, "argument", stray, names);
+}
+
+/**
+ * Like `defineTool`, for a JSON Schema that the developer did not write and cannot mend, such as an MCP server's. A
+ * keyword that cannot be compiled is skipped, and all others hold.
+ */
+export function defineForeignTool<Args = Record<string, unknown>, Context = ToolContext>(
+  definition: ToolDefinition<Args, Context>,
+): Tool<Args, Context> {
   if (typeof definition !== "object" || !definition)
     throw new TypeError("defineTool takes one object, with a name and a run function.");
-  const { input, name, description = "", effect = "write" } = definition;
+  const { name, description = "", effect = "write" } = definition;
   const problem = toolNameProblem(name);
   if (problem) throw new TypeError(problem);
   const owner = `tool "${name}"`;
@@ -42,9 +104,9 @@ export function defineTool<Args = Record<string, unknown>, Context = ToolContext
   checkChoice(`${owner}: effect`, effect, EFFECTS);
   checkDuration(`${owner}: timeoutMs`, definition.timeoutMs);
 
-  const standard = input?.["~standard"] ? (input as StandardSchema<Args>) : undefined;
-  const plain = input ?? (definition as Partial<ToolSpec>).inputSchema ?? { type: "object", properties: {} };
-  const inputSchema = standard ? jsonSchemaOf(owner, standard) : plain;
+  const input = definition.input ?? (definition as Partial<ToolSpec>).inputSchema ?? { type: "object", properties: {} };
+  const standard = (input as JsonSchema)["~standard"] ? (input as StandardSchema<Args>) : undefined;
+  const inputSchema = standard ? jsonSchemaOf(owner, standard) : input;
   if (!isRecord(inputSchema)) throw new TypeError(`${owner}: input must be a zod schema or a JSON Schema object.`);
   const prepares = definition.prepare ? true : undefined;
   const tool = { ...definition, description, effect, inputSchema, input: standard, prepares };
@@ -55,9 +117,7 @@ export function defineTool<Args = Record<string, unknown>, Context = ToolContext
 
 function jsonSchemaOf(owner: string, schema: StandardSchema): unknown {
   try {
-    // What JSON Schema cannot express, such as bytes, is left for zod to check where the tool runs.
-    if ("_zod" in schema)
-      return { ...toJSONSchema(schema as unknown as $ZodType, { io: "input", unrepresentable: "any" }) };
+    if ("_zod" in schema) return jsonSchemaOfZod(schema as unknown as $ZodType);
     const { jsonSchema } = schema["~standard"] as { jsonSchema?: { input(options: object): unknown } };
     if (jsonSchema) return jsonSchema.input({ target: "draft-2020-12" });
   } catch (cause) {

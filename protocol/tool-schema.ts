@@ -31,4 +31,5 @@ export const toolSchema = z.object({
   category: label,
   source: label,
   deferred: flag,
+  coerceArgs: flag,
 });

@@ -41,6 +41,11 @@ export interface ToolSpec {
   source?: string;
   /** A hint to keep the tool out of the advertised list until the model searches for it. */
   deferred?: boolean;
+  /**
+   * Arguments that the schema refuses are taken as they were meant where that is plain: `"2"` for a number, `"true"` for
+   * a flag, `null` for an optional argument. Without it, they are as strict as JSON Schema.
+   */
+  coerceArgs?: boolean;
 }
 
 /** What is known of a call before it runs. */

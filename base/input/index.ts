@@ -1,7 +1,8 @@
 import type { Tool } from "../../protocol/tool.js";
-import { checkJsonSchema } from "./json-schema.js";
-import type { InputResult } from "./result.js";
+import { checkJsonSchema, coerced } from "./json-schema.js";
+import { checkFailed, type InputResult } from "./result.js";
 import { checkStandard } from "./standard-schema.js";
+import { fromJsonForm } from "./zod-json.js";
 
 export type { InputResult };
 
@@ -10,8 +11,13 @@ export type { InputResult };
  * It never throws or rejects, and returns a promise only for an asynchronous schema or a zod/mini transform.
  */
 export function checkInput(
-  tool: Pick<Tool, "input" | "inputSchema">,
-  args: unknown,
+  { input, inputSchema, coerceArgs }: Pick<Tool, "input" | "inputSchema" | "coerceArgs">,
+  given: unknown,
 ): InputResult | Promise<InputResult> {
-  return tool.input ? checkStandard(tool.input, args) : checkJsonSchema(tool.inputSchema, args);
+  try {
+    const args = coerceArgs ? coerced(inputSchema, given) : given;
+    return input ? checkStandard(input, fromJsonForm(input, args)) : checkJsonSchema(inputSchema, args);
+  } catch (error) {
+    return checkFailed(error);
+  }
 }

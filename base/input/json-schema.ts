@@ -1,53 +1,49 @@
 import type { JsonSchema } from "../../protocol/tool.js";
 import type { Value } from "../../protocol/value.js";
-import { compile } from "../schema/compile.js";
+import { type Compiled, type CompileOptions, compile } from "../schema/compile.js";
+import { Decoder } from "../schema/decode.js";
 import { Evaluation } from "../schema/evaluate.js";
 import { explain } from "../schema/explain.js";
-import { type Pattern, Rule } from "../schema/rule.js";
+import { nativeExpression } from "../schema/pattern-syntax.js";
+import type { Pattern, Rule } from "../schema/rule.js";
 import { UNTRUSTED, type WorkLimits, WorkMeter } from "../schema/work-meter.js";
 import type { InputResult } from "./result.js";
 
 /** The schema is the application's own and this check is the last, so large arguments must not be able to skip it. */
-const UNLIMITED: WorkLimits = { steps: Infinity, nesting: Infinity };
+export const UNLIMITED: WorkLimits = { steps: Infinity, nesting: Infinity };
 /** Enough to walk the largest arguments. An explanation may stop early, since they are refused either way. */
 const EXPLAINING: WorkLimits = { ...UNTRUSTED, steps: 20_000_000 };
 
 const rules = new WeakMap<JsonSchema, Rule>();
 
-/**
- * Checks arguments against the application's own JSON Schema. As on the server, an unusable schema passes everything.
- */
+/** Checks arguments against the application's own JSON Schema. */
 export function checkJsonSchema(schema: JsonSchema, args: unknown): InputResult {
-  let rule = rules.get(schema);
-  if (!rule) {
-    rule = ruleFor(schema);
-    rules.set(schema, rule);
-  }
-  if (passes(rule, args as Value)) return { ok: true, args };
+  const rule = ruleFor(schema);
+  if (new Evaluation(UNLIMITED).passes(rule, args as Value)) return { ok: true, args };
   return { ok: false, message: explain(rule, args as Value, new Evaluation(EXPLAINING)) };
 }
 
+/** The arguments as they were meant, for a tool with `coerceArgs`. They need not be valid. */
+export function coerced(schema: JsonSchema, args: unknown): unknown {
+  const rule = ruleFor(schema);
+  const run = new Evaluation(UNLIMITED);
+  return run.passes(rule, args as Value) ? args : new Decoder(run, true).decode(rule, args as Value);
+}
+
 function ruleFor(schema: JsonSchema): Rule {
-  try {
-    return compile(schema, nativePattern, new WorkMeter(UNLIMITED));
-  } catch {
-    return new Rule();
-  }
+  const rule = rules.get(schema) ?? compileOwn(schema).rule;
+  rules.set(schema, rule);
+  return rule;
 }
 
-function passes(rule: Rule, args: Value): boolean {
-  try {
-    return new Evaluation(UNLIMITED).passes(rule, args);
-  } catch {
-    // A circular `$ref` has overflowed the stack.
-    return true;
-  }
+/** Compiles without limits. Patterns run on the native engine, which keeps RE2 out of the browser bundle. */
+export function compileOwn(schema: JsonSchema, onSkipped?: CompileOptions["onSkipped"]): Compiled {
+  return compile(schema, { patternFor: nativePattern, onSkipped, meter: new WorkMeter(UNLIMITED) });
 }
 
-/** The native engine keeps RE2 out of the browser bundle, and knows lookaround and back-references. */
 function nativePattern(source: string): Pattern {
   try {
-    const expression = new RegExp(source, "u");
+    const expression = nativeExpression(source);
     return { source, workFor: () => 0, test: (text) => expression.test(text) };
   } catch {
     return { source, workFor: () => Infinity, test: () => undefined };

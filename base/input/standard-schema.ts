@@ -1,23 +1,19 @@
 import { type $ZodType, type ParsePayload, safeParse } from "zod/v4/core";
-import { describeThrown } from "../../protocol/errors.js";
 import type { StandardResult, StandardSchema } from "../../protocol/tool.js";
 import { listOf, MAX_PROBLEMS, type Path, placeOf, show } from "../schema/wording.js";
-import { type InputResult, refuse } from "./result.js";
+import { checkFailed, type InputResult, refuse } from "./result.js";
 
 type Issue = NonNullable<StandardResult<unknown>["issues"]>[number];
 
 type Eventually<T> = T | Promise<T>;
 
+/** @throws whatever a synchronous check throws */
 export function checkStandard(schema: StandardSchema, args: unknown): Eventually<InputResult> {
-  try {
-    const result = "_zod" in schema ? runZod(schema as unknown as $ZodType, args) : schema["~standard"].validate(args);
-    if (!("then" in result)) return resultOf(result, args);
-    return Promise.resolve(result)
-      .then((settled) => resultOf(settled, args))
-      .catch(thrown);
-  } catch (error) {
-    return thrown(error);
-  }
+  const result = "_zod" in schema ? runZod(schema as unknown as $ZodType, args) : schema["~standard"].validate(args);
+  if (!("then" in result)) return resultOf(result, args);
+  return Promise.resolve(result)
+    .then((settled) => resultOf(settled, args))
+    .catch(checkFailed);
 }
 
 /**
@@ -35,8 +31,6 @@ function runZod(schema: $ZodType, args: unknown): Eventually<StandardResult<unkn
   const payload = schema._zod.run({ value: args, issues: [] }, { async: true });
   return payload instanceof Promise ? payload.then(finish) : finish(payload);
 }
-
-const thrown = (error: unknown): InputResult => refuse([`${placeOf([])}: the check failed: ${describeThrown(error)}`]);
 
 function resultOf(result: StandardResult<unknown>, args: unknown): InputResult {
   return result.issues ? refuse(linesOf(result.issues, args, [])) : { ok: true, args: result.value };

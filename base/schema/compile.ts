@@ -1,8 +1,9 @@
 import type { JsonSchema } from "../../protocol/tool.js";
 import { isRecord } from "../../protocol/value.js";
+import { breakCircles } from "./circles.js";
 import { constraintsOf, malformed, numberAt } from "./constraints.js";
 import { References, type Resource, type Target } from "./references.js";
-import { type Pattern, Rule, TYPES, Unusable } from "./rule.js";
+import { ANY, type Pattern, Rule, TYPES } from "./rule.js";
 import { show } from "./wording.js";
 import type { WorkMeter } from "./work-meter.js";
 
@@ -22,58 +23,101 @@ interface Place {
   bindings: AnchorBindings;
 }
 
+/** What the compiler needs of its caller. */
+export interface CompileOptions {
+  patternFor(source: string): Pattern;
+  meter: WorkMeter;
+  /**
+   * Called for each keyword of `schema` that cannot be compiled. That keyword is left out, and all others hold.
+   * `isMalformed` tells a slip from what another validator might understand, such as a reference to another document.
+   */
+  onSkipped?(reason: string, schema: JsonSchema, isMalformed: boolean): void;
+}
+
+/** The rule for a whole schema, and the subschema that each rule was made from. */
+export interface Compiled {
+  rule: Rule;
+  sources: ReadonlyMap<Rule, { readonly schema: JsonSchema }>;
+}
+
 /** Making a rule costs about this many steps, so a schema may have some 30,000 subschemas. */
 const RULE_STEPS = 25;
 
 const ANYTHING = new Rule();
 const NOTHING = Object.assign(new Rule(), { kinds: 0 });
+/** Stands for a subschema that cannot be compiled. It may have evaluated any property or item, so it counts them all. */
+const UNKNOWN = Object.assign(new Rule(), {
+  composite: true,
+  incomplete: true,
+  additionalProperties: ANYTHING,
+  items: ANYTHING,
+});
+
+const DIALECT = /^https?:\/\/json-schema\.org\/(?:draft-(0[467])\/|draft\/20(?:19-09|20-12)\/)?schema#?$/;
 
 /**
  * Turns a schema into rules, without recursion and without generating code.
- * @throws Unusable, TooMuchWork
+ * @throws TooMuchWork
  */
-export function compile(schema: JsonSchema, patternFor: (source: string) => Pattern, meter: WorkMeter): Rule {
-  if (!isRecord(schema)) throw new Unusable(`it is ${show(schema)}`);
-  return new Compiler(schema, patternFor, meter).run();
-}
-
-function isDraft7({ $schema }: JsonSchema): boolean {
-  if ($schema === undefined) return false;
-  const dialect = /^https?:\/\/json-schema\.org\/(?:draft-(0[467])\/|draft\/20(?:19-09|20-12)\/)?schema#?$/;
-  const match = typeof $schema === "string" && dialect.exec($schema);
-  if (!match) throw new Unusable(`its dialect ${show($schema)} is neither 2020-12 nor draft-07`);
-  return match[1] !== undefined;
+export function compile(schema: JsonSchema, options: CompileOptions): Compiled {
+  return new Compiler(schema, options).run();
 }
 
 class Compiler {
-  private readonly queue: [Rule, Place][] = [];
+  /** Also the queue of rules to fill in: iteration visits what is added meanwhile. */
+  private readonly places = new Map<Rule, Place>();
+  private readonly meter: WorkMeter;
   private readonly draft7: boolean;
   private readonly references: References;
+  /** The rule that is being filled in. */
+  private current = new Rule();
+  /** Whether the current rule has lost a keyword that holds subschemas. */
+  private lostSubschemas = false;
 
   constructor(
     private readonly root: JsonSchema,
-    private readonly patternFor: (source: string) => Pattern,
-    private readonly meter: WorkMeter,
+    private readonly options: CompileOptions,
   ) {
-    this.draft7 = isDraft7(root);
+    this.meter = options.meter;
+    const { $schema } = root;
+    const dialect = typeof $schema === "string" ? DIALECT.exec($schema) : null;
+    if ($schema !== undefined && !dialect)
+      this.skip(`the dialect ${show($schema)} is neither 2020-12 nor draft-07`, false);
+    this.draft7 = dialect?.[1] !== undefined;
     this.references = new References(root, this.draft7, this.meter);
   }
 
-  run(): Rule {
-    const root = this.ruleFor("$schema", this.root, {
-      resource: this.references.root,
-      bindings: new AnchorBindings(new Map()),
+  run(): Compiled {
+    const outer = { resource: this.references.root, bindings: new AnchorBindings(new Map()) };
+    const root = this.ruleFor("$schema", this.root, outer);
+    for (const [rule, place] of this.places) this.fill(rule, place);
+    for (const rule of this.places.keys()) if (rule.properties) rule.tags = tagsOf(rule.properties);
+    breakCircles(this.places.keys(), (from) => {
+      this.current = from;
+      this.skip("a circular reference leads back here without reaching into the value", false);
+      return UNKNOWN;
     });
-    for (const [rule, place] of this.queue) this.fill(rule, place);
-    for (const [rule] of this.queue) if (rule.properties) rule.tags = tagsOf(rule.properties);
-    return root;
+    return { rule: root, sources: this.places };
+  }
+
+  private readonly skip = (reason: string, isMalformed = true): undefined => {
+    this.meter.spend(RULE_STEPS);
+    this.current.incomplete = true;
+    this.options.onSkipped?.(reason, this.places.get(this.current)?.schema ?? this.root, isMalformed);
+  };
+
+  private skipSubschemas(reason: string, isMalformed = true): [] {
+    this.skip(reason, isMalformed);
+    this.lostSubschemas = true;
+    return [];
   }
 
   /** Returns an empty rule and queues it to be filled in later, so that circular references need no recursion. */
   private ruleFor(keyword: string, schema: unknown, outer: Omit<Place, "schema">): Rule {
     this.meter.spend(3);
     if (typeof schema === "boolean") return schema ? ANYTHING : NOTHING;
-    if (!isRecord(schema)) throw new Unusable(`"${keyword}" has ${show(schema)} where a schema belongs`);
+    if (!isRecord(schema))
+      return this.skip(`"${keyword}" has ${show(schema)} where a schema belongs`, schema !== null) ?? UNKNOWN;
     const resource = this.references.resourceOf(schema, outer.resource);
     const bindings = this.enter(resource, outer.bindings);
     let rule = bindings.rules.get(schema);
@@ -81,7 +125,7 @@ class Compiler {
       this.meter.spend(RULE_STEPS);
       rule = new Rule();
       bindings.rules.set(schema, rule);
-      this.queue.push([rule, { schema, resource, bindings }]);
+      this.places.set(rule, { schema, resource, bindings });
     }
     return rule;
   }
@@ -102,7 +146,10 @@ class Compiler {
 
   private fill(rule: Rule, place: Place): void {
     const { schema } = place;
-    if (schema.$recursiveRef !== undefined) throw new Unusable('"$recursiveRef" is in neither 2020-12 nor draft-07');
+    this.current = rule;
+    this.lostSubschemas = false;
+    if (schema.$recursiveRef !== undefined)
+      this.skipSubschemas('"$recursiveRef" is in neither 2020-12 nor draft-07', false);
     rule.allOf = this.referred("$ref", place);
     // In draft-07 a reference replaces everything beside it.
     if (!this.draft7 || rule.allOf.length === 0) {
@@ -110,36 +157,49 @@ class Compiler {
       this.fillObject(rule, place);
       this.fillArray(rule, place);
       this.fillComposition(rule, place);
-      if (this.draft7) rule.dependents = this.named("dependencies", place);
-      else this.fillSince2019(rule, place);
+      // 2020-12 has split `dependencies` in two, and lets a validator go on honouring it.
+      rule.dependents = this.named("dependencies", place);
+      if (!this.draft7) this.fillSince2019(rule, place);
     }
+    if (this.lostSubschemas) rule.allOf = [...rule.allOf, UNKNOWN];
     rule.composite =
+      rule.incomplete ||
       rule.allOf.length + rule.anyOf.length + rule.oneOf.length + rule.dependents.length > 0 ||
       (rule.not ?? rule.condition ?? rule.unevaluatedProperties ?? rule.unevaluatedItems) !== undefined;
   }
 
   private fillValue(rule: Rule, schema: JsonSchema): void {
     const { type, pattern } = schema;
-    if (type !== undefined) {
+    // "any" is a type in draft-03.
+    if (type !== undefined && type !== "any") {
       rule.kinds = 0;
       for (const name of Array.isArray(type) && type.length > 0 ? type : [type]) {
         this.meter.spend(1);
-        if (!TYPES.has(name)) throw malformed("type", "a JSON type", name);
-        rule.kinds |= TYPES.get(name) ?? 0;
+        rule.kinds |= TYPES.get(name) ?? this.skip(malformed("type", "a JSON type", name)) ?? ANY;
       }
     }
-    rule.constraints = constraintsOf(schema, this.meter);
-    if (pattern === undefined) return;
-    if (typeof pattern !== "string") throw malformed("pattern", "a string", pattern);
-    rule.pattern = this.patternFor(pattern);
+    rule.constraints = constraintsOf(schema, this.meter, this.skip);
+    if (typeof pattern === "string") rule.pattern = this.options.patternFor(pattern);
+    else if (pattern !== undefined) this.skip(malformed("pattern", "a string", pattern));
   }
 
   private fillObject(rule: Rule, place: Place): void {
-    const { properties, required } = place.schema;
+    const { schema } = place;
+    const { properties, patternProperties, required } = schema;
     if (properties !== undefined) rule.properties = new Map(this.named("properties", place));
-    if (required !== undefined) rule.required = this.names("required", required);
-    rule.patternProperties = this.named("patternProperties", place).map(([text, sub]) => [this.patternFor(text), sub]);
-    rule.additionalProperties = this.one("additionalProperties", place);
+    if (required !== undefined && typeof required !== "boolean") rule.required = this.names("required", required);
+    // Draft-03 and Swagger's parameters write `required: true` on the property itself.
+    const flagged = [...(rule.properties?.keys() ?? [])].filter(
+      (key) => Object(Object(properties)[key]).required === true,
+    );
+    if (flagged.length > 0) rule.required = [...rule.required, ...flagged];
+    rule.patternProperties = this.named("patternProperties", place).map(([text, sub]) => [
+      this.options.patternFor(text),
+      sub,
+    ]);
+    // Which properties are additional is known only if the declared ones could be read.
+    if ([properties, patternProperties].every((declared) => declared === undefined || isRecord(declared)))
+      rule.additionalProperties = this.one("additionalProperties", place);
     rule.propertyNames = this.one("propertyNames", place);
   }
 
@@ -148,19 +208,21 @@ class Compiler {
     // An array of `items` can only mean draft-07's tuple, whichever dialect is declared.
     const isTuple = Array.isArray(schema.items);
     if (isTuple || !this.draft7) rule.prefixItems = this.list(isTuple ? "items" : "prefixItems", place);
-    rule.items = this.one(isTuple ? "additionalItems" : "items", place);
+    // Where `items` begins is known only if `prefixItems` could be read.
+    if (isTuple || this.draft7 || schema.prefixItems === undefined || Array.isArray(schema.prefixItems))
+      rule.items = this.one(isTuple ? "additionalItems" : "items", place);
     const contains = this.one("contains", place);
     if (!contains) return;
-    const bounds = this.draft7 ? {} : schema;
-    const min = numberAt(bounds, "minContains") ?? 1;
-    rule.contains = { rule: contains, min, max: numberAt(bounds, "maxContains") ?? Infinity };
+    const bounds: JsonSchema = this.draft7 ? {} : schema;
+    const min = numberAt(bounds, "minContains", this.skip) ?? (bounds.minContains === undefined ? 1 : 0);
+    rule.contains = { rule: contains, min, max: numberAt(bounds, "maxContains", this.skip) ?? Infinity };
   }
 
   private fillComposition(rule: Rule, place: Place): void {
     rule.allOf = rule.allOf.concat(this.list("allOf", place));
     for (const keyword of ["anyOf", "oneOf"] as const) {
       rule[keyword] = this.list(keyword, place);
-      if (place.schema[keyword] && rule[keyword].length === 0) throw new Unusable(`"${keyword}" is empty`);
+      if (Array.isArray(place.schema[keyword]) && rule[keyword].length === 0) this.skip(`"${keyword}" is empty`);
     }
     rule.not = this.one("not", place);
     const test = this.one("if", place);
@@ -171,7 +233,10 @@ class Compiler {
 
   private fillSince2019(rule: Rule, place: Place): void {
     rule.allOf = rule.allOf.concat(this.referred("$dynamicRef", place));
-    rule.dependents = this.named("dependentRequired", place).concat(this.named("dependentSchemas", place));
+    rule.dependents = rule.dependents.concat(
+      this.named("dependentRequired", place),
+      this.named("dependentSchemas", place),
+    );
     rule.unevaluatedProperties = this.one("unevaluatedProperties", place);
     rule.unevaluatedItems = this.one("unevaluatedItems", place);
   }
@@ -179,8 +244,13 @@ class Compiler {
   private referred(keyword: "$ref" | "$dynamicRef", { schema, resource, bindings }: Place): Rule[] {
     const reference = schema[keyword];
     if (reference === undefined) return [];
-    if (typeof reference !== "string") throw malformed(keyword, "a string", reference);
+    if (typeof reference !== "string") return this.skipSubschemas(malformed(keyword, "a string", reference));
     let target = this.references.resolve(reference, resource);
+    if (!target)
+      return this.skipSubschemas(
+        `the reference ${show(reference)} leads to nothing in the schema, and nothing is fetched`,
+        false,
+      );
     const anchor = keyword === "$dynamicRef" && isRecord(target.schema) && target.schema.$dynamicAnchor;
     if (typeof anchor === "string" && reference.endsWith(`#${anchor}`)) target = bindings.anchors.get(anchor) ?? target;
     return [this.ruleFor(keyword, target.schema, { resource: target.resource, bindings })];
@@ -193,14 +263,16 @@ class Compiler {
 
   private list(keyword: string, place: Place): Rule[] {
     const { [keyword]: schemas = [] } = place.schema;
-    if (!Array.isArray(schemas)) throw malformed(keyword, "an array", schemas);
+    if (!Array.isArray(schemas)) return this.skipSubschemas(malformed(keyword, "an array", schemas));
     return schemas.map((schema) => this.ruleFor(keyword, schema, place));
   }
 
   private named(keyword: string, place: Place): [string, Rule][] {
     const schemas = place.schema[keyword];
     if (schemas === undefined) return [];
-    if (!isRecord(schemas)) throw malformed(keyword, "an object", schemas);
+    // PHP writes an empty object as `[]`.
+    const isEmptyList = Array.isArray(schemas) && schemas.length === 0;
+    if (!isRecord(schemas)) return this.skipSubschemas(malformed(keyword, "an object", schemas), !isEmptyList);
     const keys = this.meter.keysOf(schemas).filter((key) => schemas[key] !== undefined);
     return keys.map((key) => {
       const schema = schemas[key];
@@ -211,7 +283,7 @@ class Compiler {
 
   private names(keyword: string, names: unknown): string[] {
     if (!Array.isArray(names) || names.some((name) => typeof name !== "string")) {
-      throw malformed(keyword, "an array of names", names);
+      return this.skip(malformed(keyword, "an array of names", names)) ?? [];
     }
     this.meter.spend(names.length);
     return [...names];

@@ -1,7 +1,7 @@
 import type { JsonSchema } from "../../protocol/tool.js";
 import type { Value } from "../../protocol/value.js";
 import { canonical } from "../values.js";
-import { ANY, ARRAY, type Constraint, kindOf, NUMBER, OBJECT, STRING, Unusable } from "./rule.js";
+import { ANY, ARRAY, type Constraint, kindOf, NUMBER, OBJECT, STRING } from "./rule.js";
 import { show } from "./wording.js";
 import type { WorkMeter } from "./work-meter.js";
 
@@ -33,34 +33,54 @@ const UNIQUE: Constraint = {
   expected: "items that all differ",
 };
 
+/** Reports a keyword that cannot be compiled and is left out. */
+export type Skip = (reason: string) => undefined;
+
 /** The keywords of a schema that test a value directly. */
-export function constraintsOf(schema: JsonSchema, meter: WorkMeter): Constraint[] {
+export function constraintsOf(given: JsonSchema, meter: WorkMeter, skip: Skip): Constraint[] {
+  const schema = withExclusiveBounds(given);
   const constraints: Constraint[] = [];
   if (schema.const !== undefined) constraints.push(among([schema.const], meter));
-  if (schema.enum !== undefined) {
-    if (!Array.isArray(schema.enum)) throw malformed("enum", "an array", schema.enum);
-    constraints.push(among(schema.enum, meter));
-  }
+  if (Array.isArray(schema.enum)) constraints.push(among(schema.enum, meter));
+  else if (schema.enum !== undefined) skip(malformed("enum", "an array", schema.enum));
   for (const [keyword, kinds, wording, test] of BOUNDS) {
-    const bound = numberAt(schema, keyword);
+    const bound = numberAt(schema, keyword, skip);
     if (bound === undefined) continue;
-    if (keyword === "multipleOf" && bound <= 0) throw malformed(keyword, "above zero", bound);
+    if (keyword === "multipleOf" && bound <= 0) {
+      skip(malformed(keyword, "above zero", bound));
+      continue;
+    }
     const holds = (value: Value, meter: WorkMeter) => test(value as never, bound, meter);
     constraints.push({ kinds, holds, expected: wording.replace("#", String(bound)) });
   }
-  if (schema.uniqueItems === true) constraints.push(UNIQUE);
+  const { uniqueItems = false } = schema;
+  if (uniqueItems === true) constraints.push(UNIQUE);
+  else if (uniqueItems !== false) skip(malformed("uniqueItems", "true or false", uniqueItems));
   meter.spend(constraints.length * 10);
   return constraints;
 }
 
-export function numberAt(schema: JsonSchema, keyword: string): number | undefined {
-  const value = schema[keyword];
-  if (value === undefined || (typeof value === "number" && Number.isFinite(value))) return value;
-  throw malformed(keyword, "a number", value);
+/** Draft-04 and OpenAPI 3.0 write `exclusiveMinimum: true` beside `minimum`. Later drafts give the bound itself. */
+function withExclusiveBounds(schema: JsonSchema): JsonSchema {
+  const { minimum, maximum, exclusiveMinimum: low, exclusiveMaximum: high } = schema;
+  if (typeof low !== "boolean" && typeof high !== "boolean") return schema;
+  const bound = (flag: unknown, plain: unknown) => (flag === true ? plain : flag === false ? undefined : flag);
+  // Inheriting copies nothing, however many keys an untrusted schema has.
+  const bounds = {
+    exclusiveMinimum: { value: bound(low, minimum) },
+    exclusiveMaximum: { value: bound(high, maximum) },
+  };
+  return Object.create(schema, bounds);
 }
 
-export function malformed(keyword: string, expected: string, given: unknown): Unusable {
-  return new Unusable(`"${keyword}" must be ${expected}, not ${show(given)}`);
+export function numberAt(schema: JsonSchema, keyword: string, skip: Skip): number | undefined {
+  const value = schema[keyword];
+  if (value === undefined || (typeof value === "number" && Number.isFinite(value))) return value;
+  return skip(malformed(keyword, "a number", value));
+}
+
+export function malformed(keyword: string, expected: string, given: unknown): string {
+  return `"${keyword}" must be ${expected}, not ${show(given)}`;
 }
 
 /** The positions of the first two equal items, if the constraint is `uniqueItems`. */

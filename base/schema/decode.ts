@@ -1,8 +1,9 @@
 import { defaultLimits } from "../../protocol/limits.js";
 import type { Value } from "../../protocol/value.js";
 import { setOwn, toValue } from "../values.js";
+import { coerceText, meansNull, scalarAsText } from "./coerce.js";
 import type { Evaluation } from "./evaluate.js";
-import { ANY, ARRAY, type Fields, kindOf, OBJECT, type Rule } from "./rule.js";
+import { ANY, ARRAY, type Fields, kindOf, OBJECT, type Rule, STRING } from "./rule.js";
 import { RuleFinder } from "./rule-finder.js";
 import type { WorkMeter } from "./work-meter.js";
 
@@ -25,12 +26,18 @@ export function parseText(text: string, depth: number, meter: WorkMeter): Value 
   }
 }
 
-/** Replaces JSON text with its value wherever the schema refuses the text and asks for an object or an array. */
+/**
+ * Replaces JSON text with its value wherever the schema refuses the text and asks for an object or an array. With
+ * `coerce`, it also replaces a scalar that the schema refuses with the one that was meant.
+ */
 export class Decoder {
   private readonly finder: RuleFinder;
   private decoded = 0;
 
-  constructor(private readonly run: Evaluation) {
+  constructor(
+    private readonly run: Evaluation,
+    private readonly coerce: boolean,
+  ) {
     this.finder = new RuleFinder(run);
   }
 
@@ -48,8 +55,13 @@ export class Decoder {
 
   private text(rule: Rule, text: string, depth: number): Value {
     const kind = kindInText(text, this.run);
-    if (kind === 0 || this.run.passes(rule, text)) return text;
+    if ((kind === 0 && !this.coerce) || this.run.passes(rule, text)) return text;
     const kinds = this.finder.kinds(rule);
+    if (kind === 0) {
+      const meant = coerceText(text, kinds === ANY ? 0 : kinds, [...new Set(this.finder.choices(rule))]);
+      if (meant !== text) this.decoded++;
+      return meant;
+    }
     if (kinds === ANY || !(kinds & kind)) return text;
     const parsed = parseText(text, depth, this.run);
     if (parsed instanceof Error) return text;
@@ -59,12 +71,32 @@ export class Decoder {
 
   private container(rule: Rule, original: Value, depth: number): Value {
     this.run.spend(8);
-    let value = this.parts(this.finder.parts(rule, original), original, depth);
+    let value = this.coerce && kindOf(original) === OBJECT ? this.coerceProperties(rule, original as Fields) : original;
+    value = this.parts(this.finder.parts(rule, value), value, depth);
     for (const [sub] of this.finder.alongside(rule, value)) value = this.decode(sub, value, depth);
     for (const branches of [rule.anyOf, rule.oneOf])
       if (branches.length > 0) value = this.union(branches, value, depth);
     if (rule.contains && Array.isArray(value)) value = this.contained(rule.contains, value, depth);
     return this.parts(this.finder.unevaluatedParts(rule, value), value, depth);
+  }
+
+  /** Drops a refused null from an optional property, and spells a number or a flag in a map of strings as text. */
+  private coerceProperties(rule: Rule, original: Fields): Value {
+    let value = original;
+    for (const key of this.run.keysOf(original)) {
+      const item = original[key] as Value;
+      const declared = rule.properties?.get(key);
+      const meant = declared ? (meansNull(item) ? undefined : item) : scalarAsText(item);
+      const [sub] = meant === item ? [] : this.run.rulesForProperty(rule, key);
+      if (!sub || this.run.passes(sub, item) || (declared && this.run.passes(sub, null))) continue;
+      this.run.spend(rule.required.length);
+      if (declared ? rule.required.includes(key) : !(this.finder.kinds(sub) & STRING)) continue;
+      if (value === original) value = this.copy(original) as Fields;
+      if (meant === undefined) delete value[key];
+      else setOwn(value, key, meant);
+      this.decoded++;
+    }
+    return value;
   }
 
   private parts(parts: Iterable<[string | number, Rule]>, original: Value, depth: number): Value {

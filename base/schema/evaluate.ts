@@ -14,12 +14,12 @@ export type Seen = Set<string | number>;
 /**
  * One check of some arguments, with its own limits on work.
  *
- * A pattern that cannot be run counts as a match, and adds to `skippedMatches`. So a failure is always certain, and a
- * pass is certain only if that count did not rise meanwhile. Keywords that turn a pass into a failure, such as `not`
- * and `oneOf`, act only on certain passes.
+ * A pattern that cannot be run, or a keyword that could not be compiled, counts as met and adds to `skipped`. So a
+ * failure is always certain, and a pass is certain only if that count did not rise meanwhile. Keywords that turn a pass
+ * into a failure, such as `not` and `oneOf`, act only on certain passes.
  */
 export class Evaluation extends WorkMeter {
-  private skippedMatches = 0;
+  private skipped = 0;
   private matchWork = MAX_MATCH_WORK;
   /**
    * A cache of costly matches. Explaining a failure repeats matches, and `matchWork` may allow a costly match only
@@ -35,18 +35,18 @@ export class Evaluation extends WorkMeter {
       return false;
     }
     this.enter();
-    const { skippedMatches } = this;
+    const { skipped } = this;
     const passed = rule.composite
       ? this.passesComposite(rule, value, kind, seen)
       : this.passesOwn(rule, value, kind, seen);
-    if (!passed) this.skippedMatches = skippedMatches;
+    if (!passed) this.skipped = skipped;
     this.leave();
     return passed;
   }
 
   surelyPasses(rule: Rule, value: Value): boolean {
-    const { skippedMatches } = this;
-    return this.passes(rule, value) && this.skippedMatches === skippedMatches;
+    const { skipped } = this;
+    return this.passes(rule, value) && this.skipped === skipped;
   }
 
   /** Whether the pattern matches, or `undefined` if the match was skipped. */
@@ -63,7 +63,7 @@ export class Evaluation extends WorkMeter {
       return matched;
     }
     pattern.skip?.();
-    this.skippedMatches++;
+    this.skipped++;
     return undefined;
   }
 
@@ -93,10 +93,10 @@ export class Evaluation extends WorkMeter {
     let possible = 0;
     let certain = 0;
     for (const [position, item] of items.entries()) {
-      const { skippedMatches } = this;
+      const { skipped } = this;
       if (!this.passes(rule, item)) continue;
       possible++;
-      if (this.skippedMatches === skippedMatches) certain++;
+      if (this.skipped === skipped) certain++;
       seen?.add(position);
     }
     return possible >= min && certain <= max;
@@ -105,6 +105,7 @@ export class Evaluation extends WorkMeter {
   /** Applies every keyword of the rule except its own `unevaluatedProperties` and `unevaluatedItems`. */
   passesEvaluated(rule: Rule, value: Value, kind: number, seen: Seen | undefined): boolean {
     if (!this.passesOwn(rule, value, kind, seen)) return false;
+    if (rule.incomplete) this.skipped++;
     for (const sub of rule.allOf) if (!this.passes(sub, value, seen)) return false;
     if (rule.anyOf.length > 0 && !this.passesAny(rule.anyOf, value, seen)) return false;
     if (rule.oneOf.length > 0 && !this.passesOne(rule.oneOf, value, seen)) return false;
@@ -153,9 +154,9 @@ export class Evaluation extends WorkMeter {
       const item = object[key] as Value;
       if (propertyNames && !this.passes(propertyNames, key)) return false;
       if (hasPatterns) {
-        const { skippedMatches } = this;
+        const { skipped } = this;
         const rules = this.rulesForProperty(rule, key);
-        if (rules.length === 0 && this.skippedMatches === skippedMatches) continue;
+        if (rules.length === 0 && this.skipped === skipped) continue;
         for (const sub of rules) if (!this.passes(sub, item)) return false;
       } else {
         const sub = properties?.get(key) ?? additionalProperties;
@@ -191,18 +192,18 @@ export class Evaluation extends WorkMeter {
     let passed = false;
     let certain = 0;
     for (const branch of branches) {
-      const { skippedMatches } = this;
+      const { skipped } = this;
       if (!this.passesBranch(branch, value, seen)) continue;
-      if (this.skippedMatches === skippedMatches && ++certain > 1) return false;
+      if (this.skipped === skipped && ++certain > 1) return false;
       passed = true;
     }
     return passed;
   }
 
   private passesCondition(condition: NonNullable<Rule["condition"]>, value: Value, seen: Seen | undefined): boolean {
-    const { skippedMatches } = this;
+    const { skipped } = this;
     if (!this.passesBranch(condition.test, value, seen)) return this.passes(condition.unmet, value, seen);
-    if (this.skippedMatches === skippedMatches) return this.passes(condition.met, value, seen);
+    if (this.skipped === skipped) return this.passes(condition.met, value, seen);
     return this.passesAny([condition.met, condition.unmet], value, seen);
   }
 

@@ -21,20 +21,21 @@ export class SchemaChecker {
   private warned: Set<string> | undefined;
 
   /**
-   * `onUnusable` is called once for each kind of thing that is skipped: the whole schema, a pattern, or a check that
-   * ran too long.
+   * `onUnusable` is called once for each kind of thing that is skipped: the whole schema, a keyword, a pattern, or a
+   * check that ran too long. `coerce` is the tool's `coerceArgs`.
    */
   constructor(
     private readonly schema: JsonSchema,
     private readonly onUnusable: (reason: string) => void,
+    private readonly coerce = false,
   ) {}
 
-  /** Never changes `args`. It returns the same value, or a copy in which JSON text has been decoded. */
+  /** Never changes `args`. It returns the same value, or a copy in which some parts are decoded or coerced. */
   check(args: Value): CheckResult {
     this.rule ??= this.compile();
     const { rule } = this;
     if (this.passes(rule, args)) return { ok: true, args };
-    const decoded = decode(rule, args);
+    const decoded = decode(rule, args, this.coerce);
     if (decoded !== args && this.passes(rule, decoded)) return { ok: true, args: decoded };
     return { ok: false, message: explain(rule, decoded, new Evaluation()) };
   }
@@ -42,7 +43,12 @@ export class SchemaChecker {
   private compile(): Rule {
     const patterns = new LinearPatterns((reason) => this.warn("pattern", reason));
     try {
-      return compile(this.schema, (source) => patterns.get(source), new WorkMeter());
+      return compile(this.schema, {
+        patternFor: (source) => patterns.get(source),
+        meter: new WorkMeter(),
+        onSkipped: (reason) =>
+          this.warn("keyword", `A keyword is skipped: ${reason}. The rest of the schema is checked.`),
+      }).rule;
     } catch (error) {
       this.warn("schema", `The schema cannot be used: ${describeThrown(error)}. Arguments are not checked against it.`);
       return new Rule();
@@ -67,9 +73,9 @@ export class SchemaChecker {
   }
 }
 
-function decode(rule: Rule, args: Value): Value {
+function decode(rule: Rule, args: Value, coerce: boolean): Value {
   try {
-    return new Decoder(new Evaluation()).decode(rule, args);
+    return new Decoder(new Evaluation(), coerce).decode(rule, args);
   } catch (error) {
     if (!(error instanceof TooMuchWork)) throw error;
     return args;

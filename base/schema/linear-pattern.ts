@@ -1,6 +1,7 @@
 import { RE2JS } from "re2js";
 import { describeThrown } from "../../protocol/errors.js";
-import { isLinear, translate } from "./pattern-syntax.js";
+import { Automaton } from "./automaton.js";
+import { isLinear, nativeExpression, translate } from "./pattern-syntax.js";
 import type { Pattern } from "./rule.js";
 import { show } from "./wording.js";
 
@@ -11,30 +12,29 @@ const MAX_PATTERN_LENGTH = 4096;
  */
 const MAX_TOTAL_SIZE = 20_000;
 const SIZE_OF_EACH = 20;
+/** Less than the total, so that one oversized pattern leaves room for the others. */
+const MAX_AUTOMATON_SIZE = 5000;
+
+/** A compiled pattern, whose worst case is its size times the length of the text. */
+interface Program {
+  readonly size: number;
+  test(text: string): boolean;
+}
 
 /** One `pattern`, matched in linear time or not at all. */
 class LinearPattern implements Pattern {
-  private readonly size: number;
-  /** The native engine is many times faster than RE2, and is used for patterns on which it cannot backtrack badly. */
-  private readonly native: RegExp | undefined;
-
   constructor(
     readonly source: string,
-    private readonly program: RE2JS | undefined,
+    private readonly program: Program | undefined,
     private readonly onSkipped: (reason: string) => void,
-  ) {
-    this.size = program ? program.programSize() : Infinity;
-    this.native = program && isLinear(source) ? nativeOf(source) : undefined;
-  }
+  ) {}
 
   workFor(text: string): number {
-    return this.size * (text.length + 1);
+    return (this.program?.size ?? Infinity) * (text.length + 1);
   }
 
   test(text: string): boolean | undefined {
-    if (this.native) return this.native.test(text);
-    // Unlike RE2's `test`, a matcher builds no automaton, whose states would keep up to 8 MiB for each pattern.
-    return this.program?.matcher(text).find();
+    return this.program?.test(text);
   }
 
   /** Reports that a text was not matched. A pattern without a program was reported when it was compiled. */
@@ -61,30 +61,45 @@ export class LinearPatterns {
     return pattern;
   }
 
-  /** The RE2 program, or the reason why the pattern cannot be compiled. */
-  private compile(source: string): RE2JS | string {
-    const tooLarge = "the schema's patterns are too large";
+  /** The program, or the reason why the pattern cannot be compiled. */
+  private compile(source: string): Program | string {
     if (source.length > MAX_PATTERN_LENGTH) return `it has more than ${MAX_PATTERN_LENGTH} characters`;
-    if (this.room < source.length) return tooLarge;
+    if (this.room < source.length) return "the schema's patterns are too large";
     this.room -= SIZE_OF_EACH + source.length;
     try {
-      const { text, size } = translate(source);
-      if (!(size <= this.room)) return tooLarge;
-      this.room -= size;
-      // The prefix always matches. It hides a leading `^`, for which re2js runs an optimiser that takes cubic time.
-      return RE2JS.compile(`(?:\\b|\\B)(?:${text})`);
+      return this.onRe2(source) ?? this.onAutomaton(source);
     } catch (error) {
-      return describeThrown(error).slice(0, 200);
+      return describeThrown(error).slice(-200);
     }
   }
-}
 
-function nativeOf(source: string): RegExp | undefined {
-  try {
-    return new RegExp(source, "u");
-  } catch {
-    // The `u` flag forbids harmless spellings such as `\_`, which the translation allows.
-    return undefined;
+  /** Gives `undefined` for a pattern that RE2 has no form for, or that does not fit. */
+  private onRe2(source: string): Program | undefined {
+    try {
+      const { text, size } = translate(source);
+      if (!(size <= this.room)) return undefined;
+      this.room -= size;
+      // The prefix always matches. It hides a leading `^`, for which re2js runs an optimiser that takes cubic time.
+      const program = RE2JS.compile(`(?:\\b|\\B)(?:${text})`);
+      // The native engine is many times faster than RE2, and is used for patterns on which it cannot backtrack badly.
+      const native = isLinear(source) ? nativeExpression(source) : undefined;
+      // Unlike RE2's `test`, a matcher builds no automaton, whose states would keep up to 8 MiB for each pattern.
+      return { size: program.programSize(), test: (given) => native?.test(given) ?? program.matcher(given).find() };
+    } catch {
+      return undefined;
+    }
+  }
+
+  private onAutomaton(source: string): Program {
+    try {
+      const automaton = new Automaton(source, Math.min(this.room, MAX_AUTOMATON_SIZE));
+      this.room -= automaton.size;
+      return automaton;
+    } catch (error) {
+      // The states that were made before the limit was reached took time too.
+      if (error instanceof RangeError) this.room -= MAX_AUTOMATON_SIZE;
+      throw error;
+    }
   }
 }
 

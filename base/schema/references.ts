@@ -1,7 +1,5 @@
 import type { JsonSchema } from "../../protocol/tool.js";
 import { isRecord } from "../../protocol/value.js";
-import { Unusable } from "./rule.js";
-import { show } from "./wording.js";
 import type { WorkMeter } from "./work-meter.js";
 
 /** The root of a schema, or a part of it with an `$id`: what a reference is relative to. */
@@ -17,7 +15,8 @@ export interface Target {
   resource: Resource;
 }
 
-const HOLD_SCHEMAS = new Set([
+/** The keywords whose value is a schema, or a list of schemas. */
+export const HOLD_SCHEMAS = new Set([
   "allOf",
   "anyOf",
   "oneOf",
@@ -34,7 +33,8 @@ const HOLD_SCHEMAS = new Set([
   "unevaluatedItems",
   "contains",
 ]);
-const NAME_SCHEMAS = new Set([
+/** The keywords whose value is an object of schemas. */
+export const NAME_SCHEMAS = new Set([
   "$defs",
   "definitions",
   "properties",
@@ -73,12 +73,12 @@ export class References {
     return this.byRoot.get(schema) ?? outer;
   }
 
-  resolve(reference: string, from: Resource): Target {
+  /** The target of a reference, or `undefined` if the schema does not contain it. */
+  resolve(reference: string, from: Resource): Target | undefined {
     const [address, fragment] = this.split(reference);
     const resource = address === "" ? from : this.byUri.get(this.absolute(address, from));
     const target = resource && this.find(resource, fragment);
-    if (target?.schema !== undefined) return target;
-    throw new Unusable(`the reference ${show(reference)} leads to nothing in the schema, and nothing is fetched`);
+    return target?.schema === undefined ? undefined : target;
   }
 
   private find(start: Resource, fragment: string): Target {

@@ -65,6 +65,16 @@ export class RuleFinder {
     return kinds;
   }
 
+  /** The values that `enum` and `const` name, in a rule or in its branches. */
+  choices(rule: Rule): unknown[] {
+    this.run.enter();
+    const own = rule.constraints.flatMap(({ choices }) => choices ?? []);
+    const all = own.concat([...rule.allOf, ...rule.anyOf, ...rule.oneOf].flatMap((sub) => this.choices(sub)));
+    this.run.spend(4 * all.length);
+    this.run.leave();
+    return all;
+  }
+
   /** The branches of a union that the value was probably meant for: of the right kind, and then with the right tags. */
   likely(branches: readonly Rule[], value: Value): readonly Rule[] {
     const kind = kindOf(value);

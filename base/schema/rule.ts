@@ -4,8 +4,8 @@ import type { WorkMeter } from "./work-meter.js";
 export type Fields = Record<string, Value>;
 
 /** Kinds of value, as bits. No `type` names bytes, so only a schema without `type` admits them. */
-const NULL = 1;
-const BOOLEAN = 2;
+export const NULL = 1;
+export const BOOLEAN = 2;
 const INTEGER = 4;
 const FRACTION = 8;
 export const STRING = 16;
@@ -46,7 +46,7 @@ export interface Constraint {
   choices?: readonly unknown[];
 }
 
-/** A compiled `pattern`. An untrusted schema's patterns run on RE2, and the application's own on the native engine. */
+/** A compiled `pattern`. An untrusted schema's patterns run in linear time, and the application's own on the native engine. */
 export interface Pattern {
   readonly source: string;
   /** What matching this text costs at worst. Infinity for a pattern that could not be compiled. */
@@ -80,6 +80,8 @@ export class Rule {
 
   /** Whether any of the fields below is set. */
   composite = false;
+  /** A keyword could not be compiled and is left out, so a value that passes this rule may still be invalid. */
+  incomplete = false;
   /** `allOf`, and the targets of references. */
   allOf: readonly Rule[] = NONE;
   anyOf: readonly Rule[] = NONE;
@@ -91,6 +93,3 @@ export class Rule {
   unevaluatedProperties: Rule | undefined = undefined;
   unevaluatedItems: Rule | undefined = undefined;
 }
-
-/** Thrown for a schema that is malformed or refers to something that it does not contain. */
-export class Unusable extends Error {}

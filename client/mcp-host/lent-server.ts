@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { ProtocolError, SdkError, SdkErrorCode } from "@modelcontextprotocol/client";
-import { defineTool } from "../../base/define-tool.js";
+import { defineForeignTool } from "../../base/define-tool.js";
 import { isText } from "../../base/options.js";
 import { toValue } from "../../base/values.js";
 import { describeThrown } from "../../protocol/errors.js";
@@ -165,7 +165,7 @@ export class LentServer {
     // Where a hint is missing or malformed, MCP's default is the most careful reading.
     const hints = isRecord(annotations) && this.config.trustAnnotations !== false ? annotations : {};
     const reads = hints.readOnlyHint === true;
-    return defineTool({
+    return defineForeignTool({
       name: portableName(this.name, name),
       description: descriptions.find(isText) ?? "",
       input: inputSchema,

@@ -89,6 +89,7 @@ The result is { answers: [{ question, selected, other }] }, in the order asked: 
   },
   effect: "read",
   interactive: true,
+  coerceArgs: true,
 };
 
 /**

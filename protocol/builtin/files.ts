@@ -52,7 +52,7 @@ export interface GrepArgs extends ListArgs {
   output_mode?: "content" | "files" | "count";
 }
 
-const traits = { paths: ["path"], sensitivity: "internal" } satisfies Partial<ToolSpec>;
+const traits = { paths: ["path"], sensitivity: "internal", coerceArgs: true } satisfies Partial<ToolSpec>;
 
 const path = {
   type: "string",

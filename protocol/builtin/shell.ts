@@ -93,6 +93,7 @@ const bash: ToolSpec = {
   prepares: true,
   sometimesReads: true,
   sensitivity: "internal",
+  coerceArgs: true,
   outbound: true,
   timeoutMs: SERVER_TIMEOUT_MS,
 };
@@ -106,6 +107,7 @@ const taskList: ToolSpec = {
   inputSchema: { type: "object", properties: {}, additionalProperties: false },
   effect: "read",
   sensitivity: "internal",
+  coerceArgs: true,
 };
 
 const taskWait: ToolSpec = {
@@ -128,6 +130,7 @@ const taskWait: ToolSpec = {
   },
   effect: "read",
   sensitivity: "internal",
+  coerceArgs: true,
   poller: true,
   timeoutMs: SERVER_TIMEOUT_MS,
 };
@@ -140,6 +143,7 @@ const taskCancel: ToolSpec = {
   effect: "write",
   idempotent: true,
   sensitivity: "internal",
+  coerceArgs: true,
 };
 
 /** The shell tools as they are advertised, by name. */

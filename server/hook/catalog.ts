@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { specOf, toolNameProblem } from "../../base/define-tool.js";
+import { checkDeclaration, specOf, toolNameProblem } from "../../base/define-tool.js";
 import type { Logger } from "../../base/log.js";
 import { dropNulls, problemWith } from "../../base/problem.js";
 import { SchemaChecker } from "../../base/schema/index.js";
@@ -29,11 +29,14 @@ export class OfferedTool {
   ) {}
 
   get checker(): SchemaChecker {
-    this.#checker ??= new SchemaChecker(this.spec.inputSchema, (reason) =>
-      this.log.warn(
-        { tool: this.spec.name, reason },
-        "a tool's schema cannot be used in full; the server skips that check",
-      ),
+    this.#checker ??= new SchemaChecker(
+      this.spec.inputSchema,
+      (reason) =>
+        this.log.warn(
+          { tool: this.spec.name, reason },
+          "a tool's schema cannot be used in full; the server skips that check",
+        ),
+      this.spec.coerceArgs,
     );
     return this.#checker;
   }
@@ -64,6 +67,8 @@ export class Catalog {
   fix(declaration: ToolDeclaration, local?: Tool<unknown, never>): void {
     const spec = this.#read(isRecord(declaration) ? specOf(declaration) : declaration);
     if (typeof spec === "string") throw new TypeError(spec);
+    // A tool with code was checked when it was defined.
+    if (!("run" in declaration)) checkDeclaration(spec, "inputSchema");
     if (this.fixed.has(spec.name)) throw new TypeError(`The server already has a tool named "${spec.name}".`);
     this.fixed.set(spec.name, new OfferedTool(spec, this.log, local));
   }

@@ -31,7 +31,7 @@ import type { Settings } from "./settings.js";
 import { type Shaping, shape } from "./shape/shape.js";
 import { after, chain, gate, type Stage } from "./stage.js";
 import type { Timeouts } from "./timeouts.js";
-import { validate } from "./validate.js";
+import { coerceForHooks, validate } from "./validate.js";
 
 export interface PipelineParts {
   hook: Pick<Hook, "limits" | "log" | "conversations" | "router" | "watchers" | "pending" | "forwarder">;
@@ -100,6 +100,7 @@ export class Pipeline implements Runner {
         openTelemetry(parts.includeContent),
         recorder.stage,
         skipIfChecked(gate(batch.awaitTurn)),
+        skipIfChecked(coerceForHooks(router, settings, limits)),
         (guards.retry || loops) && markOutcome,
         aroundHooks(hooks, shaped),
         (guards.retry || loops) && markOutcome,

@@ -1,5 +1,6 @@
 import { crc32, deflateSync } from "node:zlib";
 import { content, defineTool } from "toolferry/client";
+import { defineForeignTool } from "../../base/define-tool.js";
 
 /** One pixel. */
 export const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
@@ -47,7 +48,7 @@ export const THREE_CALLS = [
 
 export const DISK_FULL = "Error (tool_error): The disk is full.";
 
-export const withSchema = (name: string, input: object) => defineTool({ name, input, run: (args) => args });
+export const withSchema = (name: string, input: object) => defineForeignTool({ name, input, run: (args) => args });
 
 export const TUPLE = {
   $schema: "http://json-schema.org/draft-07/schema#",

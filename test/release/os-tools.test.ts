@@ -19,7 +19,7 @@ inEachPairing((pairing) => {
       expect(outcome.error).toBeUndefined();
       return outcome;
     };
-    return { root, listener, succeed };
+    return { root, listener, succeed, call };
   }
 
   test("the file tools run under the server's pinned definitions", async () => {
@@ -36,7 +36,14 @@ inEachPairing((pairing) => {
     expect(existsSync(join(root, "src/a.txt"))).toBe(false);
   });
 
-  test("so do the shell tools", async () => {
+  test("loose arguments are coerced by today's server, and refused by name by the released one", async () => {
+    const { succeed, call } = await startPinned({ trust: "full" });
+    await succeed("write", { path: "a.txt", content: "one\ntwo\n" });
+    const { text } = await call("read", { path: "a.txt", offset: "2", limit: null });
+    expect(text).toMatch(pairing.serverBuild === released ? /offset: expected an integer/ : /^2\ttwo/);
+  });
+
+  test("the shell tools run under the pinned definitions too", async () => {
     const { succeed } = await startPinned({ trust: "full" });
     expect((await succeed("bash", { command: "echo hi" })).output).toMatchObject({ stdout: "hi\n", exit_code: 0 });
     const start = async (command: string) => (await succeed("bash", { command, background: true })).output.task_id;

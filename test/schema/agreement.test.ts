@@ -48,7 +48,7 @@ test("the client accepts whatever the server does, and the server explains each 
 test("skipping a pattern never refuses valid arguments, wherever the pattern stands", () => {
   const property = fc.property(schemas({ annotations: true }), several(values()), (schema, all) => {
     const exact = checkerOf(schema);
-    const skipping = checkerOf(JSON.parse(JSON.stringify(schema).replaceAll("^a", "^(?=a)")));
+    const skipping = checkerOf(JSON.parse(JSON.stringify(schema).replaceAll("^a", "^(a)\\\\1?")));
     for (const args of all) if (exact.check(args).ok) expect(skipping.check(args).ok, JSON.stringify(args)).toBe(true);
   });
   fc.assert(property, { seed, numRuns: 400 });

@@ -32,6 +32,8 @@ test.each([
   ["a deep constant", () => [{ const: nest(20_000, 1, (inner) => [inner]) }, 1]],
   ["a large pattern on a long string", () => [{ pattern: "a[ab]{900}c" }, long]],
   ["a pattern that expands", () => [{ pattern: "\\p{L}{999}".repeat(400) }, "a"]],
+  ["a lookahead on a long string", () => [{ pattern: "^(?!a{900})" }, long]],
+  ["a lookahead that expands", () => [{ pattern: "(?=((){999}){999999})b" }, "a"]],
   [
     "many patterns on many keys",
     () => [{ patternProperties: Object.fromEntries(times(5000, (i) => [`x${i}$`, true])) }, wide()],
@@ -63,7 +65,7 @@ test.each([
     () => [{ anyOf: [{ type: "null" }, { type: "array", items: { $ref: "#" } }] }, nest(128, 1, (inner) => [inner])],
   ],
   ["a failure beside a doubling", () => [{ ...doubling("anyOf", false), required: ["a"] }, {}]],
-  ["a failure beside a cycle", () => [{ $ref: "#", required: ["a"] }, { b: "[]" }]],
+  ["a backtracking lookahead", () => [{ pattern: "^(?=(a+)+$)" }, `${"a".repeat(10_000)}!`]],
 ])("%s is refused", (_, make) => {
   const [schema, args] = make();
   const { check, warnings } = checkerOf(schema);

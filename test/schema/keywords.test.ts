@@ -54,7 +54,8 @@ const cases: [name: string, schema: any, good: any, bad: any][] = [
     { a: 1, b: 1 },
     { c: 1 },
   ],
-  ["2020-12 has no dependencies", { dependencies: { a: ["b"] }, type: "object" }, { a: 1 }, 1],
+  ["dependencies in 2020-12", { dependencies: { a: ["b"] } }, { a: 1, b: 1 }, { a: 1 }],
+  ["draft-03's required and any", { properties: { a: { required: true, type: "any" } } }, { a: 1 }, {}],
   [
     "draft-07 ignores what is beside $ref",
     { $schema: DRAFT_7, definitions: { s: string }, items: { $ref: "#/definitions/s", maxLength: 1 } },
@@ -115,7 +116,6 @@ test.each([
   [{ type: "text" }, '"type" must be a JSON type, not "text"'],
   [{ required: "ab" }, '"required" must be an array of names'],
   [{ properties: { a: "string" } }, '"properties" has "string" where a schema belongs'],
-  [{ properties: { a: { required: true } } }, '"required" must be'],
   [{ minimum: "3" }, '"minimum" must be a number'],
   [{ multipleOf: 0 }, "above zero"],
   [{ anyOf: [] }, '"anyOf" is empty'],
@@ -123,15 +123,26 @@ test.each([
   [{ items: { $ref: "#/constructor" } }, "leads to nothing"],
   [{ items: { $ref: "https://example.invalid/schema.json" } }, "nothing is fetched"],
   [{ $schema: "urn:another" }, "neither 2020-12 nor draft-07"],
-])("%j cannot be used: one warning, and everything passes", (broken, reason) => {
-  const inputSchema = { const: "never sent", ...broken };
+  [{ uniqueItems: "yes" }, "true or false"],
+  [{ $ref: "#" }, "circular"],
+  [{ properties: [], additionalProperties: false }, '"properties" must be an object'],
+  [{ $ref: "#/$defs/gone", unevaluatedProperties: false }, "leads to nothing"],
+  [{ not: { type: "text" } }, "a JSON type"],
+  [{ oneOf: [{ minimum: "3" }, { type: "object" }] }, "a number"],
+])("in %j one keyword is skipped with a warning, and the rest holds", (broken, reason) => {
+  const inputSchema = { maxProperties: 1, ...broken };
   const { check, warnings } = checkerOf(inputSchema);
   expect(warnings).toEqual([]);
-  for (const args of [{ a: 1 }, 1]) {
-    expect(check(args)).toEqual({ ok: true, args });
-    expect(checkInput({ inputSchema }, args)).toEqual({ ok: true, args });
-  }
+  const calls = [{ a: 1 }, { a: 1, b: 2 }];
+  expect(calls.map((args) => check(args).ok)).toEqual([true, false]);
+  expect(calls.map((args) => (checkInput({ inputSchema }, args) as any).ok)).toEqual([true, false]);
   expect(warnings).toEqual([expect.stringContaining(reason)]);
+});
+
+test("draft-04's exclusive bounds hold", () => {
+  const { check, warnings } = checkerOf({ minimum: 0, exclusiveMinimum: true, maximum: 2, exclusiveMaximum: false });
+  expect([0, 1, 2, 3].map((args) => check(args).ok)).toEqual([false, true, true, false]);
+  expect(warnings).toEqual([]);
 });
 
 test("schemas share no identifiers", () => {
@@ -145,7 +156,7 @@ describe("where the tool runs", () => {
   const passes = (inputSchema, args) => (checkInput({ inputSchema }, args) as any).ok;
 
   test("a pattern that the server must skip is matched", () => {
-    expect([".env", "a.txt"].map((name) => passes({ pattern: "^(?!\\.)" }, name))).toEqual([false, true]);
+    expect(["ab", "aa"].map((name) => passes({ pattern: "^(.)\\1" }, name))).toEqual([false, true]);
   });
 
   test("a pattern that cannot be compiled is skipped alone", () => {
@@ -164,9 +175,5 @@ describe("where the tool runs", () => {
     ]) {
       expect([checkerOf(inputSchema).check(args).ok, passes(inputSchema, args)]).toEqual([true, false]);
     }
-  });
-
-  test("a circular reference passes everything", () => {
-    expect(passes({ anyOf: [{ $ref: "#" }, { $ref: "#" }] }, 1)).toBe(true);
   });
 });

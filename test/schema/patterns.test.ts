@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import * as z from "zod";
+import { checkInput } from "../../base/input/index.js";
 import { check, checkerOf } from "./checker.js";
 
 test("patterns mean what they do in ECMAScript", () => {
@@ -16,7 +17,11 @@ test("patterns mean what they do in ECMAScript", () => {
   };
   const atom = fc.constantFrom(...atoms.split(/\s+/));
   const group = fc.tuple(fc.constantFrom("(", "(?:"), sequence(atom)).map(([open, body]) => `${open}${body})`);
-  const pattern = fc.tuple(fc.constantFrom("", "^"), sequence(fc.oneof(atom, group)), fc.constantFrom("", "$"));
+  const look = (body) =>
+    fc.tuple(fc.constantFrom("=", "!", "<=", "<!"), body).map(([how, inner]) => `(?:(?${how}${inner}))`);
+  const lookaround = look(sequence(fc.oneof(atom, group, look(sequence(atom)))));
+  const body = fc.oneof(sequence(fc.oneof(atom, group)), sequence(fc.oneof(atom, group, lookaround)));
+  const pattern = fc.tuple(fc.constantFrom("", "^"), body, fc.constantFrom("", "$"));
   const text = fc.string({
     unit: fc.constantFrom(..."aabA1é😀-.,[]\\ \n\r\v\b\0\u00a0\u2028\ufeff", "\ud800"),
     maxLength: 3,
@@ -24,10 +29,16 @@ test("patterns mean what they do in ECMAScript", () => {
   const property = fc.property(pattern, fc.array(text, { minLength: 20, maxLength: 20 }), (parts, texts) => {
     const source = parts.join("");
     const { check, warnings } = checkerOf({ pattern: source });
-    for (const each of texts) expect(check(each).ok, JSON.stringify(each)).toBe(new RegExp(source, "u").test(each));
+    const inputSchema = { pattern: source };
+    for (const each of texts) {
+      // V8 also tries a match between the halves of a surrogate pair, unless the pattern is anchored.
+      const ok = new RegExp(`^[^]*?(?:${source})`, "u").test(each);
+      expect(check(each).ok, JSON.stringify(each)).toBe(ok);
+      expect(checkInput({ inputSchema }, each)).toMatchObject({ ok: new RegExp(source, "u").test(each) });
+    }
     expect(warnings).toEqual([]);
   });
-  fc.assert(property, { seed: 20, numRuns: 800 });
+  fc.assert(property, { seed: 20, numRuns: 1500 });
 });
 
 test.each([
@@ -35,29 +46,27 @@ test.each([
   ["^a\\_b\\-c$", "a_b-c", "abc"],
   ["^(?<year>\\d{4})$", "2020", "20"],
   ["^{a}$", "{a}", "a"],
-])("%s is understood", (pattern, good, bad) => {
+  ["^\\d{3}\\-\\d{4}$", "555-1234", "5551234"],
+  ["^\\p{L}+\\:[\\#\\-]$", "é:-", "p{L}:-"],
+  ["^(?!\\.)", "a.env", ".env"],
+  ["^(?!\\-)[\\w-.]+(?<!\\.lock)$", "a-b.c", "a.lock"],
+  ["^(?=.*\\d)(?=.*[A-Z]).{4,}$", "abC1", "abc1"],
+  ["^((?!\\.\\.).)*$", "a/./b", "a/../b"],
+  ["^\\p{Emoji_Presentation}$", "😀", "a"],
+  ["^a{1,2000}$", "aa", "ab"],
+])("%s is understood on both ends", (pattern, good, bad) => {
+  expect([good, bad].map((text) => (checkInput({ inputSchema: { pattern } }, text) as any).ok)).toEqual([true, false]);
   expect([check({ pattern }, good).ok, check({ pattern }, bad).ok]).toEqual([true, false]);
 });
 
-test.each([
-  "^(?!x)",
-  "(?<=a)b",
-  "(a)\\1",
-  "(?i)a",
-  "\\Aa\\z",
-  "[[:alpha:]]",
-  "(",
-  "a)(b",
-  "[",
-  "a\\",
-  "a{2000}",
-  "\\uD83D",
-  "\\p{Nope}",
-])("%s is skipped with one warning, and the rest is checked", (pattern) => {
-  const { check, warnings } = checkerOf({ type: "string", pattern, maxLength: 3 });
-  expect(["x", "long", 1].map((args) => check(args).ok)).toEqual([true, false, false]);
-  expect(warnings).toEqual([expect.stringContaining("is skipped")]);
-});
+test.each(["(a)\\1", "(?i)a", "\\Aa\\z", "[[:alpha:]]", "(", "a)(b", "[", "a\\", "a{200000}", "\\p{Nope}"])(
+  "%s is skipped with one warning, and the rest is checked",
+  (pattern) => {
+    const { check, warnings } = checkerOf({ type: "string", pattern, maxLength: 3 });
+    expect(["x", "long", 1].map((args) => check(args).ok)).toEqual([true, false, false]);
+    expect(warnings).toEqual([expect.stringContaining("is skipped")]);
+  },
+);
 
 test("zod's formats pass good values, and a bad uuid is refused", () => {
   const input = z.object({
@@ -73,15 +82,15 @@ test("zod's formats pass good values, and a bad uuid is refused", () => {
   expect(check({ ...args, id: "x" }).message).toMatch(/^id: expected a match for/);
 });
 
-const skipped = { pattern: "^(?=a)" };
+const skipped = { pattern: "^(a)\\1?" };
 test.each([
   ["not", { not: skipped }, "b"],
   ["oneOf", { oneOf: [skipped, { const: "b" }] }, "b"],
   ["if", { not: { if: skipped, else: false } }, "b"],
   ["maxContains", { contains: skipped, maxContains: 1 }, ["a", "b"]],
-  ["patternProperties", { patternProperties: { "^(?=a)": false } }, { b: 1 }],
-  ["additionalProperties", { patternProperties: { "^(?=a)": true }, additionalProperties: false }, { a: 1 }],
-  ["unevaluatedProperties", { patternProperties: { "^(?=a)": true }, unevaluatedProperties: false }, { a: 1 }],
+  ["patternProperties", { patternProperties: { "^(a)\\1?": false } }, { b: 1 }],
+  ["additionalProperties", { patternProperties: { "^(a)\\1?": true }, additionalProperties: false }, { a: 1 }],
+  ["unevaluatedProperties", { patternProperties: { "^(a)\\1?": true }, unevaluatedProperties: false }, { a: 1 }],
 ])("a skipped pattern under %s refuses nothing valid", (_, schema, args) => {
   expect(check(schema, args).ok).toBe(true);
 });

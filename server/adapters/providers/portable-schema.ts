@@ -1,5 +1,5 @@
 import { References, type Resource } from "../../../base/schema/references.js";
-import { TYPES, Unusable } from "../../../base/schema/rule.js";
+import { TYPES } from "../../../base/schema/rule.js";
 import { TooMuchWork, WorkMeter } from "../../../base/schema/work-meter.js";
 import { sizeOf } from "../../../base/values.js";
 import type { JsonSchema } from "../../../protocol/tool.js";
@@ -121,22 +121,19 @@ class Writer {
 
   #follow(reference: unknown, from: Resource, depth: number): JsonSchema {
     if (typeof reference !== "string") return this.#lose("a reference that is not a string is dropped");
-    try {
-      const { schema, resource } = this.references.resolve(reference, from);
-      if (this.#open.includes(schema)) {
-        this.#lose("a recursive reference is cut where it repeats");
-        const type = isRecord(schema) && TYPES.has(schema.type) ? { type: schema.type } : {};
-        return withNote(type, "Has the same shape as the value of this kind that encloses it.");
-      }
-      if (this.#followed >= this.maxFollowed) return this.#lose("its references are too many to write out in full");
-      this.#followed++;
-      const written = this.write(schema, resource, depth);
-      this.#followed--;
-      return written;
-    } catch (error) {
-      if (error instanceof Unusable) return this.#lose("a reference that leads nowhere is dropped");
-      throw error;
+    const target = this.references.resolve(reference, from);
+    if (!target) return this.#lose("a reference that leads nowhere is dropped");
+    const { schema, resource } = target;
+    if (this.#open.includes(schema)) {
+      this.#lose("a recursive reference is cut where it repeats");
+      const type = isRecord(schema) && TYPES.has(schema.type) ? { type: schema.type } : {};
+      return withNote(type, "Has the same shape as the value of this kind that encloses it.");
     }
+    if (this.#followed >= this.maxFollowed) return this.#lose("its references are too many to write out in full");
+    this.#followed++;
+    const written = this.write(schema, resource, depth);
+    this.#followed--;
+    return written;
   }
 
   #lose(what: string): JsonSchema {

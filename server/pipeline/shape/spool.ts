@@ -80,6 +80,7 @@ export class Spool {
         additionalProperties: false,
       },
       effect: "read",
+      coerceArgs: true,
       run: ({ id, offset = 0, search }, { conversationId }) => {
         const text = this.#conversations.peek(conversationId)?.peek(id);
         if (text === undefined) {
