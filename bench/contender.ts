@@ -15,6 +15,8 @@ export interface Setup {
   connections: number;
   /** Turn on whatever the contender has for surviving a dropped socket. */
   recovery?: boolean;
+  /** For toolferry: a resume window, a `turnId` on each call, a policy with a path rule, and a subscriber. */
+  production?: boolean;
   /** For toolferry: a SQLite path or a Redis URL. */
   store?: string;
   /** For toolferry: how many tools each client offers. */

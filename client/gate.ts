@@ -10,10 +10,10 @@ import {
 } from "../base/approval.js";
 import { checkInput } from "../base/input/index.js";
 import { toValue } from "../base/values.js";
-import { type ApprovalRequest, type Approve, NEEDS_APPROVAL } from "../protocol/approval.js";
-import type { Preparation, Tool } from "../protocol/tool.js";
+import { type ApprovalRequest, type Approve, NEEDS_APPROVAL, NEEDS_DECISION } from "../protocol/approval.js";
+import type { Effect, Preparation, Tool } from "../protocol/tool.js";
 import { isToolError, ToolError } from "../protocol/tool-error.js";
-import { planRefusal } from "../protocol/trust.js";
+import { planRefusal, worstEffect } from "../protocol/trust.js";
 import type { OpenCall } from "./open-call.js";
 import type { Host } from "./run-call.js";
 
@@ -45,7 +45,10 @@ export class Gate {
 
   /** Answers the server's request for a preview: what the call would do, and whether this client would ask a person. */
   async describe(input: Input): Promise<Prepared & { asks: boolean }> {
-    const prepared = await this.#prepare(input);
+    return this.#describe(input, await this.#prepare(input));
+  }
+
+  #describe(input: Input, prepared: Prepared): Prepared & { asks: boolean } {
     const asks = this.#verdict(input, prepared) === "ask" && !this.host.rules.acceptsRemote;
     if (asks && !this.host.rules.approve) throw denied("no_approver", DENIALS.no_approver());
     return { ...prepared, asks };
@@ -56,6 +59,7 @@ export class Gate {
     const { terms = {} } = this.call.forward;
     const { rules } = this.host;
     const prepared = await this.#prepare(input);
+    if (terms.provisional) this.#confirm(input, prepared, terms.effect ?? "read");
     // The preview that the server's decision or approval was based on must still match what the call would do.
     checkUnchanged(terms, prepared);
     const ownRulesAsk = this.#verdict(input, prepared) === "ask" && !(rules.acceptsRemote && terms.approved);
@@ -67,6 +71,14 @@ export class Gate {
     if (rules.acceptsRemote && terms.mustAsk === undefined)
       throw denied(NEEDS_APPROVAL, DENIALS.no_approver(), prepared);
     return this.#ask(input, prepared, terms.mustAsk);
+  }
+
+  /** The server has not seen this call's effect, and allows it only up to `most`. Anything more is handed back. */
+  #confirm(input: Input, prepared: Prepared, most: Effect): void {
+    if (prepared.caution || worstEffect(prepared.effect, most) !== most) {
+      throw denied(NEEDS_DECISION, "The server must decide on this call first.", this.#describe(input, prepared));
+    }
+    this.call.confirm(prepared.effect);
   }
 
   async #ask(given: Input, shown: Prepared, reason: string | undefined): Promise<Authorized> {

@@ -1,7 +1,7 @@
 import { returnedResult } from "../base/result.js";
 import type { ClientFrame, ServerFrame, ToolResult } from "../protocol/frames.js";
 import type { WireLimits } from "../protocol/limits.js";
-import type { Preparation, ToolContext } from "../protocol/tool.js";
+import type { Effect, Preparation, ToolContext } from "../protocol/tool.js";
 
 export type Forward = ServerFrame<"ToolCallForward">;
 
@@ -10,9 +10,10 @@ export interface CallChannel {
   readonly limits: WireLimits;
   /** Whether a progress update could be sent now. If not, the update is dropped. */
   readonly takesProgress: boolean;
-  progress(frame: ClientFrame<"ToolProgress">): void;
+  /** Sends a frame that is not sent again after a resume. */
+  progress(frame: ClientFrame<"ToolProgress" | "ToolStatus">): void;
   /**
-   * Sends a call's `status`. Resolves once the server has read `waiting`, or has answered `approved` with
+   * Sends a call's `status`. Resolves once `waiting` has left, or the server has answered `approved` with
    * `ToolCallProceed`, or the call is stopped.
    */
   report(call: OpenCall): Promise<void>;
@@ -57,6 +58,12 @@ export class OpenCall {
     const { conversationId, listenerId, ticket } = this.forward;
     this.status = { type: "ToolStatus", conversationId, listenerId, ticket, ...status };
     return this.stopped ? Promise.resolve() : this.channel.report(this);
+  }
+
+  /** Tells the server the effect of a call that is within its provisional terms. The call does not wait for an answer. */
+  confirm(effect: Effect): void {
+    const { conversationId, listenerId, ticket } = this.forward;
+    this.channel.progress({ type: "ToolStatus", conversationId, listenerId, ticket, state: "prepared", effect });
   }
 
   context(listenerSignal: AbortSignal, prepared?: Preparation): ToolContext {

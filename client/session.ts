@@ -84,7 +84,11 @@ export class Session implements CallChannel {
     const { connection } = this;
     if (!this.#pausesCalls || !call.status) return Promise.resolve();
     connection?.outbox.send(call.status);
-    if (call.status.state === "waiting") return connection?.caughtUp() ?? Promise.resolve();
+    if (call.status.state === "waiting") {
+      // A prompt may block the thread, as `confirm()` does, so the frame that stops the server's clock must be out first.
+      connection?.outbox.flush();
+      return connection?.outbox.unsentBytes ? connection.caughtUp() : Promise.resolve();
+    }
     return new Promise((resolve) => {
       call.proceed = resolve;
     });
@@ -108,7 +112,7 @@ export class Session implements CallChannel {
     this.#start(forward, failedResult("invalid_arguments", problem));
   }
 
-  progress(frame: ClientFrame<"ToolProgress">): void {
+  progress(frame: ClientFrame<"ToolProgress" | "ToolStatus">): void {
     this.connection?.outbox.send(frame);
   }
 

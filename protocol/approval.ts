@@ -43,3 +43,6 @@ export type Approve = (
 
 /** The error `category` by which a client that accepts remote approvals tells the server to ask for the approval. */
 export const NEEDS_APPROVAL = "needs_approval";
+
+/** The error `category` by which a client hands back, unrun, a call that is beyond its provisional terms. */
+export const NEEDS_DECISION = "needs_decision";

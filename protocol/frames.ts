@@ -6,7 +6,7 @@ import { isBytes, isRecord } from "./value.js";
 /**
  * What a client can opt into through `Hello.features`. docs/protocol.md says what each feature requires of the client.
  */
-export const FEATURES = ["tickets", "chunks", "heartbeat", "resume", "approvals"] as const;
+export const FEATURES = ["tickets", "chunks", "heartbeat", "resume", "approvals", "provisional"] as const;
 export type Feature = (typeof FEATURES)[number];
 
 const text = z.string();
@@ -102,7 +102,7 @@ export const clientFrames = {
   ToolProgress: frame("ToolProgress", { ...call, update: value, partial: flag }),
   ToolStatus: frame("ToolStatus", {
     ...call,
-    state: z.enum(["waiting", "approved"]),
+    state: z.enum(["waiting", "approved", "prepared"]),
     args: value,
     scope: z.optional(text),
     effect: z.optional(z.enum(EFFECTS)),
@@ -154,6 +154,7 @@ export const serverFrames = {
         digest: z.optional(text),
         approved: flag,
         mustAsk: z.optional(text),
+        provisional: flag,
         effect: z.optional(z.enum(EFFECTS)),
       }),
     ),

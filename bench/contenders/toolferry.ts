@@ -8,10 +8,16 @@ async function storeAt(place: string): Promise<Store> {
   return (await import("toolferry/sqlite")).sqliteStore({ path: place });
 }
 
-/** Default settings, but for the store and the resume window that a measure asks for. */
-export async function serverFor({ store, recovery }: Setup): Promise<ToolServer> {
+/** Default settings, but for what a measure asks for. */
+export async function serverFor({ store, recovery, production }: Setup): Promise<ToolServer> {
   const { createToolServer } = await import("toolferry/server");
-  return createToolServer({ store: store ? await storeAt(store) : undefined, resumeWindowMs: recovery ? 30_000 : 0 });
+  const server = createToolServer({
+    store: store ? await storeAt(store) : undefined,
+    resumeWindowMs: recovery || production ? 30_000 : 0,
+    policy: production ? { deny: [{ tool: "read", paths: { path: "**/.env" } }] } : undefined,
+  });
+  if (production) server.on("callFinished", ({ ok }) => ok);
+  return server;
 }
 
 export const toolferry: Contender = {
@@ -27,7 +33,11 @@ export const toolferry: Contender = {
         for (const conversation of conversations) await conversation.waitForListener();
       },
       async call(connection, args) {
-        const outcome = await conversations[connection]?.dispatch({ id: `call_${calls++}`, name: "read", args });
+        const options = setup.production ? { turnId: `turn_${calls >> 2}` } : undefined;
+        const outcome = await conversations[connection]?.dispatch(
+          { id: `call_${calls++}`, name: "read", args },
+          options,
+        );
         if (!outcome?.ok) throw new Error(outcome?.text);
         return outcome.output;
       },

@@ -1,4 +1,5 @@
 import { boundedCache } from "../../base/bounded-cache.js";
+import type { Feature } from "../../protocol/frames.js";
 import type { ToolSet } from "../hook/catalog.js";
 import { fingerprintOf } from "../hook/fingerprint.js";
 import type { Listener } from "../hook/listener.js";
@@ -20,6 +21,7 @@ export interface ListenerRecord {
   can: readonly Permission[];
   usesTickets: boolean;
   handlesApprovals: boolean;
+  features?: readonly Feature[] | undefined;
   resumable: boolean;
   /** How long it may resume once its server is found dead. */
   windowMs?: number | undefined;
@@ -44,6 +46,7 @@ export function listenerRecord(listener: Listener, session: Session, tools: stri
   const { name, watch, listenerId, approves, acceptsRemoteApprovals, joinedAt, seniority } = listener;
   return {
     session: session.id,
+    features: session.features,
     subject,
     can,
     usesTickets,

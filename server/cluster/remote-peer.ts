@@ -1,4 +1,5 @@
 import { sizeOf } from "../../base/values.js";
+import type { Feature } from "../../protocol/frames.js";
 import { overLimit } from "../../protocol/limits.js";
 import { nextOrder } from "../hook/delivery.js";
 import type { Listener } from "../hook/listener.js";
@@ -43,6 +44,10 @@ export class RemotePeer implements Peer {
 
   get handlesApprovals(): boolean {
     return this.record.handlesApprovals;
+  }
+
+  get features(): readonly Feature[] | undefined {
+    return this.record.features;
   }
 
   get holding(): boolean {

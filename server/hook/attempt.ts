@@ -143,6 +143,7 @@ export class Attempt implements Parked, Running {
   status(delivery: Delivery, status: ClientFrame<"ToolStatus">): void {
     const { approvals } = this.request;
     if (!approvals || delivery.state === "answered") return;
+    if (status.state === "prepared") return approvals.confirmed(this.call, delivery.listener, status.effect);
     if (delivery.approval === "passed") return this.#proceed(delivery);
     if (delivery.approval === undefined) this.#hold(delivery, approvals);
     if (status.state !== "approved" || delivery.approval !== "asked") return;

@@ -15,6 +15,8 @@ interface Judged {
 export type Authorization =
   /** Nobody needed to know the call's own effect. */
   | { kind: "unconditional" }
+  /** It has not been prepared. It may run if it has no caution and no worse effect, and is otherwise handed back. */
+  | ({ kind: "provisional" } & Judged)
   /** It may run if its effect is no worse than described. */
   | ({ kind: "allowed" } & Judged)
   /** It may run once the executor has asked its own person. `grantKey` is what "allow for this conversation" stores. */
@@ -29,6 +31,8 @@ export function termsOf(authorization: Authorization): Terms {
   switch (authorization.kind) {
     case "unconditional":
       return undefined;
+    case "provisional":
+      return { effect: authorization.effect, provisional: true };
     case "allowed":
       return { effect: authorization.effect };
     case "mustAsk":
@@ -38,8 +42,12 @@ export function termsOf(authorization: Authorization): Terms {
   }
 }
 
+export const takesProvisional = ({ peer }: Listener): boolean =>
+  peer.handlesApprovals && peer.features?.includes("provisional") === true;
+
 /** Whether `listener` may run the call: it must enforce terms, and an approval covers only the machine that was described. */
 export function holdsOn(authorization: Authorization, listener: Listener): boolean {
+  if (authorization.kind === "provisional") return takesProvisional(listener);
   const by = authorization.kind === "unconditional" ? undefined : authorization.describedBy;
   if (!by || by === listener) return true;
   if (by.peer.handlesApprovals && !listener.peer.handlesApprovals) return false;

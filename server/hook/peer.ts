@@ -1,5 +1,5 @@
 import { nanoid } from "nanoid";
-import type { ServerFrame } from "../../protocol/frames.js";
+import type { Feature, ServerFrame } from "../../protocol/frames.js";
 
 /**
  * What a token's holder may do in a conversation: run tools, answer questions and approvals, see calls, send
@@ -33,6 +33,8 @@ export interface Peer {
   readonly usesTickets: boolean;
   /** The client understands forwards that have a `purpose`, and enforces a forward's terms. */
   readonly handlesApprovals: boolean;
+  /** What the client and its server agreed in `Hello`. */
+  readonly features?: readonly Feature[] | undefined;
   /** False while the client is inside its resume window. */
   readonly connected: boolean;
   /** The client's socket is on another server. */

@@ -1,5 +1,6 @@
 import type { ClientFrame } from "../../protocol/frames.js";
 import type { Failure } from "../../protocol/outcome.js";
+import type { Effect } from "../../protocol/tool.js";
 import type { Value } from "../../protocol/value.js";
 import type { Call } from "./call.js";
 import type { Delivery, Purpose, Question } from "./delivery.js";
@@ -29,6 +30,8 @@ export interface ClientRequest {
 
 /** How the maker of a request handles an executor that asks its own person before it runs the call. */
 export interface ClientApprovals {
+  /** The executor has found a call to be within its provisional terms, with this effect, and goes on. */
+  confirmed(call: Call, by: Listener, effect: Effect | undefined): void;
   /** How long the person may take. */
   timeLeft(call: Call): number;
   /** The person has answered, or the wait has ended, after this long. */

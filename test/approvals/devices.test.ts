@@ -124,7 +124,10 @@ test.each([
 test("a call does not run if it has become worse than it was when it was judged", async () => {
   const effects = ["write", "destructive"];
   const { tool, runs } = probe("shell", { prepare: () => ({ effect: effects.shift() }) });
-  const { call, device } = await startDevices({ policy: { trust: "auto" } });
+  const { call, device } = await startDevices({
+    policy: { trust: "auto" },
+    hooks: { beforeCall: () => ({ prepare: true }) },
+  });
   await device("laptop", { tools: [tool] });
   expect((await call("shell")).error.category).toBe("conflict");
   expect(runs).toEqual([]);

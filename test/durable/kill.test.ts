@@ -93,7 +93,8 @@ onEachStore((kind) => {
       const { site, turns } = shared;
       const outcomes = await site.app.dispatch(id, turns[id].calls);
       expect([outcomes.map(brief), turns[id].counts()]).toEqual(turns[id].gone);
-      for (const { error, text } of outcomes) expect(text.includes("Check its effects")).toBe(error?.ran === "maybe");
+      for (const { error, text } of outcomes)
+        expect(/Check its effects|question was not answered/.test(text)).toBe(error?.ran === "maybe");
       await site.settled(id);
     });
   });

@@ -234,6 +234,7 @@ function authorizationOf(
 ): Authorization {
   if (!terms) return UNCONDITIONAL;
   const judged = { effect: terms.effect ?? spec.effect, describedBy };
+  if (terms.provisional) return { kind: "provisional", ...judged };
   if (terms.approved) return { kind: "approved", digest: terms.digest, ...judged };
   if (terms.mustAsk === undefined) return { kind: "allowed", ...judged };
   return { kind: "mustAsk", reason: terms.mustAsk, grantKey: grantOnOffer, ...judged };

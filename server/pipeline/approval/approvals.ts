@@ -1,26 +1,31 @@
-import { approvalRequest, DENIALS, makesGrant, readPreparation } from "../../../base/approval.js";
-import { NEEDS_APPROVAL } from "../../../protocol/approval.js";
+import { approvalRequest, DENIALS, makesGrant } from "../../../base/approval.js";
+import { NEEDS_APPROVAL, NEEDS_DECISION } from "../../../protocol/approval.js";
 import type { ClientFrame } from "../../../protocol/frames.js";
 import type { Limits } from "../../../protocol/limits.js";
 import type { Failure, Outcome } from "../../../protocol/outcome.js";
+import type { Effect } from "../../../protocol/tool.js";
+import { worstEffect } from "../../../protocol/trust.js";
+import { takesProvisional, UNCONDITIONAL } from "../../hook/authorization.js";
 import type { Call } from "../../hook/call.js";
+import type { Forwarder } from "../../hook/forwarder.js";
 import type { Listener } from "../../hook/listener.js";
 import { fail, textOf } from "../../hook/outcomes.js";
 import type { Run } from "../../hook/pending.js";
 import type { ClientApprovals } from "../../hook/request.js";
+import type { Watchers } from "../../hook/watchers.js";
 import type { Store } from "../../store/store.js";
 import type { Audit, Verdict } from "../audit.js";
 import { placeOf } from "../batch/stages.js";
 import { infoOf } from "../call-info.js";
 import { hookWantsEffect } from "../hooks/before-after.js";
-import type { Judges } from "../policy/judge.js";
+import type { Judge, Judges } from "../policy/judge.js";
 import type { Recorder } from "../recorder.js";
 import { addNote } from "../shape/notes.js";
-import type { Gate, Stage } from "../stage.js";
+import { after, type Gate, type Stage } from "../stage.js";
 import { replaceArguments } from "../validate.js";
 import type { Asker } from "./ask.js";
 import { grantKey } from "./grants.js";
-import type { Description, Prepare } from "./prepare.js";
+import { type Description, descriptionIn, type Prepare } from "./prepare.js";
 
 const MAX_NOTE_CHARS = 2000;
 
@@ -31,6 +36,8 @@ interface ApprovalParts {
   prepare: Prepare;
   store: Store;
   recorder: Recorder;
+  forwarder: Forwarder;
+  watchers: Watchers;
   limits: Limits;
   /** Runs the `beforeCall` hooks on arguments that a person has edited. */
   checkEdit(call: Call): Promise<Failure | undefined>;
@@ -43,17 +50,28 @@ export class Approvals implements ClientApprovals {
   /** Calls that the server itself refused, which have been audited already. */
   readonly #refused = new WeakSet<Call>();
 
+  /** The ruling under which each provisional call was forwarded. It is audited once the executor has confirmed it. */
+  readonly #provisional = new WeakMap<Call, Verdict>();
+
   constructor(private readonly parts: ApprovalParts) {}
 
   /** Gets what the server's policies want, before the call goes on. */
-  readonly authorize: Stage = (call, next) =>
-    this.#concerns(call) ? this.#authorize(call).then((refusal) => refusal ?? next(call)) : next(call);
+  readonly authorize: Gate = (call) => {
+    if (!this.#concerns(call)) return undefined;
+    const { judges } = this.parts;
+    const judge = judges.of(call);
+    return judge.needsTaint
+      ? judges.informed(call).then((informed) => this.#authorize(call, informed))
+      : this.#authorize(call, judge);
+  };
 
-  /** Audits the executor's refusals, and gets an approval for an executor that takes one from another device. */
-  readonly answerExecutor: Stage = (call, next) =>
-    this.#concerns(call) || this.parts.recorder.progressOf?.(call) === "forwarded"
-      ? this.#answerExecutor(call, next)
-      : next(call);
+  /** Audits the executor's refusals, and decides on a call that the executor hands back, which is then forwarded afresh. */
+  readonly answerExecutor: Stage = (call, next) => {
+    if (!this.#concerns(call) && this.parts.recorder.progressOf?.(call) !== "forwarded") return next(call);
+    return after(next(call), (outcome) =>
+      outcome.ok && call.authorization.kind !== "provisional" ? outcome : this.#answerExecutor(call, outcome, next),
+    );
+  };
 
   /** The policy may have changed while an approved call waited, and a yes never overrides a denial. */
   readonly recheck: Gate = (call) => {
@@ -62,6 +80,18 @@ export class Approvals implements ClientApprovals {
     const ruling = this.parts.judges.of(call).rule({ effect: call.effect });
     return ruling.verdict === "deny" ? this.#refuse(call, this.parts.audit.deny(call, ruling)) : undefined;
   };
+
+  confirmed(call: Call, by: Listener | undefined, reported: Effect | undefined): void {
+    const { authorization } = call;
+    if (authorization.kind !== "provisional") return;
+    const judge = this.parts.judges.of(call);
+    const within = reported && worstEffect(reported, authorization.effect) === authorization.effect;
+    const { effect } = judge.believed({ effect: within ? reported : authorization.effect });
+    call.authorization = { kind: "allowed", effect, describedBy: by };
+    const run = placeOf(call)?.run;
+    if (run) run.writes = effect !== "read";
+    this.parts.audit.note(call, this.#provisional.get(call) ?? { verdict: "allow", by: "default" });
+  }
 
   timeLeft(call: Call): number {
     return this.parts.asker.timeLeft(call);
@@ -87,13 +117,31 @@ export class Approvals implements ClientApprovals {
     return judges.applyTo(call) || hookWantsEffect(call) || audit.wanted(call);
   }
 
-  async #authorize(call: Call): Promise<Failure | undefined> {
-    const { judges, audit } = this.parts;
-    const { worst } = await judges.informed(call);
-    if (worst.verdict === "allow" && !hookWantsEffect(call)) return void audit.note(call, worst);
+  #authorize(call: Call, judge: Judge): ReturnType<Gate> {
+    if (!hookWantsEffect(call)) {
+      const { worst } = judge;
+      if (worst.verdict === "allow") return void this.parts.audit.note(call, worst);
+      if (this.#allowProvisionally(call, judge)) return undefined;
+    }
+    return this.#prepare(call).then((described) => ("ok" in described ? described : this.#decide(call, described)));
+  }
 
-    const description = await this.#prepare(call);
-    if ("ok" in description) return description;
+  /** Saves the round trip of preparing: the executor itself checks that the call's effect is one that the policies allow. */
+  #allowProvisionally(call: Call, judge: Judge): boolean {
+    const place = placeOf(call);
+    // After a write whose end is unknown only reads may start, which the batch must know beforehand.
+    if (call.tool.local || call.spec.interactive || place?.order.followsUnknownWrite(place)) return false;
+    const effect = judge.mostAllowed;
+    const executor = effect && this.parts.forwarder.route(call);
+    if (!executor || "ok" in executor || !takesProvisional(executor)) return false;
+    this.#provisional.set(call, judge.rule({ effect }));
+    call.authorization = { kind: "provisional", effect, describedBy: executor };
+    return true;
+  }
+
+  /** Rules on a call whose effect its executor has described. */
+  async #decide(call: Call, description: Description): Promise<Failure | undefined> {
+    const { judges, audit } = this.parts;
     const { prepared, executor } = description;
     const judge = await judges.informed(call);
     const ruling = judge.rule(prepared);
@@ -103,15 +151,24 @@ export class Approvals implements ClientApprovals {
     return this.#obtain(call, description, ruling, judge.grounds(prepared));
   }
 
-  async #answerExecutor(call: Call, next: Run): Promise<Outcome> {
-    const { judges, audit } = this.parts;
-    let outcome = await next(call);
-    const wantsApproval = outcome.error?.code === "denied" && outcome.error.category === NEEDS_APPROVAL;
-    if (wantsApproval && call.authorization.kind !== "approved") {
-      // The executor's own rules want a person, on any device. It has not run the call, which is forwarded afresh.
-      judges.expire(call);
-      const prepared = judges.of(call).believed(readPreparation(outcome.output, call.spec.effect));
-      const description = { prepared, executor: call.executor, asks: false };
+  async #answerExecutor(call: Call, first: Outcome, next: Run): Promise<Outcome> {
+    const { audit, watchers } = this.parts;
+    let outcome = first;
+    const isHandedBack = (category: string): boolean =>
+      outcome.error?.code === "denied" && outcome.error.category === category;
+    if (isHandedBack(NEEDS_DECISION) && call.authorization.kind === "provisional") {
+      call.authorization = UNCONDITIONAL;
+      call.acted = call.ran !== "no";
+      watchers.show(call, "pending");
+      const description = this.#believed(call, descriptionIn(outcome.output, call, call.executor));
+      outcome = this.#refuse(call, await this.#decide(call, description)) ?? (await next(call));
+    } else if (outcome.ok || outcome.error.ran === "maybe") {
+      // The executor's confirmation may have been lost with its socket.
+      this.confirmed(call, call.executor, undefined);
+    }
+    if (isHandedBack(NEEDS_APPROVAL) && call.authorization.kind !== "approved") {
+      // The executor's own rules want a person, on any device.
+      const description = this.#believed(call, { ...descriptionIn(outcome.output, call, call.executor), asks: false });
       const refusal = await this.#obtain(call, description, { verdict: "ask", by: "client" }, ["trust"]);
       outcome = refusal ?? (await next(call));
     }
@@ -198,11 +255,14 @@ export class Approvals implements ClientApprovals {
     return undefined;
   }
 
-  /** The executor's description of the call, as far as the policies believe it. */
   async #prepare(call: Call): Promise<Description | Failure> {
-    const { prepare, judges } = this.parts;
-    const description = await prepare(call);
-    if ("ok" in description) return description;
+    const description = await this.parts.prepare(call);
+    return "ok" in description ? description : this.#believed(call, description);
+  }
+
+  /** The executor's description of the call, as far as the policies believe it now. */
+  #believed(call: Call, description: Description): Description {
+    const { judges } = this.parts;
     judges.expire(call);
     return { ...description, prepared: judges.of(call).believed(description.prepared) };
   }

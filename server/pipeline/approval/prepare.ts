@@ -44,12 +44,16 @@ export function preparer({ forwarder, recorder, serverTools, timeouts, audit }: 
       ? recorder.park(call, { ...request, purpose: "prepare" }, executor)
       : serverTools.prepare(call, owner));
     if (outcome.ok) {
-      const asks = isRecord(outcome.output) && outcome.output.asks === true;
-      return { prepared: readPreparation(outcome.output, effect), executor, asks };
+      return descriptionIn(outcome.output, call, executor);
     }
     audit.noteExecutor(call, outcome, executor);
     // The call itself has not been forwarded, whatever became of this round trip. A `tool_error` ran the tool's code.
     const { code, message } = outcome.error;
     return fail(call, code, message, { ...outcome.error, ran: code === "tool_error" ? "yes" : "no" });
   };
+}
+
+export function descriptionIn(output: unknown, call: Call, executor: Listener | undefined): Description {
+  const asks = isRecord(output) && output.asks === true;
+  return { prepared: readPreparation(output, call.spec.effect), executor, asks };
 }

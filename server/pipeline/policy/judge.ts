@@ -1,5 +1,6 @@
 import type { Prepared } from "../../../base/approval.js";
 import type { Effect, Sensitivity } from "../../../protocol/tool.js";
+import { EFFECTS } from "../../../protocol/tool-schema.js";
 import { worstEffect } from "../../../protocol/trust.js";
 import type { Call } from "../../hook/call.js";
 import type { Store } from "../../store/store.js";
@@ -61,6 +62,15 @@ export class Judge {
   /** The ruling if the call turns out as harmful as a call of its tool can be. */
   get worst(): Ruling {
     return this.call.spec.prepares ? this.rule({ effect: "destructive", caution: "unknown" }) : this.#ruleOnUsual();
+  }
+
+  /** For a tool that prepares: the worst effect that is allowed outright, if a call of the tool may have so little. */
+  get mostAllowed(): Effect | undefined {
+    const { prepares, sometimesReads, effect: usual } = this.call.spec;
+    if (!prepares) return undefined;
+    const least = worstEffect(this.#floor, sometimesReads || usual === "read" ? "read" : "write");
+    const possible = EFFECTS.slice(EFFECTS.indexOf(least));
+    return possible.findLast((effect) => this.rule({ effect }).verdict === "allow");
   }
 
   /** The effect of every call of a tool that does not prepare. */
