@@ -5,8 +5,8 @@ import { afterAll } from "vitest";
 import { Roots } from "../../../client/os/files/roots.js";
 import { commandEffect } from "../../../client/os/shell/analyser/index.js";
 
-/** A small project beside a home folder, and a way to classify commands in it. Nothing is ever run. */
-export function makeProject() {
+/** A small project beside a home folder, and a way to classify commands in it. Nothing is ever run. Its files are empty, but for `contents`. */
+export function makeProject(contents: Record<string, string> = {}) {
   const base = realpathSync(mkdtempSync(join(tmpdir(), "toolferry-effect-")));
   afterAll(() => rmSync(base, { recursive: true }));
   const files = "f g notes.txt .env src/a.ts src/b.ts src/deep/c.ts odd/-o odd/x links/plain";
@@ -15,6 +15,10 @@ export function makeProject() {
     writeFileSync(join(base, file), "");
   }
   const root = join(base, "root");
+  for (const [file, text] of Object.entries(contents)) {
+    mkdirSync(dirname(join(root, file)), { recursive: true });
+    writeFileSync(join(root, file), text, { mode: text.startsWith("#!") ? 0o755 : 0o644 });
+  }
   symlinkSync(join(base, "home"), join(root, "links/out"));
   symlinkSync("../.env", join(root, "links/settings"));
   symlinkSync("../src/deep", join(root, "links/deep"));

@@ -14,6 +14,26 @@ export interface PathUse {
   use: Use;
 }
 
+/**
+ * A step that puts something at `path`, where a file may already be.
+ * - `file`: it writes that file.
+ * - `guess`: an unknown program has `path` after a flag such as `-o`.
+ * - `folder`: it writes files of any name in that folder, as unpacking an archive does.
+ * - `copy` and `move`: `source` arrives there. A link counts as moved, since what is written to it reaches its source.
+ */
+export type Placement = { path: string } & ({ kind: "file" | "guess" | "folder" } | Transfer);
+
+export interface Transfer {
+  kind: "copy" | "move";
+  source: string;
+  /** The name that the source takes inside `path`. */
+  name: string;
+  /** Whether the source goes inside `path`. Unset, it does if `path` is a folder. */
+  inside: boolean | undefined;
+  /** False if the program leaves an existing file alone. */
+  replaces: boolean;
+}
+
 /** What the parts of one command add up to. */
 export class Findings {
   effect: Effect = "read";
@@ -22,6 +42,9 @@ export class Findings {
   /** Set when `actions` do not describe every change, so that a grant covers only this exact command. */
   exact = false;
   readonly paths = new Map<string, PathUse>();
+  readonly placements = new Map<string, Placement & { folder: string }>();
+  /** The absolute paths of the folders that the command makes. */
+  readonly madeFolders = new Set<string>();
   #evaluates = false;
   #quotesCode = false;
 

@@ -5,6 +5,7 @@ import { withTimeLimit } from "../../time-limit.js";
 import { asScript, oneLine } from "../command-text.js";
 import { Findings } from "./findings.js";
 import { cautionFor } from "./path-cautions.js";
+import { replacementIn } from "./replacements.js";
 import { StateTracker, type Surroundings } from "./state-tracker.js";
 import { Walk } from "./walk.js";
 
@@ -27,8 +28,10 @@ export async function commandEffect(
   const walked = args.command.length <= MAX_CHARS && finishes(() => new Walk(tracker, findings).script(args.command));
   if (!walked) return { effect: "destructive", caution: "It is not valid bash, or is too complex to check." };
 
-  const { effect } = findings;
-  const caution = await cautionFor(findings.paths.values(), surroundings.roots);
+  const pathCaution = await cautionFor(findings.paths.values(), surroundings.roots);
+  const replacement = findings.effect === "write" ? replacementIn(findings, surroundings.roots) : undefined;
+  const effect = replacement ? "destructive" : findings.effect;
+  const caution = pathCaution ?? replacement;
   return { effect, ...(caution && { caution }), ...(effect === "write" && { kind: kindOf(findings, args) }) };
 }
 

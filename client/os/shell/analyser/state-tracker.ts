@@ -1,7 +1,7 @@
 import { accessSync, constants, realpathSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import type { Roots } from "../../files/roots.js";
-import type { Findings, Use } from "./findings.js";
+import type { Findings, Placement, Use } from "./findings.js";
 import { either, example, isKnown, isVariableName, NAME, NUMBER, UNKNOWN } from "./value.js";
 
 /** Variables that bash sets or obeys, whether or not they are exported. */
@@ -68,6 +68,14 @@ export class StateTracker {
   /** Notes that the command uses `path`, in each folder that the shell may be in. */
   notePath(path: string, use: Use): void {
     for (const folder of this.state.folders) this.findings.addPath({ path, folder, use });
+  }
+
+  /** Notes a step that may replace a file, in each folder that the shell may be in. */
+  notePlacement(placement: Placement): void {
+    for (const folder of this.state.folders) {
+      const placed = { ...placement, folder };
+      this.findings.placements.set(JSON.stringify(placed), placed);
+    }
   }
 
   /**

@@ -260,10 +260,12 @@ export class Walk implements Shell, Nesting {
     for (const path of paths) {
       if (isStream(path) || (operator.endsWith("&") && /^(\d+-?|-)$/.test(path))) continue;
       // Bash opens a network connection for /dev/tcp and /dev/udp, and expands the target of `>&` a second time.
-      if (/^\/dev\/(tcp|udp)\//.test(path)) findings.write();
+      const isNetwork = /^\/dev\/(tcp|udp)\//.test(path);
+      if (isNetwork) findings.write();
       if (operator === ">&" && /[$`(\0]/.test(path)) findings.destructive();
       tracker.notePath(path, operator === "<" ? "read" : "change");
       if (operator !== "<") findings.write(describeAction("writes", [path], tracker));
+      if (operator !== "<" && !operator.endsWith(">>") && !isNetwork) tracker.notePlacement({ kind: "file", path });
     }
     return paths.join() === "/dev/null" || (operator === ">&" && /^[12]$/.test(paths.join()));
   }

@@ -1,6 +1,6 @@
-import { basename } from "node:path";
+import { basename, resolve } from "node:path";
 import { isStream } from "../path-cautions.js";
-import { example } from "../value.js";
+import { example, isKnown } from "../value.js";
 import { type Call, type Rule, rules } from "./call.js";
 import { flags } from "./flags.js";
 
@@ -22,6 +22,16 @@ function changer(list: string, { keepsSources = false, intoFolder = false } = {}
   };
 }
 
+const makesFolders = changer("-pv --parents");
+
+function mkdir(call: Call): void {
+  makesFolders(call);
+  const { tracker, findings } = call.shell;
+  for (const folder of tracker.state.folders.filter(isKnown)) {
+    for (const path of call.args.filter(isKnown)) findings.madeFolders.add(resolve(folder, path));
+  }
+}
+
 function tee(call: Call): void {
   const { listed, operands } = call.parse(TEE);
   const files = operands.filter((path) => !isStream(path));
@@ -39,7 +49,7 @@ const destructive: Rule = (call) => call.destructive();
 
 /** Programs that are known to change something. */
 export const CHANGERS = rules({
-  mkdir: changer("-pv --parents"),
+  mkdir,
   touch: changer("-acm"),
   cp: changer("-Rafnprv --recursive", { keepsSources: true, intoFolder: true }),
   mv: changer("-fnv", { intoFolder: true }),

@@ -2,6 +2,7 @@ import type { StateTracker } from "../state-tracker.js";
 import { couldBeFlag, isKnown } from "../value.js";
 import type { Call } from "./call.js";
 import { type Arguments, flags } from "./flags.js";
+import { guessOutputs } from "./outputs.js";
 import { SEARCH_FLAGS, searched } from "./readers.js";
 
 const GLOBAL = flags("-P -Cc= --no-pager --no-optional-locks --literal-pathspecs --version");
@@ -79,6 +80,7 @@ const DESTRUCTIVE_ARGS = new Map(
     reset: /^--(h|me|k)/,
     push: /^(-[a-z]*[fd]|--(f(?!ol)|de|m|pru)|[+:])/,
     branch: /^(-[a-zA-Z]*[dDfMC]|--(d|forc))/,
+    mv: /^(-[a-z]*f|--f)/,
     tag: /^(-[a-z]*[df]|--(d|forc))/,
     switch: /^(-[a-z]*[fC]|--(di|f))/,
     stash: /^(drop|clear)$/,
@@ -127,6 +129,7 @@ function changes(call: Call, name: string, args: string[]): void {
   if (losesWork(name, args) && !(name === "checkout" && isBranch(args, call.shell.tracker))) return call.destructive();
   if (name === "config") call.notePaths([".git/config"], "change");
   const list = ROUTINE.get(name);
+  if (!list) guessOutputs(call);
   // A commit message is often a substitution with an unknown value, but git never takes it for a flag.
   const message = (at: number) => name === "commit" && /^-[aqsv]*m$/.test(args[at - 1] ?? "") && args[at - 2] !== "-m";
   const parsed = list && call.parse(list, { args: args.map((arg, at) => (message(at) ? "text" : arg)) });

@@ -4,6 +4,7 @@ import type { Call, Rule } from "./call.js";
 import { CHANGERS } from "./changers.js";
 import { find } from "./find.js";
 import { git } from "./git.js";
+import { guessOutputs, OUTPUTS } from "./outputs.js";
 import { READERS } from "./readers.js";
 import { awk, sed } from "./text-scripts.js";
 import { toolchain } from "./toolchains.js";
@@ -27,6 +28,7 @@ export function analyseCall(call: Call): void {
   // On macOS and Windows, `RM` finds `rm`.
   const usual = name.toLowerCase().replace(/\.exe$|(?<=^mkfs)\..*/, "");
   const rule = RULES.get(usual) ?? ((other: Call) => toolchain(usual, other));
+  (OUTPUTS.get(usual) ?? (RULES.has(usual) ? undefined : guessOutputs))?.(call);
   if (program === usual) return rule(call);
 
   // A familiar name in another folder may be any program. The call counts as unknown, and the name's rule can only add

@@ -40,6 +40,8 @@ export function sed(call: Call): void {
   call.shell.findings.write();
   for (const [, path = ""] of script.matchAll(/(?:^|[^a-zA-Z]|\/[gp]+)[rRwW] *([/.~].*)/g))
     call.notePaths([path], "guess");
+  for (const [, path = ""] of script.matchAll(/(?:^|[^a-zA-Z]|\/[gp]+)[wW] +(.+)/g))
+    call.shell.tracker.notePlacement({ kind: "guess", path });
   if (/(^|[;{\n])[\s\d,$]*e(\s|$)|\/[gp]*e[gp]*\s*($|[;}])/.test(script)) call.shell.findings.destructive();
 }
 
@@ -57,5 +59,7 @@ export function awk(call: Call): void {
   if (isKnown(program) && !AWK_SIDE_EFFECTS.test(program)) return;
   call.shell.findings.write();
   for (const [, path = ""] of program.matchAll(/[<>]\s*"([^"]*)"/g)) call.notePaths([path], "guess");
+  for (const [, path = ""] of program.matchAll(/(?<!>)>\s*"([^"]*)"/g))
+    call.shell.tracker.notePlacement({ kind: "guess", path });
   if (AWK_RUNS.test(program)) call.shell.findings.destructive();
 }
