@@ -21,7 +21,9 @@ function openInNode(url: string, protocol: string, signal: AbortSignal, options?
     const ws = new NodeWebSocket(url, protocol, { perMessageDeflate: false, closeTimeout: 1000, ...options } as object);
     signal.addEventListener("abort", () => ws.terminate());
     ws.on("error", (cause) => reject(new ToolferryError("unreachable", `Cannot connect: ${cause.message}`, { cause })));
-    ws.once("upgrade", ({ socket }) => ws.once("open", () => resolve(new DialedSocket(ws, socket))));
+    ws.once("upgrade", ({ socket }) =>
+      ws.once("open", () => resolve(socket ? new DialedSocket(ws, socket) : new BunSocket(ws))),
+    );
     ws.once("unexpected-response", (_request, response) => {
       const status = response.statusCode ?? 0;
       let body = "";
@@ -71,6 +73,13 @@ class DialedSocket extends NodeSocket<NodeWebSocket, Stream> {
   }
 }
 
+/** Bun has a `ws` of its own, which hides the TCP stream. As in a browser, only whole messages are signs of life. */
+class BunSocket extends NodeSocket<NodeWebSocket, Pick<Stream, "bytesRead" | "once">> {
+  constructor(ws: NodeWebSocket) {
+    super(ws, { bytesRead: 0, once: (_drain, handler) => pollForDrain(ws, handler) });
+  }
+}
+
 function openInBrowser(url: string, protocol: string, signal: AbortSignal): Promise<Socket> {
   return new Promise((resolve, reject) => {
     const ws = new WebSocket(url, protocol);
@@ -84,8 +93,16 @@ function openInBrowser(url: string, protocol: string, signal: AbortSignal): Prom
   });
 }
 
-/** A browser has no event for a drained socket. */
 const DRAIN_POLL_MS = 10;
+
+/** Browsers and Bun have no event for a drained socket. */
+function pollForDrain(ws: { bufferedAmount: number; readyState: number; OPEN: number }, callback: () => void): void {
+  const before = ws.bufferedAmount;
+  setTimeout(() => {
+    if (ws.bufferedAmount < before) callback();
+    else if (ws.readyState === ws.OPEN) pollForDrain(ws, callback);
+  }, DRAIN_POLL_MS);
+}
 
 class BrowserSocket implements Socket {
   /** A browser does not report bytes read, so `Connection` counts whole messages as signs of life. */
@@ -113,11 +130,7 @@ class BrowserSocket implements Socket {
   }
 
   whenDrained(callback: () => void): void {
-    const before = this.unsentBytes;
-    setTimeout(() => {
-      if (this.unsentBytes < before) callback();
-      else if (this.ws.readyState === WebSocket.OPEN) this.whenDrained(callback);
-    }, DRAIN_POLL_MS);
+    pollForDrain(this.ws, callback);
   }
 
   close(code: number, reason: string): void {
