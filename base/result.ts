@@ -1,4 +1,4 @@
-import { type Block, isContent } from "../protocol/content.js";
+import { type Block, type Content, isContent } from "../protocol/content.js";
 import { describeThrown } from "../protocol/errors.js";
 import type { ToolResult } from "../protocol/frames.js";
 import { MAX_ID_LENGTH, MAX_TIMER_MS, type WireLimits } from "../protocol/limits.js";
@@ -8,6 +8,14 @@ import { toValue, ValueError } from "./values.js";
 
 /** A longer error message is cut. Data belongs in `output`. */
 const MAX_MESSAGE_CHARS = 100_000;
+
+const smallerForms = new WeakMap<Content, (maxBytes: number) => Content>();
+
+/** Lets a result whose text can be shortened fit the connection's limits, which its handler does not know. */
+export function withSmallerForm(result: Content, within: (maxBytes: number) => Content): Content {
+  smallerForms.set(result, within);
+  return result;
+}
 
 /** A failure as the executor reports it. `ran` is needed only where the code does not imply it. */
 export function failedResult(code: ReportedCode, message: string, ran?: Ran): ToolResult {
@@ -23,7 +31,9 @@ export function returnedResult(returned: unknown, limits: WireLimits): ToolResul
   try {
     if (returned === undefined) return {};
     if (!isContent(returned)) return { output: toValue(returned, limits) };
-    const content = toValue(returned.blocks, limits) as unknown as Block[];
+    // The other half of the limit is for `output`.
+    const { blocks } = smallerForms.get(returned)?.(limits.maxValueBytes / 2) ?? returned;
+    const content = toValue(blocks, limits) as unknown as Block[];
     return returned.output === undefined ? { content } : { content, output: toValue(returned.output, limits) };
   } catch (error) {
     return unsendableResult(error);

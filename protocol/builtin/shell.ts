@@ -66,7 +66,7 @@ const bash: ToolSpec = {
 - A non-zero exit code is an ordinary result. Read the output before you decide what to do.
 - After timeout_ms (2 minutes unless you set it) the command and its children are ended, and you get the output so far.
 - For a server, a watcher or a job of over 10 minutes, set background instead of using & or sleep. You get a task_id at once, for task_wait and task_cancel.
-- Long output loses its middle. If you need all of it, redirect it to a file and search that.
+- Long output loses its middle, except for the lines that mention errors. If you need all of it, follow the note in the gap, or redirect the output to a file and search that.
 - Environment variables that look like secrets are withheld on purpose. If a command needs one, tell the user.
 - This is the user's real machine, and they may be asked to approve the command. Keep it easy to read, and do not delete data, rewrite git history or publish anything unless they asked for that.`,
   inputSchema: {

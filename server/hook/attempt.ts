@@ -216,7 +216,7 @@ export class Attempt implements Parked, Running {
       ran = strongest(ran, this.#recall(delivery, code));
       this.parts.replies.noteAbandoned(delivery);
     }
-    this.#end(fail(this.request.owner, code, message, { ran, output: this.#partial?.output }));
+    this.#end(fail(this.request.owner, code, message, { ran, ...this.#partial?.result }));
   }
 
   /** The delivery's listener is gone. With `mayMove`, the call goes elsewhere if that is safe. */
@@ -226,7 +226,7 @@ export class Attempt implements Parked, Running {
     this.request.owner.ran = strongest(this.request.owner.ran, ran);
     if (this.#deliveries.length > 0) return;
     const message = `${cause} before "${this.call.name}" ${ran === "no" ? "started" : "gave a result"}.`;
-    this.#end(fail(this.request.owner, "disconnected", message, { output: this.#partial?.output }));
+    this.#end(fail(this.request.owner, "disconnected", message, this.#partial?.result));
   }
 
   /** Forwards afresh to another listener with the very same tool, but only a call that is idempotent or unsent. */

@@ -117,7 +117,7 @@ export class ServerTools {
         for (const made of nested) made.interrupt({ code: "cancelled", message: "The call that made it has ended." });
       };
       const interrupt = ({ code, message }: Interruption): void => {
-        end(() => fail(owner, code, message, { ran: state === "running" ? "maybe" : "no", output: partial.output }));
+        end(() => fail(owner, code, message, { ran: state === "running" ? "maybe" : "no", ...partial.result }));
         controller.abort(new DOMException(message, code === "timeout" ? "TimeoutError" : "AbortError"));
       };
       const timeoutMs = timeouts.of(call);

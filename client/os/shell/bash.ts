@@ -1,4 +1,3 @@
-import { statSync } from "node:fs";
 import { defineTool } from "../../../base/define-tool.js";
 import { type BashArgs, DEFAULT_COMMAND_TIMEOUT_MS, shellToolSpecs } from "../../../protocol/builtin/shell.js";
 import { type Content, content } from "../../../protocol/content.js";
@@ -7,9 +6,9 @@ import { ToolError } from "../../../protocol/tool-error.js";
 import { commandEffect } from "./analyser/index.js";
 import type { Command, Launch } from "./command.js";
 import { asScript, oneLine } from "./command-text.js";
-import { describeOutput, describeStatus, summarizeTask } from "./describe.js";
+import { commandResult, describeStatus, summarizeTask } from "./describe.js";
 import { inheritedEnvironment, variableProblem } from "./environment.js";
-import { findBash } from "./find-bash.js";
+import { checkFolder, findBash } from "./launch-checks.js";
 import type { ShellSettings } from "./options.js";
 import { streamOutput } from "./progress.js";
 import { Supervisor } from "./supervisor.js";
@@ -24,12 +23,8 @@ export function bashTool(settings: ShellSettings, tasks: Tasks): Tool {
     const problem = argumentProblem(args);
     if (problem) throw new ToolError(problem, { code: "invalid_arguments" });
     if (args.background) tasks.checkRoom(conversationId);
-    const { root, allowEnv, maxOutputChars } = settings;
-    if (!statSync(root, { throwIfNoEntry: false })?.isDirectory()) {
-      throw new ToolError(`No command can run: the root ${root} is not a folder. Tell the user.`, {
-        category: "not_found",
-      });
-    }
+    const { root, allowEnv, maxOutputChars, maxTextChars } = settings;
+    checkFolder(root);
     return {
       bash: findBash(settings.bashPath),
       command: args.command,
@@ -37,6 +32,7 @@ export function bashTool(settings: ShellSettings, tasks: Tasks): Tool {
       env: { ...inheritedEnvironment(process.env, allowEnv), PWD: root, ...settings.env, ...args.env },
       timeoutMs: args.timeout_ms ?? (args.background ? undefined : DEFAULT_COMMAND_TIMEOUT_MS),
       maxOutputChars,
+      maxTextChars,
     };
   }
 
@@ -90,7 +86,7 @@ async function follow(command: Command, launch: Launch, context: ToolContext): P
 
   const { status, output } = command;
   const failed = status === "exited" && output.exit_code !== 0;
-  const result = content(describeOutput(output, failed ? describeStatus(command) : undefined)).withOutput(output);
+  const result = commandResult(command, output, failed ? describeStatus(command) : undefined);
   if (status !== "timeout" && status !== "cancelled") return result;
   const message =
     status === "timeout"

@@ -1,15 +1,16 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync } from "node:fs";
-import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { StringDecoder } from "node:string_decoder";
+import { TerminalText } from "../../../base/text/terminal-text.js";
 import type { BashOutput, TaskSummary } from "../../../protocol/builtin/shell.js";
 import { ProcessTree } from "../../process/process-tree.js";
 import { BoundedText } from "./bounded-text.js";
-import { openPipes } from "./pipes.js";
+import { openPipes, type Reader } from "./pipes.js";
 
 // How long the pipes are read after the shell has exited, if a child of it keeps them open.
 const DRAIN_MS = 100;
+const GAP_ADVICE = " The host did not keep them. To see them, redirect the output to a file.";
 
 export type StreamName = "stdout" | "stderr";
 type Watcher = (stream: StreamName, text: string) => void;
@@ -22,6 +23,7 @@ export interface Launch {
   env: NodeJS.ProcessEnv;
   timeoutMs: number | undefined;
   maxOutputChars: number;
+  maxTextChars: number;
 }
 
 /** One run of bash, with its output. */
@@ -41,15 +43,19 @@ export class Command {
   #stopping: { status: "timeout" | "cancelled"; done: Promise<void> } | undefined;
   #giveUp = () => {};
   readonly #child: ChildProcess;
-  readonly #readers: Socket[];
-  readonly #text: Record<StreamName, BoundedText>;
+  readonly #readers: Reader[];
+  readonly #streams: Record<StreamName, { raw: BoundedText; shown: TerminalText }>;
   readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
   readonly #watchers = new Set<Watcher>();
   readonly #waiters = new Set<() => void>();
 
   /** @param marker The name of a variable by which the command's processes are known. */
   constructor(launch: Launch, marker: string) {
-    this.#text = { stdout: new BoundedText(launch.maxOutputChars), stderr: new BoundedText(launch.maxOutputChars) };
+    const stream = () => ({
+      raw: new BoundedText(launch.maxOutputChars),
+      shown: new TerminalText(launch.maxTextChars, GAP_ADVICE),
+    });
+    this.#streams = { stdout: stream(), stderr: stream() };
     const { child, readers } = spawnBash(launch, marker);
     this.#child = child;
     this.#readers = readers;
@@ -59,9 +65,16 @@ export class Command {
     this.finished = this.#run(launch.timeoutMs);
   }
 
+  /** The streams as they were printed, for programs. */
   get output(): BashOutput {
-    const { stdout, stderr } = this.#text;
-    return { stdout: stdout.toString(), stderr: stderr.toString(), exit_code: this.exitCode };
+    const { stdout, stderr } = this.#streams;
+    return { stdout: stdout.raw.toString(), stderr: stderr.raw.toString(), exit_code: this.exitCode };
+  }
+
+  /** The streams as a terminal would show them, for the model. */
+  get shown(): Record<StreamName, string> {
+    const { stdout, stderr } = this.#streams;
+    return { stdout: stdout.shown.toString(), stderr: stderr.shown.toString() };
   }
 
   get exitCode(): number | null {
@@ -124,7 +137,7 @@ export class Command {
     for (const stream of ["stdout", "stderr"] as const) this.#append(stream, this.#decoders[stream].end());
     this.status = stopping?.status ?? "exited";
     this.#child.unref();
-    for (const reader of this.#readers) reader.unref();
+    for (const reader of this.#readers) reader.unref?.();
     for (const wake of this.#waiters) wake();
   }
 
@@ -137,7 +150,7 @@ export class Command {
     return Promise.race([this.pipesClosed, waited]).then(() => clearTimeout(timer));
   }
 
-  #read(reader: Socket, stream: StreamName): Promise<unknown> {
+  #read(reader: Reader, stream: StreamName): Promise<unknown> {
     // Output after the command's end is read and dropped: closing the pipe would kill a server left running on purpose.
     reader.on("data", (bytes: Buffer) => {
       if (this.status === "running") this.#append(stream, this.#decoders[stream].write(bytes));
@@ -147,12 +160,13 @@ export class Command {
 
   #append(stream: StreamName, text: string): void {
     if (text === "") return;
-    this.#text[stream].append(text);
+    this.#streams[stream].raw.append(text);
+    this.#streams[stream].shown.append(text);
     for (const watcher of this.#watchers) watcher(stream, text);
   }
 }
 
-function spawnBash({ bash, command, cwd, env }: Launch, marker: string): { child: ChildProcess; readers: Socket[] } {
+function spawnBash({ bash, command, cwd, env }: Launch, marker: string): { child: ChildProcess; readers: Reader[] } {
   const pipes = openPipes(marker);
   try {
     // Under sshd bash would read ~/.bashrc, which may bring back the secrets that were withheld.
@@ -166,7 +180,7 @@ function spawnBash({ bash, command, cwd, env }: Launch, marker: string): { child
       stdio: ["ignore", pipes?.[0].writeFd ?? "pipe", pipes?.[1].writeFd ?? "pipe"],
     });
     // Node leaves the streams out when it has run out of file descriptors.
-    const readers = pipes?.map(({ reader }) => reader) ?? ([child.stdout, child.stderr].filter(Boolean) as Socket[]);
+    const readers = pipes?.map(({ reader }) => reader) ?? ([child.stdout, child.stderr].filter(Boolean) as Reader[]);
     return { child, readers };
   } finally {
     for (const { writeFd } of pipes ?? []) closeSync(writeFd);

@@ -1,15 +1,20 @@
+import { withSmallerForm } from "../../../base/result.js";
+import { excerpt } from "../../../base/text/excerpt.js";
 import type { BashOutput, TaskSummary } from "../../../protocol/builtin/shell.js";
+import { type Content, content } from "../../../protocol/content.js";
 import type { Command } from "./command.js";
 import type { Task } from "./tasks.js";
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: colour codes begin with the escape character.
-const COLOURS = /\x1b\[[\d;]*m/g;
-
-/** What a command printed, for a model to read, followed by `status`. */
-export function describeOutput({ stdout, stderr }: BashOutput, status?: string): string {
-  const parts = [stdout, stderr && `[stderr]\n${stderr}`].filter(Boolean);
-  const lines = parts.map((part) => part.replace(COLOURS, "").replace(/\n$/, ""));
-  return [...(lines.length > 0 ? lines : ["(no output)"]), ...(status ? [`[${status}]`] : [])].join("\n");
+/** What a command printed, for a model to read, followed by `status`. Programs get `output`. */
+export function commandResult(command: Command, output: BashOutput, status?: string): Content {
+  const { stdout, stderr } = command.shown;
+  const lines = [stdout, stderr && `[stderr]\n${stderr}`].filter(Boolean).map((part) => part.replace(/\n$/, ""));
+  const text = [...(lines.length > 0 ? lines : ["(no output)"]), ...(status ? [`[${status}]`] : [])].join("\n");
+  const result = content(text).withOutput(output);
+  return withSmallerForm(result, (maxBytes) =>
+    // A UTF-16 unit takes at most three bytes.
+    Buffer.byteLength(text) <= maxBytes ? result : content(excerpt(text, maxBytes / 3)).withOutput(output),
+  );
 }
 
 export function describeStatus({ status, exitCode, signal }: Command): string {

@@ -12,7 +12,10 @@ export interface ShellOptions {
   allowEnv?: readonly string[];
   /** The bash to run. By default the first on the host's `PATH`, or Git Bash on Windows. */
   bashPath?: string;
-  /** Characters kept of stdout, and of stderr: half from the start and half from the end. 30,000 by default. */
+  /**
+   * Characters kept of stdout, and of stderr. By default `output` keeps 30,000 and the text a million, so that the
+   * server, which cuts the text for the model, can spool the rest.
+   */
   maxOutputChars?: number;
   /** Background commands that one conversation may have running. 16 by default. */
   maxTasks?: number;
@@ -43,6 +46,8 @@ export interface ShellSettings extends Required<Omit<ShellOptions, "bashPath">> 
   root: string;
   roots: Roots;
   bashPath: string | undefined;
+  /** Characters of each stream in the text. */
+  maxTextChars: number;
 }
 
 export function shellSettings({ root, extraRoots, ...options }: ShellFolders & ShellOptions): ShellSettings {
@@ -59,6 +64,7 @@ export function shellSettings({ root, extraRoots, ...options }: ShellFolders & S
     allowEnv: [...allowEnv],
     bashPath: bashPath && resolve(bashPath),
     maxOutputChars,
+    maxTextChars: options.maxOutputChars ?? 1_000_000,
     maxTasks,
   };
 }

@@ -3,10 +3,17 @@ import { closeSync, constants, mkdtempSync, openSync, rmSync } from "node:fs";
 import { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { Readable } from "node:stream";
+import type { ReadableStream } from "node:stream/web";
+
+/** The reading end of a pipe. `unref`, where there is one, lets this process end while the pipe is open. */
+export type Reader = Readable & { unref?(): unknown };
+
+declare const Bun: { file(fd: number): { stream(): ReadableStream } };
 
 /** A pipe from a child to this process. Close `writeFd` once the child has it. */
 export interface Pipe {
-  reader: Socket;
+  reader: Reader;
   writeFd: number;
 }
 
@@ -43,5 +50,9 @@ export function openPipes(marker: string): [Pipe, Pipe] | undefined {
 }
 
 function toPipe({ readFd, writeFd }: { readFd: number; writeFd: number }): Pipe {
+  if (process.versions.bun) {
+    // Bun's `Socket` reads nothing from a file descriptor, and its own stream leaves the descriptor open.
+    return { reader: Readable.fromWeb(Bun.file(readFd).stream()).once("close", () => closeSync(readFd)), writeFd };
+  }
   return { reader: new Socket({ fd: readFd, readable: true, writable: false }), writeFd };
 }

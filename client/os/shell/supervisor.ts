@@ -4,6 +4,7 @@ import { ToolError } from "../../../protocol/tool-error.js";
 import { ProcessTree } from "../../process/process-tree.js";
 import { Watchdog } from "../../process/watchdog.js";
 import { Command, type Launch } from "./command.js";
+import { notStarted } from "./launch-checks.js";
 
 // Each running command takes two file descriptors, of which a process often has 1,024.
 const MAX_RUNNING = 256;
@@ -56,7 +57,7 @@ export class Supervisor {
       command = new Command(launch, `${this.#prefix}${++this.#count}`);
       if (!command.tree.shell) await command.started;
     } catch (cause) {
-      throw new ToolError(`The system could not start bash, so nothing ran: ${describeThrown(cause)}`, { cause });
+      throw notStarted(`The system could not start bash, so nothing ran: ${describeThrown(cause)}`, { cause });
     }
     this.#running.add(command);
     this.#withOpenPipes.add(command);

@@ -11,7 +11,7 @@ import { type Content, content } from "../../../protocol/content.js";
 import type { Tool } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { oneLine } from "./command-text.js";
-import { describeOutput, describeStatus, summarizeTask } from "./describe.js";
+import { commandResult, describeStatus, summarizeTask } from "./describe.js";
 import type { ShellSettings } from "./options.js";
 import { streamOutput } from "./progress.js";
 import type { Task, Tasks } from "./tasks.js";
@@ -63,5 +63,5 @@ export function taskTools({ maxOutputChars }: ShellSettings, tasks: Tasks): Tool
 
 function report(task: Task): Content {
   const output: TaskOutput = { ...summarizeTask(task), ...task.command.output };
-  return content(describeOutput(output, `${task.id}: ${describeStatus(task.command)}`)).withOutput(output);
+  return commandResult(task.command, output, `${task.id}: ${describeStatus(task.command)}`);
 }

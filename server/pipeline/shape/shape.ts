@@ -1,11 +1,11 @@
 import { errorFields, type Logger } from "../../../base/log.js";
+import { excerpt } from "../../../base/text/excerpt.js";
 import type { Block } from "../../../protocol/content.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 import type { Call } from "../../hook/call.js";
 import { fail, textOfBlocks } from "../../hook/outcomes.js";
 import { type CallIdentity, identityOf } from "../call-info.js";
 import { after, type Stage } from "../stage.js";
-import { excerpt } from "./excerpt.js";
 import { clearNotes, notesOf } from "./notes.js";
 
 /** Shortens a result's text to `maxChars`. If it throws, is too slow or gives more, the built-in excerpt is used. */

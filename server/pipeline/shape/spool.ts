@@ -3,9 +3,9 @@ import { nanoid } from "nanoid";
 import { boundedCache } from "../../../base/bounded-cache.js";
 import { defineTool } from "../../../base/define-tool.js";
 import { checkDuration, countFrom } from "../../../base/options.js";
+import { lineAround, pieceEnd } from "../../../base/text/boundary.js";
 import type { Tool } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
-import { lineAround, pieceEnd } from "./boundary.js";
 import { READ_RESULT } from "./shape.js";
 
 /** How much of the results that were cut is kept whole, in this server's memory. The oldest make room. */

@@ -83,18 +83,32 @@ test("a command of the largest size runs", async () => {
 test("a missing root is named, and works again once it is back", async () => {
   const { bash, root } = await startShell();
   rmSync(root, { recursive: true });
-  expect((await bash("true")).error).toMatchObject({ category: "not_found", message: expect.stringContaining(root) });
+  expect((await bash("true")).error).toMatchObject({
+    ran: "no",
+    category: "not_found",
+    message: expect.stringContaining(root),
+  });
   mkdirSync(root);
   expect((await bash("true")).ok).toBe(true);
 });
 
-test("a bash that is missing, or that the system cannot start, fails the call", async () => {
+test.each([
+  ["run", { listen: { trust: "full" } }],
+  ["prepared by the client", { listen: { trust: "auto" } }],
+  ["prepared for the server", { server: { policy: { trust: "auto" } } }],
+])("a bash that is missing, or that the system cannot start, did not run when %s", async (_, pair) => {
   const bashPath = join(emptyFolder(), "broken");
-  const { bash } = await startShell({ bashPath });
-  expect((await bash("true")).error.message).toContain("bashPath");
+  const { bash } = await startShell({ bashPath }, pair);
+  const notRun = (text) => ({
+    code: "unavailable",
+    ran: "no",
+    retryable: false,
+    message: expect.stringContaining(text),
+  });
+  expect((await bash("true")).error).toMatchObject(notRun("bashPath"));
   writeFileSync(bashPath, "#!/no/such/interpreter\n", { mode: 0o755 });
-  expect((await bash("true")).error.message).toContain("could not start bash");
-  expect((await bash("true", { background: true })).error.message).toContain("could not start bash");
+  expect((await bash("true")).error).toMatchObject(notRun("could not start bash"));
+  expect((await bash("true", { background: true })).error).toMatchObject(notRun("could not start bash"));
 });
 
 test("a server can pin the specs, and waits longer than any command may run", async () => {

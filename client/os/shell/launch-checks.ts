@@ -1,6 +1,18 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
-import { ToolError } from "../../../protocol/tool-error.js";
+import { ToolError, type ToolErrorOptions } from "../../../protocol/tool-error.js";
+
+/** The failure of a command that could not be started. Unlike a `tool_error`, it says that nothing ran. */
+export function notStarted(message: string, options: Pick<ToolErrorOptions, "category" | "cause">): ToolError {
+  return new ToolError(message, { code: "unavailable", ran: "no", retryable: false, ...options });
+}
+
+/** Refuses a working folder that is not there. */
+export function checkFolder(folder: string): void {
+  if (isUsable(folder, "isDirectory")) return;
+  const message = `No command can run: ${folder} is not a folder that can be entered. Tell the user.`;
+  throw notStarted(message, { category: "not_found" });
+}
 
 /** The bash to run. It is looked up on the host's `PATH`, so that a call's `env` cannot choose another program. */
 export function findBash(bashPath: string | undefined): string {
@@ -10,7 +22,7 @@ export function findBash(bashPath: string | undefined): string {
   const message = bashPath
     ? `No command can run: the host's bashPath option, ${bashPath}, is not an executable file. Tell the user.`
     : `No command can run: bash was not found. Ask the user to ${remedy}, or to set the bashPath option.`;
-  throw new ToolError(message, { category: "not_found" });
+  throw notStarted(message, { category: "not_found" });
 }
 
 function usualPlaces(): string[] {
@@ -27,10 +39,12 @@ function usualPlaces(): string[] {
   return installs.map((install) => join(install, "bin", "bash.exe"));
 }
 
-function isExecutable(path: string): boolean {
+const isExecutable = (path: string): boolean => isUsable(path, "isFile");
+
+function isUsable(path: string, kind: "isFile" | "isDirectory"): boolean {
   try {
     accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
+    return statSync(path)[kind]();
   } catch {
     return false;
   }
