@@ -82,7 +82,8 @@ export class CallEvents {
     const { phase } = call.clock;
     if (outcome) this.#finished(call, outcome);
     else if (phase !== "finished" && this.events.wants(conversation.id, "callState")) {
-      this.events.emit("callState", { ...this.#describe(call), state: phase });
+      const event: CallStateEvent = Object.assign(this.#describe(call), { state: phase });
+      this.events.emit("callState", event);
     }
   }
 
@@ -102,17 +103,16 @@ export class CallEvents {
   #finished(call: Call, outcome: Outcome): void {
     const { id } = call.conversation;
     if (this.#keep === 0 && !this.events.wants(id, "callFinished")) return;
-    const { message: _, ...error } = outcome.error ?? {};
-    const event: CallFinishedEvent = {
-      ...this.#describe(call),
-      startedAt: Math.round(Date.now() - outcome.durationMs),
-      ok: outcome.ok,
-      error: outcome.ok ? undefined : (error as CallFinishedEvent["error"]),
-      attempts: attemptsOf(call) ?? 1,
-      waitingMs: Math.max(0, outcome.durationMs - call.clock.runningMs),
-      runningMs: call.clock.runningMs,
-      approvedBy: call.approvedBy,
-    };
+    const { runningMs } = call.clock;
+    // Adding to a spread object takes V8 several microseconds, which every call of a production server would pay.
+    const event = this.#describe(call) as CallFinishedEvent;
+    event.startedAt = Math.round(Date.now() - outcome.durationMs);
+    event.ok = outcome.ok;
+    event.error = outcome.error && withoutMessage(outcome.error);
+    event.attempts = attemptsOf(call) ?? 1;
+    event.waitingMs = Math.max(0, outcome.durationMs - runningMs);
+    event.runningMs = runningMs;
+    event.approvedBy = call.approvedBy;
     if (this.includeContent) event.outcome = copyOf(outcome);
     if (this.#keep > 0) this.#remember(id, event);
     this.events.emit("callFinished", event);
@@ -131,15 +131,15 @@ export class CallEvents {
 
   #describe(call: Call): Omit<CallStateEvent, "state"> {
     const { executor } = call;
-    const identity = identityOf(call);
-    return {
-      ...identity,
-      name: identity.name.slice(0, 100),
-      executor: executor && { id: executor.id, subject: executor.peer.subject, name: executor.name },
-      ...(this.includeContent && { args: copyValue(call.args) }),
-    };
+    const event = identityOf(call) as Omit<CallStateEvent, "state">;
+    event.name = event.name.slice(0, 100);
+    event.executor = executor && { id: executor.id, subject: executor.peer.subject, name: executor.name };
+    if (this.includeContent) event.args = copyValue(call.args);
+    return event;
   }
 }
+
+const withoutMessage = ({ message: _, ...error }: CallError): CallFinishedEvent["error"] => error;
 
 /** An `aroundCall` hook can make an outcome that is not plain data. The call must not fail for being reported. */
 function copyOf(outcome: Outcome): Outcome | undefined {

@@ -70,7 +70,9 @@ export class Call {
   readonly clock = new CallClock();
   /** Why the model's arguments could not be read. `args` is then `{}`. */
   readonly problem: ArgumentProblem | undefined;
-  /** A private copy of the arguments. Validation, a hook or a person may replace it. */
+  /** A private copy of the arguments as the model gave them. */
+  readonly given: Value;
+  /** The arguments to run with. Validation, a hook or a person may replace them, but never changes them in place. */
   args: Value;
   /** The tool that the name stands for. Unset until the name has been looked up, and if it is not found. */
   tool!: OfferedTool;
@@ -108,7 +110,7 @@ export class Call {
     const childId = this.agent?.childId;
     this.key = keyOf(this.parent ? `${childId ?? ""}/${sha256(this.parent.key)}/` : childId, this.id);
     const read = readArguments(toolCall?.args, limits);
-    this.args = read.args;
+    this.args = this.given = read.args;
     this.problem = isRecord(toolCall) && toolCall.args === undefined ? misplacedArguments(toolCall) : read.problem;
   }
 
@@ -117,9 +119,9 @@ export class Call {
     return this.options.turnId ?? this.parent?.turnId;
   }
 
-  /** Equal for calls of one name with equal arguments. It must first be read before any stage changes them. */
+  /** Equal for calls of one name with equal arguments. */
   get fingerprint(): string {
-    this.#fingerprint ??= fingerprintOf([this.name, this.args, this.problem?.message ?? null]);
+    this.#fingerprint ??= fingerprintOf([this.name, this.given, this.problem?.message ?? null]);
     return this.#fingerprint;
   }
 

@@ -169,9 +169,7 @@ export class Pending {
 
   #start(runner: Runner, call: Call): Promise<Outcome> {
     const { conversations, watchers } = this.parts;
-    const { signal, turnId } = call.options;
-    // The fingerprint is taken now, while the arguments are still as the model gave them.
-    if (turnId !== undefined || this.#forwarded.has(call)) void call.fingerprint;
+    const { signal } = call.options;
     conversations.retain(call.conversation);
     call.conversation.calls.set(call.key, call);
     this.count++;

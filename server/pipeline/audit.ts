@@ -34,7 +34,7 @@ export class Audit {
   }
 
   note(call: Call, verdict: Verdict): void {
-    if (this.wanted(call)) this.events.emit("decision", { ...identityOf(call), ...verdict });
+    if (this.wanted(call)) this.events.emit("decision", Object.assign(identityOf(call), verdict));
   }
 
   /** Notes a policy's denial, and makes the call's failure. */

@@ -44,10 +44,16 @@ export function identityOf(call: Call): CallIdentity {
 
 export const keysOf = (call: Call): CallKeys => ({ key: call.key, parentKey: call.parent?.key });
 
+/** The fields are spelt out because adding to a spread object takes V8 several microseconds. */
 export function infoOf(call: Call): CallInfo {
   return {
-    ...identityOf(call),
-    ...keysOf(call),
+    conversationId: call.conversation.id,
+    childId: call.agent?.childId,
+    turnId: call.turnId,
+    callId: call.id,
+    name: call.spec.name,
+    key: call.key,
+    parentKey: call.parent?.key,
     args: copyValue(call.args) as Record<string, unknown>,
     tool: call.spec,
     effect: call.effect,

@@ -1,5 +1,6 @@
 import type { Failure, Outcome } from "../../protocol/outcome.js";
 import type { Call } from "../hook/call.js";
+import { checksumOf } from "../hook/fingerprint.js";
 import type { Forwarder } from "../hook/forwarder.js";
 import type { Listener } from "../hook/listener.js";
 import { fail } from "../hook/outcomes.js";
@@ -33,12 +34,14 @@ export interface Recorder {
 
 export const turnKey = (call: Call): string => JSON.stringify([call.options.turnId, call.key]);
 
+const checksumOfCall = ({ name, given, problem }: Call): number => checksumOf([name, given, problem?.message]);
+
 /** For a store that dies with the process. A call for which nothing was done is not recorded, and so is tried anew. */
 export function memoryRecorder(turns: TurnMemory, forwarder: Forwarder): Recorder {
   const recorded = (call: Call, key: string): Outcome | undefined => {
     const found = turns.get(call.conversation.id, key, call);
     if (!found) return undefined;
-    if (!call.fingerprint.startsWith(found.fingerprint)) return changed(call);
+    if (found.checksum !== checksumOfCall(call)) return changed(call);
     if (found.outcome) return found.outcome;
     const ended = found.code ? `failed with ${found.code}` : "succeeded";
     const message = `This turn has already made this call, which ${ended}. It was not run again, and its result is no longer held.`;
@@ -51,7 +54,7 @@ export function memoryRecorder(turns: TurnMemory, forwarder: Forwarder): Recorde
       after(next(call), (outcome) => {
         outcome.durationMs = call.clock.elapsedMs;
         const subject = call.executor?.peer.subject ?? "";
-        if (call.acted) turns.add(call.conversation.id, key, subject, call.fingerprint, outcome);
+        if (call.acted) turns.add(call.conversation.id, key, subject, checksumOfCall(call), outcome);
         return outcome;
       })
     );

@@ -5,14 +5,30 @@ import { isRecord } from "../../protocol/value.js";
 import type { Agent } from "../hook/call.js";
 import type { CallHooks } from "./hooks/call-hooks.js";
 import type { Layer } from "./policy/decide.js";
-import { checkPolicy, type PolicySource } from "./policy/policy.js";
+import { checkPolicy, type Policy, type PolicySource } from "./policy/policy.js";
 import type { NameTest } from "./policy/rules.js";
+import { matchesSnapshot, snapshotOf } from "./policy/snapshot.js";
 import { compileFilter, matchesName, type ToolFilter } from "./tool-filter.js";
 
 /** What the application has set for the server, a conversation or a sub-agent. */
 export class Level {
   policy: PolicySource | undefined;
   filter: ToolFilter | undefined;
+
+  /** A copy of the last policy that passed its check. */
+  #checked: unknown;
+
+  /**
+   * The policy in force. An object is checked whenever it differs, since the application may change it after setting it.
+   * @throws whatever a policy function throws, or a TypeError for a policy that is not valid.
+   */
+  policyFor(conversationId: string): Policy | undefined {
+    const policy = typeof this.policy === "function" ? this.policy(conversationId) : this.policy;
+    if (policy === undefined || matchesSnapshot(policy, this.#checked)) return policy;
+    checkPolicy(policy);
+    this.#checked = snapshotOf(policy);
+    return policy;
+  }
 
   setPolicy(policy: PolicySource | undefined): void {
     if (policy !== undefined && typeof policy !== "function") checkPolicy(policy);
@@ -95,13 +111,12 @@ export class Settings {
    */
   layers(conversationId: string, agent: Agent | undefined): readonly Layer[] {
     if (this.isPlain(conversationId, agent)) return NO_LAYERS;
-    return this.#levels(conversationId, agent).flatMap(([level, { policy: source }]) => {
-      const policy = typeof source === "function" ? source(conversationId) : source;
-      if (policy === undefined) return [];
-      // An object was checked when it was set, but the application may have changed it since.
-      checkPolicy(policy);
-      return { level, policy };
-    });
+    const layers: Layer[] = [];
+    for (const [level, source] of this.#levels(conversationId, agent)) {
+      const policy = source.policyFor(conversationId);
+      if (policy) layers.push({ level, policy });
+    }
+    return layers;
   }
 
   /** Whether every filter down to this sub-agent lets the tool through. */
@@ -116,10 +131,11 @@ export class Settings {
   }
 
   #levels(conversationId: string, agent: Agent | undefined): [Layer["level"], Level][] {
-    const levels: [Layer["level"], Level][] = [];
-    for (let child = agent; child instanceof SubAgent; child = child.parent) levels.unshift(["child", child]);
+    const levels: [Layer["level"], Level][] = [["server", this.server]];
     const conversation = this.#conversations.get(conversationId);
-    if (conversation) levels.unshift(["conversation", conversation]);
-    return [["server", this.server], ...levels];
+    if (conversation) levels.push(["conversation", conversation]);
+    const outer = levels.length;
+    for (let child = agent; child instanceof SubAgent; child = child.parent) levels.splice(outer, 0, ["child", child]);
+    return levels;
   }
 }

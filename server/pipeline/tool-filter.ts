@@ -14,9 +14,9 @@ export function compileFilter(filter: ToolFilter, fits: NameTest): (tool: ToolSp
 
 /** Whether a tool's name fits a pattern in which `*` stands for any characters. */
 export function matchesName(pattern: string, name: string): boolean {
+  if (!pattern.includes("*")) return pattern === name;
   const [first = "", ...rest] = pattern.split("*");
-  const last = rest.pop();
-  if (last === undefined) return pattern === name;
+  const last = rest.pop() ?? "";
   if (!name.startsWith(first)) return false;
   let at = first.length;
   for (const part of rest) {

@@ -4,12 +4,10 @@ import { type PackedOutcome, packedSize, packOutcome, unpackOutcome } from "./pa
 
 /** What is remembered of a call that a turn has made. */
 export type Remembered =
-  | { fingerprint: string; outcome: Outcome }
+  | { checksum: number; outcome: Outcome }
   /** The result has been dropped to make room. `code` is undefined for a success. */
-  | { fingerprint: string; outcome: undefined; ran: Ran; code: ErrorCode | undefined };
+  | { checksum: number; outcome: undefined; ran: Ran; code: ErrorCode | undefined };
 
-/** The start of a fingerprint is enough to tell two calls of one id apart, and V8 stores a string this short inline. */
-const FINGERPRINT_CHARS = 12;
 const MAX_CALLS = 1_000_000;
 /** Results of this size are dropped before smaller ones, whatever their age. */
 const LARGE_BYTES = 16 * 1024;
@@ -21,7 +19,7 @@ interface Finished {
   /** The conversation's table, and the call's key in it. */
   readonly table: Table;
   readonly key: string;
-  readonly fingerprint: string;
+  readonly checksum: number;
   readonly expiresAt: number;
   readonly ran: Ran;
   readonly code: ErrorCode | undefined;
@@ -64,14 +62,12 @@ export class TurnMemory {
   get(conversationId: string, key: string, call: { id: string; name: string }): Remembered | undefined {
     const found = this.#tables.get(conversationId)?.get(key);
     if (!found || found.expiresAt <= Date.now()) return undefined;
-    const { fingerprint, result, ran, code } = found;
-    return result
-      ? { fingerprint, outcome: unpackOutcome(result, call) }
-      : { fingerprint, outcome: undefined, ran, code };
+    const { checksum, result, ran, code } = found;
+    return result ? { checksum, outcome: unpackOutcome(result, call) } : { checksum, outcome: undefined, ran, code };
   }
 
   /** Remembers an outcome, and charges its space to `subject`. */
-  add(conversationId: string, key: string, subject: string, fingerprint: string, outcome: Outcome): void {
+  add(conversationId: string, key: string, subject: string, checksum: number, outcome: Outcome): void {
     const now = Date.now();
     if (now - this.#sweptAt > SWEEP_MS) this.#sweep(now);
     const table = this.#tables.get(conversationId) ?? new Table(conversationId);
@@ -84,7 +80,7 @@ export class TurnMemory {
     const finished: Finished = {
       table,
       key,
-      fingerprint: fingerprint.slice(0, FINGERPRINT_CHARS),
+      checksum,
       expiresAt: now + this.ttlMs,
       ran: outcome.error?.ran ?? "yes",
       code: outcome.error?.code,

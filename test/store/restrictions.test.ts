@@ -64,8 +64,8 @@ test("one tenant's large results cost only its own, and no call runs twice", asy
 test("beyond the number of calls, the busiest subject loses its oldest", () => {
   const turns = new TurnMemory(DAY, 1e9, 100);
   const outcome: any = { ok: true, text: "a", output: "a", content: [{ type: "text", text: "a" }], durationMs: 1 };
-  turns.add("quiet", "0", "quiet", "f", outcome);
-  for (let i = 0; i < 500; i++) turns.add("loud", `${i}`, "loud", "f", outcome);
+  turns.add("quiet", "0", "quiet", 1, outcome);
+  for (let i = 0; i < 500; i++) turns.add("loud", `${i}`, "loud", 1, outcome);
   const known = (id: string, key: string) => turns.get(id, key, { id: "1", name: "a" }) !== undefined;
   expect([known("quiet", "0"), known("loud", "0"), known("loud", "499")]).toEqual([true, false, true]);
 });

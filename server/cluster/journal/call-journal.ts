@@ -1,7 +1,6 @@
 import type { Logger } from "../../../base/log.js";
 import { copyValue } from "../../../base/values.js";
 import type { Outcome } from "../../../protocol/outcome.js";
-import type { Value } from "../../../protocol/value.js";
 import { type Authorization, termsOf, UNCONDITIONAL } from "../../hook/authorization.js";
 import type { Call } from "../../hook/call.js";
 import { OfferedTool } from "../../hook/catalog.js";
@@ -43,7 +42,6 @@ export class CallJournal {
   /** The steps of the server that held the call before, until each is taken up or called off. */
   #inherited: OpenRecord["steps"] = {};
   #current: ClientRequest | undefined;
-  readonly #given: Value;
 
   constructor(
     private readonly store: Store,
@@ -54,7 +52,6 @@ export class CallJournal {
   ) {
     const { turnId } = call.options;
     this.claim = new Claim(store, openKey(call, own), own, timeouts);
-    this.#given = call.args;
     this.record = { callId: call.id, name: call.name.slice(0, MAX_NAME_CHARS), startedAt: Date.now(), steps: {} };
     if (turnId === undefined) return;
     this.record.turn = {
@@ -192,7 +189,7 @@ export class CallJournal {
       const [terms, notes] = [termsOf(authorization), notesOf(call)];
       const grantOnOffer = authorization.kind === "mustAsk" ? authorization.grantKey : undefined;
       const spec = { ...call.spec, description: "", inputSchema: {} };
-      const args = call.args === this.#given ? undefined : call.args;
+      const args = call.args === call.given ? undefined : call.args;
       this.record.started = { on, spec, args, terms, notes, approvedBy, grantOnOffer, ran };
     } else if (!on && call.ran === "no") {
       // The client has handed the call back for an approval, so the call is not running, and never was.

@@ -68,6 +68,7 @@ export class Approvals implements ClientApprovals {
   /** Audits the executor's refusals, and decides on a call that the executor hands back, which is then forwarded afresh. */
   readonly answerExecutor: Stage = (call, next) => {
     if (!this.#concerns(call) && this.parts.recorder.progressOf?.(call) !== "forwarded") return next(call);
+    this.parts.judges.expire(call);
     return after(next(call), (outcome) =>
       outcome.ok && call.authorization.kind !== "provisional" ? outcome : this.#answerExecutor(call, outcome, next),
     );

@@ -2,9 +2,8 @@ import type { Prepared } from "../../../base/approval.js";
 import type { Effect, Sensitivity, ToolSpec } from "../../../protocol/tool.js";
 import { SENSITIVITIES } from "../../../protocol/tool-schema.js";
 import { planRefusal, verdictFor, worstEffect } from "../../../protocol/trust.js";
-import type { CallInfo } from "../call-info.js";
 import type { Policy, Rule } from "./policy.js";
-import { isUnconditional, type NameTest, namesTool, type RuleList, ruleMatches } from "./rules.js";
+import { isUnconditional, type NameTest, namesTool, type RuledCall, type RuleList, ruleMatches } from "./rules.js";
 
 /** One policy, and whose it is. */
 export interface Layer {
@@ -23,7 +22,7 @@ export interface Ruling {
 
 /** What a decision goes by, besides the policies. */
 export interface Facts {
-  call: CallInfo;
+  call: RuledCall;
   prepared: Prepared;
   taint: Sensitivity;
 }
@@ -31,15 +30,16 @@ export interface Facts {
 const DEFAULT_RULING: Ruling = { verdict: "allow", by: "default" };
 
 const rank = (level: Sensitivity | undefined): number => SENSITIVITIES.indexOf(level ?? "public");
-const weight = ({ verdict, by }: Ruling): number =>
-  ({ allow: 0, ask: 4, deny: 8 })[verdict] + { default: 0, trust: 1, rule: 2, override: 3, taint: 3 }[by];
+const VERDICT_WEIGHT = { allow: 0, ask: 4, deny: 8 };
+const CAUSE_WEIGHT = { default: 0, trust: 1, rule: 2, override: 3, taint: 3 };
+const weight = ({ verdict, by }: Ruling): number => VERDICT_WEIGHT[verdict] + CAUSE_WEIGHT[by];
 
 /** The strictest of the layers' rulings, so that a layer can only tighten those above it. */
 export function decide(layers: readonly Layer[], facts: Facts, fits: NameTest): Ruling {
   let strictest = DEFAULT_RULING;
   for (const { level, policy } of layers) {
-    const ruling = { ...rule(policy, facts, fits), level };
-    if (weight(ruling) > weight(strictest)) strictest = ruling;
+    const ruling = rule(policy, facts, fits);
+    if (weight(ruling) > weight(strictest)) strictest = Object.assign(ruling, { level });
   }
   return strictest;
 }
@@ -64,14 +64,16 @@ export function groundsFor(layers: readonly Layer[], facts: Facts, fits: NameTes
 function rule(policy: Policy, facts: Facts, fits: NameTest): Ruling {
   const { call, prepared } = facts;
   const find = (list: RuleList): Ruling | undefined => {
-    const index = policy[list]?.findIndex((each) => ruleMatches(list, each, call, fits)) ?? -1;
-    const found = policy[list]?.[index];
+    const rules = policy[list];
+    const index = rules?.findIndex((each) => ruleMatches(list, each, call, fits)) ?? -1;
+    const found = index < 0 ? undefined : rules?.[index];
     return found === undefined ? undefined : byRule(list, found, index, call.name);
   };
   const table = verdictFor(policy.trust ?? "full", prepared.effect, prepared.caution);
   const denial = find("deny");
   if (denial) return denial;
   if (table === "refuse") return { verdict: "deny", by: "trust", reason: planRefusal(call.name, prepared.effect) };
+
   const asking = find("ask");
   const allowing = asking ? undefined : find("allow");
   if (allowing) return allowing;
@@ -101,15 +103,15 @@ function byRule(list: RuleList, found: Rule, index: number, name: string): Rulin
 
 /** The denial that every call of a tool would get, if there is one. Such a tool is not advertised. */
 export function ruleOut(layers: readonly Layer[], tool: ToolSpec, fits: NameTest): Ruling | undefined {
-  const names = (each: Rule): boolean => namesTool(each, tool.name, fits);
+  const names = (list: RuleList) => (each: Rule) => namesTool(list, each, tool.name, fits);
   for (const { level, policy } of layers) {
-    const index = policy.deny?.findIndex((each) => names(each) && isUnconditional(each)) ?? -1;
-    const denial = policy.deny?.[index];
+    const index = policy.deny?.findIndex((each) => isUnconditional(each) && names("deny")(each)) ?? -1;
+    const denial = index < 0 ? undefined : policy.deny?.[index];
     if (denial !== undefined) return { ...byRule("deny", denial, index, tool.name), level };
     if (policy.trust === "plan" && tool.effect !== "read" && !(tool.prepares && tool.sometimesReads)) {
       return { verdict: "deny", by: "trust", level, reason: planRefusal(tool.name, tool.effect) };
     }
-    if (isAllowList(policy) && !policy.allow?.some(names) && !policy.ask?.some(names)) {
+    if (isAllowList(policy) && !policy.allow?.some(names("allow")) && !policy.ask?.some(names("allow"))) {
       return { ...notListed(tool.name), level };
     }
   }
@@ -125,7 +127,8 @@ export function overruled(
   let spec = claimed;
   let floor: Effect = "read";
   for (const { level, policy } of layers) {
-    for (const [pattern, overrule] of Object.entries(policy.overrule ?? {})) {
+    if (!policy.overrule) continue;
+    for (const [pattern, overrule] of Object.entries(policy.overrule)) {
       if (!fits(pattern, claimed.name)) continue;
       const { effect = "read", idempotent, sensitivity, outbound, clearance } = overrule;
       floor = worstEffect(floor, effect);

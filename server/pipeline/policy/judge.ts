@@ -23,7 +23,7 @@ export class Judge {
 
   constructor(
     private readonly settings: Settings,
-    private readonly call: Call,
+    readonly call: Call,
   ) {
     this.layers = settings.layers(call.conversation.id, call.agent);
     this.readAt = call.waitCount;
@@ -84,13 +84,20 @@ export class Judge {
   }
 
   #facts(prepared: Prepared): Facts {
-    return { call: infoOf(this.call), prepared, taint: this.#taint };
+    const { call } = this;
+    const args = call.args as Record<string, unknown>;
+    return {
+      call: { name: call.spec.name, args, tool: call.spec, info: () => infoOf(call) },
+      prepared,
+      taint: this.#taint,
+    };
   }
 }
 
 /** Gives the stages one reading of the policies for each call, and a new reading once the call has waited. */
 export class Judges {
-  readonly #judges = new WeakMap<Call, Judge>();
+  /** One is enough, since a call goes through its checks without yielding unless it waits. */
+  #latest: Judge | undefined;
 
   constructor(
     private readonly settings: Settings,
@@ -103,11 +110,9 @@ export class Judges {
   }
 
   of(call: Call): Judge {
-    const known = this.#judges.get(call);
-    if (known?.readAt === call.waitCount) return known;
-    const judge = new Judge(this.settings, call);
-    this.#judges.set(call, judge);
-    return judge;
+    if (this.#latest?.call !== call || this.#latest.readAt !== call.waitCount)
+      this.#latest = new Judge(this.settings, call);
+    return this.#latest;
   }
 
   /** The call's judge, which also knows the conversation's taint where that matters. */
@@ -119,7 +124,7 @@ export class Judges {
 
   /** Drops the reading, after a wait for a client or a person, which `call.waitCount` does not count. */
   expire(call: Call): void {
-    this.#judges.delete(call);
+    if (this.#latest?.call === call) this.#latest = undefined;
   }
 
   tracksTaint(call: Call): boolean {
