@@ -25,7 +25,8 @@ function carry(from: Socket, to: Socket, link: Link, direction: "up" | "down", c
 
   const deliver = (): void => {
     clearTimeout(timer);
-    if (to.destroyed) return void from.destroy();
+    // The other direction closes `from`, behind the packets that it still carries.
+    if (to.destroyed) return void from.resume();
     const now = performance.now();
     const waiting = packets.findIndex(({ arrivesAt }) => arrivesAt > now);
     to.cork();
