@@ -58,7 +58,7 @@ const path = {
   type: "string",
   minLength: 1,
   maxLength: 4096,
-  description: "The file's path: absolute, or relative to the workspace root. ~ and variables are not expanded.",
+  description: "The file's path: absolute, or relative to the workspace root. ~ is the home folder.",
 };
 
 const read: ToolSpec = {
@@ -183,7 +183,7 @@ const list: ToolSpec = {
   description: [
     "List what is directly inside a folder of the user's workspace. To look deeper, use glob.",
     "- Folders come first and end in /. A symlink shows as name -> target.",
-    "- Dotfiles are shown. What .gitignore names is left out, and a note says how much.",
+    "- Dotfiles are shown. What git ignores is left out, and a note says how much.",
   ].join("\n"),
   inputSchema: { type: "object", properties: searchArguments("folder", "entries", 500), additionalProperties: false },
   effect: "read",
@@ -196,7 +196,7 @@ const glob: ToolSpec = {
     "Find files in the user's workspace by name. Prefer this to find or ls in a shell.",
     `- ${GLOB_SYNTAX}`,
     "- Gives one path a line, in order. A note in brackets says if there are more.",
-    "- Dotfiles are included. Folders, symlinks, .git and what .gitignore names are not.",
+    "- Dotfiles are included. Folders, symlinks, .git and what git ignores are not.",
   ].join("\n"),
   inputSchema: {
     type: "object",
@@ -217,9 +217,9 @@ const grep: ToolSpec = {
     "Search the contents of files in the user's workspace, with ripgrep. Prefer this to grep or rg in a shell.",
     "- pattern is a regular expression that is matched line by line, with no look-around or backreferences. To " +
       "search for text such as foo(bar), set literal.",
-    "- A match comes as path:line:text, and its context as path-line-text. Lines are cut after 500 characters. A " +
-      "note in brackets says if there is more.",
-    "- Dotfiles are searched. Binary files, symlinks, .git and what .gitignore names are not.",
+    "- A match comes as path:line:text, and its context as path-line-text. A long line is cut to 500 characters " +
+      "around its first match. A note in brackets says if there is more.",
+    "- Dotfiles are searched. Binary files, symlinks, .git and what git ignores are not.",
     "- A search does not count as reading a file before an edit.",
   ].join("\n"),
   inputSchema: {

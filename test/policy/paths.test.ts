@@ -151,9 +151,28 @@ test("no spelling reads a real file that a rule denies", async () => {
   const policy = { deny: [{ tool: "read", paths: { path: "secrets/**" } }] };
   const { call, server } = await startPair({ tools: osTools({ root }) });
   const paths = [`${root}/secrets/key`, "./secrets/../secrets/key", "secrets/a\\..\\..\\b/../key"];
+  paths.push(
+    '"secrets/key"',
+    " secrets\\key\n",
+    "sec\u200brets/key",
+    `file://${root}/%73ecrets/key`,
+    '"\\u0073ecrets/key"',
+  );
   for (const path of paths) expect((await call("read", { path })).text).toContain("hunter2");
 
   server.setPolicy(policy);
   for (const path of paths) expect(await call("read", { path })).toMatchObject(denial("rule"));
   expect((await call("read", { path: "a.txt" })).text).toContain("plain");
+});
+
+test("a glob does not lead a search from an allowed folder into a denied one", async () => {
+  const root = folderWith({ "secrets/key": "hunter2", "src/a": "plain" });
+  const policy = { deny: [{ tool: "grep", paths: { path: "secrets" } }] };
+  const { call } = await startPair({ tools: osTools({ root }), server: { policy } });
+  for (const glob of ["../secrets/*", `${root}/secrets/*`, `${root}/**`, "../**", "{..,x}/secrets/*"]) {
+    for (const path of ["src", undefined]) {
+      expect((await call("grep", { pattern: "hunter", glob, path })).text, glob).not.toContain("hunter2");
+    }
+  }
+  expect((await call("grep", { pattern: "plain", glob: `${root}/**`, path: "src" })).text).toBe("src/a:1:plain");
 });

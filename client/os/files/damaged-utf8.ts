@@ -6,19 +6,35 @@ const STRAY_BASE = 0xdc00;
 const STRAY = /([\udc80-\udcff])/u;
 
 /** Stray bytes are slow to decode. A file with more is read as legacy text, which keeps its bytes just as well. */
-const MAX_STRAYS = 10_000;
+export const MAX_STRAYS = 10_000;
 
-/** Tells UTF-8 with stray bytes from legacy text, in which most non-ASCII characters fail to decode as UTF-8. */
-export function isMostlyUtf8(bytes: Buffer): boolean {
+const REPLACEMENT = Buffer.from("\ufffd");
+
+/** How many characters beyond ASCII decode as UTF-8, how many of those take over two bytes, and how many places fail. */
+export function countUtf8(bytes: Buffer): { valid: number; long: number; strays: number } {
   const text = bytes.toString();
   let valid = 0;
+  let long = 0;
   let strays = 0;
   for (let index = 0; index < text.length; index++) {
     const code = text.charCodeAt(index);
     if (code === 0xfffd) strays++;
     else if (code >= 0x80) valid++;
+    if (code >= 0x800 && code !== 0xfffd) long++;
   }
-  return strays <= Math.min(valid, MAX_STRAYS);
+  // A replacement character that the file itself holds is valid UTF-8.
+  for (let at = bytes.indexOf(REPLACEMENT); at !== -1; at = bytes.indexOf(REPLACEMENT, at + 1)) {
+    strays--;
+    valid++;
+    long++;
+  }
+  return { valid, long, strays };
+}
+
+/** Tells UTF-8 with stray bytes from legacy text, in which most non-ASCII characters fail to decode as UTF-8. */
+export function isMostlyUtf8(bytes: Buffer): boolean {
+  const { valid, strays } = countUtf8(bytes);
+  return strays <= valid;
 }
 
 export function decodeDamagedUtf8(bytes: Buffer): string {

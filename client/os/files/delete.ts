@@ -37,14 +37,14 @@ export function deleteTool(files: FileAccess): Tool<DeleteArgs> {
     ...fileToolSpecs.delete,
     guarded: true,
     prepare: (args, context) =>
-      planned(args, context, ({ top, targets, digest, own }) => {
+      planned(args, context, async ({ top, targets, digest, own }) => {
         if (own) passedAsOwn.add(args);
         else passedAsOwn.delete(args);
         const [dotted] = targets.find(([real]) => basename(real).startsWith(".")) ?? [];
         return {
           effect: own ? "write" : "destructive",
           summary: `Delete ${describe(top, targets)}${own ? ", which this conversation created" : ""}`,
-          preview: preview(files.roots, targets),
+          preview: await preview(files.roots, targets),
           digest,
           caution:
             dotfileCaution(files.roots, top) ?? (dotted && dotfileCaution(files.roots, { ...top, real: dotted })),
@@ -75,7 +75,7 @@ function describe(top: Location, targets: PathEntry[]): string {
  * Lists the entries, with a diff for each text file while there is room. Names get room first, so that one long file
  * cannot hide the others.
  */
-function preview(roots: Roots, targets: PathEntry[]): string {
+async function preview(roots: Roots, targets: PathEntry[]): Promise<string> {
   const parts: { name: string; entry: Entry; line: string }[] = [];
   let room = MAX_PREVIEW_CHARS - 100;
   for (const [real, entry] of targets) {
@@ -85,19 +85,20 @@ function preview(roots: Roots, targets: PathEntry[]): string {
     room -= line.length;
     parts.push({ name, entry, line });
   }
-  const shown = parts.map(({ name, entry, line }) => {
-    const diff = entry.kind === "file" && entry.bytes.length <= room ? removalDiff(name, entry.bytes) : undefined;
-    if (!diff || diff.length > room) return line;
-    room -= diff.length - line.length;
-    return diff;
-  });
+  let shown = "";
+  for (const { name, entry, line } of parts) {
+    const diff = entry.kind === "file" && entry.bytes.length <= room ? await removalDiff(name, entry.bytes) : undefined;
+    const part = diff && diff.length <= room ? diff : line;
+    room -= part.length - line.length;
+    shown += part;
+  }
   const rest = targets.length - parts.length;
-  return shown.join("") + (rest > 0 ? `@@ ${rest} more are not shown @@\n` : "");
+  return shown + (rest > 0 ? `@@ ${rest} more are not shown @@\n` : "");
 }
 
-function removalDiff(name: string, bytes: Uint8Array): string | undefined {
+async function removalDiff(name: string, bytes: Uint8Array): Promise<string | undefined> {
   try {
-    return unifiedDiff(name, withPlainEnds(decodeText(name, bytes).text), undefined);
+    return unifiedDiff(name, withPlainEnds((await decodeText(name, bytes)).text), undefined);
   } catch {
     // The file is not text, so only its name is shown.
     return undefined;

@@ -61,7 +61,7 @@ async function checkReplaceable(path: string): Promise<Stats> {
   }
   await access(path, constants.W_OK);
   const folder = await stat(dirname(path));
-  if ((folder.mode & 0o222) === 0) {
+  if (isReadOnlyFolder(folder)) {
     throw refusal("permission", path, "is in a read-only folder, so it cannot be replaced safely.");
   }
   await access(dirname(path), constants.W_OK);
@@ -74,6 +74,11 @@ async function checkReplaceable(path: string): Promise<Stats> {
     throw refusal("permission", path, "belongs to another user or group, and replacing it would change its owner.");
   }
   return stats;
+}
+
+/** On Windows a folder's read-only attribute marks it as customised, as Documents is, and forbids nothing. */
+export function isReadOnlyFolder({ mode }: Pick<Stats, "mode">, platform = process.platform): boolean {
+  return platform !== "win32" && (mode & 0o222) === 0;
 }
 
 function canKeepOwner({ uid, gid }: Stats, folder: Stats): boolean {
@@ -89,7 +94,7 @@ function canKeepOwner({ uid, gid }: Stats, folder: Stats): boolean {
 export async function checkFolderWritable(folder: string, name = folder): Promise<void> {
   const stats = await stat(folder);
   if (!stats.isDirectory()) throw refusal("not_a_folder", name, "is a file, so nothing can be made inside it.");
-  if ((stats.mode & 0o222) === 0) {
+  if (isReadOnlyFolder(stats)) {
     throw refusal("permission", name, "is a read-only folder. Ask the user before making it writable.");
   }
   await access(folder, constants.W_OK);

@@ -57,7 +57,7 @@ export function editTool(files: FileAccess): Tool<EditArgs> {
 
 async function plan(files: FileAccess, file: HeldFile, args: EditArgs, context: ToolContext): Promise<Plan> {
   const [before, after] = plainStrings(args);
-  const decoded = decodeText(file.name, file.bytes);
+  const decoded = await decodeText(file.name, file.bytes);
   await files.checkChangeable(file, context);
 
   const text = withPlainEnds(decoded.text);

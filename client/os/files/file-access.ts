@@ -2,6 +2,7 @@ import { opendir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { nearest } from "../../../base/nearest.js";
 import { checkFunction, checkKeys } from "../../../base/options.js";
+import { cleanPath } from "../../../base/paths/spelling.js";
 import type { ToolContext } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { checkFolderWritable, diskFileSystem } from "./disk.js";
@@ -14,6 +15,7 @@ import {
   counted,
   explained,
   explainFailure,
+  invalid,
   isMissing,
   refusal,
   showPath,
@@ -21,6 +23,7 @@ import {
 } from "./refusals.js";
 import type { Location, Roots } from "./roots.js";
 import { SeenFiles } from "./seen-files.js";
+import { meantPath } from "./typed-path.js";
 
 /** A file's current contents, valid only while its lock is held. */
 export interface HeldFile extends Location {
@@ -46,6 +49,8 @@ const MAX_NEIGHBOURS = 2000;
  */
 export class FileAccess {
   readonly entries: Entries;
+  /** Whether `readFile` may give something other than what is on disk. */
+  readonly hasBuffers: boolean;
   readonly #seen = new SeenFiles();
   /**
    * The files that each conversation created, as it last wrote them. After any other change a file no longer counts as
@@ -61,6 +66,12 @@ export class FileAccess {
   ) {
     this.#system = overDisk(fileSystem);
     this.entries = new Entries(this.#system);
+    this.hasBuffers = fileSystem.readFile !== undefined && fileSystem.readFile !== diskFileSystem.readFile;
+  }
+
+  /** Where a model's `path` leads. */
+  async locate(path: string): Promise<Location> {
+    return this.roots.locate(await meantPath(this.roots, path));
   }
 
   /** Loads the file at a model's `path`, and holds its lock until `task` ends. */
@@ -77,7 +88,7 @@ export class FileAccess {
     context: ToolContext,
     task: Task<HeldFile | MissingFile, Result>,
   ): Promise<Result> {
-    const locate = () => this.roots.locate(path);
+    const locate = () => this.locate(path);
     return locked(locate, context, async (location) => {
       const bytes = await this.#load(location);
       if (bytes) return task({ ...location, bytes, digest: digestOf(location.real, bytes) });
@@ -87,12 +98,17 @@ export class FileAccess {
 
   /** Holds the lock on an entry to delete, and on all that is inside it. */
   holdEntry<Result>(path: string, context: ToolContext, task: Task<Location, Result>): Promise<Result> {
-    return locked(() => this.roots.locateEntry(path), context, task);
+    const locate = async () => {
+      const location = await this.roots.locateEntry(await meantPath(this.roots, path));
+      if (![".", ".."].includes(basename(cleanPath(path)))) return location;
+      throw invalid(`${showPath(path)} ends in a dot. Give the folder's own name.`);
+    };
+    return locked(locate, context, task);
   }
 
   /** The folder at a model's `path`. */
   async folder(path: string): Promise<Location> {
-    const location = await this.roots.locate(path);
+    const location = await this.locate(path);
     const stats = await explained(location.name, "read", () => lstatIfThere(location.real));
     if (!stats) throw await this.notFound(location);
     if (!stats.isDirectory()) throw refusal("not_a_folder", location.name, "is not a folder. Use read for a file.");

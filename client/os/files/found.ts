@@ -16,6 +16,30 @@ export function showFound(folder: Location, path: string): string {
   return showPath(join(folder.name, path));
 }
 
+/** Sorts as ripgrep does: name by name, in the order of their bytes. Items with the same path keep their order. */
+export function inPathOrder<Item extends { path: string }>(items: Item[]): Item[] {
+  return items
+    .map((item) => ({ item, key: Buffer.from(item.path.replaceAll("/", "\0")) }))
+    .sort((a, b) => Buffer.compare(a.key, b.key))
+    .map(({ item }) => item);
+}
+
+/** A sentence for the end of a result, if it applies. */
+export type Note = string | false | undefined;
+
+const MAX_NAMED = 3;
+/** With a few names cut to this, notes fit in the room that a full page leaves. */
+const MAX_NAME_CHARS = 150;
+
+/** A note that says `what` of some paths, and names the first few. */
+export function namesNote(what: string, shown: readonly string[]): Note {
+  const names = shown
+    .slice(0, MAX_NAMED)
+    .map((name) => (name.length > MAX_NAME_CHARS ? `…${name.slice(-MAX_NAME_CHARS).toWellFormed()}` : name));
+  const more = shown.length > MAX_NAMED ? ` and ${shown.length - MAX_NAMED} more` : "";
+  return shown.length > 0 && `${what}: ${names.join(", ")}${more}.`;
+}
+
 /** The lines of a result, up to a count and to what one page holds. */
 export class Rows {
   readonly #rows: string[] = [];
@@ -38,7 +62,7 @@ export class Rows {
   }
 
   /** The rows, then any notes in brackets. */
-  text(...notes: (string | false)[]): string {
+  text(...notes: Note[]): string {
     const note = notes.filter(Boolean).join(" ");
     return [this.#rows.join("\n"), note && `[${note}]`].filter(Boolean).join("\n\n");
   }

@@ -1,35 +1,32 @@
-import { isUtf8 } from "node:buffer";
-import { windows1252toString } from "@exodus/bytes/single-byte.js";
 import { defineTool } from "../../../base/define-tool.js";
 import { fileToolSpecs, type GrepArgs } from "../../../protocol/builtin/files.js";
 import type { Tool, ToolContext } from "../../../protocol/tool.js";
-import { isMostlyUtf8 } from "./damaged-utf8.js";
 import { lstatIfThere } from "./entries.js";
 import type { FileAccess } from "./file-access.js";
-import { foundPath, IGNORED_NOTE, Rows, showFound, UNREADABLE_NOTE } from "./found.js";
+import { IGNORED_NOTE, type Note, namesNote, Rows, showFound, UNREADABLE_NOTE } from "./found.js";
+import { type Findings, SIZE_FLAG, searchFolder } from "./grep-folder.js";
+import { type Hit, isContext, searchTexts } from "./grep-text.js";
 import { withPlainEnds } from "./lines.js";
-import { pathFilter } from "./path-pattern.js";
-import { explained, invalid, showPath } from "./refusals.js";
-import { ignoreFlags, ripgrep, type Search } from "./ripgrep.js";
+import { type Scope, scopeOf, wholeFolder } from "./path-pattern.js";
+import { explained, showPath } from "./refusals.js";
+import type { Location } from "./roots.js";
+import { linksNote } from "./skipped-links.js";
 import { decodeText } from "./text-encoding.js";
+import { planWalk, skippedBy, type Walk, walkFiles } from "./walk.js";
 
 const DEFAULT_RESULTS = 100;
 
-/** The columns shown of a matching line: enough to recognise the match. `read` shows more. */
-const MAX_COLUMNS = 500;
+/** More results than fit on any page. */
+const MAX_RESULTS = 15_000;
 
-/** ripgrep prints this warning among its results, where it would be taken for the start of the next path. */
-const BINARY_NOTICE = /^.*: WARNING: stopped searching binary file [^\n]*\n/s;
+const GUESSED = "Not UTF-8, so searched in a guessed encoding";
+const UNDECODED = "Too large or too many to decode, so matches may be missing or cut off in";
 
-/** A line of ripgrep's output: a path, then a count, `12:a match` or `13-its context`. */
-interface Hit {
-  path: string;
-  rest: string;
-}
-
-/** What to search, and how to name what is found there. */
-interface Target extends Omit<Search, "signal"> {
-  show(path: string): string;
+/** The hits of a search, each under the path to show, and what the model should know of their limits. */
+interface Result {
+  hits: Hit[];
+  stopped?: boolean;
+  notes: Note[];
 }
 
 export function grepTool(files: FileAccess): Tool<GrepArgs> {
@@ -37,82 +34,89 @@ export function grepTool(files: FileAccess): Tool<GrepArgs> {
     ...fileToolSpecs.grep,
     guarded: true,
     async run(args, context) {
-      const { glob, output_mode = "content", limit = DEFAULT_RESULTS } = args;
-      const matchFlags = flagsFor(args);
-      const matching = glob ? pathFilter("glob", glob) : undefined;
-      const { show, ...where } = await targetOf(files, args, context);
-      const inFolder = where.input === undefined;
+      const { path = ".", output_mode = "content" } = args;
+      const limit = Math.min(args.limit ?? DEFAULT_RESULTS, MAX_RESULTS);
+      const target = await files.locate(path);
+      const isFolder = (await explained(target.name, "read", () => lstatIfThere(target.real)))?.isDirectory();
+      const query = { ...args, limit };
+      const { hits, stopped, notes } = await (isFolder
+        ? grepFolder(files, target, query, context)
+        : grepFile(files, query, context));
       const rows = new Rows(limit);
-      const add = ({ path, rest }: Hit): boolean => {
-        if (output_mode === "files") return rows.add(show(path));
-        const isContext = /^\d+-/.test(rest);
-        return rows.add(`${show(path)}${isContext ? "-" : ":"}${rest}`, !isContext);
-      };
-      const search = { ...where, flags: [...where.flags, ...matchFlags], signal: context.signal };
-      const unreadable = await ripgrep(search, (output) => {
-        const { hits, left } = readHits(output);
-        return (matching && inFolder ? matching(hits) : hits).every(add) && left;
-      });
+      for (const hit of hits) {
+        const row = output_mode === "files" ? hit.path : `${hit.path}${isContext(hit) ? "-" : ":"}${hit.rest}`;
+        if (!rows.add(row, !isContext(hit))) break;
+      }
       const results = `${rows.count} ${output_mode === "content" ? "matches" : "files"}`;
+      const more = rows.capped || stopped;
       return rows.text(
-        rows.capped && `Output stops after the first ${results}, and there is more. Narrow the pattern, path or glob.`,
-        rows.count === 0 && !rows.capped && "No matches.",
-        rows.count === 0 && inFolder && !args.include_ignored && IGNORED_NOTE,
-        unreadable && UNREADABLE_NOTE,
+        more && `Output stops after the first ${results}, and there is more. Narrow the pattern, path or glob.`,
+        hits.length === 0 && !more && "No matches.",
+        ...notes,
       );
     },
   });
 }
 
-function flagsFor({ pattern, literal, ignore_case, context = 0, output_mode = "content" }: GrepArgs): string[] {
-  if (/[\0\r\n]/.test(pattern)) throw invalid("pattern cannot hold a line break or a NUL: it is matched line by line.");
-  const shape = {
-    content: ["--line-number", `--context=${context}`, `--max-columns=${MAX_COLUMNS}`, "--max-columns-preview"],
-    files: ["--count", "--max-count=1"],
-    count: ["--count"],
-  };
-  return [
-    "--with-filename",
-    "--no-heading",
-    "--no-context-separator",
-    "--crlf",
-    ...shape[output_mode],
-    ...(literal ? ["--fixed-strings"] : []),
-    ...(ignore_case ? ["--ignore-case"] : []),
-    `--regexp=${pattern}`,
-  ];
-}
+type Query = GrepArgs & { limit: number };
 
-async function targetOf(
-  files: FileAccess,
-  { path = ".", include_ignored }: GrepArgs,
-  context: ToolContext,
-): Promise<Target> {
-  const target = await files.roots.locate(path);
-  if ((await explained(target.name, "read", () => lstatIfThere(target.real)))?.isDirectory()) {
-    const flags = await ignoreFlags(files.roots, target.real, include_ignored);
-    return { folder: target.real, flags, show: (found) => showFound(target, found) };
-  }
-  // A single file is searched as `read` shows it: decoded, and from the editor's buffer if there is one.
-  return files.hold(path, context, ({ name, bytes }) => ({
-    folder: files.roots.main,
-    flags: ["--text"],
-    input: withPlainEnds(decodeText(name, bytes).text),
-    show: () => showPath(name),
+const needsEncoding = ({ pattern }: GrepArgs): boolean => /[^\t -~]|\\[xupP]/.test(pattern);
+
+/** A single file is searched as `read` shows it: decoded, and from the editor's buffer if there is one. */
+async function grepFile(files: FileAccess, query: Query, context: ToolContext): Promise<Result> {
+  const { path, text, encoding } = await files.hold(query.path ?? ".", context, async ({ name, bytes }) => ({
+    path: showPath(name),
+    ...(await decodeText(name, bytes)),
   }));
+  const where = { folder: files.roots.main, signal: context.signal };
+  const hits = await searchTexts([{ path, text: withPlainEnds(text) }], query, query.limit + 1, where);
+  return { hits, notes: [hits.length === 0 && needsEncoding(query) && encoding.note] };
 }
 
-/** Parses the complete hits in `output`. A hit is a path, which may hold line breaks, a NUL, and one line of text. */
-function readHits(output: Buffer): { hits: Hit[]; left: Buffer } {
-  const hits: Hit[] = [];
-  for (let start = 0; ; ) {
-    const middle = output.indexOf(0, start);
-    const end = middle === -1 ? -1 : output.indexOf("\n", middle);
-    if (end === -1) return { hits, left: output.subarray(start) };
-    const line = output.subarray(middle + 1, end);
-    const text = isUtf8(line) || isMostlyUtf8(line) ? line.toString() : windows1252toString(line);
-    const path = foundPath(output.toString("utf8", start, middle).replace(BINARY_NOTICE, ""));
-    hits.push({ path, rest: text.replace(/\r$/, "") });
-    start = end + 1;
+async function grepFolder(files: FileAccess, folder: Location, query: Query, { signal }: ToolContext): Promise<Result> {
+  const { glob, path, include_ignored = false } = query;
+  const scope = glob
+    ? await scopeOf(files, { argument: "glob", glob, folder, pathGiven: Boolean(path) })
+    : wholeFolder(folder);
+  const walk = await planWalk(files.roots, scope.folder.real, include_ignored, signal);
+  const findings = await searchFolder(walk, scope.matching, query, query.limit);
+  const show = (found: string) => showFound(scope.folder, found);
+  const none = findings.hits.length === 0 && !findings.stopped;
+  return {
+    hits: findings.hits.map((hit) => ({ ...hit, path: show(hit.path) })),
+    stopped: findings.stopped,
+    notes: [
+      scope.note,
+      namesNote(UNDECODED, findings.undecoded.map(show)),
+      ...(none ? await whyNone(files, scope, walk, query, findings) : []),
+      findings.unreadable && UNREADABLE_NOTE,
+      files.hasBuffers && "A folder is searched on disk. To search a file's unsaved changes, give it as path.",
+    ],
+  };
+}
+
+/** Says what a search that found nothing has left out. */
+async function whyNone(files: FileAccess, scope: Scope, walk: Walk, query: Query, findings: Findings): Promise<Note[]> {
+  const named = (what: string, paths: string[]) =>
+    namesNote(
+      what,
+      paths.map((path) => showFound(scope.folder, path)),
+    );
+  const { ignored, large } = await skippedBy(walk, [SIZE_FLAG]);
+  const wanted = (paths: string[]) => scope.matching(paths.map((path) => ({ path }))).map(({ path }) => path);
+  let anyFile = !query.glob || wanted(walk.tracked).length > 0;
+  if (!anyFile) {
+    await walkFiles(walk, ["--files"], (batch) => {
+      anyFile = scope.matching(batch).length > 0;
+      return !anyFile;
+    });
   }
+  return [
+    !anyFile && "No file matches glob.",
+    named("Not searched, as binary or in an unsupported encoding", findings.notText),
+    needsEncoding(query) && named(GUESSED, findings.guessed),
+    named("Over 50 MB, so searched only as UTF-8 text", wanted(large)),
+    await linksNote(files.roots, scope, walk, ignored, Boolean(query.glob)),
+    !query.include_ignored && IGNORED_NOTE,
+  ];
 }

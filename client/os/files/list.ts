@@ -7,7 +7,7 @@ import type { Tool } from "../../../protocol/tool.js";
 import type { FileAccess } from "./file-access.js";
 import { Rows } from "./found.js";
 import { explained, showPath } from "./refusals.js";
-import { ignoreFlags, ripgrep } from "./ripgrep.js";
+import { planWalk, skippedBy, type Walk } from "./walk.js";
 
 const DEFAULT_ENTRIES = 500;
 
@@ -22,13 +22,14 @@ export function listTool(files: FileAccess): Tool<ListArgs> {
       const { real, name } = await files.folder(path);
       const all = await explained(name, "read", () => entriesOf(real));
       const kept = new Map(all.map((entry) => [entry.name, entry]));
-      if (!include_ignored) await dropIgnored(kept, real, await ignoreFlags(files.roots, real), signal);
+      if (!include_ignored) await dropIgnored(kept, await planWalk(files.roots, real, false, signal));
 
       const rows = new Rows(limit);
       for (const entry of kept.values()) if (!rows.add(await describe(real, entry))) break;
       const total = `${kept.size}${all.length === MAX_ENTRIES ? " or more" : ""}`;
       return rows.text(
         all.length === 0 && "The folder is empty.",
+        all.length === MAX_ENTRIES && `Only ${MAX_ENTRIES} of the folder's entries were read.`,
         rows.capped && `Only ${rows.count} of ${total} entries are shown. Use glob to find particular ones.`,
         kept.size < all.length &&
           `Left out as ignored by git: ${all.length - kept.size}. Set include_ignored to see them.`,
@@ -44,17 +45,11 @@ async function entriesOf(folder: string): Promise<Dirent[]> {
   return entries.sort((a, b) => Number(b.isDirectory()) - Number(a.isDirectory()) || (a.name < b.name ? -1 : 1));
 }
 
-/**
- * Removes the entries that git ignores. ripgrep lists neither folders nor symlinks, but its debug log names every entry
- * that it skips.
- */
-async function dropIgnored(entries: Map<string, Dirent>, folder: string, flags: string[], signal: AbortSignal) {
-  await ripgrep({ folder, flags: ["--files", "--max-depth=1", ...flags], log: true, signal }, (log) => {
-    const end = log.lastIndexOf("\n") + 1;
-    const lines = log.toString("utf8", 0, end);
-    for (const [, name = ""] of lines.matchAll(/: ignoring \.[\\/](.+?): Ignore\(IgnoreMatch\(/g)) entries.delete(name);
-    return log.subarray(end);
-  });
+/** Removes the entries that git ignores, unless it tracks them or something inside them. */
+async function dropIgnored(entries: Map<string, Dirent>, walk: Walk): Promise<void> {
+  const { ignored } = await skippedBy(walk, ["--max-depth=1"]);
+  const tracked = new Set(walk.tracked.map((path) => path.split("/", 1)[0]));
+  for (const name of ignored) if (!tracked.has(name)) entries.delete(name);
 }
 
 async function describe(folder: string, entry: Dirent): Promise<string> {

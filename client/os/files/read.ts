@@ -16,17 +16,17 @@ export function readTool(files: FileAccess): Tool<ReadArgs> {
     ...fileToolSpecs.read,
     guarded: true,
     run: (args, context) =>
-      files.hold(args.path, context, (file) => {
+      files.hold(args.path, context, async (file) => {
         const mimeType = imageType(file.bytes);
-        const shown = mimeType ? content({ type: "image", mimeType, data: file.bytes }) : page(file, args);
+        const shown = mimeType ? content({ type: "image", mimeType, data: file.bytes }) : await page(file, args);
         files.markSeen(file, context);
         return shown;
       }),
   });
 }
 
-function page(file: HeldFile, { offset, limit = DEFAULT_LINES }: ReadArgs): string {
-  const decoded = decodeText(file.name, file.bytes);
+async function page(file: HeldFile, { offset, limit = DEFAULT_LINES }: ReadArgs): Promise<string> {
+  const decoded = await decodeText(file.name, file.bytes);
   const text = withPlainEnds(decoded.text);
   if (text === "") return "[The file is empty.]";
   const total = countLines(text);

@@ -1,11 +1,8 @@
 import { spawn } from "node:child_process";
-import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import { describeThrown } from "../../../protocol/errors.js";
 import { ToolError } from "../../../protocol/tool-error.js";
-import { lstatIfThere } from "./entries.js";
 import { invalid } from "./refusals.js";
-import type { Roots } from "./roots.js";
 
 /** One run of ripgrep. */
 export interface Search {
@@ -82,20 +79,5 @@ async function program(): Promise<string> {
     return (await import("@vscode/ripgrep")).rgPath;
   } catch (cause) {
     throw new ToolError(`ripgrep is not installed: ${describeThrown(cause)}`, { category: "unsupported", cause });
-  }
-}
-
-/** Flags that make ripgrep skip exactly what git would ignore, even if `folder` is not in a repository. */
-export async function ignoreFlags(roots: Roots, folder: string, includeIgnored = false): Promise<string[]> {
-  const flags = ["--hidden", "--no-ignore-dot", "--glob=!.git"];
-  if (includeIgnored) return [...flags, "--no-ignore"];
-  const has = (parent: string, name: string) => lstatIfThere(join(parent, name)).catch(() => undefined);
-  let inherits = false;
-  for (let parent = folder; ; parent = dirname(parent)) {
-    // In a repository `--no-require-git` is left out, since it makes ripgrep read ignore files above the repository's
-    // top.
-    if (await has(parent, ".git")) return flags;
-    if (parent !== folder && roots.contains(parent) && (await has(parent, ".gitignore"))) inherits = true;
-    if (dirname(parent) === parent) return [...flags, "--no-require-git", ...(inherits ? [] : ["--no-ignore-parent"])];
   }
 }

@@ -3,6 +3,7 @@ import { readlink, realpath } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { describeThrown } from "../../../protocol/errors.js";
 import { ToolError } from "../../../protocol/tool-error.js";
+import { isForeignShare, thisSystem } from "./native-path.js";
 import { invalid, refusal, showPath } from "./refusals.js";
 
 /** A path that lies inside the roots. Nothing need exist there. */
@@ -33,7 +34,7 @@ export class Roots {
     this.#given = [resolve(root), ...extraRoots.map((extra) => resolve(extra))];
   }
 
-  /** Where a model's path really leads. Outside the roots the refusal is the same whether or not anything is there. */
+  /** Where a path, taken literally, really leads. Outside the roots the refusal is the same whether or not anything is there. */
   locate(path: string): Promise<Location> {
     return this.#locate(path, follow);
   }
@@ -45,9 +46,12 @@ export class Roots {
       const problem = "is a root of the workspace, or holds one, and cannot be deleted.";
       throw new ToolError(`${showPath(path)} ${problem}`, { code: "denied" });
     }
-    if ([".", ".."].includes(basename(path)))
-      throw invalid(`${showPath(path)} ends in a dot. Give the folder's own name.`);
     return location;
+  }
+
+  /** The real path of the entry at `path`, without following a symlink at its end. It may lie outside the roots. */
+  async entryAt(path: string): Promise<string> {
+    return followFolders(this.#absolute(path), { left: MAX_LINKS });
   }
 
   contains(real: string): boolean {
@@ -60,15 +64,22 @@ export class Roots {
   }
 
   async #locate(path: string, resolveLinks: typeof follow): Promise<Location> {
-    if (path.includes("\0")) throw invalid("A path cannot contain a NUL character.");
     const links = { left: MAX_LINKS };
-    const real = await resolveLinks(from(this.main, path), links);
-    if (!this.contains(real)) {
-      const allowed = `Only files under ${this.folders.map(showPath).join(" or ")} can be used, once symlinks are followed.`;
-      throw new ToolError(`${showPath(path)} is outside the workspace. ${allowed}`, { code: "denied" });
-    }
+    const real = await resolveLinks(this.#absolute(path), links);
+    if (!this.contains(real)) throw this.#outside(path);
     if (links.left < 0) throw refusal("not_found", path, "leads into a loop of symbolic links.");
     return { real, name: this.nameOf(real), alias: this.nameOf(resolve(this.main, path)) };
+  }
+
+  #absolute(path: string): string {
+    if (path.includes("\0")) throw invalid("A path cannot contain a NUL character.");
+    if (isForeignShare(path, [...this.folders, ...this.#given], thisSystem())) throw this.#outside(path);
+    return from(this.main, path);
+  }
+
+  #outside(path: string): ToolError {
+    const allowed = `Only files under ${this.folders.map(showPath).join(" or ")} can be used, once symlinks are followed.`;
+    return new ToolError(`${showPath(path)} is outside the workspace. ${allowed}`, { code: "denied" });
   }
 
   /** The names that lead from a root to `path`, or all its names if it is under none. */
@@ -89,7 +100,7 @@ function realFolder(option: string, path: string): string {
 }
 
 /** `path` relative to the first of `folders` that holds it. */
-function below(folders: string[], path: string): string | undefined {
+export function below(folders: string[], path: string): string | undefined {
   for (const folder of folders) {
     const rest = relative(folder, path);
     if (rest.split(sep)[0] !== ".." && !isAbsolute(rest)) return rest || ".";

@@ -1,5 +1,5 @@
-import { sep } from "node:path";
 import { defineTool } from "../../../base/define-tool.js";
+import { cleanPath } from "../../../base/paths/spelling.js";
 import { fileToolSpecs, type WriteArgs } from "../../../protocol/builtin/files.js";
 import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { isToolError } from "../../../protocol/tool-error.js";
@@ -60,7 +60,7 @@ async function plan(
   context: ToolContext,
 ): Promise<Plan> {
   const { path, content } = args;
-  if (["", ".", ".."].includes(path.replaceAll(sep, "/").split("/").at(-1) ?? "")) {
+  if (["", ".", ".."].includes(cleanPath(path).split("/").at(-1) ?? "")) {
     throw invalid(`${showPath(path)} names a folder. Name a file: its folders are made as needed.`);
   }
   if (content.length > MAX_CONTENT_CHARS) {
@@ -72,7 +72,7 @@ async function plan(
     return { before: undefined, after: content, bytes: Buffer.from(content) };
   }
 
-  const decoded = decodeExisting(file);
+  const decoded = await decodeExisting(file);
   await files.checkChangeable(file, context);
   const text = decoded.bom.length > 0 ? content.replace(/^\ufeff/, "") : content;
   checkStorable(file.name, decoded, text);
@@ -87,9 +87,9 @@ async function plan(
   return { before: decoded.text, after, bytes };
 }
 
-function decodeExisting({ name, bytes }: HeldFile): DecodedText {
+async function decodeExisting({ name, bytes }: HeldFile): Promise<DecodedText> {
   try {
-    return decodeText(name, bytes);
+    return await decodeText(name, bytes);
   } catch (thrown) {
     if (!isToolError(thrown) || thrown.details.category !== "binary") throw thrown;
     throw refusal("binary", name, "is a binary file. To put text in its place, delete it first.");

@@ -1,0 +1,80 @@
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { anyOf, literalSource } from "../../../base/paths/glob.js";
+import { pathsMayMatch } from "../../../base/paths/rule-paths.js";
+import { folderWith, startWorkspace } from "./workspace.js";
+
+const withNeedle = (names: string[]) => Object.fromEntries(names.map((name) => [name, "needle\n"]));
+
+test("glob, grep and a deny rule agree on what a glob covers", async () => {
+  const [slug, optional, id] = ["app/[...slug]/p.tsx", "app/[[...all]]/p.tsx", "app/(shop)/[user-id]/p.tsx"];
+  const [resume, shot, copy] = ["re\u0301sume\u0301.md", "Shot 9.41\u202fAM.png", "photo (1).png"];
+  const names = [slug, optional, id, resume, shot, copy, "src/a.ts", "src/deep/b.js", "src/deep/c.ts"];
+  const root = join(folderWith(withNeedle(names.map((name) => `c++ (old) [1]/${name}`))), "c++ (old) [1]");
+  const { call } = await startWorkspace({}, { root });
+  const found = {
+    "app/[...slug]/*.tsx": [slug],
+    "app/\\[...slug\\]/*.tsx": [slug],
+    "**/[[...all]]/*": [optional],
+    "app/(shop)/[user-id]/*.@(ts|tsx)": [id],
+    "r\u00e9sum\u00e9*": [resume],
+    "*9.41 AM*": [shot],
+    "*(1).png": [copy],
+    [`${root}/src/*.ts`]: ["src/a.ts"],
+    [`file://${root}/src/a.ts`]: ["src/a.ts"],
+    "app/../src/*.ts": ["src/a.ts"],
+    "src\\deep\\*.js": ["src/deep/b.js"],
+    '"*.js"': ["src/deep/b.js"],
+    "*.{js}": ["src/deep/b.js"],
+    "*.{md, js}": [resume, "src/deep/b.js"],
+    "*.md,*.js": [resume, "src/deep/b.js"],
+    "*.(md|js)": [resume, "src/deep/b.js"],
+    "src/**.ts": ["src/a.ts", "src/deep/c.ts"],
+    deep: ["src/deep/b.js", "src/deep/c.ts"],
+    "src/deep": ["src/deep/b.js", "src/deep/c.ts"],
+  };
+  for (const [glob, paths] of Object.entries(found)) {
+    expect((await call("glob", { pattern: glob })).text.split("\n"), glob).toEqual(paths);
+    expect((await call("grep", { pattern: "needle", glob, output_mode: "files" })).text.split("\n"), glob).toEqual(
+      paths,
+    );
+    for (const path of paths) expect(pathsMayMatch({ path: glob }, { path: join(root, path) }), glob).toBe(true);
+  }
+});
+
+test("any name can be written as a glob, and a deny rule on a folder's own name covers the folder", () => {
+  const name = fc.string({ unit: fc.constantFrom(..."ab1.-,+@!$^ ()[]{}|\"'?&#"), minLength: 1, maxLength: 8 });
+  const property = fc.property(name, (text) => {
+    const folder = `app/${text}x`;
+    expect(anyOf([`${literalSource(folder)}/*`]).test(`${folder}/a`)).toBe(true);
+    expect(pathsMayMatch({ path: `${folder}/**` }, { path: `${folder}/a` })).toBe(true);
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
+});
+
+test("a glob goes through a link in its leading folders, and an empty result names other links", async () => {
+  const outer = folderWith(withNeedle(["app/site/guide/a.md", "app/src/b.md", "lib/c.md", "other/d.md"]));
+  const { call, at } = await startWorkspace({}, { root: join(outer, "app"), extraRoots: [join(outer, "lib")] });
+  for (const [target, link] of Object.entries({
+    site: "docs",
+    "../lib": "lib",
+    "../other": "out",
+    "src/b.md": "B.txt",
+  })) {
+    symlinkSync(target, at(link));
+  }
+  const glob = async (pattern: string) => (await call("glob", { pattern })).text;
+  expect(await glob("docs/**/*.md")).toBe("site/guide/a.md");
+  expect(await glob("{docs,src}/**/*.md")).toBe("site/guide/a.md\nsrc/b.md");
+  expect(await glob("lib/*.md")).toBe(join(outer, "lib/c.md"));
+  expect(await glob(`${outer}/lib/*.md`)).toBe(join(outer, "lib/c.md"));
+  expect(await glob("{lib,src}/*.md")).toBe("src/b.md\n\n[lib was not searched. Give it as path.]");
+  expect(await glob("out/*.md")).toMatch(/^\[No files match\. \S+out\/ is outside the workspace/);
+  expect(await glob("**/docs/**")).toMatch(/Symlinks are not followed.*docs/);
+  expect(await glob("*.txt")).toMatch(/Symlinks are not followed.*B\.txt/);
+  expect(await glob("*.MD")).toContain("differ only in case: site/guide/a.md, src/b.md.");
+  expect((await call("grep", { pattern: "absent" })).text).toContain("unless you give one as path: lib.");
+  expect((await call("grep", { pattern: "needle", glob: "*.py" })).text).toContain("No file matches glob.");
+});
