@@ -31,6 +31,7 @@ export class Nodes {
   /** After an outage of the store every lease has lapsed, so nobody is judged before they could renew. */
   #graceUntil = 0;
   #rechecking = false;
+  #checking: Promise<void> | undefined;
   #closed = false;
   readonly #onChange: ((nodes: ReadonlySet<string>) => void)[] = [];
   readonly #onLapse: (() => void)[] = [];
@@ -100,6 +101,12 @@ export class Nodes {
   async isAlive(node: string): Promise<boolean> {
     if (this.state(node) !== "alive" && this.store.bus) await this.refresh();
     return this.state(node) === "alive";
+  }
+
+  /** Rejects if the store refuses writes. Callers that overlap share one write. */
+  checkWritable(): Promise<void> {
+    this.#checking ??= this.#renewKnown().finally(() => (this.#checking = undefined));
+    return this.#checking;
   }
 
   async start(): Promise<void> {

@@ -65,7 +65,7 @@ export class CallJournal {
   }
 
   /** Takes a record from its holder, unless that has written it since. */
-  async takeOver(record: OpenRecord, holder: string | undefined): Promise<boolean> {
+  async takeOver({ ended: _, ...record }: OpenRecord, holder: string | undefined): Promise<boolean> {
     this.takenOver = true;
     if ((await this.claim.write(record, holder)) !== true) return false;
     this.record = record;

@@ -1,5 +1,5 @@
 import { errorFields } from "../../../base/log.js";
-import type { Failure, Outcome } from "../../../protocol/outcome.js";
+import type { Failure, Outcome, Ran } from "../../../protocol/outcome.js";
 import { isIdempotent } from "../../../protocol/tool.js";
 import type { Call } from "../../hook/call.js";
 import { acknowledge, type Delivery } from "../../hook/delivery.js";
@@ -62,8 +62,7 @@ export class Journaling implements Recorder {
       // An inherited record is all that says that the call was sent, so it stays.
       if (journal.takenOver) this.#leave(call, journal);
       else this.#release(journal);
-      // Only the store could have said whether this turn has run the call before.
-      return fail(call, UNRECORDED.code, UNRECORDED.message, { ran: hasTurn ? "maybe" : "no" });
+      return hasTurn ? this.#unclaimed(call, journal) : unrecorded(call, "no");
     }
     if (typeof way !== "function") return way;
 
@@ -83,7 +82,7 @@ export class Journaling implements Recorder {
       }
     }
     // Another server has taken the call. This server waits for it, or rejoins what it forwarded, but starts nothing anew.
-    if (journal.lost && hasTurn && !call.acted && !call.interruption) return this.#run(call, unrecorded, rejoin);
+    if (journal.lost && hasTurn && !call.acted && !call.interruption) return this.#run(call, refuse, rejoin);
     const overruled = hasTurn && store.bus && !outcome.ok && (await this.#overruled(call, journal, outcome));
     return overruled || this.#close(call, journal, outcome);
   }
@@ -136,8 +135,26 @@ export class Journaling implements Recorder {
       const node = nodeOf(held?.holder);
       const left = record && (node === this.parts.nodes.id || !(await this.parts.nodes.isAlive(node)));
       if (left && (await journal.takeOver(record, held?.holder))) return undefined;
+      if (record?.ended && !left) return endedUnrecorded(call, record.ended);
+      // While the store refuses writes, as Redis does when it is full, the other server can record no outcome.
+      if (record) await this.parts.nodes.checkWritable();
       const stopped = await this.#pause(call, pause, giveUpAt);
       if (stopped) return stopped;
+    }
+  }
+
+  /** The outcome of a call that could not be claimed. A store that refuses writes may still say whether the call has run. */
+  async #unclaimed(call: Call, { takenOver }: CallJournal): Promise<Outcome> {
+    const { store } = this.parts;
+    try {
+      const [found, outcome] = await Promise.all([store.get(openKey(call, "")), recorded(store, call)]);
+      const open = found as OpenRecord | undefined;
+      if (outcome) return outcome;
+      if (open?.ended) return endedUnrecorded(call, open.ended);
+      // A live server that holds the record could still start the call.
+      return unrecorded(call, !open || (takenOver && !open.started) ? "no" : "maybe");
+    } catch {
+      return unrecorded(call, "maybe");
     }
   }
 
@@ -221,8 +238,10 @@ export class Journaling implements Recorder {
         acknowledge(answered);
         await journal.claim.release();
       });
-      const advice = call.ran === "yes" ? " The tool ran, so do not call it again to get its result." : "";
-      return fail(call, "unavailable", `The call ended, but its outcome could not be recorded.${advice}`);
+      // A store that is nearly full refuses a large outcome, and may still take this note for other servers' dispatches.
+      if (store.bus && journal.claim.written)
+        journal.claim.write({ ...journal.record, ended: call.ran }).catch(() => {});
+      return endedUnrecorded(call, call.ran);
     }
   }
 
@@ -254,7 +273,13 @@ export class Journaling implements Recorder {
   }
 }
 
-const unrecorded = (call: Call): Failure => fail(call, UNRECORDED.code, UNRECORDED.message);
+const unrecorded = (call: Call, ran: Ran): Failure => fail(call, UNRECORDED.code, UNRECORDED.message, { ran });
+const refuse: Run = (call) => unrecorded(call, call.ran);
+
+function endedUnrecorded(call: Call, ran: Ran): Failure {
+  const advice = ran === "yes" ? " The tool ran, so do not call it again to get its result." : "";
+  return fail(call, "unavailable", `The call ended, but its outcome could not be recorded.${advice}`, { ran });
+}
 
 /** Takes a call's replies from it, so that its end does not acknowledge them. */
 function detachReplies(call: Call): Delivery[] {

@@ -38,6 +38,8 @@ export interface OpenRecord {
     unlisted?: boolean | undefined;
   };
   steps: Partial<Record<StepName, Step>>;
+  /** Whether the tool ran, once the call has ended and the store has refused its outcome. */
+  ended?: Ran | undefined;
   /** The call as it was let through. Set while it may be running. */
   started?:
     | {
