@@ -73,18 +73,23 @@ const waryTest = cached((given) => {
   const rooted = sources.filter((source) => source.startsWith("/")).map((source) => source.slice(1));
   const fromRoot = [...sources, ...rooted, ...tails.filter((tail) => !tail.startsWith("*"))];
   const anywhere = relative.map((source) => `**/${source}`);
-  const inRoot = anyOf(fromRoot, { ignoreCase: true });
-  const absolute = anyOf(anywhere, { ignoreCase: true });
-  const inHome = anyOf(tails, { ignoreCase: true });
-  const coversRoot = isInside(given) || sources.every(isInside);
+  const [inRoot, absolute, inHome] = [inAnyCase(fromRoot), inAnyCase(anywhere), inAnyCase(tails)];
+  const coversRoot = rooted.length > 0 || isInside(given);
   return (path) => {
-    if (isInside(path)) return path === "." ? coversRoot : inRoot.test(path);
+    if (isInside(path)) return path === "." ? coversRoot : inRoot(path);
     if (/^(\/|~|\.\.(\/\.\.)*)$/.test(path)) return true;
     const rest = path.replace(OUTSIDE_START, "");
-    if (absolute.test(rest)) return true;
-    return !path.startsWith("/") && (inRoot.test(rest) || (path.startsWith("~/") && inHome.test(rest)));
+    if (absolute(rest) || inRoot(path)) return true;
+    return !path.startsWith("/") && (inRoot(rest) || (path.startsWith("~/") && inHome(rest)));
   };
 });
+
+function inAnyCase(sources: string[]): PathTest {
+  const loose = anyOf(sources, { ignoreCase: true });
+  // Ignoring case narrows a negation: `[!a]` would no longer match `A`.
+  const exact = anyOf(sources.filter((source) => /[!^]/.test(source)));
+  return (path) => loose.test(path) || exact.test(path);
+}
 
 /** The readings that a search has, the glob as plain picomatch, and the glob with only `*` as a wildcard. */
 function warySources(glob: string): string[] {

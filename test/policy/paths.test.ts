@@ -43,7 +43,7 @@ test.each([
   ["config/keys", ["config/keys/a", "config"]],
   ["**/keys", ["a/keys/b"]],
   ["config/*", ["config/deep/a"]],
-  ["/secrets", ["secrets/a", "/app/secrets/a", "/secrets/a"]],
+  ["/secrets", ["secrets/a", "/app/secrets/a", "/secrets/a", "."]],
   ["/*.pem", ["a.pem", "/app/a.pem"]],
   ["./", ["a", "a/b", "."]],
   // A glob that can be read two ways covers both.
@@ -54,7 +54,7 @@ test.each([
   ["app/[user-id]/**", ["app/[user-id]/a"]],
   ["app/[a-z]/**", ["app/[a-z]/a", "app/b/a"]],
   ["*(1).pem", ["key (1).pem", "11.pem"]],
-  ["[!a].pem", ["b.pem"]],
+  ["[!a].pem", ["b.pem", "A.pem"]],
   ["{a,b}/keys/**", ["a/keys/k", "b", "{a,b}/keys/k"]],
   ["a{b", ["a{b/c"]],
   ["*.{pem, key}", ["a.pem", "a.key"]],
