@@ -57,8 +57,25 @@ export function assemble(options: ToolServerOptions): ServerParts {
     : undefined;
 
   const messages = messageSink(events, cluster);
-  const receiver = new Receiver({ limits, registry, replies, watchers, authenticator, messages, others: cluster });
-  const transport = new Transport({ hook, sessions, receiver, authenticator, heartbeatMs, others: cluster });
+  const receiver = new Receiver({
+    limits,
+    catalog: hook.catalog,
+    registry,
+    replies,
+    watchers,
+    authenticator,
+    messages,
+    others: cluster,
+  });
+  const transport = new Transport({
+    hook,
+    sessions,
+    receiver,
+    authenticator,
+    heartbeatMs,
+    others: cluster,
+    quotas: options.quotas,
+  });
   const endpoint = new Endpoint(transport, exposure);
 
   const settings = new Settings(options.aliases);

@@ -61,5 +61,6 @@ export { ToolHook } from "./tool-hook.js";
 export { createToolServer, type ServerStats, type ToolServer } from "./tool-server.js";
 export type { Authenticate, Credentials, Grant } from "./transport/access.js";
 export type { Revocation } from "./transport/authenticator.js";
+export type { QuotaSource, Quotas } from "./transport/quotas.js";
 export type { TokenOptions } from "./transport/tokens.js";
 export type { WaitOptions } from "./wait-for-listener.js";

@@ -19,6 +19,7 @@ import type { ServerTool } from "./server-tool.js";
 import type { Store } from "./store/store.js";
 import type { Authenticate } from "./transport/access.js";
 import type { ExposureOptions } from "./transport/exposure.js";
+import { type QuotaSource, readQuotas } from "./transport/quotas.js";
 
 /** What {@link createToolServer} takes. Everything is optional. With no options, every tool on offer runs. */
 export interface ToolServerOptions extends ToolHookOptions, ExposureOptions {
@@ -30,6 +31,8 @@ export interface ToolServerOptions extends ToolHookOptions, ExposureOptions {
   resumeWindowMs?: number;
   /** How often a socket is pinged: 15 s by default. It is dead after three times that. */
   heartbeatMs?: number;
+  /** What one subject may use: connections, and bytes and frames a second. There are none by default. */
+  quotas?: QuotaSource;
   /** Tools that run on the server. No client can shadow them. */
   tools?: readonly ServerTool[];
   /** Other names for tools, such as `{ Read: "read" }`. They are resolved before any rule is applied. */
@@ -65,6 +68,7 @@ export const SERVER_OPTIONS: OptionChecks<ToolServerOptions> = {
   allowUnauthenticatedRemote: checkFlag,
   resumeWindowMs: (option, ms) => checkDuration(option, ms, 0),
   heartbeatMs: checkDuration,
+  quotas: (_, given) => readQuotas(given as QuotaSource),
   tools: checkList,
   aliases: checkedLater,
   policy: checkedLater,

@@ -49,6 +49,9 @@ interface Declared {
   refused: RefusedTool[];
 }
 
+/** A declaration that has been checked: the tool with its size and hash as JSON, or why it is not a tool. */
+type Reading = { tool: OfferedTool; bytes: number; hash: string } | string;
+
 /** Tool definitions: those the application fixed, and the rules for those that clients declare. */
 export class Catalog {
   /** Server tools and pinned client tools. */
@@ -56,6 +59,7 @@ export class Catalog {
   // Thousands of clients declare the same few tools, so definitions and whole sets are shared by content.
   readonly #tools = new WeakTable<OfferedTool>();
   readonly #sets = new WeakTable<ToolSet>();
+  readonly #readAhead = new WeakMap<readonly unknown[], Reading[]>();
 
   constructor(
     private readonly limits: Limits,
@@ -70,7 +74,7 @@ export class Catalog {
     // A tool with code was checked when it was defined.
     if (!("run" in declaration)) checkDeclaration(spec, "inputSchema");
     if (this.fixed.has(spec.name)) throw new TypeError(`The server already has a tool named "${spec.name}".`);
-    this.fixed.set(spec.name, new OfferedTool(spec, this.log, local));
+    this.fixed.set(spec.name, new OfferedTool(deepFreeze(spec), this.log, local));
   }
 
   /**
@@ -87,24 +91,46 @@ export class Catalog {
     const refused: RefusedTool[] = [];
     const setHash = createHash("sha256");
     let bytes = 0;
-    for (const declaration of declarations) {
-      const spec = this.#read(declaration);
-      const reason = typeof spec === "string" ? spec : this.#objection(spec, tools, can);
-      if (typeof spec === "string" || reason) {
+    const known = this.#readAhead.get(declarations);
+    for (const [index, declaration] of declarations.entries()) {
+      const reading = known?.[index] ?? this.#reading(declaration);
+      const reason = typeof reading === "string" ? reading : this.#objection(reading.tool.spec, tools, can);
+      if (typeof reading === "string" || reason) {
         const name = isRecord(declaration) && typeof declaration.name === "string" ? declaration.name : "";
         refused.push({ name: name.slice(0, 100), reason: reason ?? "" });
         continue;
       }
-      const json = JSON.stringify(spec);
-      bytes += Buffer.byteLength(json);
+      bytes += reading.bytes;
       if (bytes > limits.maxSchemaBytes) {
         throw new ToolferryError("limit_reached", overLimit("The size of these tools", "maxSchemaBytes", limits));
       }
-      const hash = createHash("sha256").update(json).digest("base64");
-      setHash.update(hash);
-      tools.set(spec.name, this.fixed.get(spec.name) ?? this.#tools.share(hash, () => new OfferedTool(spec, this.log)));
+      const { name } = reading.tool.spec;
+      setHash.update(reading.hash);
+      tools.set(name, this.fixed.get(name) ?? reading.tool);
     }
     return { tools: this.#sets.share(setHash.digest("base64"), () => tools), refused };
+  }
+
+  /** Steps that each read one declaration, so that a later `declare` of the same list has little left to do. */
+  readAhead(declarations: readonly unknown[]): (() => void)[] {
+    const readings: Reading[] = [];
+    this.#readAhead.set(declarations, readings);
+    let bytes = 0;
+    return declarations.map((declaration, index) => () => {
+      if (bytes > this.limits.maxSchemaBytes) return;
+      const reading = this.#reading(declaration);
+      readings[index] = reading;
+      if (typeof reading !== "string") bytes += reading.bytes;
+    });
+  }
+
+  #reading(declaration: unknown): Reading {
+    const spec = this.#read(declaration);
+    if (typeof spec === "string") return spec;
+    const json = JSON.stringify(spec);
+    const hash = createHash("sha256").update(json).digest("base64");
+    const tool = this.#tools.share(hash, () => new OfferedTool(deepFreeze(spec), this.log));
+    return { tool, bytes: Buffer.byteLength(json), hash };
   }
 
   #read(declaration: unknown): ToolSpec | string {
@@ -115,7 +141,7 @@ export class Catalog {
     const problem = problemWith(toolSchema, fields);
     if (problem) return `Tool "${declaration.name}": ${problem}.`;
     try {
-      return deepFreeze(toValue(specOf(fields as ToolDeclaration), this.limits)) as unknown as ToolSpec;
+      return toValue(specOf(fields as ToolDeclaration), this.limits) as unknown as ToolSpec;
     } catch (error) {
       return `Tool "${declaration.name}" cannot be advertised: ${describeThrown(error)}.`;
     }

@@ -12,7 +12,10 @@ import { ToolferryError } from "../../protocol/errors.js";
 import { type ClientFrame, clientFrames, type Frame, type ServerFrame } from "../../protocol/frames.js";
 import { type Limits, overLimit } from "../../protocol/limits.js";
 import type { Credentials } from "./access.js";
+import { Intake } from "./intake.js";
+import type { Scheduler } from "./scheduler.js";
 import type { Session } from "./session.js";
+import type { Tenant, Tenants } from "./tenants.js";
 
 /** A socket that the server has accepted. */
 export interface ServerSocket extends Socket {
@@ -34,10 +37,13 @@ export interface ConnectionOwner {
   /** Checks the credentials, and gives the connection its session unless it has closed meanwhile. */
   greet(connection: Connection, hello: ClientFrame<"Hello">): Promise<void>;
   readonly receiver: {
+    stepsBefore(frame: ClientFrame<"Listen">): (() => void)[];
     receive(session: Session, frame: ClientFrame): void;
     receiveInvalid(session: Session, frame: Record<string, unknown>, problem: string, tooLarge: boolean): void;
   };
   readonly connections: Set<Connection>;
+  readonly scheduler: Scheduler;
+  readonly tenants: Tenants;
 }
 
 const SCHEMAS = new Map(Object.entries(clientFrames).map(([type, schema]) => [type, compileIfAllowed(schema)]));
@@ -55,10 +61,9 @@ export class Connection {
   /** Whether the client wants heartbeats as frames, since a browser cannot see WebSocket pings. */
   visibleBeats = false;
   readonly #inbox: Inbox<ClientFrame>;
+  readonly #intake: Intake;
   /** First the wait for `Hello`, then the heartbeat. */
   #timer: NodeJS.Timeout;
-  /** What arrived in the same read as a frame that is still being dealt with. */
-  #held: (() => void)[] | undefined;
   #messagesRead = 0;
   /** Bytes queued, other than calls, since the socket last kept up. */
   #backlog = 0;
@@ -72,6 +77,7 @@ export class Connection {
     const codec = socket.protocol === codecs.msgpack.subprotocol ? codecs.msgpack : codecs.json;
     this.outbox = new Outbox(socket, codec, limits, this);
     this.#inbox = new Inbox(codec, SCHEMAS, limits, this);
+    this.#intake = new Intake(socket, owner.scheduler, this);
     const late = (): void => {
       const what = this.greeted ? "The server's check of the credentials" : "The wait for Hello";
       this.close("silent", overLimit(what, "helloTimeoutMs", limits));
@@ -108,22 +114,42 @@ export class Connection {
   message(data: Uint8Array | string, binary: boolean): void {
     if (!this.open) return;
     if (!this.greeted && data.length > this.owner.limits.maxHelloBytes) return this.refuseLongHello();
+    this.inTurn(data.length, () => this.#inbox.receive(data, binary));
+  }
+
+  /** Does the work for something that the client has sent, after what it sent before and within its quotas. */
+  inTurn(bytes: number, work: () => void): void {
+    if (!this.open) return;
     this.#messagesRead++;
-    this.#guard(() => this.#inbox.receive(data, binary));
+    this.#intake.message(bytes, work);
   }
 
   frame(frame: ClientFrame): void {
-    if (this.#held) this.#held.push(() => this.frame(frame));
-    else if (frame.type === "Ping") this.#pong(frame);
+    const steps = frame.type === "Listen" ? this.owner.receiver.stepsBefore(frame) : undefined;
+    if (steps) for (const step of steps) this.#intake.defer(step, 0);
+    if (this.#intake.admitFrame()) this.#handle(frame);
+    else this.#intake.defer(() => this.#handle(frame), 1);
+  }
+
+  invalid(frame: Record<string, unknown>, problem: string, tooLarge: boolean): void {
+    const refuse = (): void => {
+      if (this.session) this.owner.receiver.receiveInvalid(this.session, frame, problem, tooLarge);
+      else this.close("bad_message", problem);
+    };
+    if (this.#intake.admitFrame()) refuse();
+    else this.#intake.defer(refuse, 1);
+  }
+
+  #handle(frame: ClientFrame): void {
+    if (frame.type === "Ping") this.#pong(frame);
     else if (this.session) this.owner.receiver.receive(this.session, frame);
     else if (frame.type === "Hello") this.hold(() => this.#greet(frame));
     else this.close("bad_message", "The first frame must be Hello");
   }
 
-  invalid(frame: Record<string, unknown>, problem: string, tooLarge: boolean): void {
-    if (this.#held) this.#held.push(() => this.invalid(frame, problem, tooLarge));
-    else if (this.session) this.owner.receiver.receiveInvalid(this.session, frame, problem, tooLarge);
-    else this.close("bad_message", problem);
+  /** From now on, what the client sends is charged to this subject. */
+  belongTo(tenant: Tenant): void {
+    this.#intake.tenant = tenant;
   }
 
   refuseLongHello(): void {
@@ -132,7 +158,7 @@ export class Connection {
 
   beat(): void {
     // While the server has paused the socket, silence is not the client's fault.
-    if (this.#held) this.#messagesRead++;
+    if (this.#intake.behind) this.#messagesRead++;
     this.socket.ping();
     if (this.visibleBeats) this.outbox.sendAhead({ type: "Ping" });
   }
@@ -145,13 +171,15 @@ export class Connection {
   close(cause: CloseCause, message: string): void {
     if (!this.open) return;
     this.outbox.flush();
-    this.socket.resume();
     this.socket.close(closeCodes[cause], closeReason(message));
     this.#end(closeCodes[cause], FINAL.includes(cause));
   }
 
   closed(code: number): void {
-    this.#end(code, FINAL.includes(closeCause(code)));
+    const end = (): void => this.#end(code, FINAL.includes(closeCause(code)));
+    // What a welcomed client sent before it closed still counts.
+    if (this.session && this.#intake.hasUnread) this.inTurn(0, end);
+    else end();
   }
 
   #end(code: number, final: boolean): void {
@@ -159,6 +187,8 @@ export class Connection {
     this.open = false;
     clearTimeout(this.#timer);
     this.outbox.close();
+    this.#intake.close();
+    if (this.#intake.tenant) this.owner.tenants.leave(this.#intake.tenant);
     this.owner.connections.delete(this);
     this.owner.log.info({ clientId: this.session?.id, code }, "connection closed");
     this.session?.lost(this, final);
@@ -181,17 +211,7 @@ export class Connection {
 
   /** Reads no further frame until `work` is done, so that frames still take effect in order. */
   hold(work: () => Promise<void>): void {
-    const held: (() => void)[] = [];
-    this.#held = held;
-    this.socket.pause();
-    work().then(
-      () => {
-        this.#held = undefined;
-        this.socket.resume();
-        for (const receive of held) if (this.open) this.#guard(receive);
-      },
-      (error) => this.#fail(error),
-    );
+    this.#intake.hold(work);
   }
 
   async #greet(hello: ClientFrame<"Hello">): Promise<void> {
@@ -202,15 +222,7 @@ export class Connection {
     this.#timer = startHeartbeat(this.owner.heartbeatMs, this);
   }
 
-  #guard(work: () => void): void {
-    try {
-      work();
-    } catch (error) {
-      this.#fail(error);
-    }
-  }
-
-  #fail(error: unknown): void {
+  failed(error: unknown): void {
     if (error instanceof DecodeError) this.close(error.tooLarge ? "message_too_large" : "bad_message", error.message);
     else if (error instanceof ToolferryError && error.code in closeCodes)
       this.close(error.code as CloseCause, error.message);

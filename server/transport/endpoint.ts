@@ -8,7 +8,7 @@ import { codecs } from "../../base/codec/index.js";
 import { NodeSocket } from "../../base/wire/socket.js";
 import { closeCodes } from "../../protocol/close-codes.js";
 import { overLimit } from "../../protocol/limits.js";
-import type { ServerSocket } from "./connection.js";
+import type { Connection, ServerSocket } from "./connection.js";
 import type { Exposure } from "./exposure.js";
 import type { Transport } from "./transport.js";
 
@@ -59,8 +59,14 @@ class AcceptedSocket extends NodeSocket<WebSocket, TcpSocket> implements ServerS
   }
 }
 
-function pong(this: WebSocket, data: Buffer): void {
-  if (this.bufferedAmount < MAX_PONG_BACKLOG) this.pong(data);
+/** Pings and pongs take their turn like messages, or a flood of them would go round the scheduler. */
+function takeControlFrames(ws: WebSocket, connection: Connection): void {
+  ws.on("pong", (data) => connection.inTurn(data.length, () => {}));
+  ws.on("ping", (data) =>
+    connection.inTurn(data.length, () => {
+      if (ws.bufferedAmount < MAX_PONG_BACKLOG) ws.pong(data);
+    }),
+  );
 }
 
 /** Turns HTTP upgrades into connections, on a server of its own or on the application's. */
@@ -169,9 +175,9 @@ export class Endpoint {
     }
     const origin = { headers: request.headers, remoteAddress: request.socket.remoteAddress };
     this.#sockets.handleUpgrade(request, stream, head, (ws) => {
-      ws.on("ping", pong);
       const { limits } = this.transport;
       const connection = this.transport.accept(new AcceptedSocket(ws, stream as TcpSocket), origin);
+      takeControlFrames(ws, connection);
       // ws would buffer a whole message before showing it, so a stranger's bytes are counted as they come.
       let allowance = limits.maxHelloBytes + FRAME_HEADER_BYTES;
       const count = (data: Buffer): void => {

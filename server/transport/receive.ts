@@ -3,6 +3,7 @@ import { toValue, ValueError } from "../../base/values.js";
 import { describeThrown, ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame } from "../../protocol/frames.js";
 import type { Limits } from "../../protocol/limits.js";
+import type { Catalog } from "../hook/catalog.js";
 import type { Listener } from "../hook/listener.js";
 import { listenerKey } from "../hook/peer.js";
 import type { ListenerRegistry } from "../hook/registry.js";
@@ -23,6 +24,7 @@ export interface MessageSink {
 
 interface ReceiverParts {
   limits: Limits;
+  catalog: Catalog;
   registry: ListenerRegistry;
   replies: Replies;
   watchers: Watchers;
@@ -31,11 +33,21 @@ interface ReceiverParts {
   others: OtherServers | undefined;
 }
 
+/** A list of this many tools is quick to read at once. */
+const FEW_TOOLS = 16;
+
 /** What the server does with each frame from a client that it has welcomed. */
 export class Receiver {
   readonly #refreshing = new WeakSet<Connection>();
 
   constructor(private readonly parts: ReceiverParts) {}
+
+  /** The slow part of a `Listen` with many tools, in steps between which other clients can be served. */
+  stepsBefore({ tools = [] }: ClientFrame<"Listen">): (() => void)[] {
+    const { catalog, limits } = this.parts;
+    if (tools.length <= FEW_TOOLS || tools.length > limits.maxToolsPerListener) return [];
+    return catalog.readAhead(tools);
+  }
 
   receive(session: Session, frame: ClientFrame): void {
     try {

@@ -7,9 +7,12 @@ import type { Access } from "./access.js";
 import type { Authenticator } from "./authenticator.js";
 import { Connection, type ConnectionOwner, type Origin, type ServerSocket } from "./connection.js";
 import type { OtherServers } from "./other-servers.js";
+import type { QuotaSource } from "./quotas.js";
 import type { Receiver } from "./receive.js";
+import { Scheduler } from "./scheduler.js";
 import { Session } from "./session.js";
 import type { Sessions } from "./sessions.js";
+import { Tenants } from "./tenants.js";
 
 interface TransportParts {
   hook: Pick<Hook, "limits" | "log" | "pending">;
@@ -19,6 +22,7 @@ interface TransportParts {
   /** Only with a durable store. */
   others: OtherServers | undefined;
   heartbeatMs: number;
+  quotas: QuotaSource | undefined;
 }
 
 const NO_ORIGIN: Origin = { headers: {}, remoteAddress: undefined };
@@ -26,6 +30,8 @@ const NO_ORIGIN: Origin = { headers: {}, remoteAddress: undefined };
 /** Takes a server's sockets, and gives each the session of its client. */
 export class Transport implements ConnectionOwner {
   readonly connections = new Set<Connection>();
+  readonly scheduler = new Scheduler(this.connections);
+  readonly tenants: Tenants;
   readonly limits: Limits;
   readonly log: Logger;
   readonly heartbeatMs: number;
@@ -36,7 +42,8 @@ export class Transport implements ConnectionOwner {
   readonly #others: OtherServers | undefined;
   #closed = false;
 
-  constructor({ hook, sessions, receiver, authenticator, others, heartbeatMs }: TransportParts) {
+  constructor({ hook, sessions, receiver, authenticator, others, heartbeatMs, quotas }: TransportParts) {
+    this.tenants = new Tenants(quotas);
     this.limits = hook.limits;
     this.log = hook.log;
     this.heartbeatMs = heartbeatMs;
@@ -76,6 +83,8 @@ export class Transport implements ConnectionOwner {
       session.end("shutdown");
     }
     for (const connection of this.connections) connection.close("restarting", "The server is shutting down");
+    this.scheduler.close();
+    this.tenants.clear();
   }
 
   /** Gives an admitted socket its session: the one that it resumes, or a new one. */
@@ -89,6 +98,7 @@ export class Transport implements ConnectionOwner {
     const claimed = own(hello.resume?.clientId);
     const resumed = claimed?.resumption?.accepts(hello.resume?.secret ?? "") ? claimed : undefined;
     if (!resumed) sessions.replace(own(hello.replaces));
+    connection.belongTo(this.tenants.join(access.subject, resumed?.connection !== undefined));
     const session = resumed && !resumed.ended ? resumed : new Session(sessions, access, features);
     sessions.add(session);
     connection.outbox.chunks = features.includes("chunks");

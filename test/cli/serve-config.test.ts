@@ -8,6 +8,7 @@ import { WebSocket } from "ws";
 import { readConfig } from "../../cli/serve/config.js";
 import { answerOf } from "../http/start-api.js";
 import { answering } from "../support/held-tool.js";
+import { RawClient } from "../support/raw-client.js";
 import { startServe } from "../support/serve.js";
 import { folderWith } from "./folder-with.js";
 import { startCli } from "./start-cli.js";
@@ -103,4 +104,14 @@ test.each([
 ])("%s with %j is refused by name", async (name, text, cause) => {
   const path = folderWith({ [name.replace("missing", "other")]: text })(name);
   await expect(readConfig(path)).rejects.toThrow(`${path}: ${cause}`);
+});
+
+test("quotas apply to each subject", async () => {
+  const at = folderWith({ "c.json": '{ "quotas": { "maxConnections": 1 } }' });
+  const serve = await startServe(["--config", at("c.json")]);
+  const client = await connect({ url: serve.wsUrl, token: serve.clientToken });
+  onTestFinished(() => client.close());
+  const second = await RawClient.open(serve.wsUrl);
+  second.send({ type: "Hello", token: serve.clientToken });
+  expect(await second.closed).toEqual({ code: 4429, reason: expect.stringContaining("quotas.maxConnections = 1") });
 });
