@@ -102,10 +102,8 @@ export class Core implements ReconnectorOwner, ListenerOwner {
       case "Listening": {
         const listener = this.host(frame);
         if (listener) Object.assign(listener, { id: frame.id ?? "", refused: frame.refused ?? [] });
-        const answered = this.#requests.frames.find(
-          (f) => f.type === "Listen" && f.listenerId === listener?.listenerId,
-        );
-        return this.#requests.take(frame.requestId ?? answered?.requestId)?.resolve(frame);
+        const isOwn = (f: Request): boolean => f.type === "Listen" && f.listenerId === listener?.listenerId;
+        return this.#requests.take(frame.requestId ?? this.#requests.frames.find(isOwn)?.requestId)?.resolve(frame);
       }
       case "Refreshed":
         this.refresher.schedule(frame.expiresInMs);

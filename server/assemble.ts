@@ -125,9 +125,13 @@ export function assemble(options: ToolServerOptions): ServerParts {
     exposure,
     closed: closed.signal,
     async close() {
+      transport.refuseNew();
+      const portsClosed = endpoint.close();
+      const preparing = cluster?.prepareToClose();
+      if (preparing) await preparing;
       cluster?.beginClosing();
       transport.close();
-      await Promise.all([closeCalls(), endpoint.close()]);
+      await Promise.all([closeCalls(), portsClosed]);
     },
   };
   cluster?.start();
@@ -139,12 +143,13 @@ function messageSink(events: EventBus, cluster: Cluster | undefined): MessageSin
   return {
     message(from, data) {
       const { conversationId, info: listener } = from;
-      cluster?.tellFollowers(from, "message", { listener, data });
+      const passedOn = cluster?.tellFollowers(from, "message", { listener, data });
       events.emit("message", { conversationId, listener, data });
+      return passedOn;
     },
     messageGap(from, missed) {
       const { conversationId, info: listener } = from;
-      cluster?.tellFollowers(from, "messageGap", { listener, missed });
+      void cluster?.tellFollowers(from, "messageGap", { listener, missed });
       events.emit("messageGap", { conversationId, listener, missed });
     },
   };

@@ -10,6 +10,7 @@ import type { Authenticator } from "../transport/authenticator.js";
 import type { CallFrame, OtherServers } from "../transport/other-servers.js";
 import { Session } from "../transport/session.js";
 import type { Sessions } from "../transport/sessions.js";
+import { Departure } from "./departure.js";
 import { Directory } from "./directory.js";
 import { callOffUnfinished } from "./journal/call-off.js";
 import { Journaling } from "./journal/journaling.js";
@@ -63,6 +64,7 @@ export class Cluster implements OtherServers {
   readonly #records: SessionRecords;
   readonly #publisher: Publisher;
   readonly #takeover: Takeover;
+  readonly #departure: Departure;
   readonly #closing = new AbortController();
   #timers: NodeJS.Timeout[] = [];
   #republications = 0;
@@ -82,6 +84,7 @@ export class Cluster implements OtherServers {
     });
     const records = new SessionRecords({ ...peering, sessions, directory, relay });
     const publisher = new Publisher({ ...peering, directory, records });
+    const departure = new Departure({ ...peering, sessions, records, directory, publisher });
 
     this.nodes = nodes;
     this.post = post;
@@ -93,13 +96,15 @@ export class Cluster implements OtherServers {
     this.#directory = directory;
     this.#records = records;
     this.#publisher = publisher;
-    this.#takeover = new Takeover({ ...peering, sessions, records, directory, publisher, relay });
+    this.#departure = departure;
+    this.#takeover = new Takeover({ ...peering, sessions, records, directory, publisher, relay, departure });
   }
 
   /** Starts the timers and subscriptions. The constructor does not, since an option that is refused later would leak them. */
   start(): void {
     const { hook, sessions, store } = this.parts;
     this.nodes.onChange((nodes) => {
+      for (const node of nodes) if (this.nodes.state(node) !== "alive") this.post.lost(node);
       this.#directory.refreshFor(nodes);
       this.#orphans.reviewRoutesOfDead();
     });
@@ -142,6 +147,14 @@ export class Cluster implements OtherServers {
     return this.#publisher.published(listener);
   }
 
+  nextTry(): Promise<void> {
+    return this.#peering.retries.nextTry();
+  }
+
+  storeFailed(error: unknown): void {
+    this.parts.hook.log.error(errorFields(error), "the store failed");
+  }
+
   passOn(session: Session, listener: Listener, frame: CallFrame): boolean {
     return this.#relay.fromClient(session, listener, frame);
   }
@@ -154,11 +167,19 @@ export class Cluster implements OtherServers {
     this.#orphans.review({ session, listener, ticket, frame: frame && this.#relay.carriable(frame, ticket) });
   }
 
-  /** Passes a client's message, or a gap in its messages, to the servers that follow its conversation. */
-  tellFollowers<Kind extends SharedEvent>(from: Listener, kind: Kind, letter: Letters[Kind]): void {
+  /**
+   * Passes a client's message, or a gap in its messages, to the servers that follow its conversation. If there are any,
+   * it resolves when this server's death would no longer keep the message from them.
+   */
+  tellFollowers<Kind extends SharedEvent>(
+    from: Listener,
+    kind: Kind,
+    letter: Letters[Kind],
+  ): Promise<unknown> | undefined {
     const followers = this.#directory.followers(from.conversationId);
     for (const node of followers) this.post.tell(node, kind, letter);
     if (kind === "message" && from.peer instanceof Session) this.#relay.holdBack(from.peer, followers);
+    return followers.length > 0 ? Promise.all(followers.map((node) => this.post.sent(node))) : undefined;
   }
 
   /** Cancels the calls that other servers, alive or dead, have open in a conversation. */
@@ -166,7 +187,7 @@ export class Cluster implements OtherServers {
     await this.follow(conversationId);
     const followers = this.#directory.followers(conversationId);
     await Promise.all(followers.map((node) => this.post.ask(node, "cancel", { conversationId, childId })));
-    await callOffUnfinished(this.#peering, conversationId, childId).catch((error) => this.#storeFailed(error));
+    await callOffUnfinished(this.#peering, conversationId, childId).catch((error) => this.storeFailed(error));
   }
 
   async unfinishedTurns(conversationId: string | undefined): Promise<UnfinishedTurn[]> {
@@ -174,8 +195,14 @@ export class Cluster implements OtherServers {
     return unfinishedTurns(this.parts.store, this.nodes, conversationId);
   }
 
-  /** The first step of a shutdown, before the sessions and calls end. */
+  /** The first step of a shutdown, while all still works. Returns nothing if there is nothing to wait for. */
+  prepareToClose(): Promise<unknown> | undefined {
+    return this.parts.store.bus && this.#departure.disconnect();
+  }
+
+  /** The second step, just before the sessions and calls end. */
   beginClosing(): void {
+    this.#departure.collect();
     this.#closing.abort();
   }
 
@@ -183,13 +210,11 @@ export class Cluster implements OtherServers {
     for (const timer of this.#timers) clearInterval(timer);
     for (const part of [this.#peering.retries, this.#orphans, this.#records, this.#relay]) part.close();
     this.#directory.clear();
-    await this.nodes.close().catch((error) => this.#storeFailed(error));
+    await this.#departure.write();
+    await this.nodes.close().catch((error) => this.storeFailed(error));
     for (const node of this.nodes.others) this.post.tell(node, "leaving", {});
     this.post.close();
-  }
-
-  #storeFailed(error: unknown): void {
-    this.parts.hook.log.error(errorFields(error), "the store failed");
+    this.#departure.clear();
   }
 
   #listenerChanged(listener: Listener): void {

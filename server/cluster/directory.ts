@@ -49,8 +49,8 @@ export class Directory {
     if (!view) {
       view = new View(this.#viewParts, conversationId);
       this.#views.set(conversationId, view);
-      view.loading = this.#load(view);
     }
+    if (!view.loaded) view.loading ??= this.#load(view);
     view.used = true;
     return view.loading;
   }
@@ -91,12 +91,12 @@ export class Directory {
     await this.#tell(view);
   }
 
-  /** Reads a conversation's presence again, and resolves when its followers have too. */
-  async announce(conversationId: string): Promise<void> {
+  /** Reads a conversation's presence again, and has its followers do so. False if one of them did not answer in time. */
+  async announce(conversationId: string): Promise<boolean> {
     const view = this.#views.get(conversationId);
-    if (!view || !this.parts.store.bus) return;
+    if (!view || !this.parts.store.bus) return true;
     await view.refresh();
-    await this.#tell(view);
+    return this.#tell(view);
   }
 
   /** Stops following the conversations that nothing here has used since the last sweep. */
@@ -128,14 +128,14 @@ export class Directory {
     try {
       await this.parts.ready();
       await this.enrol(view);
+      view.loaded = true;
+    } finally {
       view.loading = undefined;
-    } catch (error) {
-      this.#drop(view);
-      throw error;
     }
   }
 
-  async #tell({ id: conversationId, followers }: View): Promise<void> {
-    await Promise.all(followers.map((node) => this.parts.post.ask(node, "changed", { conversationId })));
+  async #tell({ id: conversationId, followers }: View): Promise<boolean> {
+    const answers = followers.map((node) => this.parts.post.ask(node, "changed", { conversationId }));
+    return !(await Promise.all(answers)).includes(undefined);
   }
 }

@@ -30,6 +30,8 @@ export class Nodes {
   #renewedAt = performance.now();
   /** After an outage of the store every lease has lapsed, so nobody is judged before they could renew. */
   #graceUntil = 0;
+  /** The longest window that has reached the store. */
+  #coveredMs = 0;
   #rechecking = false;
   #checking: Promise<void> | undefined;
   #closed = false;
@@ -62,8 +64,7 @@ export class Nodes {
     if (this.#rechecking) return;
     this.#rechecking = true;
     void this.retries.attempt("nodes", async () => {
-      await this.refresh();
-      this.#rechecking = false;
+      await this.refresh().finally(() => (this.#rechecking = false));
       for (const handler of this.#onChange) handler(new Set());
     });
   }
@@ -92,8 +93,8 @@ export class Nodes {
 
   /** Keeps this node known for as long as a client with this window may resume. */
   cover(windowMs: number): Promise<void> | undefined {
-    if (windowMs <= this.windowMs) return undefined;
-    this.windowMs = windowMs;
+    if (windowMs <= this.#coveredMs) return undefined;
+    this.windowMs = Math.max(this.windowMs, windowMs);
     return this.#renewKnown();
   }
 
@@ -171,10 +172,11 @@ export class Nodes {
     await Promise.all([store.bus && store.set(keyOf("alive", id), true, this.#leaseMs), this.#renewKnown()]);
   }
 
-  #renewKnown(): Promise<void> {
+  async #renewKnown(): Promise<void> {
     const { store, id, windowMs } = this;
     const ttlMs = this.#leaseMs + (windowMs > 0 ? this.noticeMs + windowMs : 0);
-    return store.set(keyOf("known", id), windowMs, store.bus ? ttlMs : LONG_TTL_MS);
+    await store.set(keyOf("known", id), windowMs, store.bus ? ttlMs : LONG_TTL_MS);
+    this.#coveredMs = Math.max(this.#coveredMs, windowMs);
   }
 
   /** If this node's lease was lost or renewed late, the store may have been down, so the others get time to renew. */

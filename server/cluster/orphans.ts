@@ -29,6 +29,7 @@ export interface Stray {
 export class Orphans {
   readonly #queue = new Map<string, Stray & { bytes: number }>();
   #queuedBytes = 0;
+  #due = false;
   #working = false;
   /** An orphan that nobody takes up is still held to its timeout. */
   readonly #deadlines = new Map<string, NodeJS.Timeout>();
@@ -55,10 +56,13 @@ export class Orphans {
     if (this.#queue.get(key)?.frame?.type === "ReplyToTool" || (this.#queue.has(key) && !stray.frame)) return;
     this.#queuedBytes += bytes - (this.#queue.get(key)?.bytes ?? 0);
     this.#queue.set(key, { ...stray, bytes });
-    if (this.#working) return;
-    this.#working = true;
+    if (this.#working || this.#due) return;
+    this.#due = true;
     // The other frames of this message are read first, so that one listing of the store serves them all.
-    queueMicrotask(() => void this.parts.retries.attempt("orphans", () => this.#work()));
+    queueMicrotask(() => {
+      this.#due = false;
+      if (!this.#working) void this.parts.retries.attempt("orphans", () => this.#work());
+    });
   }
 
   close(): void {
@@ -68,20 +72,26 @@ export class Orphans {
   }
 
   async #work(): Promise<void> {
-    while (this.#queue.size > 0 && !this.parts.closing.aborted) {
-      const strays = [...this.#queue];
-      const conversations = new Set(strays.map(([, { listener }]) => listener.conversationId));
-      const lists = await Promise.all([...conversations].map((id) => this.parts.store.list("open", id)));
-      if (this.parts.store.bus) await this.parts.nodes.refresh();
-      const journal = indexByTicket(lists.flat());
-      await Promise.all(
-        strays.map(async ([key, stray]) => {
-          await this.#decide(stray, journal.get(key));
-          if (this.#queue.get(key) === stray && this.#queue.delete(key)) this.#queuedBytes -= stray.bytes;
-        }),
-      );
+    this.#working = true;
+    try {
+      while (this.#queue.size > 0 && !this.parts.closing.aborted) await this.#reviewQueued();
+    } finally {
+      this.#working = false;
     }
-    this.#working = false;
+  }
+
+  async #reviewQueued(): Promise<void> {
+    const strays = [...this.#queue];
+    const conversations = new Set(strays.map(([, { listener }]) => listener.conversationId));
+    const lists = await Promise.all([...conversations].map((id) => this.parts.store.list("open", id)));
+    if (this.parts.store.bus) await this.parts.nodes.refresh();
+    const journal = indexByTicket(lists.flat());
+    await Promise.all(
+      strays.map(async ([key, stray]) => {
+        await this.#decide(stray, journal.get(key));
+        if (this.#queue.get(key) === stray && this.#queue.delete(key)) this.#queuedBytes -= stray.bytes;
+      }),
+    );
   }
 
   async #decide(stray: Stray, found: Journaled | undefined): Promise<void> {

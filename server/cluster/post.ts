@@ -39,10 +39,16 @@ type Handlers = { [Kind in keyof Letters]: (letter: Letters[Kind], from: string)
 
 /** A node that is slower than this to answer is taken to be dying, and is not waited for. */
 export const ANSWER_MS = 1000;
+/** The questions that a live node answers promptly, whatever its clients and calls are doing. */
+const PROMPT: ReadonlySet<keyof Letters> = new Set(["changed", "handover", "end"]);
+/** The longest lease. A node that is alive after this much silence has lost a letter, and is waited for again. */
+const MAX_SILENCE_MS = 10_000;
 
 /** Typed messages between servers, with answers where they are asked for. Without a bus it carries nothing. */
 export class Post {
-  readonly #asked = new Map<number, (answer: unknown) => void>();
+  readonly #asked = new Map<number, { node: string; prompt: boolean; answered(answer?: unknown): void }>();
+  /** For each node that has sent nothing since it was asked a prompt question: when that was. */
+  readonly #silentSince = new Map<string, number>();
   #questions = 0;
   readonly #out: Overflow | undefined;
   #closed = false;
@@ -64,9 +70,13 @@ export class Post {
   listen(handlers: Handlers): void {
     this.bus?.listen(this.node, (message) => {
       const [kind, from, letter, question] = message as [keyof Letters | "answer", string, never, number | null];
-      if (kind === "answer") return this.#asked.get(question ?? 0)?.(letter ?? undefined);
-      const failed = (error: unknown): void =>
+      if (this.#silentSince.size > 0) this.#silentSince.delete(from);
+      if (kind === "answer") return this.#asked.get(question ?? 0)?.answered(letter ?? null);
+      const failed = (error: unknown): void => {
         this.log.error({ kind, ...errorFields(error) }, "a server's message failed");
+        // This answers no question, and shows only that this server is alive.
+        if (question) this.#send(from, ["answer", this.node, null, null]);
+      };
       try {
         const result = Object.hasOwn(handlers, kind) ? handlers[kind](letter, from) : undefined;
         if (question)
@@ -85,26 +95,56 @@ export class Post {
     this.#send(node, [kind, this.node, letter, null]);
   }
 
-  /** Resolves with what the node's handler returned, or with nothing if it does not answer in time. */
-  ask<Kind extends keyof Letters>(node: string, kind: Kind, letter: Letters[Kind]): Promise<unknown> {
+  /** Resolves once the letters told to `node` so far would outlive this process. Returns nothing if they would already. */
+  sent(node: string): Promise<void> | undefined {
+    return this.backlog(node)?.emptied.then(() => this.bus?.sent(node)) ?? this.bus?.sent(node);
+  }
+
+  /**
+   * Resolves with what the node's handler returned, `null` if that was nothing, or `undefined` if the node does not
+   * answer in time.
+   */
+  ask<Kind extends keyof Letters>(node: string, kind: Kind, letter: Letters[Kind], ms?: number): Promise<unknown> {
     if (this.#closed) return Promise.resolve();
-    const question = ++this.#questions;
+    const number = ++this.#questions;
+    const prompt = ms === undefined && PROMPT.has(kind);
     return new Promise((resolve) => {
       const answered = (answer?: unknown): void => {
         clearTimeout(timer);
-        this.#asked.delete(question);
+        this.#asked.delete(number);
         resolve(answer);
       };
-      const timer = setTimeout(answered, ANSWER_MS);
-      this.#asked.set(question, answered);
-      this.#send(node, [kind, this.node, letter, question]);
+      const timer = setTimeout(answered, prompt ? this.#patienceWith(node) : (ms ?? ANSWER_MS));
+      this.#asked.set(number, { node, prompt, answered });
+      this.#send(node, [kind, this.node, letter, number]);
     });
+  }
+
+  /** Stops waiting for a node's prompt answers, until it is heard from. */
+  giveUpOn(node: string): void {
+    this.#silentSince.set(node, performance.now() - ANSWER_MS);
+    for (const asked of this.#asked.values()) if (asked.node === node && asked.prompt) asked.answered();
+  }
+
+  /** A node has closed or died, and will answer nothing. */
+  lost(node: string): void {
+    this.#silentSince.delete(node);
+    for (const asked of this.#asked.values()) if (asked.node === node) asked.answered();
   }
 
   close(): void {
     this.#closed = true;
     this.#out?.close();
-    for (const answered of this.#asked.values()) answered(undefined);
+    for (const { answered } of this.#asked.values()) answered();
+    this.#silentSince.clear();
+  }
+
+  /** A node that has just died costs one wait of `ANSWER_MS` in all, however many questions follow each other. */
+  #patienceWith(node: string): number {
+    const silentMs = performance.now() - (this.#silentSince.get(node) ?? -Infinity);
+    if (silentMs < MAX_SILENCE_MS) return Math.max(0, ANSWER_MS - silentMs);
+    this.#silentSince.set(node, performance.now());
+    return ANSWER_MS;
   }
 
   #send(node: string, message: unknown[]): void {

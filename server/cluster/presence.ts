@@ -72,6 +72,7 @@ const specsOf = (tools: ToolSet): object => [...tools.values()].map(({ spec }) =
 export class SharedTools {
   readonly #keys = new WeakMap<ToolSet, string>();
   readonly #written = boundedCache<string, true>({ maxEntries: 10_000, maxAgeMs: PRESENCE_TTL_MS / 8 });
+  readonly #writing = new Map<string, Promise<void>>();
   readonly #read = boundedCache<string, unknown[]>({ maxEntries: 256 });
 
   constructor(private readonly store: Store) {}
@@ -86,12 +87,9 @@ export class SharedTools {
   save(tools: ToolSet): { key: string; saved?: Promise<void> } {
     const key = this.keyOf(tools);
     if (this.#written.get(key)) return { key };
-    const write = this.store.set(
-      { table: "tools", scope: key, key: "specs" },
-      stored(specsOf(tools)),
-      2 * PRESENCE_TTL_MS,
-    );
-    return { key, saved: write.then(() => void this.#written.set(key, true)) };
+    const saved = this.#writing.get(key) ?? this.#write(key, tools).finally(() => this.#writing.delete(key));
+    this.#writing.set(key, saved);
+    return { key, saved };
   }
 
   /** Resolves with nothing if the store has lost the definitions, and their server has yet to write them again. */
@@ -106,5 +104,10 @@ export class SharedTools {
   /** Makes `save` write every set again, since the store may have lost them. */
   forgetWrites(): void {
     this.#written.clear();
+  }
+
+  async #write(key: string, tools: ToolSet): Promise<void> {
+    await this.store.set({ table: "tools", scope: key, key: "specs" }, stored(specsOf(tools)), 2 * PRESENCE_TTL_MS);
+    this.#written.set(key, true);
   }
 }

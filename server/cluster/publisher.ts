@@ -16,34 +16,40 @@ interface PublisherParts extends Peering {
 
 /** Writes this server's listeners and homes into the store, and tells the servers that follow their conversations. */
 export class Publisher {
-  /** Each listener's latest write. */
-  readonly #writes = new WeakMap<Listener, Promise<unknown>>();
+  /** Each listener's latest write, until it has succeeded. */
+  readonly #writes = new WeakMap<Listener, Promise<unknown> | "failed">();
 
   constructor(private readonly parts: PublisherParts) {}
 
   /** A listener of ours has joined, left or replaced its tools. */
   changed(listener: Listener, session: Session): void {
     // The session's own table of listeners is brought up to date only after this returns.
-    const saved = Promise.resolve().then(() => this.parts.records.save(session));
+    const saved = Promise.resolve().then(() => this.parts.records.saveListener(session, listener));
     const written = Promise.all([saved, this.publish(listener)]);
-    written.catch(() => {});
+    const isLatest = (): boolean => this.#writes.get(listener) === written;
     this.#writes.set(listener, written);
+    written.then(
+      () => isLatest() && this.#writes.delete(listener),
+      () => isLatest() && this.#writes.set(listener, "failed"),
+    );
   }
 
-  /** Resolves when the listener's latest change is known to every server. */
+  /** Resolves when the listener's latest change is known to every server. A write that has failed is made again. */
   async published(listener: Listener): Promise<void> {
+    const { peer } = listener;
+    if (this.#writes.get(listener) === "failed" && peer instanceof Session) this.changed(listener, peer);
     await this.#writes.get(listener);
   }
 
-  /** Writes a listener of ours as it now is, or that it has left, and resolves when the followers know. */
-  publish(listener: Listener): Promise<unknown> {
+  /** Writes a listener of ours as it now is, or that it has left, and resolves with whether every follower knows. */
+  publish(listener: Listener): Promise<boolean> {
     const { store, nodes, retries, directory, closing } = this.parts;
     const key = presenceKey(listener.conversationId, `listener/${listener.id}`);
     return retries.attempt(listener.id, async () => {
       const { peer } = listener;
-      if (!(peer instanceof Session) || closing.aborted) return;
+      if (!(peer instanceof Session) || closing.aborted) return false;
       await (listener.left ? store.delete(key, nodes.id) : this.#write(key, listener, peer));
-      await directory.announce(listener.conversationId);
+      return directory.announce(listener.conversationId);
     });
   }
 

@@ -1,12 +1,14 @@
 import { boundedCache } from "../../base/bounded-cache.js";
 import type { Feature } from "../../protocol/frames.js";
 import { fingerprintOf } from "../hook/fingerprint.js";
+import type { Listener } from "../hook/listener.js";
 import type { Permission } from "../hook/peer.js";
 import type { RecordKey } from "../store/store.js";
 import type { Handover } from "../transport/resumption.js";
 import type { Session } from "../transport/session.js";
 import type { Sessions } from "../transport/sessions.js";
 import type { Directory } from "./directory.js";
+import { addressOf, JoinedListeners, type ListenerAddress } from "./joined-listeners.js";
 import { stored } from "./journal/records.js";
 import type { Peering } from "./peering.js";
 import type { Letters } from "./post.js";
@@ -22,7 +24,21 @@ export interface SessionRecord {
   features: readonly Feature[];
   /** A hash, because whoever reads the store must not be able to resume. */
   secretHash: string | undefined;
-  listeners: { conversationId: string; listenerId: number | undefined; id: string }[];
+  /**
+   * In place of `secretHash` while more listeners are in the table `joined`. A 0.1.0 server, which would resume the
+   * client without those, then has it start afresh.
+   */
+  partialSecretHash?: string | undefined;
+  listeners: ListenerAddress[];
+}
+
+/** A session with up to this many listeners has its whole record written for each change. */
+const MAX_REWRITTEN = 16;
+
+interface LargeSession {
+  joined: JoinedListeners;
+  /** The write that marked the session's record as partial, while that is the latest. */
+  partial: Promise<void> | undefined;
 }
 
 interface RecordParts extends Peering {
@@ -35,8 +51,7 @@ export const MOVED = "The client resumed on another server";
 
 export const sessionKey = (id: string): RecordKey => ({ table: "sessions", scope: id, key: "session" });
 
-const addressesOf = (session: Session): SessionRecord["listeners"] =>
-  [...session.listeners.values()].map(({ conversationId, listenerId, id }) => ({ conversationId, listenerId, id }));
+const addressesOf = (session: Session): ListenerAddress[] => [...session.listeners.values()].map(addressOf);
 
 /** Keeps this server's sessions in the store, and lets go of those that another server has taken. */
 export class SessionRecords {
@@ -46,6 +61,7 @@ export class SessionRecords {
   readonly movedTo = boundedCache<string, string>({ maxEntries: 100_000, maxAgeMs: 60_000 });
   /** For each session that was handed over: when to remove the records that its new server has not overwritten. */
   readonly #leftovers = new Map<string, NodeJS.Timeout>();
+  readonly #large = new WeakMap<Session, LargeSession>();
 
   constructor(private readonly parts: RecordParts) {}
 
@@ -53,21 +69,45 @@ export class SessionRecords {
     return (await this.parts.store.get(sessionKey(id))) as SessionRecord | undefined;
   }
 
-  /** Writes a session as it now is, or that it has ended. */
+  /** A record that another server is about to take over, with all its listeners. */
+  async complete(id: string, record: SessionRecord): Promise<{ record: SessionRecord; joined: JoinedListeners }> {
+    const joined = new JoinedListeners(this.parts.store, id);
+    const { partialSecretHash, ...rest } = record;
+    if (partialSecretHash === undefined) return { record, joined };
+    const byId = new Map([...record.listeners, ...(await joined.read())].map((address) => [address.id, address]));
+    return { record: { ...rest, secretHash: partialSecretHash, listeners: [...byId.values()] }, joined };
+  }
+
+  /** The session's next whole write removes these records, which its previous server had made. */
+  inherit(session: Session, joined: JoinedListeners): void {
+    if (joined.ids.size > 0) this.#large.set(session, { joined, partial: undefined });
+  }
+
+  /** Writes a session as it now is, with all its listeners, or that it has ended. */
   save(session: Session): Promise<unknown> {
-    const { store, nodes, retries, closing } = this.parts;
-    const key = sessionKey(session.id);
-    return retries.attempt(`session ${session.id}`, async () => {
-      if (closing.aborted || this.movedTo.has(session.id)) return;
-      if (session.ended) return store.delete(key, nodes.id);
-      const { subject, can, features, resumption } = session;
-      const listeners = addressesOf(session);
-      const secretHash = resumption && fingerprintOf(resumption.secret);
-      const record: SessionRecord = { node: nodes.id, subject, can, features, secretHash, listeners };
-      await Promise.all([
-        nodes.cover(resumption?.windowMs ?? 0),
-        store.swap(key, { from: undefined, to: nodes.id, value: stored(record), ttlMs: PRESENCE_TTL_MS }),
-      ]);
+    return this.parts.retries.attempt(`session ${session.id}`, async () => {
+      if (this.#isNotOurs(session)) return;
+      const large = this.#large.get(session);
+      const covered = [...(large?.joined.ids ?? [])];
+      if (large) large.partial = undefined;
+      await this.#write(session, false);
+      await Promise.all(covered.map((id) => large?.joined.remove(id)));
+    });
+  }
+
+  /** Writes that a listener has joined or left, at a cost that does not grow with the session's other listeners. */
+  saveListener(session: Session, listener: Listener): Promise<unknown> | undefined {
+    const { store, retries } = this.parts;
+    // The end of a session is written once, for all its listeners.
+    if (session.ended) return undefined;
+    if (session.listeners.size <= MAX_REWRITTEN) return this.save(session);
+    const large = this.#large.get(session) ?? { joined: new JoinedListeners(store, session.id), partial: undefined };
+    this.#large.set(session, large);
+    return retries.attempt(`joined ${listener.id}`, async () => {
+      if (this.#isNotOurs(session)) return;
+      // A listener that has left may stay in the session's record: a takeover finds that it has no presence.
+      if (listener.left) return large.joined.remove(listener.id);
+      await Promise.all([large.joined.add(listener), this.#markPartial(session, large)]);
     });
   }
 
@@ -92,7 +132,7 @@ export class SessionRecords {
       void directory.refresh(listener.conversationId);
     }
     session.listeners.clear();
-    const handover = session.resumption?.handOver();
+    const handover = session.resumption?.handOver(Boolean(session.listenQueue?.messages));
     session.end("closed");
     session.connection?.close("replaced", MOVED);
 
@@ -130,5 +170,40 @@ export class SessionRecords {
     for (const timer of this.#leftovers.values()) clearTimeout(timer);
     this.#leftovers.clear();
     this.movedTo.clear();
+  }
+
+  #isNotOurs({ id }: Session): boolean {
+    return this.parts.closing.aborted || this.movedTo.has(id);
+  }
+
+  #markPartial(session: Session, large: LargeSession): Promise<void> {
+    if (large.partial) return large.partial;
+    const written = this.#write(session, true);
+    large.partial = written;
+    written.catch(() => {
+      if (large.partial === written) large.partial = undefined;
+    });
+    return written;
+  }
+
+  async #write(session: Session, partial: boolean): Promise<void> {
+    const { store, nodes } = this.parts;
+    const key = sessionKey(session.id);
+    if (session.ended) return store.delete(key, nodes.id);
+    const { subject, can, features, resumption } = session;
+    const hash = resumption && fingerprintOf(resumption.secret);
+    const hashes = partial ? { secretHash: undefined, partialSecretHash: hash ?? "" } : { secretHash: hash };
+    const record: SessionRecord = {
+      node: nodes.id,
+      subject,
+      can,
+      features,
+      ...hashes,
+      listeners: addressesOf(session),
+    };
+    await Promise.all([
+      nodes.cover(resumption?.windowMs ?? 0),
+      store.swap(key, { from: undefined, to: nodes.id, value: stored(record), ttlMs: PRESENCE_TTL_MS }),
+    ]);
   }
 }

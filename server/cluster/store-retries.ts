@@ -20,6 +20,9 @@ export async function paced<T>(
 /** Writes that failed, to be made when the store is back. A later operation under one key replaces the earlier. */
 export class StoreRetries {
   readonly #todo = new Map<string, () => Promise<unknown>>();
+  /** The latest `attempt` under each key, while it runs. */
+  readonly #running = new Map<string, Promise<unknown>>();
+  #nextTry: { due: Promise<void>; resolve(): void } | undefined;
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
 
@@ -31,11 +34,32 @@ export class StoreRetries {
   }
 
   /** Runs an operation now, and again later if it fails. The promise is the first try's, and is safe to ignore. */
-  attempt(key: string, operation: () => Promise<unknown>): Promise<unknown> {
+  attempt<T>(key: string, operation: () => Promise<T>): Promise<T> {
     this.#todo.delete(key);
     const done = operation();
-    done.catch(() => this.add(key, operation));
+    this.#running.set(key, done);
+    const wasLatest = (): boolean => this.#running.get(key) === done && this.#running.delete(key);
+    done.then(wasLatest, () => wasLatest() && this.add(key, operation));
     return done;
+  }
+
+  /** For those who repeat an operation themselves: resolves after the pause between retries, or on `close`. */
+  nextTry(): Promise<void> {
+    if (this.#closed) return Promise.resolve();
+    if (!this.#nextTry) {
+      let resolve = (): void => {};
+      const due = new Promise<void>((done) => (resolve = done));
+      const timer = setTimeout(() => this.#nextTry?.resolve(), RETRY_MS);
+      this.#nextTry = {
+        due,
+        resolve: () => {
+          clearTimeout(timer);
+          this.#nextTry = undefined;
+          resolve();
+        },
+      };
+    }
+    return this.#nextTry.due;
   }
 
   /** Does the operation under `key`, if there is one. */
@@ -50,6 +74,7 @@ export class StoreRetries {
     this.#closed = true;
     clearTimeout(this.#timer);
     this.#todo.clear();
+    this.#nextTry?.resolve();
   }
 
   async #retry(): Promise<void> {

@@ -7,7 +7,9 @@ import type { Access } from "../transport/access.js";
 import type { Handover } from "../transport/resumption.js";
 import { Session } from "../transport/session.js";
 import type { Sessions } from "../transport/sessions.js";
+import type { Departure } from "./departure.js";
 import type { Directory } from "./directory.js";
+import type { ListenerAddress } from "./joined-listeners.js";
 import { stored } from "./journal/records.js";
 import type { Peering } from "./peering.js";
 import { ANSWER_MS } from "./post.js";
@@ -23,7 +25,10 @@ interface TakeoverParts extends Peering {
   directory: Directory;
   publisher: Publisher;
   relay: Relay;
+  departure: Departure;
 }
+
+const REMOVED = "The listener was replaced or removed while its client was away.";
 
 /** Lets a client resume on another server than the one that it left: one of a cluster, or the next after a restart. */
 export class Takeover {
@@ -47,27 +52,37 @@ export class Takeover {
 
   /** Another server says that it has taken a client of ours, and is given the client's messages. */
   async giveUp(id: string, to: string): Promise<Handover | undefined> {
-    const { sessions, records, nodes, publisher } = this.parts;
+    const { sessions, records, nodes, publisher, departure } = this.parts;
     await Promise.allSettled([records.taking.get(id)]);
     const session = sessions.get(id);
+    if (!session) return departure.handoverOf(id);
     // The message may be so late that the client has come back here.
-    if (!session || (await records.read(id))?.node === nodes.id) return undefined;
+    if ((await records.read(id))?.node === nodes.id) return undefined;
     session.connection?.close("replaced", MOVED);
     // A follower that learns that the client is away holds further messages. Its answer arrives behind those it has sent.
     const told = Promise.allSettled([...session.listeners.values()].map((listener) => publisher.publish(listener)));
     await within(ANSWER_MS / 2, told);
-    return records.handOver(session, to);
+    return records.handOver(session, to) ?? departure.handoverOf(id);
   }
 
   async #take(id: string, secret: string, access: Access): Promise<Session | undefined> {
-    const { store, nodes, sessions, records, post, directory, closing } = this.parts;
+    const { nodes, sessions, records, post } = this.parts;
     const record = await records.read(id);
-    if (!record || record.subject !== access.subject || record.secretHash !== fingerprintOf(secret)) return;
+    const secretHash = record?.secretHash ?? record?.partialSecretHash;
+    if (!record || record.subject !== access.subject || secretHash !== fingerprintOf(secret)) return;
     const own = sessions.get(id);
     if (own && record.node === nodes.id) return own;
     // The client has been on another server, whose message has not arrived.
     if (own) records.handOver(own, record.node);
-    const alive = await nodes.isAlive(record.node);
+    // A server that has just died still has its lease, and waiting for its answers must not use up a short window.
+    const patienceMs = (access.resumeWindowMs ?? sessions.resumeWindowMs) / 2;
+    const timer = patienceMs < ANSWER_MS ? setTimeout(() => post.giveUpOn(record.node), patienceMs) : undefined;
+    return this.#bring(id, record, secret, access).finally(() => clearTimeout(timer));
+  }
+
+  async #bring(id: string, found: SessionRecord, secret: string, access: Access): Promise<Session | undefined> {
+    const { store, nodes, sessions, records, directory, closing } = this.parts;
+    const [alive, { record, joined }] = await Promise.all([nodes.isAlive(found.node), records.complete(id, found)]);
     if (nodes.state(record.node) === "gone") return void (await records.erase(id, record));
 
     const conversations = [...new Set(record.listeners.map(({ conversationId }) => conversationId))];
@@ -80,9 +95,7 @@ export class Takeover {
       ttlMs: PRESENCE_TTL_MS,
     });
     if (swapped !== true) throw new ToolferryError("replaced", MOVED);
-    let handover: unknown;
-    if (record.node !== nodes.id && alive) handover = await post.ask(record.node, "handover", { session: id });
-    else if (record.node !== nodes.id) post.tell(record.node, "handover", { session: id });
+    const handover = record.node === nodes.id ? undefined : await this.#handoverFrom(record.node, id, alive);
     if (closing.aborted) return;
 
     records.movedTo.delete(id);
@@ -90,23 +103,32 @@ export class Takeover {
     const session = new Session(sessions, { ...access, can: record.can }, record.features, id);
     if (!session.resumption) return;
     sessions.add(session);
-    session.resumption.restore(secret, handover as Handover | undefined);
+    records.inherit(session, joined);
+    session.resumption.restore(secret, handover);
     session.awaitResume();
-    await Promise.all(record.listeners.map((address) => this.#adopt(session, address)));
+    const adopted = record.listeners.map((address) => this.#adopt(session, address));
+    // A listener that has left may have had the same key as one that is there.
+    for (const address of record.listeners) {
+      if (!session.listeners.has(listenerKey(address))) session.closed(address, "replaced", REMOVED);
+    }
+    // A write that fails is retried, and must not keep the client from its other conversations.
+    await Promise.allSettled(adopted);
     return session;
   }
 
-  #adopt(session: Session, address: SessionRecord["listeners"][number]): Promise<unknown> | undefined {
+  /** The session's messages: from its server, or from the store if that server has closed. */
+  async #handoverFrom(node: string, session: string, alive: boolean): Promise<Handover | undefined> {
+    const { post, departure } = this.parts;
+    if (!alive) post.tell(node, "handover", { session });
+    const given = alive && ((await post.ask(node, "handover", { session })) as Handover | null | undefined);
+    return given || departure.read(session, node).catch(() => undefined);
+  }
+
+  #adopt(session: Session, address: ListenerAddress): Promise<unknown> | undefined {
     const { hook, relay, nodes, publisher } = this.parts;
     const listener = hook.conversations.find(address.conversationId).listeners.find(({ id }) => id === address.id);
     const remote = listener?.peer;
-    if (!listener || !(remote instanceof RemotePeer)) {
-      return void session.closed(
-        address,
-        "replaced",
-        "The listener was replaced or removed while its client was away.",
-      );
-    }
+    if (!listener || !(remote instanceof RemotePeer)) return undefined;
     listener.peer = session;
     session.listeners.set(listenerKey(listener), listener);
     for (const { frame } of remote.takeHeld()) relay.toClient(session, { session: session.id, frame }, nodes.id);
@@ -119,6 +141,6 @@ export class Takeover {
     if (record?.subject !== subject) return;
     if (record.node !== nodes.id && (await nodes.isAlive(record.node)))
       await post.ask(record.node, "end", { session: id });
-    await records.erase(id, record);
+    await records.erase(id, (await records.complete(id, record)).record);
   }
 }

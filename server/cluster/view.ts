@@ -17,6 +17,8 @@ export class View {
   followers: string[] = [];
   /** The first reading, until it has finished. */
   loading: Promise<void> | undefined;
+  /** Whether a first reading has succeeded. */
+  loaded = false;
   /** Whether anything has used the conversation since the last sweep. */
   used = true;
   /** This server no longer follows the conversation. */

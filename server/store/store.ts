@@ -5,7 +5,7 @@ import type { TurnMemory } from "./turn-memory.js";
 export type PlainTable = "calls" | "replies" | "conversations" | "grants" | "counters" | "sessions" | "tools";
 
 /** The tables that can also be listed. Each `scope` in them holds few records at a time. */
-export type ListedTable = "open" | "presence" | "nodes" | "revocations";
+export type ListedTable = "open" | "presence" | "nodes" | "revocations" | "joined";
 
 /** The kinds of record. They are kept apart so that a flood of one kind cannot evict another. */
 export type Table = PlainTable | ListedTable;
@@ -45,6 +45,8 @@ export interface Bus {
    * False means that the queue is full and the message was not taken.
    */
   send(node: string, message: Value): boolean;
+  /** Resolves once the messages queued for `node` would outlive this process. Returns nothing if none is queued. */
+  sent(node: string): Promise<void> | undefined;
   /** Starts receiving the messages for `node`, including any that were sent before this call. Called once. */
   listen(node: string, receive: (message: Value) => void): void;
 }

@@ -206,7 +206,13 @@ export class Connection {
 
   #pong({ id }: ClientFrame<"Ping">): void {
     // In order, so that a Pong also says that everything sent before it has arrived.
-    this.send({ type: "Pong", id, now: Math.floor(performance.now()) });
+    const pong = (): void => void (this.open && this.send({ type: "Pong", id, now: Math.floor(performance.now()) }));
+    const listens = this.session?.listenQueue;
+    if (!listens) return pong();
+    // A client takes a Pong to mean that its listeners are registered.
+    listens.afterSettled(pong);
+    const room = listens.room();
+    if (room) this.hold(() => room);
   }
 
   /** Reads no further frame until `work` is done, so that frames still take effect in order. */

@@ -1,3 +1,4 @@
+import { sizeOf } from "../../base/values.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../../protocol/frames.js";
 import { type Limits, overLimit } from "../../protocol/limits.js";
@@ -5,6 +6,7 @@ import type { Listener } from "../hook/listener.js";
 import { listenerKey } from "../hook/peer.js";
 import type { ListenerRegistry } from "../hook/registry.js";
 import { mayJoin } from "./access.js";
+import { ListenQueue } from "./listen-queue.js";
 import type { OtherServers } from "./other-servers.js";
 import type { Session } from "./session.js";
 
@@ -22,22 +24,49 @@ export function listen(parts: ListenParts, session: Session, frame: ClientFrame<
   const { others } = parts;
   if (!others) return void apply(parts, session, frame, (listening) => session.respond(listening));
 
-  // The answer waits until a dispatch on any server would find the listener. If the store is down, the client reconnects.
+  // The answer waits until a dispatch on any server would find the listener, however long the store is away.
   const { connection } = session;
-  connection?.hold(async () => {
+  enqueue(session, others, frame, async (queue) => {
     if (mayJoin(session.access, frame.conversationId)) await others.follow(frame.conversationId);
-    if (!connection.open) return;
-    const answers: ServerFrame[] = [];
+    if (session.ended) return;
+    let listening: ServerFrame<"Listening">;
     let listener: Listener;
     try {
-      listener = apply(parts, session, frame, (listening) => answers.push(listening));
+      listener = apply(parts, session, frame, (answer) => (listening = answer));
     } catch (error) {
-      if (!(error instanceof ToolferryError)) throw error;
-      return session.refuse(frame, error.code, error.message);
+      return session.failed(frame, error);
     }
-    await others.published(listener);
-    for (const answer of answers) connection.send(answer);
+    const answer = async (): Promise<void> => {
+      await others.published(listener);
+      // A client that has resumed since then has sent its `Listen` again.
+      if (connection?.open) connection.send(listening);
+    };
+    // The listener works on this server already, so only its answers go on waiting, in a lane of their own.
+    const answerLater = (): void => queue.add(listener, 0, answer, false);
+    if (queue.has(listener)) answerLater();
+    else await answer().catch(answerLater);
   });
+}
+
+/** Runs `step` in the lane of its frame's conversation. */
+export function enqueue(
+  session: Session,
+  others: OtherServers,
+  frame: { conversationId: string },
+  step: (queue: ListenQueue) => Promise<void> | void,
+): void {
+  session.listenQueue ??= new ListenQueue({
+    get ended() {
+      return session.ended;
+    },
+    nextTry: () => others.nextTry(),
+    failed: (error) => others.storeFailed(error),
+    emptied: () => (session.listenQueue = undefined),
+  });
+  const queue = session.listenQueue;
+  queue.add(frame.conversationId, sizeOf(frame), () => step(queue));
+  const room = queue.room();
+  if (room) session.connection?.hold(() => room);
 }
 
 function apply(

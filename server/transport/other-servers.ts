@@ -11,8 +11,11 @@ export interface OtherServers {
   beforeWelcome(hello: ClientFrame<"Hello">, access: Access): Promise<void>;
   /** Resolves once the hook knows the conversation's listeners on other servers. Returns nothing if it does already. */
   follow(conversationId: string): Promise<void> | undefined;
-  /** Resolves when a dispatch on any server would find the listener as it now is. */
+  /** Resolves when a dispatch on any server would find the listener as it now is. After a failure it writes again. */
   published(listener: Listener): Promise<void>;
+  /** Resolves when what the store has failed should be tried again. */
+  nextTry(): Promise<void>;
+  storeFailed(error: unknown): void;
   /** Passes a frame to the servers that wait for its call. True means that nothing is left to do with it here. */
   passOn(session: Session, listener: Listener, frame: CallFrame): boolean;
   /** Reports a reply that is not valid to the servers that wait for its ticket. False if none does. */

@@ -11,14 +11,16 @@ import type { Replies } from "../hook/replies.js";
 import type { Watchers } from "../hook/watchers.js";
 import type { Authenticator } from "./authenticator.js";
 import type { Connection } from "./connection.js";
-import { listen } from "./listen.js";
+import { enqueue, listen } from "./listen.js";
+import type { ListenQueue } from "./listen-queue.js";
 import type { OtherServers } from "./other-servers.js";
 import { reconcile } from "./reconcile.js";
 import type { Session } from "./session.js";
 
 /** Takes the application's own messages from clients. */
 export interface MessageSink {
-  message(listener: Listener, data: unknown): void;
+  /** Returns a promise if the message would still be lost with this server, which resolves once it would not. */
+  message(listener: Listener, data: unknown): Promise<unknown> | undefined;
   messageGap(listener: Listener, missed: number): void;
 }
 
@@ -50,6 +52,23 @@ export class Receiver {
   }
 
   receive(session: Session, frame: ClientFrame): void {
+    if (frame.type === "Message") return this.#message(session, frame);
+    if (!session.listenQueue || !this.#putBehindListens(session, session.listenQueue, frame)) this.#act(session, frame);
+  }
+
+  /** True if the frame must wait for a `Listen` that came before it, and has been queued. */
+  #putBehindListens(session: Session, queue: ListenQueue, frame: Exclude<ClientFrame, { type: "Message" }>): boolean {
+    const { others } = this.parts;
+    const act = (): void => this.#act(session, frame);
+    if (frame.type === "Goodbye")
+      session.connection?.hold(() => new Promise<void>((go) => queue.afterSettled(go)).then(act));
+    else if (others && frame.type !== "Listen" && "conversationId" in frame && queue.has(frame.conversationId))
+      enqueue(session, others, frame, act);
+    else return false;
+    return true;
+  }
+
+  #act(session: Session, frame: Exclude<ClientFrame, { type: "Message" }>): void {
     try {
       switch (frame.type) {
         case "ReplyToTool":
@@ -58,8 +77,6 @@ export class Receiver {
           return this.#progress(session, frame);
         case "ToolStatus":
           return this.#status(session, frame);
-        case "Message":
-          return this.#message(session, frame);
         case "Listen":
           return listen(this.parts, session, frame);
         case "Unlisten": {
@@ -80,8 +97,7 @@ export class Receiver {
           throw new ToolferryError("invalid_frame", "Hello has been said already.");
       }
     } catch (error) {
-      if (!(error instanceof ToolferryError)) throw error;
-      session.refuse(frame, error.code, error.message);
+      session.failed(frame, error);
     }
   }
 
@@ -136,24 +152,35 @@ export class Receiver {
   }
 
   #message(session: Session, frame: ClientFrame<"Message">): void {
-    const { messages, limits } = this.parts;
-    const { resumption } = session;
-    if (resumption && frame.seq !== undefined) {
-      const missed = resumption.log.arrive(frame.seq);
-      resumption.acks.messages(resumption.log.received ?? 0);
-      if (missed < 0) return;
-      if (missed > 0) for (const listener of session.listeners.values()) messages.messageGap(listener, missed);
-    }
-    const listener = session.find(frame);
-    if (!listener) throw notListening();
-    if (!session.can.includes("send")) throw new ToolferryError("forbidden", 'The token lacks the "send" permission.');
-    let data: unknown;
+    const { resumption, listenQueue } = session;
+    const { messages, others } = this.parts;
+    const { seq } = frame;
+    const missed = resumption && seq !== undefined ? resumption.log.arrive(seq) : 0;
+    if (missed < 0) return resumption?.repeatAcknowledgement();
+    if (missed > 0) for (const listener of session.listeners.values()) messages.messageGap(listener, missed);
+    let safe: Promise<unknown> | undefined;
+    if (others && listenQueue?.has(frame.conversationId)) {
+      listenQueue.messages++;
+      safe = new Promise((resolve) =>
+        enqueue(session, others, frame, () => {
+          listenQueue.messages--;
+          resolve(this.#deliver(session, frame));
+        }),
+      );
+    } else safe = this.#deliver(session, frame);
+    if (seq !== undefined) resumption?.confirm(seq, safe);
+  }
+
+  #deliver(session: Session, frame: ClientFrame<"Message">): Promise<unknown> | undefined {
     try {
-      data = toValue(frame.data, limits);
+      const listener = session.find(frame);
+      if (!listener) throw notListening();
+      if (!session.can.includes("send"))
+        throw new ToolferryError("forbidden", 'The token lacks the "send" permission.');
+      return this.parts.messages.message(listener, dataOf(frame, this.parts.limits));
     } catch (error) {
-      throw new ToolferryError("invalid_frame", `The message was refused: ${describeThrown(error)}.`);
+      return void session.failed(frame, error);
     }
-    messages.message(listener, data);
   }
 
   async #refresh(session: Session, frame: ClientFrame<"Refresh">): Promise<void> {
@@ -173,6 +200,14 @@ export class Receiver {
     } finally {
       this.#refreshing.delete(connection);
     }
+  }
+}
+
+function dataOf({ data }: ClientFrame<"Message">, limits: Limits): unknown {
+  try {
+    return toValue(data, limits);
+  } catch (error) {
+    throw new ToolferryError("invalid_frame", `The message was refused: ${describeThrown(error)}.`);
   }
 }
 

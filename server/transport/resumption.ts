@@ -1,5 +1,6 @@
 import { timingSafeEqual } from "node:crypto";
 import { nanoid } from "nanoid";
+import { Queue } from "../../base/queue.js";
 import { Acknowledger } from "../../base/wire/acknowledger.js";
 import { MessageLog } from "../../base/wire/message-log.js";
 import type { ServerFrame } from "../../protocol/frames.js";
@@ -15,6 +16,13 @@ export interface Handover {
   /** The sequence number before the first frame. Undefined if the numbers are not yet the client's. */
   after: number | undefined;
   received: number | undefined;
+  /** Where `received` is not known: none of the messages that the client still holds has arrived. */
+  noneArrived?: boolean | undefined;
+}
+
+interface Unconfirmed {
+  upTo: number;
+  safe: Promise<unknown>;
 }
 
 /** What a session keeps so that it can ride out the loss of its socket. */
@@ -24,6 +32,11 @@ export class Resumption {
   readonly log: MessageLog<Logged>;
   /** Listeners that the server closed, in case the client never heard. Oldest first. */
   closed: Map<string | number, ServerFrame<"ListenerClosed">> | undefined;
+  /** The client may forget its messages up to this number. Undefined if it is not known which of them have arrived. */
+  confirmed: number | undefined = 0;
+  /** The client's later messages, in runs that each wait for one thing. Only while there are any. */
+  #unconfirmed: Queue<Unconfirmed> | undefined;
+  #lastUnconfirmed: Unconfirmed | undefined;
   /** False after a takeover without the messages: their numbers then follow whatever the client has had. */
   #numbered = true;
   #window: NodeJS.Timeout | undefined;
@@ -46,9 +59,38 @@ export class Resumption {
     this.log.append(frame, nextOrder());
   }
 
-  handOver(): Handover {
+  get hasUnconfirmed(): boolean {
+    return this.#unconfirmed !== undefined;
+  }
+
+  /**
+   * Acknowledges a message of the client's, in order, once `safe` says that this server's death would not lose it. A
+   * client reports a gap only for messages that were not acknowledged.
+   */
+  confirm(seq: number, safe: Promise<unknown> | undefined): void {
+    const last = this.#lastUnconfirmed;
+    if (last && (!safe || safe === last.safe)) last.upTo = seq;
+    else if (!safe) this.#acknowledge(seq);
+    else {
+      this.#lastUnconfirmed = { upTo: seq, safe };
+      this.#unconfirmed ??= new Queue();
+      this.#unconfirmed.push(this.#lastUnconfirmed);
+      if (!last) void this.#confirmInTurn(this.#unconfirmed);
+    }
+  }
+
+  /** For a client that has sent a message twice. */
+  repeatAcknowledgement(): void {
+    this.acks.messages(this.confirmed ?? 0);
+  }
+
+  /** `inDoubt` says that some of the client's messages arrived here and will go no further. */
+  handOver(inDoubt: boolean): Handover {
     const frames = this.log.after(0).map(({ frame }) => frame);
-    return { frames, after: this.#numbered ? this.log.sent - frames.length : undefined, received: this.log.received };
+    const after = this.#numbered ? this.log.sent - frames.length : undefined;
+    if (inDoubt) return { frames, after, received: undefined };
+    const { received } = this.log;
+    return { frames, after, received, noneArrived: received === undefined && this.confirmed === 0 };
   }
 
   /** Carries on from another server. A server that has died hands nothing over, so the client is told of a gap. */
@@ -57,6 +99,7 @@ export class Resumption {
     this.#numbered = handover?.after !== undefined;
     this.log.renumber(handover?.after ?? 0);
     this.log.received = handover?.received;
+    this.confirmed = handover?.noneArrived ? 0 : handover?.received;
     for (const frame of handover?.frames ?? [{ type: "Gap" } as const]) this.keep(frame);
   }
 
@@ -78,10 +121,27 @@ export class Resumption {
     this.#window = undefined;
     if (!this.#numbered) this.log.renumber(messages);
     this.#numbered = true;
+    // A client that was told no number has dropped the messages that were in doubt.
+    this.confirmed ??= 0;
   }
 
   stop(): void {
     clearTimeout(this.#window);
     this.acks.stop();
+    this.#unconfirmed = this.#lastUnconfirmed = undefined;
+  }
+
+  async #confirmInTurn(runs: Queue<Unconfirmed>): Promise<void> {
+    for (let run = runs.shift(); run; run = runs.shift()) {
+      await run.safe;
+      if (this.#unconfirmed !== runs) return;
+      this.#acknowledge(run.upTo);
+    }
+    this.#unconfirmed = this.#lastUnconfirmed = undefined;
+  }
+
+  #acknowledge(upTo: number): void {
+    this.confirmed = upTo;
+    this.acks.messages(upTo);
   }
 }

@@ -1,4 +1,5 @@
 import { nanoid } from "nanoid";
+import { errorFields } from "../../base/log.js";
 import { isId } from "../../base/options.js";
 import { sizeOf } from "../../base/values.js";
 import type { Queued } from "../../base/wire/outbox.js";
@@ -11,6 +12,7 @@ import { type Address, type ListenerFrame, listenerKey, type Peer, type Permissi
 import type { LeaveReason } from "../hook/registry.js";
 import { type Access, mayJoin } from "./access.js";
 import type { Connection } from "./connection.js";
+import type { ListenQueue } from "./listen-queue.js";
 import { Resumption } from "./resumption.js";
 
 /** The table that a session belongs to, with the hook's parts that it uses. */
@@ -37,6 +39,8 @@ export class Session implements Peer {
   /** True while frames can flow: from the welcome or, on a resume, from the reconciliation. */
   connected = true;
   ended = false;
+  /** Only while a `Listen` waits for a durable store. */
+  listenQueue: ListenQueue | undefined;
   #expiry: NodeJS.Timeout | undefined;
 
   constructor(
@@ -96,6 +100,13 @@ export class Session implements Peer {
     const fields = { clientId: this.id, conversationId: error.conversationId, frame: frame.type, code };
     this.owner.hook.log.warn(fields, "frame refused");
     this.respond(error);
+  }
+
+  /** Handling a frame has thrown. A `ToolferryError` is a refusal, and anything else ends the connection. */
+  failed(frame: Record<string, unknown>, error: unknown): void {
+    if (error instanceof ToolferryError) return this.refuse(frame, error.code, error.message);
+    this.owner.hook.log.error({ clientId: this.id, ...errorFields(error) }, "a frame could not be handled");
+    this.connection?.close("internal_error", "The server failed to handle a frame");
   }
 
   /** Tells the client that messages have been lost. */

@@ -75,6 +75,12 @@ export class Transport implements ConnectionOwner {
     if (connection.open) this.#welcome(connection, hello, access);
   }
 
+  /** Welcomes no more clients. */
+  refuseNew(): void {
+    this.#closed = true;
+    for (const each of this.connections) if (!each.session) each.close("restarting", "The server is shutting down");
+  }
+
   close(): void {
     this.#closed = true;
     for (const session of this.sessions.values()) {
@@ -120,7 +126,7 @@ export class Transport implements ConnectionOwner {
         secret: resumption.secret,
         windowMs: resumption.windowMs,
         resumed: session === resumed,
-        messages: resumption.log.received,
+        messages: resumption.confirmed,
       },
     });
     this.log.info({ clientId: session.id, subject: access.subject, resumed: session === resumed }, "client connected");

@@ -1,13 +1,13 @@
 import { accessSync, constants, statSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { delimiter, resolve } from "node:path";
 
 /**
- * The path of the first of these programs that is on the PATH. Where none is, it prints a note and returns nothing,
+ * The path of the first of these programs that is on the PATH, or at its absolute path. Where none is, it prints a note and returns nothing,
  * for `test.skipIf(!path)`. Under CI=true it throws instead, which fails the test file.
  */
 export function needs(...names: string[]): string | undefined {
   const folders = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
-  const found = names.flatMap((name) => folders.map((folder) => join(folder, name))).find(isProgram);
+  const found = names.flatMap((name) => folders.map((folder) => resolve(folder, name))).find(isProgram);
   if (found) return found;
   const missing = `${names.join(" or ")} is not on the PATH`;
   if (process.env.CI === "true") throw new Error(`${missing}, and CI=true allows no skipped test.`);

@@ -61,6 +61,7 @@ export function redisStore(options: RedisStoreOptions): Store {
     check: () => batches.check(),
     bus: {
       send: (node, message) => sender.send(node, message),
+      sent: (node) => sender.sent(node),
       listen(node, receive) {
         if (receiver) throw new Error("This store already serves a server. Give each server its own redisStore().");
         if (!closed) receiver = new Receiver(settings, node, receive);

@@ -23,6 +23,10 @@ interface Queue {
   /** The entry being sent. It keeps its number when it is resent, so that the receiver can skip a duplicate. */
   entry: { number: number; messages: Buffer; bytes: number } | undefined;
   sending: boolean;
+  /** How many bytes Redis has taken from this queue. */
+  sentBytes: number;
+  /** Who waits for `sentBytes` to reach `upTo`, in order. */
+  watchers: { upTo: number; resolve(): void }[];
 }
 
 /** Appends messages to other nodes' streams, in order, and tries until Redis has them. */
@@ -43,7 +47,7 @@ export class Sender {
     if (this.#closed) return false;
     const encoded = encodeValue(message);
     const bytes = encoded.length + OVERHEAD_BYTES;
-    const queue = this.#queues.get(node) ?? { node, waiting: [], bytes: 0, entry: undefined, sending: false };
+    const queue = this.#queues.get(node) ?? emptyQueue(node);
     if (queue.bytes + bytes > MAX_BYTES_PER_NODE || this.#bytes + bytes > MAX_BYTES) return false;
     if (queue.bytes === 0) {
       this.#connection ??= new Connection(this.settings, () => this.#drainAll());
@@ -54,6 +58,12 @@ export class Sender {
     queue.bytes += bytes;
     this.#bytes += bytes;
     return true;
+  }
+
+  sent(node: string): Promise<void> | undefined {
+    const queue = this.#queues.get(node);
+    if (!queue?.bytes) return undefined;
+    return new Promise((resolve) => queue.watchers.push({ upTo: queue.sentBytes + queue.bytes, resolve }));
   }
 
   /** Refuses new messages, and waits up to `timeoutMs` for the queued messages to be sent. */
@@ -114,8 +124,15 @@ export class Sender {
     queue.entry = undefined;
     queue.bytes -= bytes;
     this.#bytes -= bytes;
+    queue.sentBytes += bytes;
+    const reached = queue.watchers.findLastIndex(({ upTo }) => upTo <= queue.sentBytes);
+    for (const { resolve } of queue.watchers.splice(0, reached + 1)) resolve();
     return true;
   }
+}
+
+function emptyQueue(node: string): Queue {
+  return { node, waiting: [], bytes: 0, entry: undefined, sending: false, sentBytes: 0, watchers: [] };
 }
 
 /** Takes the first messages off `waiting`, as one MessagePack array. */
