@@ -5,12 +5,14 @@ import { parseArgs } from "node:util";
 import { footprintMeasures } from "./footprint.js";
 import { recovery } from "./recovery.js";
 import { chart, printTargets } from "./report.js";
+import { slowLink } from "./slow-link.js";
 import { panels, speedMeasures } from "./speed.js";
 
 const measures: Record<string, (rounds: number) => Promise<void>> = {
   ...speedMeasures,
   ...footprintMeasures,
   recovery,
+  "slow-link": slowLink,
 };
 const options = { rounds: { type: "string", default: "25" }, chart: { type: "string" } } as const;
 const { values, positionals } = parseArgs({ options, allowPositionals: true });

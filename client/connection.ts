@@ -1,7 +1,10 @@
 import { type Codec, DecodeError } from "../base/codec/codec.js";
+import { inflate } from "../base/wire/deflate.js";
 import { startHeartbeat } from "../base/wire/heartbeat.js";
 import { Inbox } from "../base/wire/inbox.js";
 import { Outbox } from "../base/wire/outbox.js";
+import { PieceReceiver } from "../base/wire/piece-receiver.js";
+import type { Piece } from "../base/wire/pieces.js";
 import type { Socket } from "../base/wire/socket.js";
 import { type CloseCause, closeCause, closeCodes, closeReason } from "../protocol/close-codes.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
@@ -29,11 +32,16 @@ export class Connection {
   readonly clock = new ServerClock();
   limits: WireLimits = defaultLimits;
   open = true;
+  /** A resumed session puts its own here, which holds what arrived on earlier sockets. */
+  pieces = new PieceReceiver();
   readonly #inbox: Inbox<ServerFrame>;
   readonly #helloSentAt = moment();
   #welcomed = false;
   #heartbeat: ReturnType<typeof setInterval> | undefined;
   #messagesRead = 0;
+  #piecesRead = 0;
+  /** What has arrived behind a block that is being unpacked. */
+  #held: (() => void)[] | undefined;
   #pings = 0;
   #pinged = false;
   readonly #awaitingPong = new Map<number, { at: Moment; answered?: () => void; lost?: () => void }>();
@@ -64,7 +72,7 @@ export class Connection {
     this.outbox.sendAhead({ type: "Ping", id });
   }
 
-  /** Resolves once the server has read everything queued so far, or the socket is gone. */
+  /** Resolves once the server has read every `Listen`, `Unlisten` and `ToolStatus` so far, or the socket is gone. */
   caughtUp(): Promise<void> {
     return new Promise((resolve) => {
       const id = ++this.#pings;
@@ -81,24 +89,28 @@ export class Connection {
       this.#inbox.receive(data, binary);
       if (corked) this.outbox.uncork();
     } catch (error) {
-      const cause = error instanceof DecodeError ? "bad_message" : "internal_error";
-      void this.close(cause, `The server's message cannot be used: ${describeThrown(error)}`);
+      this.#fail(error);
     }
   }
 
   frame(frame: ServerFrame): void {
-    if (frame.type === "Welcome") this.#welcome(frame);
+    if (frame.type === "PieceAck") return this.outbox.acknowledged(frame.pieces);
+    if (this.#held) this.#held.push(() => this.frame(frame));
+    else if (frame.type === "Welcome") this.#welcome(frame);
     else if (!this.#welcomed) throw new DecodeError("the first frame must be Welcome");
     else if (frame.type === "Ping") {
       this.#pinged = true;
       this.outbox.sendAhead({ type: "Pong", id: frame.id });
     } else if (frame.type === "Pong") this.#pong(frame);
+    else if (frame.type === "Piece") this.#piece(frame);
+    else if (frame.type === "PieceDrop") this.pieces.assemblies.delete(frame.id);
     else this.owner.frame(frame);
   }
 
   invalid(frame: Record<string, unknown>, problem: string): void {
     if (!this.#welcomed) throw new DecodeError(problem);
-    this.owner.invalid(frame, problem);
+    if (this.#held) this.#held.push(() => this.invalid(frame, problem));
+    else this.owner.invalid(frame, problem);
   }
 
   beat(): void {
@@ -106,6 +118,7 @@ export class Connection {
     if (this.clock.stale && this.#awaitingPong.size === 0) this.roundTrip();
     else if (!this.#pinged) this.outbox.sendAhead({ type: "Pong" });
     this.#pinged = false;
+    this.outbox.dropKept();
   }
 
   dead(): void {
@@ -116,7 +129,7 @@ export class Connection {
   /** Resolves when the socket has closed. */
   close(cause: CloseCause, message: string): Promise<void> {
     if (!this.open) return Promise.resolve();
-    this.outbox.flush();
+    this.outbox.flushForClose();
     return new Promise((resolve) => {
       const timer = setTimeout(() => this.closed(closeCodes[cause], ""), CLOSE_WAIT_MS);
       this.#socketClosed = () => {
@@ -131,8 +144,30 @@ export class Connection {
 
   closed(code: number, reason: string): void {
     this.#socketClosed?.();
+    if (this.#held) return void this.#held.push(() => this.closed(code, reason));
     const message = reason ? `${reason.replace(/\.$/, "")}.` : `The connection was lost (close code ${code}).`;
     this.#end(new ToolferryError(closeCause(code) ?? "disconnected", message));
+  }
+
+  #fail(error: unknown): void {
+    const cause = error instanceof DecodeError ? "bad_message" : "internal_error";
+    void this.close(cause, `The server's message cannot be used: ${describeThrown(error)}`);
+  }
+
+  #piece(piece: Piece): void {
+    this.outbox.sendAhead({ type: "PieceAck", pieces: ++this.#piecesRead });
+    const block = this.pieces.take(piece, this.#inbox);
+    if (block) this.#inflate(piece, block).catch((error) => this.#fail(error));
+  }
+
+  /** A browser can only unpack asynchronously, so later frames are held meanwhile, to keep their order. */
+  async #inflate(piece: Piece, block: Uint8Array): Promise<void> {
+    const held: (() => void)[] = [];
+    this.#held = held;
+    const data = await inflate(block, piece.inflated ?? 0);
+    this.#held = undefined;
+    if (this.open) this.pieces.inflated(piece, data, this.#inbox);
+    for (const receive of held) if (this.open) receive();
   }
 
   #end(error: ToolferryError): void {
@@ -149,7 +184,8 @@ export class Connection {
     this.#welcomed = true;
     this.limits = welcome.limits ?? this.limits;
     this.outbox.limits = this.#inbox.limits = this.limits;
-    this.outbox.chunks = welcome.features?.includes("chunks") ?? false;
+    this.outbox.agree(welcome.features ?? []);
+    this.outbox.resume(welcome.resume?.unfinished);
     this.clock.set(welcome.now ?? 0, this.#helloSentAt);
     if (welcome.heartbeatMs) this.#heartbeat = startHeartbeat(welcome.heartbeatMs, this);
     this.owner.welcomed(this, welcome);

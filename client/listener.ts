@@ -141,7 +141,8 @@ export class Listener extends Emitter<ListenerEvents> {
   }
 
   /**
-   * Sends the application's own message to the server, in order with tool results. Awaiting it paces a fast sender.
+   * Sends the application's own message to the server, in order with tool results, except that on a slow link it
+   * overtakes a large one. Awaiting it paces a fast sender.
    * @throws ToolferryError with the code `invalid_message`, `too_large`, `limit_reached`, `disconnected` or `closed`.
    */
   async send(data: unknown): Promise<void> {

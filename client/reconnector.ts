@@ -1,3 +1,4 @@
+import { CAN_DEFLATE } from "../base/wire/deflate.js";
 import { ToolferryError } from "../protocol/errors.js";
 import { FEATURES, type Frame, type ServerFrame } from "../protocol/frames.js";
 import type { Backoff } from "./backoff.js";
@@ -43,7 +44,9 @@ export class Reconnector implements ConnectionOwner {
 
   dial(): void {
     // The server need not hold calls for a client that will never come back.
-    const features = FEATURES.filter((feature) => feature !== "resume" || this.backoff);
+    const features = FEATURES.filter(
+      (each) => (each !== "resume" || this.backoff) && (each !== "deflate" || CAN_DEFLATE),
+    );
     const identity = () => {
       const { id, resume } = this.session ?? {};
       if (id && resume) return { features, resume: { clientId: id, secret: resume.secret } };
@@ -99,6 +102,7 @@ export class Reconnector implements ConnectionOwner {
     this.#dial?.abandon();
     const { connection } = this;
     this.#forget("the client closed");
+    connection?.outbox.flushForClose();
     connection?.outbox.sendAhead({ type: "Goodbye" });
     await connection?.close("normal", "Goodbye");
   }

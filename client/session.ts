@@ -2,6 +2,7 @@ import { ChurningMap } from "../base/churning-map.js";
 import { failedResult } from "../base/result.js";
 import { Acknowledger } from "../base/wire/acknowledger.js";
 import { MessageLog } from "../base/wire/message-log.js";
+import type { PieceReceiver } from "../base/wire/piece-receiver.js";
 import { ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame, ToolResult } from "../protocol/frames.js";
 import { defaultLimits, overLimit, type WireLimits } from "../protocol/limits.js";
@@ -12,6 +13,13 @@ import { SeenTickets } from "./seen-tickets.js";
 import { StaleFrames, type StartFrame } from "./stale-frames.js";
 
 const BACKLOG = { maxUnsentBytes: defaultLimits.maxUnsentBytes };
+/** A shorter reply is sent even if its call has ended, so that the application gets it in `lateReply`. */
+const WORTH_STOPPING_BYTES = 256 * 1024;
+const UNSENT = {
+  code: "cancelled",
+  ran: "yes",
+  message: "The tool finished, but its call ended before the result was sent.",
+} as const;
 
 export interface SessionOwner {
   readonly maxOpenCalls: number;
@@ -44,6 +52,7 @@ export class Session implements CallChannel {
   /** Whether a message was sent without being logged. Without a resume window, no message is logged or acknowledged. */
   #sentUnlogged = false;
   readonly #pausesCalls: boolean;
+  readonly #pieces: PieceReceiver;
 
   constructor(
     connection: Connection,
@@ -53,6 +62,7 @@ export class Session implements CallChannel {
     this.connection = connection;
     this.limits = connection.limits;
     this.#pausesCalls = welcome.features?.includes("approvals") ?? false;
+    this.#pieces = connection.pieces;
     this.id = welcome.clientId;
     this.resume = welcome.resume;
   }
@@ -63,7 +73,7 @@ export class Session implements CallChannel {
   }
 
   get takesProgress(): boolean {
-    return this.connection?.outbox.congested === false;
+    return this.connection?.outbox.blocked === false;
   }
 
   forwarded(frame: StartFrame): void {
@@ -96,6 +106,10 @@ export class Session implements CallChannel {
 
   cancelled({ ticket, reason }: ServerFrame<"ToolCallCancel">): void {
     this.#staleFrames.drop(ticket);
+    const stopped = this.#stopUpload(ticket);
+    // The application still learns from `lateReply` whether the tool ran.
+    if (stopped)
+      this.#reply({ ...stopped, output: undefined, content: undefined, isError: true, error: stopped.error ?? UNSENT });
     const call = this.ledger.get(ticket);
     // The server has finished with the ticket, so a result that has been sent need not wait for acknowledgement.
     if (call?.reply) this.ledger.delete(ticket);
@@ -103,7 +117,10 @@ export class Session implements CallChannel {
   }
 
   acknowledged({ tickets = [], messages = 0 }: ServerFrame<"Ack">): void {
-    for (const ticket of tickets) if (this.ledger.get(ticket)?.reply) this.ledger.delete(ticket);
+    for (const ticket of tickets) {
+      if (this.ledger.get(ticket)?.reply) this.ledger.delete(ticket);
+      this.#stopUpload(ticket);
+    }
     this.log.acknowledge(messages);
   }
 
@@ -122,7 +139,7 @@ export class Session implements CallChannel {
     call.order = ++this.#order;
     this.running--;
     if (!this.resume) this.ledger.delete(ticket);
-    this.connection?.outbox.send(call.reply);
+    this.#reply(call.reply);
   }
 
   /** @throws ToolferryError when the server is too far behind. */
@@ -168,6 +185,7 @@ export class Session implements CallChannel {
   ): void {
     this.connection = connection;
     this.limits = connection.limits;
+    connection.pieces = this.#pieces;
     const calls = [...this.ledger.values()];
     const open = calls.map(({ forward: { conversationId, listenerId, ticket } }) => ({
       conversationId,
@@ -183,6 +201,7 @@ export class Session implements CallChannel {
       listeners: [...listeners, ...leaving],
       open,
       messages: this.log.received ?? 0,
+      unfinished: this.#pieces.unfinished(),
     });
     // Requests go before messages, since a message may be for a listener that the server has not registered yet.
     for (const request of requests) connection.outbox.send(request);
@@ -191,7 +210,10 @@ export class Session implements CallChannel {
     const unacknowledged = [...replies, ...this.log.after(received), ...this.#leaving].sort(
       (a, b) => a.order - b.order,
     );
-    for (const { frame } of unacknowledged) connection.outbox.send(frame);
+    for (const { frame } of unacknowledged) {
+      if (frame.type === "ReplyToTool") this.#reply(frame);
+      else connection.outbox.send(frame);
+    }
     if (leaving.length > 0) void this.#confirmLeaving();
   }
 
@@ -204,6 +226,23 @@ export class Session implements CallChannel {
     this.acks.stop();
     for (const call of this.ledger.values()) call.abort(reason);
     this.ledger.clear();
+  }
+
+  /** Sends a reply, unless that same reply is still on its way. */
+  #reply(frame: ClientFrame<"ReplyToTool">): void {
+    const outbox = this.connection?.outbox;
+    const { ticket = "" } = frame;
+    if (!outbox || outbox.unsent(ticket)) return;
+    const queued = outbox.send(frame);
+    if (queued.size > WORTH_STOPPING_BYTES) outbox.track(ticket, queued);
+  }
+
+  /** Takes back a long reply that the server no longer wants, and returns it. */
+  #stopUpload(ticket: string): ClientFrame<"ReplyToTool"> | undefined {
+    const outbox = this.connection?.outbox;
+    const queued = outbox?.unsent(ticket);
+    const frame = queued?.frame;
+    return frame?.type === "ReplyToTool" && queued && outbox?.withdraw(queued) ? frame : undefined;
   }
 
   async #confirmLeaving(): Promise<void> {
@@ -236,8 +275,8 @@ export class Session implements CallChannel {
   #start(forward: Forward, refusal?: ToolResult): void {
     const known = this.ledger.get(forward.ticket);
     // A server that repeats a forward has lost track of the call, so the call's reply or status is sent again.
-    const standing = known?.reply ?? known?.status;
-    if (standing) this.connection?.outbox.send(standing);
+    if (known?.reply) this.#reply(known.reply);
+    else if (known?.status) this.connection?.outbox.send(known.status);
     if (known) return;
     const call = new OpenCall(forward, this);
     const isNew = this.#seenTickets.admit(forward.ticket);

@@ -1,12 +1,21 @@
 import * as z from "zod/mini";
-import { MAX_ID_LENGTH, MAX_TIMER_MS } from "./limits.js";
+import { MAX_ID_LENGTH, MAX_TIMER_MS, MAX_UNFINISHED_FRAMES } from "./limits.js";
 import { EFFECTS } from "./tool-schema.js";
 import { isBytes, isRecord } from "./value.js";
 
 /**
  * What a client can opt into through `Hello.features`. docs/protocol.md says what each feature requires of the client.
  */
-export const FEATURES = ["tickets", "chunks", "heartbeat", "resume", "approvals", "provisional"] as const;
+export const FEATURES = [
+  "tickets",
+  "chunks",
+  "heartbeat",
+  "resume",
+  "approvals",
+  "provisional",
+  "pieces",
+  "deflate",
+] as const;
 export type Feature = (typeof FEATURES)[number];
 
 const text = z.string();
@@ -57,17 +66,32 @@ const callState = z.object({
   outcome: z.optional(object),
 });
 
+/** The call that a message in chunks or pieces replies to. */
+const reply = z.optional(z.object({ ...call, callId: id }));
+const pieceId = z.string().check(z.maxLength(2 * MAX_ID_LENGTH));
+const unfinished = z.optional(
+  z
+    .array(z.object({ id: pieceId, offset: count, total: count, checksum: count }))
+    .check(z.maxLength(MAX_UNFINISHED_FRAMES)),
+);
+
 const bothWays = {
   Message: frame("Message", { ...listener, seq: z.optional(count), data: value }),
   Ack: frame("Ack", { tickets: z.optional(z.array(id)), messages: z.optional(count) }),
   Ping: frame("Ping", { id: z.optional(count) }),
   Pong: frame("Pong", { id: z.optional(count), now: z.optional(count) }),
-  Chunk: frame("Chunk", {
+  Chunk: frame("Chunk", { offset: count, total: count, data: bytes, reply }),
+  Piece: frame("Piece", {
+    id: pieceId,
     offset: count,
     total: count,
     data: bytes,
-    reply: z.optional(z.object({ ...call, callId: id })),
+    inflated: z.optional(count),
+    more: flag,
+    reply,
   }),
+  PieceAck: frame("PieceAck", { pieces: count }),
+  PieceDrop: frame("PieceDrop", { id: pieceId }),
 };
 
 /** The zod schema of each frame that a client sends, by type. */
@@ -112,6 +136,7 @@ export const clientFrames = {
     listeners: z.array(z.object(listener)),
     open: z.array(z.object(call)),
     messages: count,
+    unfinished,
   }),
   Refresh: frame("Refresh", { requestId: z.optional(count), token: text }),
   Goodbye: frame("Goodbye", {}),
@@ -129,7 +154,9 @@ export const serverFrames = {
     now: z.optional(count),
     heartbeatMs: z.optional(duration),
     expiresInMs: z.optional(count),
-    resume: z.optional(z.object({ secret: id, windowMs: duration, resumed: z.boolean(), messages: z.optional(count) })),
+    resume: z.optional(
+      z.object({ secret: id, windowMs: duration, resumed: z.boolean(), messages: z.optional(count), unfinished }),
+    ),
   }),
   Listening: frame("Listening", {
     ...listener,

@@ -69,6 +69,9 @@ export const defaultLimits: Readonly<Limits> = {
 /** Conversation ids, call ids, turn ids, tickets and listener names are held in tables, so they are short. */
 export const MAX_ID_LENGTH = 512;
 
+/** How many large frames may be on their way in pieces at once, in each direction of a socket. */
+export const MAX_UNFINISHED_FRAMES = 8;
+
 /** The longest delay that `setTimeout` supports. A longer delay fires at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 

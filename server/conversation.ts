@@ -200,8 +200,9 @@ export class Conversation {
   }
 
   /**
-   * Sends the application's own message to every listener, in order with the tool calls. It waits while all of them
-   * are behind, so that awaiting it paces a fast sender, and resolves with their number.
+   * Sends the application's own message to every listener, in order with the tool calls, except that on a slow link it
+   * overtakes a large one. It waits while all of them are behind, so that awaiting it paces a fast sender, and resolves
+   * with their number.
    * @throws ToolferryError with the code `invalid_message`, `too_large` or `limit_reached`.
    */
   async send(data: unknown): Promise<number> {

@@ -4,6 +4,7 @@ import { overLimit, type WireLimits } from "../../protocol/limits.js";
 import { isRecord } from "../../protocol/value.js";
 import { type Codec, DecodeError } from "../codec/codec.js";
 import { dropNulls, problemWith } from "../problem.js";
+import { joinBytes, keepable, longestFrame, MIN_PIECE_BYTES } from "./pieces.js";
 import { isPlainForward } from "./plain-forward.js";
 
 type Chunk = ClientFrame<"Chunk">;
@@ -37,7 +38,8 @@ export class Inbox<F extends Frame> {
     if (binary !== this.codec.binary) {
       throw new DecodeError(`${this.codec.subprotocol} takes ${binary ? "text" : "binary"} messages`);
     }
-    for (const raw of this.#decode(message)) this.#accept(raw, true);
+    const frames = this.#decode(message);
+    for (const raw of frames) this.#accept(raw, true, frames.length === 1);
   }
 
   #decode(message: Uint8Array | string): unknown[] {
@@ -46,7 +48,7 @@ export class Inbox<F extends Frame> {
     return frames;
   }
 
-  #accept(raw: unknown, mayBeChunk: boolean): void {
+  #accept(raw: unknown, mayBePart: boolean, alone = false): void {
     if (!this.owner.open) return;
     if (!isRecord(raw) || typeof raw.type !== "string") throw new DecodeError("a frame must be an object with a type");
     const schema = this.schemas.get(raw.type);
@@ -54,16 +56,19 @@ export class Inbox<F extends Frame> {
     const problem = isPlainForward(raw) || z.validate(schema, raw) ? undefined : problemWith(schema, dropNulls(raw));
     const frame = raw as unknown as F;
     if (problem) this.owner.invalid(raw, `invalid ${raw.type}: ${problem}`, false);
-    else if (frame.type !== "Chunk") this.owner.frame(frame);
-    else if (mayBeChunk) this.#join(frame);
-    else throw new DecodeError("a chunk cannot hold another");
+    else if (frame.type !== "Chunk" && frame.type !== "Piece") this.owner.frame(frame);
+    else if (!mayBePart) throw new DecodeError("a chunk or a piece cannot hold another");
+    else if (frame.type === "Chunk") this.#join(frame);
+    // A few bytes can unpack to a whole block, so a message of many pieces could hold the event loop for seconds.
+    else if (!alone) throw new DecodeError("a piece must be alone in its message");
+    else this.owner.frame(frame);
   }
 
   #join(chunk: Chunk): void {
     if (chunk.offset === 0) {
       const fits = chunk.total <= longestFrame(this.limits);
       this.#assembly = { first: chunk, parts: fits ? [] : undefined, length: 0 };
-      if (!fits) this.#refuse(chunk, new DecodeError(overLimit("its size", "maxValueBytes", this.limits), true));
+      if (!fits) this.refuse(chunk.reply, new DecodeError(overLimit("its size", "maxValueBytes", this.limits), true));
     }
     const assembly = this.#assembly;
     const end = chunk.offset + chunk.data.length;
@@ -72,42 +77,33 @@ export class Inbox<F extends Frame> {
     }
     // Chunks are kept as they arrive, so that a declared total allocates nothing. Tiny chunks would cost more memory
     // than they hold.
-    if (end < chunk.total && chunk.data.length < 1024) throw new DecodeError("only the last chunk may be under 1 KiB");
-    const shared = chunk.data.buffer.byteLength > 2 * chunk.data.length;
-    assembly.parts?.push(shared ? chunk.data.slice() : chunk.data);
+    if (end < chunk.total && chunk.data.length < MIN_PIECE_BYTES)
+      throw new DecodeError("only the last chunk may be under 1 KiB");
+    assembly.parts?.push(keepable(chunk.data));
     assembly.length = end;
     if (end < chunk.total) return;
     this.#assembly = undefined;
-    if (assembly.parts) this.#open(assembly.first, assembly.parts);
+    if (assembly.parts) this.joined(joinBytes(assembly.parts), assembly.first.reply);
   }
 
-  #open(first: Chunk, parts: Uint8Array[]): void {
-    const whole = new Uint8Array(first.total);
-    let offset = 0;
-    for (const part of parts) {
-      whole.set(part, offset);
-      offset += part.length;
-    }
+  /** Takes a message that came in chunks or pieces. */
+  joined(whole: Uint8Array, reply: Chunk["reply"]): void {
     let frames: unknown[] = [];
     try {
       frames = this.#decode(whole);
     } catch (error) {
       if (!(error instanceof DecodeError)) throw error;
-      this.#refuse(first, error);
+      this.refuse(reply, error);
     }
     for (const raw of frames) this.#accept(raw, false);
   }
 
-  #refuse(first: Chunk, error: DecodeError): void {
-    if (!first.reply) throw error;
-    this.owner.invalid({ ...first.reply, type: "ReplyToTool" }, error.message, error.tooLarge);
+  /**
+   * Fails the call that a message in chunks or pieces replies to.
+   * @throws DecodeError if the message is not a reply.
+   */
+  refuse(reply: Chunk["reply"], error: DecodeError): void {
+    if (!reply) throw error;
+    this.owner.invalid({ ...reply, type: "ReplyToTool" }, error.message, error.tooLarge);
   }
-}
-
-/**
- * The longest that a frame can be if its value is within the limits; the value itself is measured after decoding. JSON
- * takes six bytes for a control character, seven where a watcher is sent JSON as text, and up to 20 around an item.
- */
-function longestFrame({ maxValueBytes, maxValueItems, maxMessageBytes }: WireLimits): number {
-  return 7 * maxValueBytes + 20 * maxValueItems + maxMessageBytes;
 }

@@ -1,7 +1,11 @@
-import type { ClientFrame, Frame } from "../../protocol/frames.js";
+import type { Frame } from "../../protocol/frames.js";
 import type { WireLimits } from "../../protocol/limits.js";
 import type { Codec } from "../codec/codec.js";
 import { sizeOf } from "../values.js";
+import { CAN_DEFLATE } from "./deflate.js";
+import { FrameQueue, type Queued } from "./frame-queue.js";
+import { PieceSender } from "./piece-sender.js";
+import { MAX_WHOLE_BYTES, replyAddress, type Unfinished } from "./pieces.js";
 import type { Socket } from "./socket.js";
 import { borrow, giveBack, WORTH_REUSING_BYTES } from "./spare-buffers.js";
 
@@ -12,11 +16,13 @@ const FRAMES_PER_MESSAGE = 32;
  * dropped.
  */
 const HIGH_WATER_BYTES = 256 * 1024;
-/** About what the kernel's buffers hold, so chunking a smaller frame would not let a cancellation through sooner. */
-const CHUNK_ABOVE_BYTES = 2 * 1024 * 1024;
 const CHUNK_BYTES = 256 * 1024;
 /** JSON can take six bytes for a character, so a message is filled only to an estimated eighth of `maxMessageBytes`. */
 const WORST_GROWTH = 8;
+/** A larger frame may go in pieces. This much takes 66 ms at 2 Mbit/s. */
+const LARGE_BYTES = 16 * 1024;
+/** A large frame is overtaken only once it has waited this long, so on a fast link all frames keep their order. */
+const PATIENCE_MS = 200;
 
 // Captured at load, so that an application's fake timers cannot hold frames back.
 const immediate = globalThis.setImmediate;
@@ -33,14 +39,6 @@ function flushAllPending(): void {
   for (const flush of flushes) flush();
 }
 
-/** A frame's place in an outbox. */
-export interface Queued {
-  frame: Frame | undefined;
-  readonly size: number;
-  next: Queued | undefined;
-  withdrawn: boolean;
-}
-
 export interface OutboxOwner {
   /** Whether more frames are likely within this turn of the event loop, and so worth waiting for. */
   readonly busy: boolean;
@@ -49,17 +47,24 @@ export interface OutboxOwner {
 }
 
 /**
- * The write path of one socket: batches frames into messages, cuts large frames into chunks, and applies backpressure.
+ * The write path of one socket: batches frames into messages, applies backpressure, and cuts large frames into pieces
+ * or, for a peer without that feature, into chunks.
  */
 export class Outbox {
-  /** Whether the peer reassembles chunks. */
-  chunks = false;
   /** How often the socket has drained, which shows that the peer is reading. */
   drains = 0;
-  #head: Queued | undefined;
-  #tail: Queued | undefined;
-  #count = 0;
+  deflates = false;
+  closing = false;
+  #takesChunks = false;
+  #takesPieces = false;
+  /** Made for the first large frame, so that an idle socket does not pay for it. */
+  #pieces: PieceSender | undefined;
+  readonly #queue = new FrameQueue();
   #bytes = 0;
+  #largeFrames = 0;
+  /** The bytes of the large calls and results in the queue, which other frames may overtake. */
+  #overtakableBytes = 0;
+  #byTicket: Map<string, Queued> | undefined;
   #urgent: Frame[] | undefined;
   #chunking: { of: Queued; encoded: Uint8Array; offset: number } | undefined;
   #waiters: (() => void)[] | undefined;
@@ -80,33 +85,44 @@ export class Outbox {
     return this.#bytes + this.socket.unsentBytes;
   }
 
-  /** Whether a frame sent now would have to wait. */
+  /** Whether there is a backlog. */
   get congested(): boolean {
     return this.#draining || this.#bytes > HIGH_WATER_BYTES;
   }
 
+  /** Whether a small frame sent now would have to wait for the backlog. */
+  get blocked(): boolean {
+    return this.#draining || this.#bytes - this.#overtakableBytes > HIGH_WATER_BYTES;
+  }
+
+  /** Puts in force the features that were agreed with the peer. */
+  agree(features: readonly string[]): void {
+    this.#takesChunks = features.includes("chunks");
+    // A test's in-memory network must deliver the same frames whatever the clock says.
+    this.#takesPieces = features.includes("pieces") && !this.socket.inMemory;
+    this.deflates = CAN_DEFLATE && features.includes("deflate");
+  }
+
   /** Queues a frame behind all others. */
   send(frame: Frame): Queued {
-    const queued: Queued = { frame, size: sizeOfFrame(frame), next: undefined, withdrawn: false };
+    const size = sizeOfFrame(frame);
+    const large = this.#takesPieces && size > Math.min(LARGE_BYTES, this.limits.maxMessageBytes / WORST_GROWTH);
+    const largeSince = large ? performance.now() : undefined;
+    const queued: Queued = { frame, size, largeSince, next: undefined, withdrawn: false };
     if (this.#closed) return queued;
-    if (this.#tail) this.#tail.next = queued;
-    else this.#head = queued;
-    this.#tail = queued;
+    this.#queue.push(queued);
+    if (large) this.#countLarge(queued, 1);
     this.#bytes += queued.size;
     // A lone call or reply is written at once: someone is waiting for it, and no other frame is likely to join it.
-    const alone =
-      !this.#scheduled &&
-      !this.#inBurst &&
-      (frame.type === "ToolCallForward" || frame.type === "ReplyToTool") &&
-      !this.owner.busy;
-    if ((++this.#count >= FRAMES_PER_MESSAGE || alone) && !this.#draining) this.flush();
+    const alone = !this.#scheduled && !this.#inBurst && isCallOrResult(frame) && !this.owner.busy;
+    if ((this.#queue.length % FRAMES_PER_MESSAGE === 0 || alone) && !this.#draining) this.flush();
     else this.#schedule();
     return queued;
   }
 
   /** Sends a small frame whose order does not matter, ahead of any backlog. */
   sendAhead(frame: Frame): void {
-    if (!this.congested) return void this.send(frame);
+    if (!this.congested && this.#largeFrames === 0) return void this.send(frame);
     this.#urgent ??= [];
     this.#urgent.push(frame);
     this.#schedule();
@@ -124,7 +140,7 @@ export class Outbox {
 
   uncork(): void {
     this.#scheduled = false;
-    if (!this.#head && !this.#urgent?.length) return;
+    if (!this.#queue.head && !this.#urgent?.length) return;
     if (this.owner.busy) this.#schedule();
     else this.flush();
   }
@@ -133,14 +149,45 @@ export class Outbox {
   withdraw(queued: Queued): boolean {
     if (!queued.frame) return queued.withdrawn;
     if (this.#chunking?.of === queued) this.#chunking = undefined;
-    this.#release(queued);
+    this.release(queued);
     queued.withdrawn = true;
+    if (this.#pieces && !this.#closed) {
+      this.#pieces.abandon(queued);
+      this.#schedule();
+    }
     return true;
   }
 
-  /** Resolves when the backlog is gone, or the socket is. */
+  /** Lets `unsent` find a call's frame for as long as it is in the queue. */
+  track(ticket: string, queued: Queued): void {
+    if (!queued.frame) return;
+    this.#byTicket ??= new Map();
+    this.#byTicket.set(ticket, queued);
+  }
+
+  unsent(ticket: string): Queued | undefined {
+    return this.#byTicket?.get(ticket);
+  }
+
+  /** The peer has read this many pieces from the socket. */
+  acknowledged(pieces: number): void {
+    this.#pieces?.link.acknowledged(pieces);
+    if (this.#largeFrames > 0) this.flush();
+  }
+
+  /** Notes what the peer has kept of large frames from an earlier socket, so that they go on from there. */
+  resume(unfinished: Unfinished[] | undefined): void {
+    if (unfinished?.length && this.#takesPieces) this.#sender().resume(unfinished);
+  }
+
+  /** Called on each heartbeat. By then, what is to be sent again after a resume has been queued. */
+  dropKept(): void {
+    if (this.#largeFrames === 0) this.#pieces?.dropKept();
+  }
+
+  /** Resolves when the outbox is no longer `blocked`, or the socket is gone. */
   drained(): Promise<void> | undefined {
-    if (!this.congested || this.#closed) return undefined;
+    if (!this.blocked || this.#closed) return undefined;
     return new Promise((resolve) => {
       this.#waiters ??= [];
       this.#waiters.push(resolve);
@@ -150,18 +197,50 @@ export class Outbox {
   /** Writes what the socket will take. */
   flush(): void {
     if (this.#closed) return;
-    for (const frame of this.#urgent?.splice(0) ?? []) this.#write([frame]);
+    for (const frame of this.#urgent?.splice(0) ?? []) this.write([frame]);
     while (!this.#draining) {
-      if (this.socket.unsentBytes > HIGH_WATER_BYTES) this.#awaitDrain();
+      const { head } = this.#queue;
+      if (this.socket.unsentBytes > (this.closing ? MAX_WHOLE_BYTES : HIGH_WATER_BYTES)) this.#awaitDrain();
       else if (this.#chunking) this.#writeChunk(this.#chunking);
-      else if (this.#head) this.#writeMessage();
-      else return this.#wake();
+      else if (!head) break;
+      else if (!this.#goesInPieces(head)) this.#writeMessage(head);
+      else if (!this.#writePiece(head)) break;
     }
+    if (!this.blocked) this.#wake();
+  }
+
+  /** Writes what the socket will take before it is closed, without waiting for acknowledgements. */
+  flushForClose(): void {
+    this.closing = true;
+    this.flush();
+  }
+
+  /** Marks a frame as gone from the queue. */
+  release(queued: Queued): void {
+    if (queued.largeSince !== undefined) this.#countLarge(queued, -1);
+    if (this.#byTicket?.size) {
+      const { ticket = "" } = queued.frame as { ticket?: string };
+      if (this.#byTicket.get(ticket) === queued) this.#byTicket.delete(ticket);
+    }
+    queued.frame = undefined;
+    this.#bytes -= queued.size;
+  }
+
+  encode(frame: Frame): Uint8Array {
+    const encoded = this.codec.encode([frame]);
+    return typeof encoded === "string" ? new TextEncoder().encode(encoded) : encoded;
+  }
+
+  /** Writes one message, past the queue. `size` is its estimated size. */
+  write(frames: Frame[], size = 0): void {
+    const spare = this.#spareFor(size);
+    this.socket.send(this.codec.encode(frames, spare), this.codec.binary, spare && (() => giveBack(spare)));
   }
 
   close(): void {
     this.#closed = true;
-    this.#head = this.#tail = this.#chunking = this.#urgent = undefined;
+    this.#queue.clear();
+    this.#chunking = this.#urgent = this.#pieces = this.#byTicket = undefined;
     this.#wake();
   }
 
@@ -190,39 +269,57 @@ export class Outbox {
     for (const wake of this.#waiters?.splice(0) ?? []) wake();
   }
 
-  #writeMessage(): void {
+  #sender(): PieceSender {
+    this.#pieces ??= new PieceSender(this);
+    return this.#pieces;
+  }
+
+  #countLarge({ frame, size }: Queued, change: 1 | -1): void {
+    this.#largeFrames += change;
+    if (frame && isCallOrResult(frame)) this.#overtakableBytes += change * size;
+  }
+
+  #goesInPieces(queued: Queued): boolean {
+    return queued.largeSince !== undefined && queued.frame !== undefined && this.#sender().takes(queued);
+  }
+
+  /** Lets small frames overtake the large frame at the head, or else writes a piece. False if neither can be done now. */
+  #writePiece(head: Queued): boolean {
+    const ready = this.#queue.overtake(this.closing ? Infinity : performance.now() - PATIENCE_MS);
+    return this.#queue.head !== head || this.#sender().writePiece(ready);
+  }
+
+  #writeMessage(head: Queued): void {
     const frames: Frame[] = [];
     const most = Math.min(HIGH_WATER_BYTES, this.limits.maxMessageBytes / WORST_GROWTH);
     let room = most;
-    while (this.#head && frames.length < FRAMES_PER_MESSAGE) {
-      const queued = this.#head;
+    while (this.#queue.head && frames.length < FRAMES_PER_MESSAGE) {
+      const queued = this.#queue.head;
       const { frame } = queued;
       if (frame && queued.size > room && frames.length > 0) break;
-      this.#head = queued.next;
-      queued.next = undefined;
-      if (!this.#head) this.#tail = undefined;
-      this.#count--;
+      if (queued !== head && this.#goesInPieces(queued)) break;
+      this.#queue.remove(queued);
       if (!frame) continue;
       if (queued.size > room) return this.#writeLarge(queued, frame);
       room -= queued.size;
       frames.push(frame);
-      this.#release(queued);
+      this.release(queued);
     }
     if (frames.length > 0) this.#inBurst = frames.length > 2;
     const rider = this.owner.rider();
     if (rider) frames.push(rider);
-    if (frames.length > 0) this.#write(frames, most - room);
+    if (frames.length > 0) this.write(frames, most - room);
   }
 
   #writeLarge(queued: Queued, frame: Frame): void {
-    const most = Math.min(CHUNK_ABOVE_BYTES, this.limits.maxMessageBytes);
+    const most = Math.min(MAX_WHOLE_BYTES, this.limits.maxMessageBytes);
     const spare = queued.size < most ? this.#spareFor(queued.size) : undefined;
     let encoded = this.codec.encode([frame], spare);
     if (typeof encoded === "string" && encoded.length * 3 > most) encoded = new TextEncoder().encode(encoded);
-    if (this.chunks && typeof encoded !== "string" && encoded.length > most) {
+    if (this.#takesChunks && typeof encoded !== "string" && encoded.length > most) {
       this.#chunking = { of: queued, encoded, offset: 0 };
     } else {
-      this.#release(queued);
+      this.release(queued);
       this.socket.send(encoded, this.codec.binary, spare && (() => giveBack(spare)));
     }
   }
@@ -230,23 +327,13 @@ export class Outbox {
   #writeChunk(chunking: { of: Queued; encoded: Uint8Array; offset: number }): void {
     const { of, encoded, offset } = chunking;
     const data = encoded.subarray(offset, offset + Math.min(CHUNK_BYTES, this.limits.maxMessageBytes >> 1));
-    const reply = offset === 0 && of.frame?.type === "ReplyToTool" ? addressOf(of.frame) : undefined;
+    const reply = offset === 0 ? replyAddress(of.frame) : undefined;
     chunking.offset += data.length;
     if (chunking.offset === encoded.length) {
       this.#chunking = undefined;
-      this.#release(of);
+      this.release(of);
     }
-    this.#write([{ type: "Chunk", offset, total: encoded.length, data, reply }]);
-  }
-
-  #release(queued: Queued): void {
-    queued.frame = undefined;
-    this.#bytes -= queued.size;
-  }
-
-  #write(frames: Frame[], size = 0): void {
-    const spare = this.#spareFor(size);
-    this.socket.send(this.codec.encode(frames, spare), this.codec.binary, spare && (() => giveBack(spare)));
+    this.write([{ type: "Chunk", offset, total: encoded.length, data, reply }]);
   }
 
   /** A pooled buffer to encode a large message into. Only in Node, whose sockets say when the buffer is free again. */
@@ -268,6 +355,4 @@ function sizeOfFrame(frame: Frame): number {
   return 100 + frame.conversationId.length + frame.callId.length + sizeOf(frame.output);
 }
 
-function addressOf({ conversationId, listenerId, callId, ticket }: ClientFrame<"ReplyToTool">) {
-  return ticket === undefined ? undefined : { conversationId, listenerId, callId, ticket };
-}
+const isCallOrResult = ({ type }: Frame): boolean => type === "ToolCallForward" || type === "ReplyToTool";

@@ -1,5 +1,6 @@
 import { boundedCache } from "../../base/bounded-cache.js";
-import type { Outbox, Queued } from "../../base/wire/outbox.js";
+import type { Queued } from "../../base/wire/frame-queue.js";
+import type { Outbox } from "../../base/wire/outbox.js";
 import type { Listener } from "../hook/listener.js";
 import type { CallFrame } from "../transport/other-servers.js";
 

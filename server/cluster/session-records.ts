@@ -132,7 +132,7 @@ export class SessionRecords {
       void directory.refresh(listener.conversationId);
     }
     session.listeners.clear();
-    const handover = session.resumption?.handOver(Boolean(session.listenQueue?.messages));
+    const handover = session.resumption?.handOver(Boolean(session.listenQueue?.messages), session.pieces);
     session.end("closed");
     session.connection?.close("replaced", MOVED);
 

@@ -104,7 +104,7 @@ export class Takeover {
     if (!session.resumption) return;
     sessions.add(session);
     records.inherit(session, joined);
-    session.resumption.restore(secret, handover);
+    session.resumption.restore(secret, handover, session.pieces);
     session.awaitResume();
     const adopted = record.listeners.map((address) => this.#adopt(session, address));
     // A listener that has left may have had the same key as one that is there.

@@ -1,11 +1,14 @@
+import { inflateSync } from "node:zlib";
 import { compile } from "zod/mini";
 import { DecodeError } from "../../base/codec/codec.js";
 import { codecs } from "../../base/codec/index.js";
 import { errorFields, type Logger } from "../../base/log.js";
 import { sizeOf } from "../../base/values.js";
+import type { Queued } from "../../base/wire/frame-queue.js";
 import { startHeartbeat } from "../../base/wire/heartbeat.js";
 import { Inbox } from "../../base/wire/inbox.js";
-import { Outbox, type Queued } from "../../base/wire/outbox.js";
+import { Outbox } from "../../base/wire/outbox.js";
+import type { Piece } from "../../base/wire/pieces.js";
 import type { Socket } from "../../base/wire/socket.js";
 import { type CloseCause, closeCause, closeCodes, closeReason } from "../../protocol/close-codes.js";
 import { ToolferryError } from "../../protocol/errors.js";
@@ -65,6 +68,7 @@ export class Connection {
   /** First the wait for `Hello`, then the heartbeat. */
   #timer: NodeJS.Timeout;
   #messagesRead = 0;
+  #piecesRead = 0;
   /** Bytes queued, other than calls, since the socket last kept up. */
   #backlog = 0;
 
@@ -125,6 +129,8 @@ export class Connection {
   }
 
   frame(frame: ClientFrame): void {
+    // Like a chunk, a piece is joined as it is read, so that the joined frame takes the place of its last piece.
+    if (frame.type === "Piece" && this.session) return this.#piece(this.session, frame);
     const steps = frame.type === "Listen" ? this.owner.receiver.stepsBefore(frame) : undefined;
     if (steps) for (const step of steps) this.#intake.defer(step, 0);
     if (this.#intake.admitFrame()) this.#handle(frame);
@@ -142,6 +148,8 @@ export class Connection {
 
   #handle(frame: ClientFrame): void {
     if (frame.type === "Ping") this.#pong(frame);
+    else if (frame.type === "PieceAck" && this.session) this.outbox.acknowledged(frame.pieces);
+    else if (frame.type === "PieceDrop" && this.session) this.session.pieces.assemblies.delete(frame.id);
     else if (this.session) this.owner.receiver.receive(this.session, frame);
     else if (frame.type === "Hello") this.hold(() => this.#greet(frame));
     else this.close("bad_message", "The first frame must be Hello");
@@ -160,6 +168,7 @@ export class Connection {
     // While the server has paused the socket, silence is not the client's fault.
     if (this.#intake.behind) this.#messagesRead++;
     this.socket.ping();
+    if (this.session?.connected) this.outbox.dropKept();
     if (this.visibleBeats) this.outbox.sendAhead({ type: "Ping" });
   }
 
@@ -170,7 +179,7 @@ export class Connection {
 
   close(cause: CloseCause, message: string): void {
     if (!this.open) return;
-    this.outbox.flush();
+    this.outbox.flushForClose();
     this.socket.close(closeCodes[cause], closeReason(message));
     this.#end(closeCodes[cause], FINAL.includes(cause));
   }
@@ -204,8 +213,18 @@ export class Connection {
     }
   }
 
+  #piece({ pieces }: Session, piece: Piece): void {
+    this.sendAhead({ type: "PieceAck", pieces: ++this.#piecesRead });
+    const block = pieces.take(piece, this.#inbox);
+    if (!block) return;
+    const { inflated = 0 } = piece;
+    // A subject's quota counts unpacked bytes, which are what the server has to handle.
+    this.#intake.tenant?.bytes.spend(inflated - block.length);
+    pieces.inflated(piece, inflate(block, inflated), this.#inbox);
+  }
+
   #pong({ id }: ClientFrame<"Ping">): void {
-    // In order, so that a Pong also says that everything sent before it has arrived.
+    // In order, so that a Pong also says that every earlier cancellation has arrived.
     const pong = (): void => void (this.open && this.send({ type: "Pong", id, now: Math.floor(performance.now()) }));
     const listens = this.session?.listenQueue;
     if (!listens) return pong();
@@ -236,6 +255,15 @@ export class Connection {
       this.owner.log.error({ clientId: this.session?.id, ...errorFields(error) }, "a frame could not be handled");
       this.close("internal_error", "The server failed to handle a frame");
     }
+  }
+}
+
+/** Synchronous, since a block takes about a millisecond, which then counts towards its sender's turn. */
+function inflate(block: Uint8Array, maxOutputLength: number): Uint8Array | undefined {
+  try {
+    return inflateSync(block, { maxOutputLength });
+  } catch {
+    return undefined;
   }
 }
 

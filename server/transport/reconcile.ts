@@ -17,6 +17,7 @@ interface ReconcileParts {
 export function reconcile(parts: ReconcileParts, session: Session, frame: ClientFrame<"Reconcile">): void {
   const { resumption } = session;
   if (!resumption || session.connected) return;
+  session.connection?.outbox.resume(frame.unfinished);
   matchListeners(parts, session, frame);
   session.resumed(frame.messages);
   dropUnknownTickets(parts, session, frame);

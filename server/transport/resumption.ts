@@ -3,6 +3,7 @@ import { nanoid } from "nanoid";
 import { Queue } from "../../base/queue.js";
 import { Acknowledger } from "../../base/wire/acknowledger.js";
 import { MessageLog } from "../../base/wire/message-log.js";
+import type { Assembly, PieceReceiver } from "../../base/wire/piece-receiver.js";
 import type { ServerFrame } from "../../protocol/frames.js";
 import type { Limits } from "../../protocol/limits.js";
 import { nextOrder } from "../hook/delivery.js";
@@ -10,7 +11,10 @@ import { listenerKey } from "../hook/peer.js";
 
 export type Logged = ServerFrame<"Message" | "CallUpdate" | "Gap">;
 
-/** A session's messages, as one server gives them to the next. */
+/** A handover must arrive within a second, or its messages are lost. A longer upload starts again instead. */
+const MAX_HANDED_OVER_BYTES = 16 * 1024 * 1024;
+
+/** A session's messages and unfinished uploads, as one server gives them to the next. */
 export interface Handover {
   frames: Logged[];
   /** The sequence number before the first frame. Undefined if the numbers are not yet the client's. */
@@ -18,6 +22,8 @@ export interface Handover {
   received: number | undefined;
   /** Where `received` is not known: none of the messages that the client still holds has arrived. */
   noneArrived?: boolean | undefined;
+  /** Only from a server that is still running. */
+  uploads?: [id: string, Assembly][] | undefined;
 }
 
 interface Unconfirmed {
@@ -85,16 +91,19 @@ export class Resumption {
   }
 
   /** `inDoubt` says that some of the client's messages arrived here and will go no further. */
-  handOver(inDoubt: boolean): Handover {
+  handOver(inDoubt: boolean, pieces?: PieceReceiver): Handover {
     const frames = this.log.after(0).map(({ frame }) => frame);
     const after = this.#numbered ? this.log.sent - frames.length : undefined;
-    if (inDoubt) return { frames, after, received: undefined };
+    const uploaded = pieces?.unfinished().reduce((sum, { offset }) => sum + offset, 0) ?? 0;
+    const uploads = pieces && uploaded <= MAX_HANDED_OVER_BYTES ? [...pieces.assemblies] : undefined;
+    if (inDoubt) return { frames, after, received: undefined, uploads };
     const { received } = this.log;
-    return { frames, after, received, noneArrived: received === undefined && this.confirmed === 0 };
+    return { frames, after, received, noneArrived: received === undefined && this.confirmed === 0, uploads };
   }
 
   /** Carries on from another server. A server that has died hands nothing over, so the client is told of a gap. */
-  restore(secret: string, handover: Handover | undefined): void {
+  restore(secret: string, handover: Handover | undefined, pieces: PieceReceiver): void {
+    for (const [id, assembly] of handover?.uploads ?? []) pieces.assemblies.set(id, assembly);
     this.secret = secret;
     this.#numbered = handover?.after !== undefined;
     this.log.renumber(handover?.after ?? 0);

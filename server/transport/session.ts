@@ -2,7 +2,8 @@ import { nanoid } from "nanoid";
 import { errorFields } from "../../base/log.js";
 import { isId } from "../../base/options.js";
 import { sizeOf } from "../../base/values.js";
-import type { Queued } from "../../base/wire/outbox.js";
+import type { Queued } from "../../base/wire/frame-queue.js";
+import { PieceReceiver } from "../../base/wire/piece-receiver.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import type { Feature, Frame, ServerFrame } from "../../protocol/frames.js";
 import { MAX_TIMER_MS, overLimit } from "../../protocol/limits.js";
@@ -42,6 +43,7 @@ export class Session implements Peer {
   /** Only while a `Listen` waits for a durable store. */
   listenQueue: ListenQueue | undefined;
   #expiry: NodeJS.Timeout | undefined;
+  #pieces: PieceReceiver | undefined;
 
   constructor(
     private readonly owner: SessionOwner,
@@ -69,6 +71,12 @@ export class Session implements Peer {
     return this.access.expiresAt === undefined ? undefined : Math.max(0, this.access.expiresAt - Date.now());
   }
 
+  /** The large frames that are arriving. Made on first use, so that an idle client does not pay for it. */
+  get pieces(): PieceReceiver {
+    this.#pieces ??= new PieceReceiver();
+    return this.#pieces;
+  }
+
   find(address: Address): Listener | undefined {
     const listener = this.listeners.get(listenerKey(address));
     return listener?.conversationId === address.conversationId ? listener : undefined;
@@ -78,11 +86,18 @@ export class Session implements Peer {
     // A client that keeps no ledger would run a repeated forward twice.
     if (again && !this.features.includes("resume")) return undefined;
     const connection = this.connected ? this.connection : undefined;
-    if (frame.type === "ToolCallCancel") return void connection?.outbox.sendAhead(frame);
+    if (frame.type === "ToolCallCancel") {
+      // A cancellation must not overtake a forward that is being repeated.
+      const repeated = connection?.outbox.unsent(frame.ticket);
+      if (repeated) connection?.outbox.withdraw(repeated);
+      return void connection?.outbox.sendAhead(frame);
+    }
     if (frame.type === "CallUpdate" && frame.call.progress !== undefined) {
-      if (connection?.outbox.congested) return undefined;
+      if (connection?.outbox.blocked) return undefined;
     } else if (frame.type === "Message" || frame.type === "CallUpdate") this.resumption?.keep(frame);
-    return connection?.send(frame);
+    const queued = connection?.send(frame);
+    if (again && queued && frame.type === "ToolCallForward") connection?.outbox.track(frame.ticket, queued);
+    return queued;
   }
 
   /** Sends a frame that answers one of the client's own. */
@@ -216,6 +231,7 @@ export class Session implements Peer {
     for (const listener of this.listeners.values()) this.owner.hook.registry.leave(listener, reason);
     this.listeners.clear();
     this.resumption?.stop();
+    this.#pieces = undefined;
     this.owner.changed(this);
     clearTimeout(this.#expiry);
   }

@@ -107,7 +107,7 @@ export class Transport implements ConnectionOwner {
     connection.belongTo(this.tenants.join(access.subject, resumed?.connection !== undefined));
     const session = resumed && !resumed.ended ? resumed : new Session(sessions, access, features);
     sessions.add(session);
-    connection.outbox.chunks = features.includes("chunks");
+    connection.outbox.agree(features);
     connection.visibleBeats = features.includes("heartbeat");
     session.attach(connection);
     session.setAccess(access);
@@ -127,6 +127,7 @@ export class Transport implements ConnectionOwner {
         windowMs: resumption.windowMs,
         resumed: session === resumed,
         messages: resumption.confirmed,
+        unfinished: session === resumed ? session.pieces.unfinished() : undefined,
       },
     });
     this.log.info({ clientId: session.id, subject: access.subject, resumed: session === resumed }, "client connected");

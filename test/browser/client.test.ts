@@ -1,8 +1,10 @@
 import { gzipSync } from "node:zlib";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { bundle, CHROMIUM, launchBrowser, servePage } from "../support/browser.js";
+import { collect } from "../support/held-tool.js";
 import { CODECS, startServer, until } from "../support/pair.js";
 import { startProxy } from "../support/tcp-proxy.js";
+import { isLarge, LARGE, SOURCE_TEXT, startLink } from "../wire/slow-pair.js";
 
 const POLICY = "default-src 'none'; script-src 'self'; connect-src ws://127.0.0.1:*";
 
@@ -21,10 +23,10 @@ describe.skipIf(!CHROMIUM)("in Chromium, under a CSP without unsafe-eval", () =>
   });
   afterAll(() => browser?.close());
 
-  async function openPage(codec: string, options: object = {}) {
+  async function openPage(codec: string, options: object = {}, startRoute: any = startProxy) {
     const origin = await servePage(script, POLICY);
     const started = await startServer({ allowedOrigins: [origin], resumeWindowMs: 60_000, ...options });
-    const proxy = await startProxy(started.port);
+    const proxy = await startRoute(started.port);
     const page = await browser.newPage();
     onTestFinished(() => page.close());
     await page.goto(`${origin}/?${new URLSearchParams({ url: proxy.url, codec })}`);
@@ -54,6 +56,31 @@ describe.skipIf(!CHROMIUM)("in Chromium, under a CSP without unsafe-eval", () =>
     await sees({ violations: ["eval"] });
     await page.evaluate("client.close()");
     expect(server.stats().listeners).toBe(0);
+  });
+
+  test("on a slow link it compresses, lets small calls pass, stops a cancelled upload, and goes on after a cut", async () => {
+    const { conversation, call, proxy: link } = await openPage("msgpack", {}, startLink);
+    await conversation.waitForListener();
+    expect((await call("echo", { data: SOURCE_TEXT })).output === SOURCE_TEXT).toBe(true);
+    expect(Math.max(link.bytes.up, link.bytes.down)).toBeLessThan(SOURCE_TEXT.length / 3);
+
+    const late = collect(conversation, "lateReply");
+    void call("noise", { length: LARGE.length });
+    await link.carried("up", 20_000);
+    expect((await call("title", { prefix: "" })).output).toBe("Test");
+    await conversation.cancel();
+    await until(() => expect(late).toMatchObject([{ outcome: { error: { code: "cancelled", ran: "yes" } } }]));
+    expect(link.bytes.up).toBeLessThan(LARGE.length / 2);
+
+    link.speedUp(4e7);
+    const before = { ...link.bytes };
+    const echoed = call("echo", { data: LARGE });
+    for (const direction of ["down", "up"]) {
+      await link.carried(direction, 2_000_000);
+      link.cut();
+    }
+    expect(isLarge((await echoed).output)).toBe(true);
+    expect(Math.max(link.bytes.up - before.up, link.bytes.down - before.down)).toBeLessThan(LARGE.length * 1.1);
   });
 
   test("finds a half-open socket, though a page cannot see pings", async () => {

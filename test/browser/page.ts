@@ -21,6 +21,11 @@ const tools = [
       return new Promise((resolve) => (seen.finishWrite = resolve));
     },
   }),
+  defineTool({
+    name: "noise",
+    input: z.object({ length: z.number() }),
+    run: ({ length }) => new Uint8Array(length).map(() => Math.random() * 256),
+  }),
   defineTool({ name: "try_eval", run: () => new Function("return 1")() }),
 ];
 

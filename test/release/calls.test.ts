@@ -36,6 +36,12 @@ inEachPairing((pairing) => {
     expect((await call("echo", { text })).output).toEqual({ text });
   });
 
+  test("a value that today's peers would send in pieces goes there and back", async () => {
+    const { call } = await startWork();
+    const text = "żółć 😀".repeat(20_000);
+    expect((await call("echo", { text })).output).toEqual({ text });
+  });
+
   test("a handler gets its context, reports progress, and returns an image", async () => {
     const { call, work } = await startWork();
     const updates: unknown[] = [];

@@ -7,7 +7,7 @@ import { type Pairing, RELEASED_SERVER, startMixed } from "./mixed.js";
 const RELEASED_FEATURES = ["tickets", "chunks", "heartbeat", "resume", "approvals"];
 
 /** Newer features that only save time, so that with a released peer everything works as it did. */
-const OPTIMIZATIONS = ["provisional"];
+const OPTIMIZATIONS = ["provisional", "pieces", "deflate"];
 
 interface NewFeature {
   /** Its name in `Hello.features`. */
