@@ -1,7 +1,16 @@
 import type { CodecName } from "../base/codec/codec.js";
 import { codecs } from "../base/codec/index.js";
 import { Emitter } from "../base/emitter.js";
-import { checkDuration, checkFlag, checkOptions, mustBe, numberFrom, type OptionChecks } from "../base/options.js";
+import {
+  checkDuration,
+  checkFlag,
+  checkFunction,
+  checkOptions,
+  checkSignal,
+  mustBe,
+  numberFrom,
+  type OptionChecks,
+} from "../base/options.js";
 import { ToolferryError } from "../protocol/errors.js";
 import { Backoff, type ReconnectOptions } from "./backoff.js";
 import { Core } from "./core.js";
@@ -19,12 +28,25 @@ export interface ConnectOptions {
   codec?: CodecName;
   /** `false` closes the client when its socket drops. */
   reconnect?: boolean | ReconnectOptions;
+  /**
+   * Keeps trying while the server is not there yet, with the delays of `reconnect`. `connect` still rejects for a
+   * refusal that cannot succeed, such as `unauthorized`.
+   */
+  waitForServer?: boolean | WaitForServerOptions;
   /** The time limit of each attempt to connect, from fetching the token to the server's `Welcome`. 15 s by default. */
   connectTimeoutMs?: number;
   /** Calls that this client holds at once, running or awaiting acknowledgement. 200,000 by default. */
   maxOpenCalls?: number;
   /** For the `ws` package, in Node only: `ca`, `agent`, `headers` and the like. */
   socketOptions?: NodeSocketOptions;
+}
+
+/** How `connect` waits for a server that is not there yet. */
+export interface WaitForServerOptions {
+  /** Ends the wait: `connect` then rejects with the code `closed`. It has no effect once the client is connected. */
+  signal?: AbortSignal;
+  /** Called after each attempt that fails. */
+  onRetry?(failure: { error: ToolferryError; retryInMs: number }): void;
 }
 
 /** Whether a client has a socket, is getting one, or has stopped. */
@@ -54,6 +76,14 @@ const CHECKS: OptionChecks<ConnectOptions> = {
     const checks = { minDelayMs: checkDuration, maxDelayMs: checkDuration };
     checkOptions("reconnect", given as ReconnectOptions, checks, "reconnect.");
   },
+  waitForServer(option, given) {
+    if (typeof given !== "object") return checkFlag(option, given);
+    const checks = {
+      signal: (_: string, signal: unknown) => checkSignal(signal as AbortSignal),
+      onRetry: checkFunction,
+    };
+    checkOptions("waitForServer", given as WaitForServerOptions, checks, "waitForServer.");
+  },
   connectTimeoutMs: checkDuration,
   maxOpenCalls: numberFrom(1),
   socketOptions: mustBe("an object", (settings) => typeof settings === "object"),
@@ -62,6 +92,7 @@ const CHECKS: OptionChecks<ConnectOptions> = {
 /** A connection to a server, which reconnects by itself. Make one with {@link connect}. */
 export class Client extends Emitter<ClientEvents> {
   readonly #core: Core;
+  readonly #wait: (WaitForServerOptions & { backoff: Backoff }) | undefined;
 
   /** @internal */
   constructor(options: ConnectOptions, openSocket?: OpenSocket) {
@@ -72,6 +103,7 @@ export class Client extends Emitter<ClientEvents> {
       token,
       codec = "msgpack",
       reconnect = true,
+      waitForServer,
       connectTimeoutMs = 15_000,
       maxOpenCalls = 200_000,
     } = options;
@@ -83,8 +115,9 @@ export class Client extends Emitter<ClientEvents> {
       connectTimeoutMs,
       openSocket: openSocket ?? socketOpener(options.socketOptions),
     };
-    const backoff = reconnect ? new Backoff(delays, typeof token === "function") : undefined;
-    this.#core = new Core(dial, backoff, maxOpenCalls, this);
+    const backoff = new Backoff(delays, typeof token === "function");
+    if (waitForServer) this.#wait = { ...(waitForServer !== true && waitForServer), backoff };
+    this.#core = new Core(dial, reconnect ? backoff : undefined, maxOpenCalls, this);
   }
 
   /** The connection's state. The `state` event reports each change. */
@@ -123,17 +156,29 @@ export class Client extends Emitter<ClientEvents> {
   /** @internal */
   opened(): Promise<this> {
     return new Promise((resolve, reject) => {
-      this.once("state", (event) => {
+      const { signal, onRetry, backoff } = this.#wait ?? {};
+      const giveUp = (): void => {
+        const message = "The wait for the server was cancelled.";
+        void this.#core.close(new ToolferryError("closed", message, { cause: signal?.reason }));
+      };
+      const off = this.on("state", (event) => {
+        if (event.state === "reconnecting" && backoff)
+          return onRetry?.({ error: event.error, retryInMs: event.retryInMs });
+        off();
+        signal?.removeEventListener("abort", giveUp);
         if (event.state === "connected") resolve(this);
         else reject(event.error ?? new ToolferryError("closed", "The client has closed."));
       });
-      this.#core.reconnector.dial();
+      if (signal?.aborted) return giveUp();
+      signal?.addEventListener("abort", giveUp);
+      this.#core.reconnector.start(backoff);
     });
   }
 }
 
 /**
- * Connects to a server. The first attempt must succeed; after that the client reconnects by itself.
+ * Connects to a server. The first attempt must succeed, unless `waitForServer` is set. After that the client reconnects
+ * by itself.
  * @throws ToolferryError with the cause as its code, such as `unreachable` or `unauthorized`.
  * @example
  * const client = await connect({ url, token });

@@ -26,7 +26,14 @@ export { ToolError, type ToolErrorOptions } from "../protocol/tool-error.js";
 export type { TrustMode } from "../protocol/trust.js";
 export { type AskUserReply, type AskUserRequest, askUserTool } from "./ask-user.js";
 export type { ReconnectOptions } from "./backoff.js";
-export { type Client, type ClientEvents, type ClientState, type ConnectOptions, connect } from "./client.js";
+export {
+  type Client,
+  type ClientEvents,
+  type ClientState,
+  type ConnectOptions,
+  connect,
+  type WaitForServerOptions,
+} from "./client.js";
 export type { TokenSource } from "./dial.js";
 export type { Listener, ListenerEvents, ListenOptions } from "./listener.js";
 export type { Peer, WatchedCall } from "./watched-call.js";

@@ -21,7 +21,8 @@ export interface ReconnectorOwner extends SessionOwner, Pick<ConnectionOwner, "f
 export class Reconnector implements ConnectionOwner {
   session: Session | undefined;
   #dial: Dial | undefined;
-  #everConnected = false;
+  /** The waits between attempts: those of `waitForServer` until the first `Welcome`, and then `backoff`. */
+  #waits: Backoff | undefined;
   #stopped = false;
   /** The id of the last session that this client dropped. The next `Hello` tells the server to drop it too. */
   #dropped: string | undefined;
@@ -42,7 +43,13 @@ export class Reconnector implements ConnectionOwner {
     return (this.session?.running ?? 0) > 0;
   }
 
-  dial(): void {
+  /** Makes the first attempt. Without `waits`, its failure is final. */
+  start(waits: Backoff | undefined): void {
+    this.#waits = waits;
+    this.#attempt();
+  }
+
+  #attempt(): void {
     // The server need not hold calls for a client that will never come back.
     const features = FEATURES.filter(
       (each) => (each !== "resume" || this.backoff) && (each !== "deflate" || CAN_DEFLATE),
@@ -75,7 +82,7 @@ export class Reconnector implements ConnectionOwner {
     }
     this.#dial?.succeed();
     this.#dial = undefined;
-    this.#everConnected = true;
+    this.#waits = this.backoff;
     this.backoff?.welcomed();
     clearTimeout(this.#window);
     if (!resumed) this.#forget("the server did not resume this client");
@@ -110,9 +117,9 @@ export class Reconnector implements ConnectionOwner {
   #failed(error: ToolferryError): void {
     this.#dial = undefined;
     if (this.#stopped) return;
-    const delay = this.#everConnected ? this.backoff?.delayAfter(error, this.session?.resume?.windowMs) : undefined;
+    const delay = this.#waits?.delayAfter(error, this.session?.resume?.windowMs);
     if (delay === undefined) return this.owner.gaveUp(error);
-    this.#retry = setTimeout(() => this.dial(), delay);
+    this.#retry = setTimeout(() => this.#attempt(), delay);
     this.owner.reconnecting(error, delay);
   }
 

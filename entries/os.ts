@@ -1,3 +1,4 @@
+export { describeEnvironment, type Environment, type EnvironmentOptions } from "../client/os/describe-environment.js";
 export { diskFileSystem } from "../client/os/files/disk.js";
 export type { FileSystem } from "../client/os/files/file-system.js";
 export type { UndoResult } from "../client/os/files/undo.js";

@@ -29,8 +29,8 @@ export class Roots {
 
   constructor(root: string, extraRoots: readonly string[] = []) {
     if (!Array.isArray(extraRoots)) throw new TypeError("osTools: extraRoots must be an array of folders.");
-    this.main = realFolder("root", root);
-    this.folders = [this.main, ...extraRoots.map((extra, index) => realFolder(`extraRoots[${index}]`, extra))];
+    this.main = realFolder("osTools: root", root);
+    this.folders = [this.main, ...extraRoots.map((extra, index) => realFolder(`osTools: extraRoots[${index}]`, extra))];
     this.#given = [resolve(root), ...extraRoots.map((extra) => resolve(extra))];
   }
 
@@ -89,14 +89,14 @@ export class Roots {
   }
 }
 
-function realFolder(option: string, path: string): string {
-  if (typeof path !== "string" || path === "") throw new TypeError(`osTools: ${option} must be the path of a folder.`);
+export function realFolder(option: string, path: string): string {
+  if (typeof path !== "string" || path === "") throw new TypeError(`${option} must be the path of a folder.`);
   try {
     if (statSync(path).isDirectory()) return realpathSync.native(path);
   } catch (cause) {
-    throw new TypeError(`osTools: ${option} cannot be used: ${describeThrown(cause)}`, { cause });
+    throw new TypeError(`${option} cannot be used: ${describeThrown(cause)}`, { cause });
   }
-  throw new TypeError(`osTools: ${option} must be a folder, and ${path} is not one.`);
+  throw new TypeError(`${option} must be a folder, and ${path} is not one.`);
 }
 
 /** `path` relative to the first of `folders` that holds it. */

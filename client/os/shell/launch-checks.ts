@@ -15,8 +15,13 @@ export function checkFolder(folder: string): void {
 }
 
 /** The bash to run. It is looked up on the host's `PATH`, so that a call's `env` cannot choose another program. */
+export function locateBash(bashPath: string | undefined): string | undefined {
+  return (bashPath ? [bashPath] : usualPlaces()).find(isExecutable);
+}
+
+/** Like `locateBash`, but refuses the command if there is no bash. */
 export function findBash(bashPath: string | undefined): string {
-  const found = (bashPath ? [bashPath] : usualPlaces()).find(isExecutable);
+  const found = locateBash(bashPath);
   if (found) return found;
   const remedy = process.platform === "win32" ? "install Git for Windows" : "install it";
   const message = bashPath
