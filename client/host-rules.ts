@@ -3,6 +3,7 @@ import { checkFlag, checkFunction, checkTrust } from "../base/options.js";
 import type { Approve } from "../protocol/approval.js";
 import type { Tool } from "../protocol/tool.js";
 import { type TrustMode, type Verdict, verdictFor } from "../protocol/trust.js";
+import type { SavedGrants, StandingGrant } from "./state.js";
 
 /** A listener's own rules. Nothing that a server sends loosens them. */
 export interface TrustOptions {
@@ -22,7 +23,8 @@ export class HostRules {
   trust: TrustMode | undefined;
   readonly approve: Approve | undefined;
   readonly acceptsRemote: boolean;
-  readonly #grants = new Set<string>();
+  readonly #grants = new Map<string, StandingGrant>();
+  #saved: SavedGrants | undefined;
 
   constructor({ trust, approve, acceptRemoteApprovals }: TrustOptions) {
     checkFunction("listen: approve", approve);
@@ -36,6 +38,13 @@ export class HostRules {
     checkTrust("trust", trust);
     this.trust = trust;
     this.#grants.clear();
+    this.#saveGrants();
+  }
+
+  /** Takes up the grants of an earlier listener, and saves each change from now on. */
+  keepGrantsIn(saved: SavedGrants): void {
+    this.#saved = saved;
+    for (const grant of saved.load(this.trust)) this.#grants.set(grant.key, grant);
   }
 
   modeFor(tool: Tool): TrustMode {
@@ -48,7 +57,13 @@ export class HostRules {
   }
 
   grant(tool: Tool, args: unknown, prepared: Prepared): void {
-    const [oldest] = this.#grants.add(grantFor(tool.name, args, prepared).key);
+    const grant = grantFor(tool.name, args, prepared);
+    const [oldest] = this.#grants.set(grant.key, grant).keys();
     if (oldest !== undefined && this.#grants.size > MAX_GRANTS) this.#grants.delete(oldest);
+    this.#saveGrants();
+  }
+
+  #saveGrants(): void {
+    this.#saved?.save(this.trust, [...this.#grants.values()]);
   }
 }

@@ -1,17 +1,19 @@
 import { checkKeys } from "../../base/options.js";
 import type { Tool } from "../../protocol/tool.js";
+import type { DiskState } from "../state.js";
 import { deleteTool } from "./files/delete.js";
 import { editTool } from "./files/edit.js";
 import { FileAccess } from "./files/file-access.js";
 import type { FileSystem } from "./files/file-system.js";
 import { globTool } from "./files/glob.js";
 import { grepTool } from "./files/grep.js";
-import type { History } from "./files/history.js";
+import { History } from "./files/history.js";
 import { listTool } from "./files/list.js";
 import { readTool } from "./files/read.js";
-import { Roots } from "./files/roots.js";
+import { below, Roots } from "./files/roots.js";
 import { writeTool } from "./files/write.js";
 import { SHELL_OPTION_KEYS, type ShellOptions, shellTools } from "./shell/index.js";
+import { stateFolderOf } from "./state/disk-state.js";
 
 /** What {@link osTools} takes. */
 export interface OsToolsOptions extends ShellOptions {
@@ -21,12 +23,15 @@ export interface OsToolsOptions extends ShellOptions {
   extraRoots?: readonly string[];
   /** Replaces some of the access to files on disk, so that an editor can supply its unsaved buffers. */
   fileSystem?: Partial<FileSystem>;
+  /** From `diskState`. Keeps what each conversation has read, and a workspace's undo history, for the next process. */
+  state?: DiskState;
 }
 
 export const OS_OPTION_KEYS = [
   "root",
   "extraRoots",
   "fileSystem",
+  "state",
   ...SHELL_OPTION_KEYS,
 ] satisfies (keyof OsToolsOptions)[];
 
@@ -40,9 +45,19 @@ export function osTools(options: OsToolsOptions): Tool[] {
   return assembleTools(options).tools;
 }
 
-export function assembleTools(options: OsToolsOptions, history?: History): { tools: Tool[]; files: FileAccess } {
-  const { root, extraRoots, fileSystem, ...shellOptions } = options;
-  const files = new FileAccess(new Roots(root, extraRoots), fileSystem, history);
+/** With `maxUndoBytes`, the file tools keep a history of their changes. */
+export function assembleTools(options: OsToolsOptions, maxUndoBytes?: number): { tools: Tool[]; files: FileAccess } {
+  const { root, extraRoots, fileSystem, state, ...shellOptions } = options;
+  const roots = new Roots(root, extraRoots);
+  const saved = stateFolderOf("osTools: state", state);
+  if (saved && roots.folders.some((folder) => below([saved.folder], folder))) {
+    throw new TypeError(
+      `osTools: a root cannot be in the state folder, ${saved.folder}. Give the state a folder of its own.`,
+    );
+  }
+  const history =
+    maxUndoBytes === undefined ? undefined : (saved?.history(roots.folders, maxUndoBytes) ?? new History(maxUndoBytes));
+  const files = new FileAccess(roots, fileSystem, history, saved?.reads);
   const fileTools = [readTool, editTool, writeTool, deleteTool, listTool, globTool, grepTool].map((make) =>
     make(files),
   );

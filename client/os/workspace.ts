@@ -1,6 +1,6 @@
 import { checkId, checkKeys, checkRange } from "../../base/options.js";
 import type { Tool } from "../../protocol/tool.js";
-import { History } from "./files/history.js";
+import type { History } from "./files/history.js";
 import { type UndoResult, undoLastTurn } from "./files/undo.js";
 import { assembleTools, OS_OPTION_KEYS, type OsToolsOptions } from "./os-tools.js";
 
@@ -36,14 +36,13 @@ export function createWorkspace(options: WorkspaceOptions): Workspace {
   checkKeys("createWorkspace", options, [...OS_OPTION_KEYS, "maxUndoBytes"]);
   const { maxUndoBytes = DEFAULT_UNDO_BYTES, ...toolOptions } = options;
   checkRange("maxUndoBytes", maxUndoBytes, 0);
-  const history = new History(maxUndoBytes);
-  const { tools, files } = assembleTools(toolOptions, history);
+  const { tools, files } = assembleTools(toolOptions, maxUndoBytes);
   return {
     tools,
     async undo(which = {}) {
       checkKeys("undo", which, ["conversationId"]);
       if (which.conversationId !== undefined) checkId("undo: conversationId", which.conversationId);
-      return undoLastTurn(files, history, which.conversationId);
+      return undoLastTurn(files, files.history as History, which.conversationId);
     },
   };
 }

@@ -31,6 +31,11 @@ function listFromProc(): ProcessEntry[] {
   });
 }
 
+/** On Linux, when a process started. Undefined if it has ended. */
+export function startTimeOf(pid: number): string | undefined {
+  return readEntry(pid)?.started;
+}
+
 function readEntry(pid: number): ProcessEntry | undefined {
   const stat = readProcFile(pid, "stat");
   // The program's name comes before these fields, and may hold spaces and brackets.

@@ -22,7 +22,7 @@ import {
   tooLarge,
 } from "./refusals.js";
 import type { Location, Roots } from "./roots.js";
-import { SeenFiles } from "./seen-files.js";
+import { type SavedDigests, SeenFiles } from "./seen-files.js";
 import { meantPath } from "./typed-path.js";
 
 /** A file's current contents, valid only while its lock is held. */
@@ -51,19 +51,22 @@ export class FileAccess {
   readonly entries: Entries;
   /** Whether `readFile` may give something other than what is on disk. */
   readonly hasBuffers: boolean;
-  readonly #seen = new SeenFiles();
+  readonly #seen: SeenFiles;
   /**
    * The files that each conversation created, as it last wrote them. After any other change a file no longer counts as
    * its own.
    */
-  readonly #own = new SeenFiles();
+  readonly #own: SeenFiles;
   readonly #system: FileSystem;
 
   constructor(
     readonly roots: Roots,
     fileSystem: Partial<FileSystem> = {},
     readonly history?: History,
+    savedDigests?: SavedDigests,
   ) {
+    this.#seen = new SeenFiles("read", savedDigests);
+    this.#own = new SeenFiles("own", savedDigests);
     this.#system = overDisk(fileSystem);
     this.entries = new Entries(this.#system);
     this.hasBuffers = fileSystem.readFile !== undefined && fileSystem.readFile !== diskFileSystem.readFile;

@@ -24,6 +24,17 @@ export interface Turn {
 /** Adds one of a call's changes to the history. */
 export type ChangeLogger = (real: string, before: Entry, after: Entry) => void;
 
+/** Where a history is kept for the next process. Turns and changes are stored as they are, so they hold only plain data. */
+export interface SavedHistory {
+  /** The turns, ordered by their latest change, oldest first. */
+  load(): Turn[];
+  /** The turn has changed this path, or has just been lost. */
+  changed(turn: Turn, real: string): void;
+  /** The turn's changes are about to be freed. */
+  losing(turn: Turn): void;
+  forgot(turn: Turn): void;
+}
+
 const MAX_TURNS = 1000;
 
 /** Roughly the memory that a change takes besides its path and contents. */
@@ -35,7 +46,16 @@ export class History {
   readonly #turns = new Set<Turn>();
   #bytes = 0;
 
-  constructor(readonly maxBytes: number) {}
+  constructor(
+    readonly maxBytes: number,
+    private readonly saved?: SavedHistory,
+  ) {
+    for (const turn of saved?.load() ?? []) {
+      this.#turns.add(turn);
+      this.#bytes += turn.bytes;
+    }
+    this.#makeRoom();
+  }
 
   /** Gives the function through which one call logs its changes. A call without a `turnId` is a turn of its own. */
   changeLogger({ conversationId, turnId }: ToolContext): ChangeLogger {
@@ -48,6 +68,7 @@ export class History {
       this.#turns.add(turn);
       if (!turn.lost) this.#add(turn, real, before, after);
       this.#makeRoom();
+      this.saved?.changed(turn, real);
     };
   }
 
@@ -58,6 +79,7 @@ export class History {
   forget(turn: Turn): void {
     this.#lose(turn, "it is forgotten");
     this.#turns.delete(turn);
+    this.saved?.forgot(turn);
   }
 
   #add(turn: Turn, real: string, before: Entry, after: Entry): void {
@@ -92,6 +114,7 @@ export class History {
    * be undone.
    */
   #lose(turn: Turn, why: string): void {
+    this.saved?.losing(turn);
     this.#bytes -= turn.bytes;
     turn.bytes = 0;
     turn.changes.clear();

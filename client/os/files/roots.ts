@@ -5,6 +5,7 @@ import { describeThrown } from "../../../protocol/errors.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { isForeignShare, thisSystem } from "./native-path.js";
 import { invalid, refusal, showPath } from "./refusals.js";
+import { isInStateFolder, stateFoldersUnder } from "./state-folders.js";
 
 /** A path that lies inside the roots. Nothing need exist there. */
 export interface Location {
@@ -46,6 +47,7 @@ export class Roots {
       const problem = "is a root of the workspace, or holds one, and cannot be deleted.";
       throw new ToolError(`${showPath(path)} ${problem}`, { code: "denied" });
     }
+    if (stateFoldersUnder(location.real).length > 0) throw stateRefusal(path, "holds");
     return location;
   }
 
@@ -54,8 +56,9 @@ export class Roots {
     return followFolders(this.#absolute(path), { left: MAX_LINKS });
   }
 
+  /** A state folder is no part of the roots, wherever it lies. */
   contains(real: string): boolean {
-    return below(this.folders, real) !== undefined;
+    return below(this.folders, real) !== undefined && !isInStateFolder(real);
   }
 
   /** An absolute path as messages show it: relative to the main root, if it is inside that root. */
@@ -66,7 +69,8 @@ export class Roots {
   async #locate(path: string, resolveLinks: typeof follow): Promise<Location> {
     const links = { left: MAX_LINKS };
     const real = await resolveLinks(this.#absolute(path), links);
-    if (!this.contains(real)) throw this.#outside(path);
+    if (below(this.folders, real) === undefined) throw this.#outside(path);
+    if (isInStateFolder(real)) throw stateRefusal(path, "is in");
     if (links.left < 0) throw refusal("not_found", path, "leads into a loop of symbolic links.");
     return { real, name: this.nameOf(real), alias: this.nameOf(resolve(this.main, path)) };
   }
@@ -87,6 +91,11 @@ export class Roots {
     const absolute = resolve(this.main, path);
     return (below([...this.folders, ...this.#given], absolute) ?? absolute).split(sep);
   }
+}
+
+function stateRefusal(path: string, relation: "is in" | "holds"): ToolError {
+  const problem = `${relation} the folder where this client keeps its own state, which the file tools leave alone.`;
+  return new ToolError(`${showPath(path)} ${problem}`, { code: "denied" });
 }
 
 export function realFolder(option: string, path: string): string {

@@ -14,24 +14,40 @@ interface Seen {
   listeners: Set<AbortSignal>;
 }
 
+/** Where digests are kept for later listeners and processes. */
+export interface SavedDigests {
+  get(key: readonly string[]): unknown;
+  set(key: readonly string[], digest: string): void;
+  delete(key: readonly string[]): void;
+}
+
 /**
  * A digest of each file for each conversation, such as of the version last read. A conversation is forgotten when its
- * last listener closes.
+ * last listener closes, except in `saved`.
  */
 export class SeenFiles {
   readonly #conversations = new Map<string, Seen>();
 
+  /** @param kind what the digests stand for, which sets their keys apart in `saved` */
+  constructor(
+    private readonly kind: "read" | "own",
+    private readonly saved: SavedDigests | undefined,
+  ) {}
+
   digestOf({ conversationId }: Reader, real: string): string | undefined {
-    return this.#conversations.get(conversationId)?.digests.peek(real);
+    const digest = this.#conversations.get(conversationId)?.digests.peek(real);
+    return digest ?? (this.saved?.get([this.kind, conversationId, real]) as string | undefined);
   }
 
   remember({ conversationId, listenerSignal }: Reader, real: string, digest: string): void {
     if (listenerSignal.aborted) return;
     this.#join(conversationId, listenerSignal).digests.set(real, digest);
+    this.saved?.set([this.kind, conversationId, real], digest);
   }
 
   forget({ conversationId }: Reader, real: string): void {
     this.#conversations.get(conversationId)?.digests.delete(real);
+    this.saved?.delete([this.kind, conversationId, real]);
   }
 
   #join(conversationId: string, listener: AbortSignal): Seen {

@@ -1,11 +1,12 @@
 // What a search of a folder covers, and what it leaves out.
 
 import { readdir } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname, join, relative, sep } from "node:path";
 import { lstatIfThere } from "./entries.js";
 import { foundPath } from "./found.js";
 import { ripgrep } from "./ripgrep.js";
 import type { Roots } from "./roots.js";
+import { isInStateFolder, stateFoldersUnder } from "./state-folders.js";
 import { trackedButIgnored } from "./tracked-files.js";
 
 /** The most folders read in a search for symlinks. */
@@ -29,8 +30,8 @@ export async function planWalk(
 ): Promise<Walk> {
   const walk = (more: string[], tracked: string[] = []): Walk => ({
     folder,
-    flags: ["--hidden", "--no-ignore-dot", "--glob=!.git", ...more],
-    tracked,
+    flags: ["--hidden", "--no-ignore-dot", "--glob=!.git", ...stateFolderFlags(folder), ...more],
+    tracked: tracked.filter((path) => !isInStateFolder(join(folder, path))),
     signal,
   });
   if (includeIgnored) return walk(["--no-ignore"]);
@@ -43,6 +44,14 @@ export async function planWalk(
     if (parent !== folder && roots.contains(parent) && (await has(parent, ".gitignore"))) inherits = true;
     if (dirname(parent) === parent) return walk(["--no-require-git", ...(inherits ? [] : ["--no-ignore-parent"])]);
   }
+}
+
+/** Makes ripgrep skip the state folders under `folder`. Their names are escaped, so that they match only themselves. */
+function stateFolderFlags(folder: string): string[] {
+  const escaped = (name: string): string => name.replace(/[\\*?[\]{}]/g, "\\$&");
+  return stateFoldersUnder(folder).map(
+    (real) => `--glob=!/${relative(folder, real).split(sep).map(escaped).join("/")}/`,
+  );
 }
 
 /**
