@@ -1,7 +1,6 @@
-import { describeThrown } from "../protocol/errors.js";
-import { overLimit, type WireLimits } from "../protocol/limits.js";
-import type { Value } from "../protocol/value.js";
-import { isBytes, isRecord } from "../protocol/value.js";
+import { describeThrown, ToolferryError } from "../protocol/errors.js";
+import { MAX_INFO_BYTES, overLimit, type WireLimits } from "../protocol/limits.js";
+import { isBytes, isRecord, type Value } from "../protocol/value.js";
 
 /** Why a value cannot be sent: it is not JSON data or bytes, or it is over a limit. */
 export class ValueError extends Error {
@@ -194,4 +193,20 @@ export function canonical(value: unknown, bytesAsText: (bytes: Uint8Array) => st
   if (!isRecord(value)) return JSON.stringify(value) ?? "null";
   const keys = Object.keys(value).sort();
   return `{${keys.map((key) => `${JSON.stringify(key)}:${canonical(value[key], bytesAsText)}`).join()}}`;
+}
+
+const INFO_LIMITS = { maxMessageBytes: Infinity, maxValueBytes: MAX_INFO_BYTES, maxValueItems: 1000, maxDepth: 16 };
+
+/**
+ * Copies a listener's or a device's `info`, or an invitation's `context`.
+ * @throws ToolferryError with the code `too_large`.
+ */
+export function smallValue(what: string, given: unknown): Value | undefined {
+  try {
+    return given === undefined ? undefined : toValue(given, INFO_LIMITS);
+  } catch (error) {
+    const code = error instanceof ValueError && error.tooLarge ? "too_large" : "invalid_message";
+    const rule = `${what} must be a JSON value of up to ${MAX_INFO_BYTES} bytes and 1000 items`;
+    throw new ToolferryError(code, code === "too_large" ? `${rule}.` : `${rule}, but ${describeThrown(error)}.`);
+  }
 }

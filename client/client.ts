@@ -14,6 +14,7 @@ import {
 import { ToolferryError } from "../protocol/errors.js";
 import { Backoff, type ReconnectOptions } from "./backoff.js";
 import { Core } from "./core.js";
+import type { Device, StandByOptions } from "./device.js";
 import type { TokenSource } from "./dial.js";
 import type { Listener, ListenOptions } from "./listener.js";
 import { type NodeSocketOptions, type OpenSocket, socketOpener } from "./open-socket.js";
@@ -131,6 +132,16 @@ export class Client extends Emitter<ClientEvents> {
    */
   listen(conversationId: string, options: ListenOptions = {}): Promise<Listener> {
     return this.#core.listen(conversationId, options);
+  }
+
+  /**
+   * Stands by for this client's subject, so that the server can invite it into any conversation. Its token needs none.
+   * @throws ToolferryError with the code `unsupported` if the server is too old, `limit_reached` or `closed`.
+   * @example
+   * const device = await client.standBy({ name: "laptop", join: () => ({ tools, approve }) });
+   */
+  standBy(options: StandByOptions): Promise<Device> {
+    return this.#core.standBy(options);
   }
 
   /**

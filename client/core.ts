@@ -7,9 +7,11 @@ import { defaultLimits, type WireLimits } from "../protocol/limits.js";
 import type { Backoff } from "./backoff.js";
 import type { ClientEvents, ClientState } from "./client.js";
 import type { Connection } from "./connection.js";
+import { Device, type DeviceOwner, type StandByOptions } from "./device.js";
 import type { DialOptions } from "./dial.js";
+import { isHeld } from "./holds.js";
 import { Listener, type ListenerOwner, type ListenOptions } from "./listener.js";
-import type { Forward } from "./open-call.js";
+import type { Forward, OpenCall } from "./open-call.js";
 import { Reconnector, type ReconnectorOwner } from "./reconnector.js";
 import { type Request, Requests, type Response } from "./requests.js";
 import type { Session } from "./session.js";
@@ -18,12 +20,15 @@ import { TokenRefresher } from "./token-refresher.js";
 /**
  * The inside of a `Client`: keeps its listeners registered across reconnections, and routes each frame to its listener.
  */
-export class Core implements ReconnectorOwner, ListenerOwner {
+export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
   state: ClientState = "reconnecting";
   limits: WireLimits = defaultLimits;
   readonly reconnector: Reconnector;
   readonly refresher: TokenRefresher;
+  /** The listeners that the server knows of, or is being told of. A device's idle listeners are not among them. */
   readonly #listeners = new Map<number, Listener>();
+  readonly #devices = new Map<string, Device>();
+  #serverFeatures: readonly string[] = [];
   readonly #requests = new Requests();
   #listenersMade = 0;
   #closing: Promise<void> | undefined;
@@ -40,19 +45,55 @@ export class Core implements ReconnectorOwner, ListenerOwner {
   }
 
   async listen(conversationId: string, options: ListenOptions): Promise<Listener> {
-    const listener = new Listener(conversationId, this.#listenersMade++, options, this);
-    const frame = listener.listenFrame();
+    const listener = this.makeListener(conversationId, options);
+    await this.register(listener);
+    return listener;
+  }
+
+  makeListener(conversationId: string, options: ListenOptions, device?: Device): Listener {
+    return new Listener(conversationId, -1, options, this, device?.name);
+  }
+
+  isRegistered(listener: Listener): boolean {
+    return this.#listeners.has(listener.listenerId);
+  }
+
+  async register(listener: Listener): Promise<unknown> {
+    if (listener.signal.aborted) throw closed("listener");
+    if (this.isRegistered(listener)) return this.request(listener.listenFrame());
+    // A new number each time, so that late frames about an earlier registration do not concern this one.
+    listener.listenerId = this.#listenersMade++;
     this.#listeners.set(listener.listenerId, listener);
     try {
-      await this.request(frame);
+      return await this.request(listener.listenFrame());
     } catch (error) {
       this.#remove(listener, error as ToolferryError);
       throw error;
     }
-    return listener;
   }
 
-  request(frame: Request): Promise<Response> {
+  async standBy(options: StandByOptions): Promise<Device> {
+    const device = new Device(options, this);
+    if (this.#devices.has(device.name)) throw new TypeError(`This client already stands by as "${device.name}".`);
+    this.#devices.set(device.name, device);
+    await this.#announce(device);
+    return device;
+  }
+
+  async standDown(device: Device): Promise<void> {
+    this.notify({ type: "StandDown", name: device.name });
+    await Promise.all([this.#removeDevice(device, undefined), this.reconnector.connection?.caughtUp()]);
+  }
+
+  notify(frame: ClientFrame<"Decline" | "StandDown">): void {
+    this.reconnector.connection?.outbox.send(frame);
+  }
+
+  report(error: ToolferryError): void {
+    this.events.emit("error", error);
+  }
+
+  request(frame: Request): Promise<Response | undefined> {
     if (this.state === "closed") return Promise.reject(closed("client"));
     const response = this.#requests.add(frame);
     this.reconnector.connection?.outbox.send(frame);
@@ -66,9 +107,8 @@ export class Core implements ReconnectorOwner, ListenerOwner {
   }
 
   async unlisten(listener: Listener): Promise<void> {
-    const { conversationId, listenerId } = listener;
     // `Unlisten` is sent before the calls are aborted, so that the server sees a listener leave and not tools fail.
-    const heard = this.reconnector.session?.unlisten({ type: "Unlisten", conversationId, listenerId });
+    const heard = this.#sendUnlisten(listener);
     this.#remove(listener, undefined);
     await heard;
   }
@@ -105,6 +145,19 @@ export class Core implements ReconnectorOwner, ListenerOwner {
         const isOwn = (f: Request): boolean => f.type === "Listen" && f.listenerId === listener?.listenerId;
         return this.#requests.take(frame.requestId ?? this.#requests.frames.find(isOwn)?.requestId)?.resolve(frame);
       }
+      case "StandingBy":
+        return this.#requests.take(frame.requestId)?.resolve(frame);
+      case "Invite": {
+        const device = this.#devices.get(frame.device);
+        // A `StandDown` was lost with its socket.
+        return device ? void device.invited(frame) : this.notify({ type: "StandDown", name: frame.device });
+      }
+      case "Idle":
+        return this.#leaveIfIdle(session, this.host(frame));
+      case "DeviceClosed": {
+        const device = this.#devices.get(frame.name);
+        return device && void this.#removeDevice(device, new ToolferryError(frame.code, frame.message));
+      }
       case "Refreshed":
         this.refresher.schedule(frame.expiresInMs);
         return this.#requests.take(frame.requestId)?.resolve(frame);
@@ -136,6 +189,10 @@ export class Core implements ReconnectorOwner, ListenerOwner {
 
   connected(session: Session, connection: Connection, welcome: ServerFrame<"Welcome">, resumed: boolean): void {
     this.limits = connection.limits;
+    this.#serverFeatures = welcome.features ?? [];
+    // A device's listeners rejoin when their conversations are next used, so a reconnection costs the same for any number.
+    if (!resumed)
+      for (const listener of this.#listeners.values()) if (listener.device && listener.id !== "") this.#rest(listener);
     const listeners = [...this.#listeners.values()];
     const unanswered = this.#requests.frames;
     if (resumed) {
@@ -150,6 +207,7 @@ export class Core implements ReconnectorOwner, ListenerOwner {
       for (const listener of listeners) if (listener.id !== "") this.#listenAgain(listener);
       for (const frame of unanswered) connection.outbox.send(frame);
     }
+    for (const device of this.#devices.values()) this.#announce(device).catch(() => {});
     this.refresher.schedule(welcome.expiresInMs);
     this.state = "connected";
     const announce = (): void => {
@@ -157,7 +215,7 @@ export class Core implements ReconnectorOwner, ListenerOwner {
     };
     // The `connected` event promises that calls can reach the listeners, so it waits until the server has read
     // `Listen`.
-    if (listeners.length > 0) void connection.caughtUp().then(announce);
+    if (listeners.length + this.#devices.size > 0) void connection.caughtUp().then(announce);
     else announce();
   }
 
@@ -189,14 +247,63 @@ export class Core implements ReconnectorOwner, ListenerOwner {
     this.refresher.close(error ?? closed("client"));
     this.#closing = this.reconnector.stop();
     this.#requests.rejectAll(error ?? closed("client"));
+    for (const device of this.#devices.values()) void this.#removeDevice(device, error);
     for (const listener of this.#listeners.values()) this.#remove(listener, error);
     this.events.emit("state", { state: "closed", error });
     return this.#closing;
   }
 
   #listenAgain(listener: Listener): void {
-    const again = async (): Promise<unknown> => this.request(listener.listenFrame());
-    again().catch((error) => this.#remove(listener, error));
+    this.register(listener).catch((error) => this.#remove(listener, error));
+  }
+
+  /** Tells the server that a device stands by. A refusal closes the device. */
+  async #announce(device: Device): Promise<void> {
+    try {
+      if (this.#serverFeatures.includes("devices")) await this.request(device.standByFrame());
+      else throw new ToolferryError("unsupported", "The server is too old for standBy. Upgrade it, or use listen.");
+    } catch (error) {
+      void this.#removeDevice(device, error as ToolferryError);
+      throw error;
+    }
+  }
+
+  async #removeDevice(device: Device, error: ToolferryError | undefined): Promise<void> {
+    if (this.#devices.get(device.name) !== device) return;
+    this.#devices.delete(device.name);
+    this.#requests.rejectAll(error ?? closed("device"), (f) => f.type === "StandBy" && f.name === device.name);
+    const leaving = device.listeners.map((listener) => {
+      const heard = this.#sendUnlisten(listener);
+      this.#remove(listener, error);
+      return heard;
+    });
+    device.ended(error);
+    await Promise.all(leaving);
+  }
+
+  /** Answers `Idle`: with `Unlisten`, or with `Listen` if the listener has a call or a task open. */
+  #leaveIfIdle(session: Session, listener: Listener | undefined): void {
+    if (!listener?.device) return;
+    const isOwn = ({ forward }: OpenCall): boolean => forward.listenerId === listener.listenerId;
+    if (isHeld(listener.signal) || [...session.ledger.values()].some(isOwn)) return this.#listenAgain(listener);
+    void this.#sendUnlisten(listener);
+    this.#rest(listener);
+  }
+
+  /** Forgets a device's listener's registration. The listener stays open, and its device registers it again. */
+  #rest({ listenerId }: Listener): void {
+    this.#listeners.delete(listenerId);
+    for (const frame of this.#requests.frames) {
+      // The tools that it asks for are sent with the next registration.
+      if (frame.type === "Listen" && frame.listenerId === listenerId)
+        this.#requests.take(frame.requestId)?.resolve(undefined);
+    }
+  }
+
+  #sendUnlisten(listener: Listener): Promise<void> | undefined {
+    const { conversationId, listenerId } = listener;
+    if (!this.isRegistered(listener)) return undefined;
+    return this.reconnector.session?.unlisten({ type: "Unlisten", conversationId, listenerId });
   }
 
   /** Delivers a frame that has a sequence number: skips a duplicate, and reports a gap in the numbers. */
@@ -229,7 +336,8 @@ export class Core implements ReconnectorOwner, ListenerOwner {
 
   #remove(listener: Listener, error: ToolferryError | undefined): void {
     const { listenerId } = listener;
-    if (!this.#listeners.delete(listenerId)) return;
+    if (listener.signal.aborted) return;
+    this.#listeners.delete(listenerId);
     this.#requests.rejectAll(error ?? closed("listener"), (f) => f.type === "Listen" && f.listenerId === listenerId);
     this.reconnector.session?.abortListener(listenerId, "its listener closed");
     listener.ended(error);

@@ -11,7 +11,7 @@ export {
   type TextBlock,
 } from "../protocol/content.js";
 export { ToolferryError } from "../protocol/errors.js";
-export type { CallError, ErrorCode, Ran } from "../protocol/outcome.js";
+export type { CallError, ClientNeed, ErrorCode, Ran } from "../protocol/outcome.js";
 export type {
   Effect,
   JsonSchema,
@@ -34,6 +34,7 @@ export {
   connect,
   type WaitForServerOptions,
 } from "./client.js";
+export type { Device, DeviceEvents, Invitation, StandByOptions } from "./device.js";
 export type { TokenSource } from "./dial.js";
 export type { Listener, ListenerEvents, ListenOptions } from "./listener.js";
 export type { Peer, WatchedCall } from "./watched-call.js";

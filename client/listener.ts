@@ -1,7 +1,7 @@
 import { specOf } from "../base/define-tool.js";
 import { Emitter } from "../base/emitter.js";
 import { checkFlag, checkId, checkKeys } from "../base/options.js";
-import { toValue, ValueError } from "../base/values.js";
+import { smallValue, toValue, ValueError } from "../base/values.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
 import type { WireLimits } from "../protocol/limits.js";
@@ -21,6 +21,8 @@ export interface ListenOptions extends TrustOptions {
   name?: string;
   /** Be told of every call in the conversation, through `calls` and the `call` event. */
   watch?: boolean;
+  /** Any small JSON value that describes this listener, such as its machine. The server and watchers see it. */
+  info?: unknown;
 }
 
 /** The events that a listener emits. */
@@ -40,7 +42,9 @@ export interface ListenerEvents {
 /** What a listener needs of its client. */
 export interface ListenerOwner {
   readonly limits: WireLimits;
-  request(frame: ClientFrame<"Listen">): Promise<unknown>;
+  /** Registers the listener with the server, or replaces its tools there. */
+  register(listener: Listener): Promise<unknown>;
+  isRegistered(listener: Listener): boolean;
   send(frame: ClientFrame<"Message">): Promise<void> | undefined;
   unlisten(listener: Listener): Promise<void>;
 }
@@ -76,18 +80,20 @@ export class Listener extends Emitter<ListenerEvents> {
     /** The conversation that this listener has joined. */
     readonly conversationId: string,
     /** @internal */
-    readonly listenerId: number,
+    public listenerId: number,
     options: ListenOptions,
     owner: ListenerOwner,
+    /** @internal The name of the device whose listener this is. It then leaves the server while it is idle. */
+    readonly device?: string,
   ) {
     super(EVENTS);
     checkId("A conversation id", conversationId);
-    checkKeys("listen", options, ["tools", "name", "watch", "trust", "approve", "acceptRemoteApprovals"]);
+    checkKeys("listen", options, ["tools", "name", "watch", "info", "trust", "approve", "acceptRemoteApprovals"]);
     if (options.name !== undefined) checkId("listen: name", options.name);
     checkFlag("listen: watch", options.watch);
     this.rules = new HostRules(options);
     this.#owner = owner;
-    this.#options = { ...options };
+    this.#options = { ...options, info: smallValue("listen: info", options.info) };
     this.#toolSets = [byName(options.tools ?? [])];
   }
 
@@ -132,7 +138,7 @@ export class Listener extends Emitter<ListenerEvents> {
     const wanted = byName(tools);
     this.#toolSets.push(wanted);
     try {
-      await this.#owner.request(this.listenFrame());
+      await this.#owner.register(this);
     } catch (error) {
       this.#toolSets = this.#toolSets.filter((set) => set !== wanted);
       throw error;
@@ -147,8 +153,11 @@ export class Listener extends Emitter<ListenerEvents> {
    */
   async send(data: unknown): Promise<void> {
     this.#checkOpen();
+    const value = this.#sendable("message", data);
+    // The message follows the `Listen` in order, so it need not wait for the answer. A refusal closes the listener.
+    if (!this.#owner.isRegistered(this)) this.#owner.register(this).catch(() => {});
     const { conversationId, listenerId } = this;
-    await this.#owner.send({ type: "Message", conversationId, listenerId, data: this.#sendable("message", data) });
+    await this.#owner.send({ type: "Message", conversationId, listenerId, data: value });
   }
 
   /** Stops listening. Its running calls are aborted, and fail on the server at once. */
@@ -164,11 +173,23 @@ export class Listener extends Emitter<ListenerEvents> {
   /** @internal */
   listenFrame(): ClientFrame<"Listen"> {
     const { conversationId, listenerId } = this;
-    const { name, watch } = this.#options;
+    const { name, watch, info } = this.#options;
     const tools = this.#sendable("tools", [...(this.#toolSets.at(-1)?.values() ?? [])].map(specOf)) as unknown[];
     const approves = this.rules.approve && true;
     const acceptsRemoteApprovals = this.rules.acceptsRemote || undefined;
-    return { type: "Listen", conversationId, listenerId, tools, name, watch, approves, acceptsRemoteApprovals };
+    const invited = this.device === undefined ? undefined : true;
+    return {
+      type: "Listen",
+      conversationId,
+      listenerId,
+      tools,
+      name,
+      watch,
+      approves,
+      acceptsRemoteApprovals,
+      info,
+      invited,
+    };
   }
 
   /** @internal */

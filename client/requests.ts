@@ -1,12 +1,12 @@
 import type { ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
 
-export type Request = ClientFrame<"Listen" | "Refresh">;
-export type Response = ServerFrame<"Listening" | "Refreshed">;
+export type Request = ClientFrame<"Listen" | "Refresh" | "StandBy">;
+export type Response = ServerFrame<"Listening" | "Refreshed" | "StandingBy">;
 
 interface Pending {
   frame: Request;
-  resolve(response: Response): void;
+  resolve(response: Response | undefined): void;
   reject(error: ToolferryError): void;
 }
 
@@ -15,7 +15,7 @@ export class Requests {
   readonly #pending = new Map<number, Pending>();
   #issued = 0;
 
-  add(frame: Request): Promise<Response> {
+  add(frame: Request): Promise<Response | undefined> {
     const requestId = ++this.#issued;
     frame.requestId = requestId;
     return new Promise((resolve, reject) => this.#pending.set(requestId, { frame, resolve, reject }));

@@ -1,7 +1,7 @@
 import { ToolferryError } from "../protocol/errors.js";
 import { MAX_TIMER_MS } from "../protocol/limits.js";
 import { type DialOptions, fetchToken } from "./dial.js";
-import type { Request, Response } from "./requests.js";
+import type { Request } from "./requests.js";
 
 /** The shortest wait between refreshes, in case the token function keeps giving a token that is about to expire. */
 const MIN_DELAY_MS = 50;
@@ -16,7 +16,7 @@ export class TokenRefresher {
 
   constructor(
     private readonly options: DialOptions,
-    private readonly request: (frame: Request) => Promise<Response>,
+    private readonly request: (frame: Request) => Promise<unknown>,
     private readonly report: (error: ToolferryError) => void,
   ) {}
 

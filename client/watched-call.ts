@@ -1,6 +1,6 @@
 import type { Block } from "../protocol/content.js";
 import type { ServerFrame } from "../protocol/frames.js";
-import type { CallError } from "../protocol/outcome.js";
+import type { CallError, ClientNeed } from "../protocol/outcome.js";
 import type { Effect } from "../protocol/tool.js";
 
 /** A call as a watcher sees it. */
@@ -10,8 +10,10 @@ export interface WatchedCall {
   callId: string;
   name: string;
   args: unknown;
-  /** `waiting` means waiting for a person. */
+  /** `waiting` means waiting for a person or, with `need`, for a client to connect. */
   state: "pending" | "waiting" | "running" | "finished";
+  /** What a `waiting` call lacks a client for. */
+  need?: ClientNeed;
   turnId?: string;
   /** The sub-agent that made the call, if any. */
   childId?: string;
@@ -35,6 +37,8 @@ export interface Peer {
   name?: string;
   /** False while its client is inside the resume window. */
   connected: boolean;
+  /** What it gave as `info`. */
+  info?: unknown;
   tools: { name: string; effect: Effect }[];
 }
 

@@ -15,6 +15,7 @@ export const FEATURES = [
   "provisional",
   "pieces",
   "deflate",
+  "devices",
 ] as const;
 export type Feature = (typeof FEATURES)[number];
 
@@ -62,6 +63,7 @@ const callState = z.object({
   elapsedMs: z.optional(count),
   runningMs: z.optional(count),
   approvedBy: z.optional(z.object({ subject: z.optional(text), name: z.optional(text) })),
+  need: z.optional(text),
   progress: value,
   outcome: z.optional(object),
 });
@@ -112,7 +114,13 @@ export const clientFrames = {
     watch: flag,
     approves: flag,
     acceptsRemoteApprovals: flag,
+    info: value,
+    /** The listener answers an `Invite`, and may be asked to leave when it is idle. */
+    invited: flag,
   }),
+  StandBy: frame("StandBy", { requestId: z.optional(count), name: id, info: value }),
+  StandDown: frame("StandDown", { name: id }),
+  Decline: frame("Decline", { conversationId: id, device: id }),
   Unlisten: frame("Unlisten", listener),
   ReplyToTool: frame("ReplyToTool", {
     ...listener,
@@ -164,6 +172,10 @@ export const serverFrames = {
     id: z.optional(text),
     refused: z.optional(z.array(z.object({ name: text, reason: text }))),
   }),
+  StandingBy: frame("StandingBy", { requestId: z.optional(count) }),
+  Invite: frame("Invite", { conversationId: id, device: id, context: value }),
+  Idle: frame("Idle", listener),
+  DeviceClosed: frame("DeviceClosed", { name: id, code: text, message: text }),
   ListenerClosed: frame("ListenerClosed", { ...listener, code: text, message: text }),
   ToolCallForward: frame("ToolCallForward", {
     ...call,
@@ -197,6 +209,7 @@ export const serverFrames = {
         subject: text,
         name: z.optional(text),
         connected: z.boolean(),
+        info: value,
         tools: z.array(z.object({ name: text, effect: text })),
       }),
     ),

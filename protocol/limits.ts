@@ -79,3 +79,6 @@ export const MAX_TIMER_MS = 2 ** 31 - 1;
 export function overLimit<Name extends keyof Limits>(what: string, name: Name, limits: Pick<Limits, Name>): string {
   return `${what} is over the limit (${name} = ${limits[name]})`;
 }
+
+/** The `info` of a listener or a device, which is stored and sent to every watcher. */
+export const MAX_INFO_BYTES = 8 * KiB;

@@ -94,3 +94,6 @@ export const RAN_BY_REPORTED_CODE = {
 } as const satisfies Partial<Record<ErrorCode, Ran>>;
 
 export type ReportedCode = keyof typeof RAN_BY_REPORTED_CODE;
+
+/** What a call lacks while it waits for a client: someone to run it, to approve it, or to answer its question. */
+export type ClientNeed = "executor" | "approval" | "answer";

@@ -17,6 +17,7 @@ const LAYERS = [
   [                                         "client/process", "client/proxy"],
   ["server/*",                              "client/*"],
   ["server/cluster"],
+  ["server/devices"],
   ["server/pipeline", "server/transport"],
   ["server/hook", "server/store"],
   ["base"],

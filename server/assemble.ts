@@ -3,6 +3,8 @@ import { readGroup } from "../base/options.js";
 import { CallEvents } from "./call-events.js";
 import { Cluster } from "./cluster/cluster.js";
 import { Conversation, type ConversationParts } from "./conversation.js";
+import { Devices } from "./devices/devices.js";
+import { alone } from "./devices/sharing.js";
 import { EventBus } from "./events.js";
 import { Extensions } from "./extensions.js";
 import { Hook, type HookOwner } from "./hook/hook.js";
@@ -51,11 +53,13 @@ export function assemble(options: ToolServerOptions): ServerParts {
   const authenticator = new Authenticator(options.secret, options.authenticate, log, limits);
   const exposure = new Exposure(options, authenticator.open);
   const sessions = new Sessions(hook, resumeWindowMs);
-  const timeouts = new Timeouts(options);
+  const timeouts = new Timeouts(options, options.waitForClientMs);
   const cluster = store.durable
     ? new Cluster({ hook, store, sessions, authenticator, timeouts, heartbeatMs, events })
     : undefined;
 
+  const sharing = cluster?.deviceSharing ?? alone();
+  const devices = new Devices({ hook, store, sessions, sharing, idleMs: options.deviceIdleMs ?? 300_000 });
   const messages = messageSink(events, cluster);
   const receiver = new Receiver({
     limits,
@@ -65,6 +69,7 @@ export function assemble(options: ToolServerOptions): ServerParts {
     watchers,
     authenticator,
     messages,
+    devices,
     others: cluster,
   });
   const transport = new Transport({
@@ -73,6 +78,7 @@ export function assemble(options: ToolServerOptions): ServerParts {
     receiver,
     authenticator,
     heartbeatMs,
+    devices,
     others: cluster,
     quotas: options.quotas,
   });
@@ -92,6 +98,8 @@ export function assemble(options: ToolServerOptions): ServerParts {
     recorder: cluster?.journaling ?? memoryRecorder(store.turns as TurnMemory, hook.forwarder),
     audit: new Audit(events),
     approve: options.approve,
+    invitees: devices.summons,
+    clientNeeded: (event) => events.emit("clientNeeded", event),
     includeContent: callEvents.includeContent,
     closed: closed.signal,
     conversationWithin: (call) => new Conversation(call.conversation.id, parts, { agent: call.agent, parent: call }),
@@ -104,6 +112,7 @@ export function assemble(options: ToolServerOptions): ServerParts {
 
   const closeCalls = async (): Promise<void> => {
     closed.abort();
+    devices.close();
     await hook.close();
     await extensions.close();
     await cluster?.close();
@@ -117,6 +126,7 @@ export function assemble(options: ToolServerOptions): ServerParts {
     pipeline,
     spool,
     cluster,
+    devices,
     events,
     callEvents,
     extensions,

@@ -1,7 +1,7 @@
 import { type Bounds, boundedCache } from "../base/bounded-cache.js";
 import { checkFlag, checkKeys, checkRange } from "../base/options.js";
 import { copyValue, sizeOf } from "../base/values.js";
-import type { CallError, Outcome } from "../protocol/outcome.js";
+import type { CallError, ClientNeed, Outcome } from "../protocol/outcome.js";
 import type { Call } from "./hook/call.js";
 import { type CallIdentity, identityOf } from "./pipeline/call-info.js";
 import { attemptsOf } from "./pipeline/guards/retry.js";
@@ -17,6 +17,8 @@ export interface TelemetryOptions {
 /** A call has been dispatched (`pending`), is `waiting` for a person, or is `running`. */
 export interface CallStateEvent extends CallIdentity {
   state: "pending" | "waiting" | "running";
+  /** What a `waiting` call lacks a client for. Unset while a person who is there is being asked. */
+  need?: ClientNeed;
   /** The listener that runs it, once one is chosen. */
   executor: { id: string; subject: string; name: string | undefined } | undefined;
   /** With `includeContent`. */
@@ -24,7 +26,7 @@ export interface CallStateEvent extends CallIdentity {
 }
 
 /** A call has its outcome. */
-export interface CallFinishedEvent extends Omit<CallStateEvent, "state"> {
+export interface CallFinishedEvent extends Omit<CallStateEvent, "state" | "need"> {
   /** When it was dispatched, in milliseconds since the epoch. */
   startedAt: number;
   ok: boolean;
@@ -83,6 +85,7 @@ export class CallEvents {
     if (outcome) this.#finished(call, outcome);
     else if (phase !== "finished" && this.events.wants(conversation.id, "callState")) {
       const event: CallStateEvent = Object.assign(this.#describe(call), { state: phase });
+      if (call.clock.need) event.need = call.clock.need;
       this.events.emit("callState", event);
     }
   }

@@ -7,6 +7,8 @@ import type { Sensitivity, ToolSpec } from "../protocol/tool.js";
 import { Batch, type BatchCall, type BatchOptions } from "./batch.js";
 import type { CallEvents, CallFinishedEvent } from "./call-events.js";
 import type { Cluster } from "./cluster/cluster.js";
+import type { Devices } from "./devices/devices.js";
+import type { Invitee, InviteOptions } from "./devices/invitations.js";
 import type { EventBus, ServerEvents } from "./events.js";
 import type { CallOrigin, DispatchOptions, ToolCall } from "./hook/call.js";
 import type { Hook } from "./hook/hook.js";
@@ -32,6 +34,7 @@ export interface ConversationParts {
   spool: Spool | undefined;
   /** Only with a durable store. */
   cluster: Cluster | undefined;
+  devices: Devices;
   events: EventBus;
   callEvents: CallEvents;
   extensions: { forget(conversationId: string): void };
@@ -81,7 +84,7 @@ export class Conversation {
   async tools(options: { includeDeferred?: boolean } = {}): Promise<ToolSpec[]> {
     checkKeys("tools", options, ["includeDeferred"]);
     checkFlag("tools: includeDeferred", options.includeDeferred);
-    await this.#follow();
+    await this.#use();
     const view = { conversationId: this.id, agent: this.#agent, includeDeferred: options.includeDeferred };
     return structuredClone(this.#parts.pipeline.offer.tools(view));
   }
@@ -130,6 +133,7 @@ export class Conversation {
   async forget(): Promise<void> {
     await this.cancel();
     if (this.#agent) return;
+    if (isId(this.id)) await this.#parts.devices.forget(this.id);
     const { hook, callEvents, extensions, store } = this.#parts;
     this.setPolicy(undefined);
     this.setOffer(undefined);
@@ -153,9 +157,39 @@ export class Conversation {
   async waitForListener(options: WaitOptions = {}): Promise<ListenerInfo> {
     checkId("A conversation id", this.id);
     checkWaitOptions(options);
-    const { hook, events, closed, cluster } = this.#parts;
+    const { hook, events, closed, cluster, devices } = this.#parts;
     cluster?.keepFollowing(this.id);
-    return waitForListener({ conversations: hook.conversations, events, closed }, this.id, options);
+    const release = devices.summons.keep(this.id);
+    return waitForListener({ conversations: hook.conversations, events, closed }, this.id, options).finally(release);
+  }
+
+  /**
+   * Lets a subject's device, or all of them, into this conversation until `dismiss` or `forget`. They join when it is
+   * used. This is cheap to repeat, and does not wait for a device.
+   * @example
+   * await conversation.invite({ subject: "user-42", device: "laptop", context: { folder } });
+   */
+  async invite(options: InviteOptions): Promise<void> {
+    this.#checkOwn("invite");
+    await this.#parts.devices.invite(this.id, options);
+  }
+
+  /** Withdraws an invitation. The listeners that it let in are closed, and their calls fail. */
+  async dismiss(invitee: Invitee): Promise<void> {
+    this.#checkOwn("dismiss");
+    await this.#parts.devices.dismiss(this.id, invitee);
+  }
+
+  /**
+   * Closes one listener, given by id or name. Its client may listen again while its token or an invitation lets it.
+   * @throws ToolferryError with the code `no_listener`.
+   */
+  async removeListener(listener: string): Promise<void> {
+    this.#checkOwn("removeListener");
+    await this.#follow();
+    const found = this.#find(listener);
+    if (found.peer.remote) await this.#parts.cluster?.removeListener(found);
+    else this.#parts.hook.registry.remove(found);
   }
 
   /**
@@ -214,7 +248,7 @@ export class Conversation {
       const code = error instanceof ValueError && error.tooLarge ? "too_large" : "invalid_message";
       throw new ToolferryError(code, `The message cannot be sent: ${describeThrown(error)}.`);
     }
-    const following = this.#follow();
+    const following = this.#use();
     if (following) await following;
     const listeners = this.#listeners();
     const problems = listeners.map(({ peer }) => peer.backlogProblem?.(value));
@@ -258,10 +292,9 @@ export class Conversation {
    */
   async reroute(listener?: string): Promise<void> {
     const { router, conversations } = this.#parts.hook;
-    await this.#follow();
+    await this.#use();
     if (listener === undefined) return void (await router.forget(this.id));
-    const found = this.#listeners().find((each) => each.is(listener));
-    if (!found) throw new ToolferryError("no_listener", `No listener "${listener}" is in this conversation.`);
+    const found = this.#find(listener);
     if (found.name === undefined) throw new TypeError("reroute: only a listener with a name can hold writes.");
     await router.makeHome(conversations.find(this.id), found, true);
   }
@@ -276,6 +309,23 @@ export class Conversation {
   /** With a durable store, resolves once the listeners on other servers are known here. */
   #follow(): Promise<void> | undefined {
     return isId(this.id) && !this.#parts.closed.aborted ? this.#parts.cluster?.follow(this.id) : undefined;
+  }
+
+  /** Resolves once the invited devices that are connected have joined, too. */
+  #use(): Promise<void> | undefined {
+    const summon = (): Promise<void> | undefined => this.#parts.devices.summons.summon(this.id);
+    return this.#follow()?.then(summon) ?? summon();
+  }
+
+  #find(listener: string): Listener {
+    const found = this.#listeners().find((each) => each.is(listener));
+    if (found) return found;
+    throw new ToolferryError("no_listener", `No listener "${listener}" is in this conversation.`);
+  }
+
+  #checkOwn(method: string): void {
+    checkId("A conversation id", this.id);
+    if (this.#agent) throw new TypeError(`${method}: a sub-agent cannot change who is in the conversation.`);
   }
 
   #listeners(): readonly Listener[] {

@@ -3,6 +3,7 @@ import { errorFields, type Logger } from "../base/log.js";
 import type { CallFinishedEvent, CallStateEvent } from "./call-events.js";
 import type { ToolHookEvents } from "./hook/hook.js";
 import type { ListenerInfo } from "./hook/listener.js";
+import type { ClientNeededEvent } from "./pipeline/absence.js";
 import type { DecisionEvent } from "./pipeline/audit.js";
 
 /** What a server, and each of its conversations, can be listened to for. */
@@ -13,6 +14,8 @@ export interface ServerEvents extends ToolHookEvents {
   callFinished: CallFinishedEvent;
   /** The audit trail: every decision on whether a call may run. */
   decision: DecisionEvent;
+  /** A call has begun to wait for a client, under `waitForClientMs`. */
+  clientNeeded: ClientNeededEvent;
   /** A client called `listener.send`. */
   message: { conversationId: string; listener: ListenerInfo; data: unknown };
   /** Messages from a listener's client were lost while it was away. */
@@ -27,6 +30,7 @@ const EVENTS = {
   callState: true,
   callFinished: true,
   decision: true,
+  clientNeeded: true,
   message: true,
   messageGap: true,
 } as const;

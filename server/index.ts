@@ -10,7 +10,7 @@ export {
 } from "../protocol/content.js";
 export { ToolferryError } from "../protocol/errors.js";
 export type { Limits } from "../protocol/limits.js";
-export type { CallError, ErrorCode, Failure, Outcome, Ran, Success } from "../protocol/outcome.js";
+export type { CallError, ClientNeed, ErrorCode, Failure, Outcome, Ran, Success } from "../protocol/outcome.js";
 export type {
   Effect,
   JsonSchema,
@@ -28,6 +28,8 @@ export type { Batch, BatchCall, BatchOptions, BatchPosition } from "./batch.js";
 export type { CallFinishedEvent, CallStateEvent, TelemetryOptions } from "./call-events.js";
 export type { UnfinishedTurn } from "./cluster/journal/unfinished.js";
 export type { ChildOptions, Conversation } from "./conversation.js";
+export type { Invitee, InviteOptions } from "./devices/invitations.js";
+export type { DeviceInfo } from "./devices/standby.js";
 export type { ServerEvents } from "./events.js";
 export type { DispatchOptions, ToolCall } from "./hook/call.js";
 export type { RefusedTool } from "./hook/catalog.js";
@@ -39,6 +41,7 @@ export type { LeaveReason } from "./hook/registry.js";
 export type { LateReply, Reply, Resolution } from "./hook/replies.js";
 export type { Hooks } from "./hooks.js";
 export type { ToolServerOptions } from "./options.js";
+export type { ClientNeededEvent } from "./pipeline/absence.js";
 export type { DecisionEvent } from "./pipeline/audit.js";
 export type { CallIdentity, CallInfo, CallKeys } from "./pipeline/call-info.js";
 export type {
@@ -59,7 +62,7 @@ export { type MemoryStoreOptions, memoryStore } from "./store/memory.js";
 export type { Store } from "./store/store.js";
 export { ToolHook } from "./tool-hook.js";
 export { createToolServer, type ServerStats, type ToolServer } from "./tool-server.js";
-export type { Authenticate, Credentials, Grant } from "./transport/access.js";
+export type { Authenticate, AuthenticateOption, Credentials, Grant, GrantOptions } from "./transport/access.js";
 export type { Revocation } from "./transport/authenticator.js";
 export type { QuotaSource, Quotas } from "./transport/quotas.js";
 export type { TokenOptions } from "./transport/tokens.js";

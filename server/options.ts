@@ -17,7 +17,7 @@ import type { Compress } from "./pipeline/shape/shape.js";
 import type { SpoolOptions } from "./pipeline/shape/spool.js";
 import type { ServerTool } from "./server-tool.js";
 import type { Store } from "./store/store.js";
-import type { Authenticate } from "./transport/access.js";
+import type { AuthenticateOption } from "./transport/access.js";
 import type { ExposureOptions } from "./transport/exposure.js";
 import { type QuotaSource, readQuotas } from "./transport/quotas.js";
 
@@ -26,9 +26,13 @@ export interface ToolServerOptions extends ToolHookOptions, ExposureOptions {
   /** Signs and verifies tokens. Use 32 random bytes or more. */
   secret?: string | Uint8Array;
   /** Decides who gets in, in place of `secret`. */
-  authenticate?: Authenticate;
+  authenticate?: AuthenticateOption;
   /** How long a client whose socket drops may come back and carry on. 0, the default, fails its calls at once. */
   resumeWindowMs?: number;
+  /** How long a call waits for an executor, approver or answerer that is not connected. 0, the default, fails it at once. */
+  waitForClientMs?: number;
+  /** How long an invited device stays in a conversation that is not used: 5 minutes by default. */
+  deviceIdleMs?: number;
   /** How often a socket is pinged: 15 s by default. It is dead after three times that. */
   heartbeatMs?: number;
   /** What one subject may use: connections, and bytes and frames a second. There are none by default. */
@@ -68,6 +72,8 @@ export const SERVER_OPTIONS: OptionChecks<ToolServerOptions> = {
   allowUnauthenticatedRemote: checkFlag,
   resumeWindowMs: (option, ms) => checkDuration(option, ms, 0),
   heartbeatMs: checkDuration,
+  waitForClientMs: (option, ms) => checkDuration(option, ms, 0),
+  deviceIdleMs: (option, ms) => checkDuration(option, ms, 100),
   quotas: (_, given) => readQuotas(given as QuotaSource),
   tools: checkList,
   aliases: checkedLater,

@@ -6,12 +6,13 @@ import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import { assemble, type ServerParts } from "./assemble.js";
 import type { UnfinishedTurn } from "./cluster/journal/unfinished.js";
 import { Conversation } from "./conversation.js";
+import type { DeviceInfo } from "./devices/standby.js";
 import type { ServerEvents } from "./events.js";
 import type { Hooks } from "./hooks.js";
 import { SERVER_OPTIONS, type ToolServerOptions } from "./options.js";
 import type { PolicySource } from "./pipeline/policy/policy.js";
 import type { ServerTool } from "./server-tool.js";
-import type { Credentials, Grant } from "./transport/access.js";
+import { type Credentials, type Grant, grantOf, mayJoin } from "./transport/access.js";
 import type { Revocation } from "./transport/authenticator.js";
 import type { TokenOptions } from "./transport/tokens.js";
 
@@ -74,18 +75,22 @@ export class ToolServer {
 
   /**
    * Checks credentials as a connection's are checked, for an HTTP route of your own.
-   * @throws ToolferryError with the code `unauthorized`, `token_expired` or `revoked`.
+   * With `conversationId` they must also cover that conversation, which is how to run a test that is asynchronous.
+   * @throws ToolferryError with the code `unauthorized`, `token_expired`, `revoked` or `forbidden`.
    */
-  async authenticate(credentials: Partial<Credentials>): Promise<Required<Pick<Grant, "can">> & Grant> {
+  async authenticate(
+    credentials: Partial<Credentials>,
+    options: { conversationId?: string } = {},
+  ): Promise<Required<Pick<Grant, "can">> & Grant> {
     checkKeys("authenticate", credentials, ["token", "headers", "remoteAddress"]);
+    checkKeys("authenticate", options, ["conversationId"]);
     const { token, headers = {}, remoteAddress } = credentials;
     await this.parts.cluster?.membership.ready();
-    const { subject, conversations, can, expiresAt } = await this.parts.transport.authenticator.admit({
-      token,
-      headers,
-      remoteAddress,
-    });
-    return { subject, conversations, can, expiresAt };
+    const access = await this.parts.transport.authenticator.admit({ token, headers, remoteAddress });
+    if (options.conversationId !== undefined && !(await mayJoin(access, options.conversationId))) {
+      throw new ToolferryError("forbidden", "The token does not cover this conversation.");
+    }
+    return grantOf(access);
   }
 
   /** Refuses a token, or every token issued to a subject so far, and closes the connections that use them. */
@@ -104,6 +109,13 @@ export class ToolServer {
     checkKeys("unfinishedTurns", options, ["conversationId"]);
     if (options.conversationId !== undefined) checkId("unfinishedTurns: conversationId", options.conversationId);
     return this.parts.cluster?.unfinishedTurns(options.conversationId) ?? [];
+  }
+
+  /** A subject's devices, by name: those that stand by on any server, and those that have in the last 30 days. */
+  async devices(subject: string): Promise<DeviceInfo[]> {
+    checkId("devices: subject", subject);
+    await this.parts.cluster?.membership.ready();
+    return this.parts.devices.list(subject);
   }
 
   /** A handle on a conversation. Nothing is created until someone listens or a call is made. */

@@ -1,5 +1,4 @@
 import { errorFields } from "../../base/log.js";
-import { ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame } from "../../protocol/frames.js";
 import type { Hook } from "../hook/hook.js";
 import type { Listener } from "../hook/listener.js";
@@ -11,6 +10,7 @@ import type { CallFrame, OtherServers } from "../transport/other-servers.js";
 import { Session } from "../transport/session.js";
 import type { Sessions } from "../transport/sessions.js";
 import { Departure } from "./departure.js";
+import { DeviceSharing } from "./device-sharing.js";
 import { Directory } from "./directory.js";
 import { callOffUnfinished } from "./journal/call-off.js";
 import { Journaling } from "./journal/journaling.js";
@@ -20,7 +20,7 @@ import { Nodes } from "./nodes.js";
 import { Orphans } from "./orphans.js";
 import type { Peering } from "./peering.js";
 import { type Letters, Post } from "./post.js";
-import { PRESENCE_TTL_MS } from "./presence.js";
+import { PRESENCE_TTL_MS, presenceKey } from "./presence.js";
 import { Publisher } from "./publisher.js";
 import { Relay } from "./relay.js";
 import { RemotePeer } from "./remote-peer.js";
@@ -57,6 +57,7 @@ export class Cluster implements OtherServers {
   readonly membership: Membership;
   /** The pipeline's recorder. */
   readonly journaling: Journaling;
+  readonly deviceSharing: DeviceSharing;
   readonly #peering: Peering;
   readonly #relay: Relay;
   readonly #orphans: Orphans;
@@ -90,6 +91,7 @@ export class Cluster implements OtherServers {
     this.post = post;
     this.membership = membership;
     this.journaling = new Journaling({ ...peering, directory, timeouts, forwarder: hook.forwarder });
+    this.deviceSharing = new DeviceSharing({ ...peering, directory, publisher });
     this.#peering = peering;
     this.#relay = relay;
     this.#orphans = new Orphans({ ...peering, relay, timeouts });
@@ -140,7 +142,6 @@ export class Cluster implements OtherServers {
   async beforeWelcome(hello: ClientFrame<"Hello">, access: Access): Promise<void> {
     await this.membership.ready();
     await this.#takeover.fetch(hello, access);
-    if (this.parts.authenticator.isRevoked(access)) throw new ToolferryError("revoked", "The token has been revoked.");
   }
 
   published(listener: Listener): Promise<void> {
@@ -190,6 +191,14 @@ export class Cluster implements OtherServers {
     await callOffUnfinished(this.#peering, conversationId, childId).catch((error) => this.storeFailed(error));
   }
 
+  /** Removes a listener whose client is on another server, or was on one that has died. */
+  async removeListener({ id, conversationId, peer }: Listener): Promise<void> {
+    if (!(peer instanceof RemotePeer)) return;
+    if (this.nodes.state(peer.node) === "alive") await this.post.ask(peer.node, "remove", { conversationId, id });
+    await this.parts.store.delete(presenceKey(conversationId, `listener/${id}`), peer.node);
+    await (this.parts.store.bus ? this.#directory.announce(conversationId) : this.#directory.refresh(conversationId));
+  }
+
   async unfinishedTurns(conversationId: string | undefined): Promise<UnfinishedTurn[]> {
     await this.membership.ready();
     return unfinishedTurns(this.parts.store, this.nodes, conversationId);
@@ -230,6 +239,7 @@ export class Cluster implements OtherServers {
     const stop = (): boolean => this.#closing.signal.aborted || round !== this.#republications;
     void this.#peering.retries.attempt("revocations", () => this.membership.loadRevocations());
     this.#directory.tools.forgetWrites();
+    this.deviceSharing.republish();
     await paced([...this.parts.sessions.values()], (session) => this.#records.save(session), stop);
     await this.#publisher.republish(stop);
   }
@@ -255,6 +265,11 @@ export class Cluster implements OtherServers {
       revoked: (revocation) => this.membership.learn([revocation]),
       handover: ({ session }, from) => this.#takeover.giveUp(session, from),
       end: ({ session }) => sessions.replace(sessions.get(session)),
+      device: (letter) => this.deviceSharing.received(letter),
+      remove: ({ conversationId, id }) => {
+        const listener = hook.conversations.find(conversationId).listeners.find((each) => each.id === id);
+        if (listener && !listener.peer.remote) hook.registry.remove(listener);
+      },
       leaving: () => this.nodes.refresh(),
     });
   }

@@ -1,3 +1,4 @@
+import type { Value } from "../../protocol/value.js";
 import type { Listener } from "../hook/listener.js";
 import type { Peering } from "./peering.js";
 import { PRESENCE_TTL_MS, presenceKey, SharedTools } from "./presence.js";
@@ -22,17 +23,31 @@ export class Directory {
   readonly #viewParts: ViewParts;
   readonly #onContested: ((listener: Listener) => void)[] = [];
 
+  readonly #onNotes: ((conversationId: string) => void)[] = [];
+
   constructor(private readonly parts: DirectoryParts) {
     this.tools = new SharedTools(parts.store);
     const contested = (listener: Listener): void => {
       for (const handler of this.#onContested) handler(listener);
     };
-    this.#viewParts = { ...parts, tools: this.tools, contested };
+    const noted = (conversationId: string): void => {
+      for (const handler of this.#onNotes) handler(conversationId);
+    };
+    this.#viewParts = { ...parts, tools: this.tools, contested, noted };
   }
 
   /** Calls `handler` for a listener of this server whose record another server has written. */
   onContested(handler: (listener: Listener) => void): void {
     this.#onContested.push(handler);
+  }
+
+  /** Calls `handler` when a conversation's notes may have changed. */
+  onNotes(handler: (conversationId: string) => void): void {
+    this.#onNotes.push(handler);
+  }
+
+  notesOf(conversationId: string): ReadonlyMap<string, Value> | undefined {
+    return this.#views.get(conversationId)?.notes;
   }
 
   get views(): View[] {

@@ -1,6 +1,7 @@
 import { errorFields, type Logger } from "../../base/log.js";
 import type { ServerFrame } from "../../protocol/frames.js";
 import type { Value } from "../../protocol/value.js";
+import type { DeviceLetter } from "../devices/sharing.js";
 import type { ListenerInfo } from "../hook/listener.js";
 import type { ListenerFrame } from "../hook/peer.js";
 import type { Bus } from "../store/store.js";
@@ -32,6 +33,9 @@ export interface Letters {
   handover: { session: string };
   /** The session's client has given it up. */
   end: { session: string };
+  device: DeviceLetter;
+  /** The application has removed a listener of the receiver's. */
+  remove: { conversationId: string; id: string };
   leaving: Record<string, never>;
 }
 

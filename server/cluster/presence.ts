@@ -1,10 +1,11 @@
 import { boundedCache } from "../../base/bounded-cache.js";
 import type { Feature } from "../../protocol/frames.js";
+import type { Value } from "../../protocol/value.js";
 import type { ToolSet } from "../hook/catalog.js";
 import { fingerprintOf } from "../hook/fingerprint.js";
-import type { Listener } from "../hook/listener.js";
+import type { Admission, Listener } from "../hook/listener.js";
 import type { Permission } from "../hook/peer.js";
-import type { RecordKey, Store } from "../store/store.js";
+import type { Entry, RecordKey, Store } from "../store/store.js";
 import type { Session } from "../transport/session.js";
 import { stored } from "./journal/records.js";
 
@@ -35,17 +36,29 @@ export interface ListenerRecord {
   acceptsRemoteApprovals: boolean;
   /** The key of its definitions in the table `tools`. */
   tools: string;
+  info?: Value | undefined;
+  admission?: Admission | undefined;
   joinedAt: number;
   seniority: number;
 }
 
 export const presenceKey = (scope: string, key: string): RecordKey => ({ table: "presence", scope, key });
 
+/** The start of the keys of a conversation's `Notes`. */
+export const NOTE_PREFIX = "note/";
+
+export function notesIn(entries: readonly Entry[]): Map<string, Value> | undefined {
+  const notes = entries.filter(({ key }) => key.startsWith(NOTE_PREFIX));
+  return notes.length > 0 ? new Map(notes.map(({ key, value }) => [key.slice(NOTE_PREFIX.length), value])) : undefined;
+}
+
 export function listenerRecord(listener: Listener, session: Session, tools: string, noticeMs: number): ListenerRecord {
   const { subject, can, usesTickets, handlesApprovals, connected, epoch } = session;
   const { name, watch, listenerId, approves, acceptsRemoteApprovals, joinedAt, seniority } = listener;
   return {
     session: session.id,
+    info: listener.about,
+    admission: listener.admission,
     features: session.features,
     subject,
     can,

@@ -1,20 +1,25 @@
+import type { Value } from "../../protocol/value.js";
+import { invitationFor } from "../devices/invitations.js";
 import type { Listener } from "../hook/listener.js";
 import type { Home } from "../hook/router.js";
 import type { Entry } from "../store/store.js";
 import type { Peering } from "./peering.js";
-import { type ListenerRecord, presenceKey, type SharedTools } from "./presence.js";
+import { type ListenerRecord, notesIn, presenceKey, type SharedTools } from "./presence.js";
 import { RemotePeer } from "./remote-peer.js";
 
 export interface ViewParts extends Peering {
   tools: SharedTools;
   /** Another server has written the record of one of this server's listeners. */
   contested(listener: Listener): void;
+  /** The conversation has notes, or had them, and has been read again. */
+  noted(conversationId: string): void;
 }
 
 /** This server's copy of one conversation's presence. Listeners on other servers join its hook like any others. */
 export class View {
   /** The other servers that follow the conversation. */
   followers: string[] = [];
+  notes: ReadonlyMap<string, Value> | undefined;
   /** The first reading, until it has finished. */
   loading: Promise<void> | undefined;
   /** Whether a first reading has succeeded. */
@@ -87,6 +92,9 @@ export class View {
     for (const node of followers) if (nodes.state(node) === "gone") this.#remove(`node/${node}`);
     const homes = entries.find(({ key }) => key === "homes")?.value as [string, Home][] | undefined;
     if (homesVersion === this.homesVersion && (homes || !nodes.unsettled)) hook.router.restore(this.id, homes);
+    const before = this.notes;
+    this.notes = notesIn(entries);
+    if (before || this.notes) this.parts.noted(this.id);
     const oldestFirst = found
       .map((each, i) => ({ ...each, tools: tools[i] }))
       .sort((a, b) => a.record.joinedAt - b.record.joinedAt);
@@ -107,6 +115,10 @@ export class View {
     if (peer && !(peer instanceof RemotePeer)) return void (node !== nodes.id && contested(known));
     // The record is still under this server's name after a handover, which the new server has yet to publish.
     if (node === nodes.id && peer) return;
+    // The server that has the client closes a dismissed listener. No call may be sent to it meanwhile.
+    if ((record.admission ?? "token") !== "token" && !invitationFor(this.notes, record.subject, record.name)) {
+      return known && hook.registry.leave(known, "forbidden");
+    }
     const state = node === nodes.id ? "gone" : nodes.stateFor(node, record.windowMs);
     const replaced =
       !known && record.name !== undefined && this.listeners.some((other) => isLaterNamesake(other, id, record));

@@ -1,9 +1,13 @@
-/** Where a call is in its life, as watchers see it. `waiting` means waiting for a person. */
+import type { ClientNeed } from "../../protocol/outcome.js";
+
+/** Where a call is in its life, as watchers see it. `waiting` means waiting for a person, or for a client. */
 export type CallPhase = "pending" | "waiting" | "running" | "finished";
 
 /** A call's phase, and how much of its life it has spent running. */
 export class CallClock {
   readonly startedAt = performance.now();
+  /** What a `waiting` call lacks a client for. */
+  need: ClientNeed | undefined;
   #phase: CallPhase = "pending";
   #runningSince: number | undefined;
   #ranMs = 0;
@@ -21,7 +25,8 @@ export class CallClock {
     return this.#ranMs + (this.#runningSince === undefined ? 0 : performance.now() - this.#runningSince);
   }
 
-  enter(phase: CallPhase): void {
+  enter(phase: CallPhase, need: ClientNeed | undefined): void {
+    this.need = need;
     this.stop();
     this.#phase = phase;
     this.resume();

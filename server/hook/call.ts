@@ -33,6 +33,8 @@ export interface DispatchOptions {
   onProgress?(update: unknown): void;
   /** The `id` or `name` of the listener that must run the call. */
   listener?: string;
+  /** How long to wait for an executor, approver or answerer that is not connected. It replaces the server's. */
+  waitForClientMs?: number;
 }
 
 /** A sub-agent of a conversation. */

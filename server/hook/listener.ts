@@ -1,7 +1,9 @@
 import { nanoid } from "nanoid";
 import { ChurningMap } from "../../base/churning-map.js";
+import { copyValue } from "../../base/values.js";
 import type { ToolResult } from "../../protocol/frames.js";
 import type { ToolDeclaration } from "../../protocol/tool.js";
+import type { Value } from "../../protocol/value.js";
 import { permissionFor, type RefusedTool, type ToolSet } from "./catalog.js";
 import type { Delivery } from "./delivery.js";
 import type { ListenerFrame, Peer, Permission } from "./peer.js";
@@ -21,6 +23,8 @@ export interface ListenerInfo {
   readonly refused: RefusedTool[];
   /** False while its client is inside the resume window. */
   readonly connected: boolean;
+  /** What its client gave as `info`. It is the client's own word. */
+  readonly info?: unknown;
 }
 
 /** What `registerListener` takes. */
@@ -47,6 +51,8 @@ export interface EarlyReply {
 /** Ids have a form of their own, or a listener could name itself after another's id and be sent its calls. */
 const ID = /^listener_[\w-]{12}$/;
 
+export type Admission = "token" | "invitation" | "standby";
+
 /** One client's presence in one conversation. */
 export class Listener {
   joinedAt = 0;
@@ -67,6 +73,11 @@ export class Listener {
   /** Its own rules take an approval from any device. */
   acceptsRemoteApprovals = false;
 
+  /** What its client gave as `info`. */
+  about: Value | undefined;
+  /** What lets it be in the conversation. `standby` is an invitation too, for a listener that leaves when it is idle. */
+  admission: Admission = "token";
+
   constructor(
     readonly conversationId: string,
     /** Replaced when the client resumes on another server. */
@@ -83,7 +94,8 @@ export class Listener {
     const { id, name, peer } = this;
     const [tools, refused] = [[...this.tools.keys()], [...this.refused]];
     const connected = peer.connected && !this.left;
-    return { id, conversationId: this.conversationId, subject: peer.subject, name, tools, refused, connected };
+    const info = { id, conversationId: this.conversationId, subject: peer.subject, name, tools, refused, connected };
+    return this.about === undefined ? info : Object.assign(info, { info: copyValue(this.about) });
   }
 
   /** Tells the client to stop a call. A client that is away hears when it is back. */

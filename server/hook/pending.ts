@@ -1,5 +1,5 @@
 import { errorFields, type Logger } from "../../base/log.js";
-import { checkFunction, checkKeys, checkRange, checkSignal, isId } from "../../base/options.js";
+import { checkDuration, checkFunction, checkKeys, checkRange, checkSignal, isId } from "../../base/options.js";
 import { type Limits, MAX_ID_LENGTH, MAX_TIMER_MS, overLimit } from "../../protocol/limits.js";
 import type { Failure, Outcome } from "../../protocol/outcome.js";
 import { Call, type CallOrigin, type DispatchOptions, type ToolCall } from "./call.js";
@@ -34,7 +34,7 @@ interface PendingParts {
 }
 
 export const CANCELLED: Interruption = { code: "cancelled", message: "The call was cancelled." };
-export const DISPATCH_OPTION_KEYS = ["timeoutMs", "signal", "turnId", "onProgress", "listener"];
+export const DISPATCH_OPTION_KEYS = ["timeoutMs", "signal", "turnId", "onProgress", "listener", "waitForClientMs"];
 export const NO_RESULT = new Set<string | undefined>(["timeout", "cancelled", "disconnected", "unavailable"]);
 
 /** The pending map's rules: which dispatch gets an id, which joins another, and when the id is free again. */
@@ -250,6 +250,7 @@ export class Pending {
 export function checkDispatchOptions(owner: string, options: DispatchOptions, keys: readonly string[]): void {
   checkKeys(owner, options, keys);
   checkRange("timeoutMs", options.timeoutMs, 1, MAX_TIMER_MS);
+  checkDuration("waitForClientMs", options.waitForClientMs, 0);
   checkSignal(options.signal);
   checkFunction("onProgress", options.onProgress);
 }

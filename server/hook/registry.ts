@@ -1,7 +1,8 @@
+import { smallValue } from "../../base/values.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import type { Catalog } from "./catalog.js";
 import type { Conversations } from "./conversations.js";
-import { Listener, type ListenerInfo } from "./listener.js";
+import { type Admission, Listener, type ListenerInfo } from "./listener.js";
 import { PERMISSIONS, type Peer } from "./peer.js";
 import type { Replies } from "./replies.js";
 import type { Watchers } from "./watchers.js";
@@ -33,6 +34,8 @@ export interface Joining {
   watch?: boolean | undefined;
   listenerId?: number | undefined;
   approves?: boolean | undefined;
+  info?: unknown;
+  admission?: Admission | undefined;
   /** The identity of a listener that joined on another server. */
   known?: { id: string; joinedAt: number; seniority: number };
   acceptsRemoteApprovals?: boolean | undefined;
@@ -70,6 +73,7 @@ export class ListenerRegistry {
    */
   join(conversationId: string, peer: Peer, joining: Joining, accepted?: (listener: Listener) => void): Listener {
     const { tools, refused } = this.parts.catalog.declare(joining.tools, peer.can);
+    const about = smallValue("A listener's info", joining.info);
     const conversation = this.parts.conversations.find(conversationId);
     const listener = new Listener(
       conversationId,
@@ -81,6 +85,8 @@ export class ListenerRegistry {
       joining.known?.id,
     );
     listener.refused = refused;
+    listener.about = about;
+    listener.admission = joining.admission ?? "token";
     listener.approves = peer.handlesApprovals && joining.approves === true;
     listener.acceptsRemoteApprovals = peer.handlesApprovals && joining.acceptsRemoteApprovals === true;
     const sameName = conversation.listeners.filter((l) => l.name === listener.name && l.peer.subject === peer.subject);
@@ -156,6 +162,17 @@ export class ListenerRegistry {
     );
     if (listener.tools.size > 0)
       this.parts.emit("toolsChanged", { conversationId: conversation.id }, listener.peer.remote);
+  }
+
+  /** Removes a listener at the application's request. */
+  remove(listener: Listener): void {
+    this.expel(listener, "removed", "The server has removed this listener from the conversation.");
+  }
+
+  /** Removes a listener that may no longer be there, and tells its client why. */
+  expel(listener: Listener, code: string, message: string): void {
+    this.leave(listener, "forbidden");
+    listener.peer.closed?.(listener, code, message);
   }
 
   #announce(listener: Listener): void {

@@ -1,5 +1,5 @@
 import { boundedCache } from "../../base/bounded-cache.js";
-import type { Catalog, OfferedTool } from "./catalog.js";
+import type { Catalog, OfferedTool, ToolSet } from "./catalog.js";
 import type { ConversationState } from "./conversations.js";
 import type { Listener } from "./listener.js";
 
@@ -21,7 +21,14 @@ export class Router {
 
   readonly #onChange: ((conversationId: string) => Promise<unknown>)[] = [];
 
+  readonly #absent: ((conversation: ConversationState) => readonly ToolSet[])[] = [];
+
   constructor(private readonly catalog: Catalog) {}
+
+  /** Keeps on offer the tools of clients that are expected back. Calls of them fail, or wait, for lack of a listener. */
+  offerAlso(toolsOf: (conversation: ConversationState) => readonly ToolSet[]): void {
+    this.#absent.push(toolsOf);
+  }
 
   /** Calls `handler` when a conversation's homes change here. Whoever changed them can wait for its promise. */
   onChange(handler: (conversationId: string) => Promise<unknown>): void {
@@ -33,13 +40,14 @@ export class Router {
     const fixed = this.catalog.fixed.get(name);
     if (fixed) return fixed;
     const listener = this.executor(conversation, name, wanted) ?? first(conversation, name, () => true);
-    return listener?.tools.get(name);
+    return (listener?.tools ?? this.#absentTools(conversation).find((tools) => tools.has(name)))?.get(name);
   }
 
   /** Everything that `offered` answers for, sorted by name. */
   allOffered(conversation: ConversationState): OfferedTool[] {
     const names = new Set(this.catalog.fixed.keys());
     for (const listener of conversation.listeners) for (const name of listener.tools.keys()) names.add(name);
+    for (const tools of this.#absentTools(conversation)) for (const name of tools.keys()) names.add(name);
     return [...names].sort().flatMap((name) => this.offered(conversation, name) ?? []);
   }
 
@@ -62,10 +70,15 @@ export class Router {
     return own === tool || (own !== undefined && this.catalog.fixed.get(tool.spec.name) === tool);
   }
 
+  boundHome(conversationId: string, tool: string): Home | undefined {
+    const home = this.#homeOf(conversationId, tool);
+    return home?.binding ? home : undefined;
+  }
+
   /** If a tool's calls are bound to a machine, what to tell the model when that machine is not connected. */
   absentHome(conversation: ConversationState, tool: string): string | undefined {
-    const home = this.#homeOf(conversation.id, tool);
-    if (!home?.binding) return undefined;
+    const home = this.boundHome(conversation.id, tool);
+    if (!home) return undefined;
     const expected = JSON.stringify(home.name);
     const fact = `"${tool}" runs on ${expected} in this conversation, which is not connected.`;
     const other = first(conversation, tool, anyone);
@@ -115,6 +128,10 @@ export class Router {
 
   clear(): void {
     this.#homes.clear();
+  }
+
+  #absentTools(conversation: ConversationState): ToolSet[] {
+    return this.#absent.flatMap((toolsOf) => toolsOf(conversation));
   }
 
   #changed(conversationId: string): Promise<unknown> {

@@ -2,7 +2,7 @@ import { nanoid } from "nanoid";
 import { callSafely } from "../../base/emitter.js";
 import { errorFields, type Logger } from "../../base/log.js";
 import type { ServerFrame } from "../../protocol/frames.js";
-import type { Outcome } from "../../protocol/outcome.js";
+import type { ClientNeed, Outcome } from "../../protocol/outcome.js";
 import type { Value } from "../../protocol/value.js";
 import type { Call } from "./call.js";
 import type { CallPhase } from "./call-clock.js";
@@ -22,6 +22,8 @@ export class Watchers {
   /** The `onProgress` callbacks of the dispatches that have joined a call. */
   readonly #joined = new WeakMap<Call, Set<OnProgress>>();
 
+  readonly #onPresence: ((conversationId: string) => void)[] = [];
+
   constructor(
     private readonly conversations: Conversations,
     private readonly log: Logger,
@@ -29,8 +31,8 @@ export class Watchers {
   ) {}
 
   /** Moves a call to a phase. */
-  show(call: Call, phase: CallPhase, outcome?: Outcome): void {
-    call.clock.enter(phase);
+  show(call: Call, phase: CallPhase, outcome?: Outcome, need?: ClientNeed): void {
+    call.clock.enter(phase, need);
     if (call.conversation.watchers > 0) this.#tell(call, outcome);
     this.changed(call, outcome);
   }
@@ -68,11 +70,18 @@ export class Watchers {
     return () => joined.delete(onProgress);
   }
 
+  /** Calls `handler` whenever a listener has come, gone, lost or regained its socket, or replaced its tools. */
+  onPresence(handler: (conversationId: string) => void): void {
+    this.#onPresence.push(handler);
+  }
+
   /** Tells watchers who listens. Each server tells its own clients, since each knows all the listeners. */
   presence(conversationId: string): void {
+    for (const handler of this.#onPresence) handler(conversationId);
     const conversation = this.conversations.find(conversationId);
     if (conversation.watchers === 0) return;
-    const listeners = conversation.listeners.map(({ id, name, peer: { subject, connected }, tools }) => ({
+    const listeners = conversation.listeners.map(({ id, name, about, peer: { subject, connected }, tools }) => ({
+      info: about,
       id,
       subject,
       name,
@@ -103,6 +112,7 @@ function describe(call: Call): CallState {
     callId: call.id,
     name: call.name.slice(0, 100),
     state: call.clock.phase,
+    need: call.clock.need,
     turnId: call.turnId,
     childId: call.agent?.childId,
     args: call.args,

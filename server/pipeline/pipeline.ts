@@ -1,8 +1,10 @@
 import type { Approve } from "../../protocol/approval.js";
+import type { Outcome } from "../../protocol/outcome.js";
 import type { Call } from "../hook/call.js";
 import type { Hook } from "../hook/hook.js";
 import type { Run, Runner } from "../hook/pending.js";
 import type { Store } from "../store/store.js";
+import { Absence, type ClientNeededEvent, type Invitees, lostItsClient } from "./absence.js";
 import { Approvals } from "./approval/approvals.js";
 import { Asker } from "./approval/ask.js";
 import { preparer } from "./approval/prepare.js";
@@ -29,7 +31,7 @@ import type { Progress, Recorder } from "./recorder.js";
 import { ServerTools } from "./run-on-server.js";
 import type { Settings } from "./settings.js";
 import { type Shaping, shape } from "./shape/shape.js";
-import { after, chain, gate, type Stage } from "./stage.js";
+import { after, chain, type Gate, gate, type Stage } from "./stage.js";
 import type { Timeouts } from "./timeouts.js";
 import { coerceForHooks, validate } from "./validate.js";
 
@@ -43,6 +45,8 @@ export interface PipelineParts {
   recorder: Recorder;
   audit: Audit;
   approve: Approve | undefined;
+  invitees: Invitees;
+  clientNeeded(event: ClientNeededEvent): void;
   /** Whether spans hold arguments and results. */
   includeContent: boolean;
   closed: AbortSignal;
@@ -57,12 +61,14 @@ export class Pipeline implements Runner {
   readonly loops: Loops | undefined;
 
   constructor(parts: PipelineParts) {
-    const { settings, timeouts, guards, store, recorder, audit, approve, closed, conversationWithin } = parts;
+    const { settings, timeouts, guards, store, recorder, audit, approve, closed, conversationWithin, invitees } = parts;
     const { limits, log, conversations, router, watchers, pending, forwarder } = parts.hook;
 
     const judges = new Judges(settings, store);
     const offer = new Offer({ conversations, router, settings, judges, audit, log });
     const batch = batchGates(judges);
+    const canonical = (name: string): string => settings.canonical(name);
+    const absence = new Absence({ router, watchers, timeouts, invitees, canonical, needed: parts.clientNeeded });
     const hooks: HookParts = { settings, timeouts, limits, log, audit };
     const loops = guards.loops && new Loops(settings, guards.loops);
     const reentrancy = new Reentrancy();
@@ -82,8 +88,9 @@ export class Pipeline implements Runner {
       recorder,
       forwarder,
       watchers,
+      absence,
       limits,
-      asker: new Asker({ approve, recorder, watchers, timeouts, limits, log }),
+      asker: new Asker({ absence, approve, recorder, watchers, timeouts, limits, log }),
       prepare: preparer({ forwarder, recorder, serverTools, timeouts, audit }),
       checkEdit: (call) => runBeforeHooks(hooks, call, false),
       takeSlot: batch.awaitSlot,
@@ -91,6 +98,26 @@ export class Pipeline implements Runner {
     const shaped = shape(parts.shaping);
     const retrying = (applies: (call: Call) => boolean): Stage | undefined =>
       guards.retry && retry({ router, watchers, pending }, guards.retry, applies);
+
+    const summon: Gate = (call) => {
+      const joining = invitees.summon(call.conversation.id);
+      return joining && call.wait(joining).then((waited) => ("ok" in waited ? waited : undefined));
+    };
+    // A call gives up its slot while it waits.
+    const awaitExecutorAgain: Gate = (call) => {
+      const waiting = absence.awaitExecutor(call);
+      return waiting instanceof Promise ? waiting.then((refusal) => refusal ?? batch.awaitSlot(call)) : waiting;
+    };
+    const untilDelivered: Stage = (call, next) => {
+      if (timeouts.ofClientWait(call) === 0) return next(call);
+      const wait: Gate = () => (recorder.progressOf?.(call) === "forwarded" ? undefined : awaitExecutorAgain(call));
+      return absence.persist<Outcome>(
+        call,
+        wait,
+        () => next(call),
+        (outcome) => lostItsClient(call, outcome),
+      );
+    };
 
     // A call that is taken over from a server that has stopped skips the stages which it had passed there.
     const skipIfCounted = skippedWhen(recorder, "counted", "checked", "forwarded");
@@ -101,6 +128,7 @@ export class Pipeline implements Runner {
       [
         openTelemetry(parts.includeContent),
         recorder.stage,
+        gate(summon),
         skipIfChecked(gate(batch.awaitTurn)),
         skipIfChecked(coerceForHooks(router, settings, limits)),
         (guards.retry || loops) && markOutcome,
@@ -109,6 +137,7 @@ export class Pipeline implements Runner {
         shaped,
         skipIfChecked(loops?.count),
         skipIfChecked(retrying((call) => call.tool === undefined)),
+        skipIfChecked(gate(absence.awaitTool)),
         skipIfChecked(findTool(router, offer)),
         skipIfChecked(reentrancy.stage),
         skipIfChecked(validate(limits)),
@@ -122,12 +151,14 @@ export class Pipeline implements Runner {
         skipIfCounted(guards.budget && budget(store, guards.budget)),
         skipIfChecked(guards.timeouts && categoryTimeouts(timeouts, guards.timeouts)),
         raiseTaint(store, (call) => judges.tracksTaint(call)),
+        skipIfChecked(gate(absence.awaitExecutor)),
         skipIfChecked(gate(approvals.authorize)),
         approvals.answerExecutor,
         skipIfChecked(gate(batch.awaitSlot)),
         retrying(() => true),
         // A call that was taken over has no slot, and needs one only if it must be forwarded again.
         recorder.progressOf && skippedWhen(recorder, "new", "counted", "forwarded")(gate(batch.awaitSlot)),
+        untilDelivered,
         skipIfForwarded(gate(approvals.recheck)),
         serverTools.stage,
       ],

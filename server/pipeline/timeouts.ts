@@ -5,9 +5,11 @@ import type { ToolHookOptions } from "../hook/options.js";
 export class Timeouts {
   readonly timeoutMs: number;
   readonly approvalTimeoutMs: number;
+  readonly #waitForClientMs: number;
   readonly #chosen = new WeakMap<Call, number>();
 
-  constructor({ timeoutMs = 300_000, approvalTimeoutMs = 3_600_000 }: ToolHookOptions) {
+  constructor({ timeoutMs = 300_000, approvalTimeoutMs = 3_600_000 }: ToolHookOptions, waitForClientMs = 0) {
+    this.#waitForClientMs = waitForClientMs;
     this.timeoutMs = timeoutMs;
     this.approvalTimeoutMs = approvalTimeoutMs;
   }
@@ -22,6 +24,11 @@ export class Timeouts {
   /** How long one of the application's hooks may take over a call. */
   ofHooks(call: Call): number {
     return call.options.timeoutMs ?? this.timeoutMs;
+  }
+
+  /** How long a call may wait, in all, for clients that are not there. */
+  ofClientWait(call: Call): number {
+    return call.options.waitForClientMs ?? this.#waitForClientMs;
   }
 
   /** Replaces the tool's and the server's timeout for one call. */

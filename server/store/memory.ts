@@ -14,6 +14,9 @@ const IDLE_TURN_MS = 3_600_000;
 /** A full table is searched for room at most this often, so that refusing stays quick. */
 const SEARCH_MS = 10_000;
 
+/** Without its grant a call is only asked about again, and a device or its tools are only no longer listed. */
+const EXPENDABLE: readonly Table[] = ["grants", "devices", "tools"];
+
 /** What {@link memoryStore} takes. */
 export interface MemoryStoreOptions {
   /** How long a record lives: 24 hours by default. */
@@ -79,14 +82,13 @@ class MemoryTable {
   }
 
   #makeRoom(now: number): void {
-    if (now - this.#searchedAt < SEARCH_MS && this.name !== "grants") return;
+    const restrictsNothing = EXPENDABLE.includes(this.name);
+    if (now - this.#searchedAt < SEARCH_MS && !restrictsNothing) return;
     this.#searchedAt = now;
     for (const held of this.all()) {
-      // Without its grant a call is only asked about again.
-      const spare =
-        this.name === "grants"
-          ? this.#bytes > MAX_BYTES_PER_TABLE * 0.9
-          : this.name === "counters" && now - held.writtenAt > IDLE_TURN_MS;
+      const spare = restrictsNothing
+        ? this.#bytes > MAX_BYTES_PER_TABLE * 0.9
+        : this.name === "counters" && now - held.writtenAt > IDLE_TURN_MS;
       if (spare || held.expiresAt <= now) this.delete(held.scope, held.key);
     }
   }

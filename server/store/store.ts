@@ -5,7 +5,7 @@ import type { TurnMemory } from "./turn-memory.js";
 export type PlainTable = "calls" | "replies" | "conversations" | "grants" | "counters" | "sessions" | "tools";
 
 /** The tables that can also be listed. Each `scope` in them holds few records at a time. */
-export type ListedTable = "open" | "presence" | "nodes" | "revocations" | "joined";
+export type ListedTable = "devices" | "open" | "presence" | "nodes" | "revocations" | "joined";
 
 /** The kinds of record. They are kept apart so that a flood of one kind cannot evict another. */
 export type Table = PlainTable | ListedTable;

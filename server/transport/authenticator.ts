@@ -4,7 +4,7 @@ import { ToolferryError } from "../../protocol/errors.js";
 import type { Limits } from "../../protocol/limits.js";
 import { sha256 } from "../hook/fingerprint.js";
 import { PERMISSIONS } from "../hook/peer.js";
-import { type Access, ANONYMOUS, type Authenticate, type Credentials, checkAccess } from "./access.js";
+import { type Access, ANONYMOUS, type AuthenticateOption, type Credentials, checkAccess } from "./access.js";
 import { MAX_TOKEN_TTL_MS, type TokenOptions, Tokens, tokenIdOf } from "./tokens.js";
 
 /** What to revoke: every token issued to a subject so far, or one token. */
@@ -21,7 +21,7 @@ export class Authenticator {
 
   constructor(
     secret: string | Uint8Array | undefined,
-    private readonly authenticate: Authenticate | undefined,
+    private readonly authenticate: AuthenticateOption | undefined,
     private readonly log: Logger,
     private readonly limits: Limits,
   ) {
@@ -98,7 +98,7 @@ export class Authenticator {
   async #ask(credentials: Credentials): Promise<Access> {
     // The access counts as issued from when it was asked for, so that a revocation meanwhile catches it.
     const askedAt = Date.now();
-    let access: Awaited<ReturnType<Authenticate>>;
+    let access: Awaited<ReturnType<AuthenticateOption>>;
     try {
       access = await this.authenticate?.(credentials);
       if (access)

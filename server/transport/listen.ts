@@ -5,7 +5,9 @@ import { type Limits, overLimit } from "../../protocol/limits.js";
 import type { Listener } from "../hook/listener.js";
 import { listenerKey } from "../hook/peer.js";
 import type { ListenerRegistry } from "../hook/registry.js";
-import { mayJoin } from "./access.js";
+import { type Access, mayJoin } from "./access.js";
+import { admissionOf, mayBeAdmitted } from "./admission.js";
+import type { DeviceDesk } from "./device-desk.js";
 import { ListenQueue } from "./listen-queue.js";
 import type { OtherServers } from "./other-servers.js";
 import type { Session } from "./session.js";
@@ -13,6 +15,7 @@ import type { Session } from "./session.js";
 interface ListenParts {
   limits: Limits;
   registry: ListenerRegistry;
+  devices: DeviceDesk;
   others: OtherServers | undefined;
 }
 
@@ -22,17 +25,42 @@ interface ListenParts {
  */
 export function listen(parts: ListenParts, session: Session, frame: ClientFrame<"Listen">): void {
   const { others } = parts;
-  if (!others) return void apply(parts, session, frame, (listening) => session.respond(listening));
+  const test = (): boolean | Promise<boolean> => mayJoin(session.access, frame.conversationId);
+  if (!others) {
+    const admit = (byToken: boolean): void =>
+      void apply(parts, session, frame, byToken, (answer) => session.respond(answer));
+    // A listener that is only replacing its tools has been admitted already.
+    const byToken = !session.find(frame) && test();
+    if (typeof byToken === "boolean") return admit(byToken);
+    const { connection } = session;
+    let tested = session.access;
+    return connection?.hold(async () => {
+      let covered = await byToken;
+      // A refresh that came before this frame may have put another token in force meanwhile.
+      while (tested !== session.access) [tested, covered] = [session.access, await test()];
+      try {
+        if (connection.open && !session.ended) admit(covered);
+      } catch (error) {
+        session.failed(frame, error);
+      }
+    });
+  }
 
   // The answer waits until a dispatch on any server would find the listener, however long the store is away.
   const { connection } = session;
   enqueue(session, others, frame, async (queue) => {
-    if (mayJoin(session.access, frame.conversationId)) await others.follow(frame.conversationId);
+    let access: Access;
+    let byToken: boolean;
+    do {
+      access = session.access;
+      byToken = await test();
+      if (await mayBeAdmitted(parts, session, frame, byToken)) await others.follow(frame.conversationId);
+    } while (access !== session.access);
     if (session.ended) return;
     let listening: ServerFrame<"Listening">;
     let listener: Listener;
     try {
-      listener = apply(parts, session, frame, (answer) => (listening = answer));
+      listener = apply(parts, session, frame, byToken, (answer) => (listening = answer));
     } catch (error) {
       return session.failed(frame, error);
     }
@@ -70,11 +98,13 @@ export function enqueue(
 }
 
 function apply(
-  { registry, limits }: ListenParts,
+  parts: ListenParts,
   session: Session,
   frame: ClientFrame<"Listen">,
+  byToken: boolean,
   respond: (listening: ServerFrame<"Listening">) => void,
 ): Listener {
+  const { registry, limits, devices } = parts;
   const { conversationId, listenerId, requestId, tools = [], watch } = frame;
   const accepted = (listener: Listener): void => {
     session.listeners.set(listenerKey(frame), listener);
@@ -84,10 +114,13 @@ function apply(
   const existing = session.find(frame);
   if (existing) {
     registry.setTools(existing, tools, accepted);
+    devices.listened(session, existing);
     return existing;
   }
-  if (!mayJoin(session.access, conversationId)) {
-    throw new ToolferryError("forbidden", "The token does not cover this conversation.");
+  const admission = admissionOf(parts, session, frame, byToken);
+  if (!admission) {
+    const cause = frame.invited ? "The invitation has been withdrawn." : "The token does not cover this conversation.";
+    throw new ToolferryError("forbidden", cause);
   }
   if (watch && !session.can.includes("watch"))
     throw new ToolferryError("forbidden", 'The token lacks the "watch" permission.');
@@ -97,5 +130,7 @@ function apply(
   if (session.listeners.size >= limits.maxListenersPerConnection) {
     throw new ToolferryError("limit_reached", overLimit("One more listener", "maxListenersPerConnection", limits));
   }
-  return registry.join(conversationId, session, { ...frame, tools, known: undefined }, accepted);
+  const listener = registry.join(conversationId, session, { ...frame, tools, admission, known: undefined }, accepted);
+  devices.listened(session, listener);
+  return listener;
 }

@@ -9,8 +9,10 @@ import { listenerKey } from "../hook/peer.js";
 import type { ListenerRegistry } from "../hook/registry.js";
 import type { Replies } from "../hook/replies.js";
 import type { Watchers } from "../hook/watchers.js";
+import { whoMayStay } from "./admission.js";
 import type { Authenticator } from "./authenticator.js";
 import type { Connection } from "./connection.js";
+import type { DeviceDesk } from "./device-desk.js";
 import { enqueue, listen } from "./listen.js";
 import type { ListenQueue } from "./listen-queue.js";
 import type { OtherServers } from "./other-servers.js";
@@ -32,6 +34,7 @@ interface ReceiverParts {
   watchers: Watchers;
   authenticator: Authenticator;
   messages: MessageSink;
+  devices: DeviceDesk;
   others: OtherServers | undefined;
 }
 
@@ -84,6 +87,10 @@ export class Receiver {
           if (listener) session.listeners.delete(listenerKey(frame));
           return listener && this.parts.registry.leave(listener, "closed");
         }
+        case "StandBy":
+        case "StandDown":
+        case "Decline":
+          return this.parts.devices.receive(session, frame);
         case "Ack":
           return session.resumption?.log.acknowledge(frame.messages ?? 0);
         case "Reconcile":
@@ -190,8 +197,11 @@ export class Receiver {
     this.#refreshing.add(connection);
     try {
       const access = await this.parts.authenticator.admit({ ...connection.origin, token: frame.token });
+      const mayStay = await whoMayStay(this.parts, session, access);
       if (session.connection !== connection) return;
-      session.setAccess(access);
+      if (this.parts.authenticator.isRevoked(access))
+        throw new ToolferryError("revoked", "The token has been revoked.");
+      session.setAccess(access, mayStay);
       session.respond({ type: "Refreshed", requestId: frame.requestId, expiresInMs: session.expiresInMs });
     } catch (error) {
       // After a resume the client has sent the request again.

@@ -11,7 +11,7 @@ import type { Hook } from "../hook/hook.js";
 import type { Listener } from "../hook/listener.js";
 import { type Address, type ListenerFrame, listenerKey, type Peer, type Permission, Tickets } from "../hook/peer.js";
 import type { LeaveReason } from "../hook/registry.js";
-import { type Access, mayJoin } from "./access.js";
+import type { Access } from "./access.js";
 import type { Connection } from "./connection.js";
 import type { ListenQueue } from "./listen-queue.js";
 import { Resumption } from "./resumption.js";
@@ -171,7 +171,7 @@ export class Session implements Peer {
   }
 
   /** Puts a token's access in force, and closes the listeners that it does not cover. */
-  setAccess(access: Access): void {
+  setAccess(access: Access, mayStay: (listener: Listener) => boolean): void {
     if (access.subject !== this.subject) throw new ToolferryError("forbidden", "The new token is for another subject.");
     const lost = this.can.filter((permission) => !access.can.includes(permission));
     const changed = lost.length > 0 || access.can.length !== this.can.length;
@@ -179,9 +179,8 @@ export class Session implements Peer {
     if (changed) this.owner.changed(this);
     this.#watchExpiry();
     for (const listener of [...this.listeners.values()]) {
-      if (mayJoin(access, listener.conversationId) && !lost.some((permission) => listener.needs(permission))) continue;
-      this.owner.hook.registry.leave(listener, "forbidden");
-      this.closed(listener, "forbidden", "The new token does not cover this listener.");
+      if (mayStay(listener) && !lost.some((permission) => listener.needs(permission))) continue;
+      this.owner.hook.registry.expel(listener, "forbidden", "The new token does not cover this listener.");
     }
   }
 

@@ -10,8 +10,8 @@ import { type Access, checkAccess, type Grant } from "./access.js";
 export interface TokenOptions {
   /** Who it is for, such as a user's id. */
   subject: string;
-  /** The conversations it may join, or `"*"` for all. */
-  conversations: readonly string[] | "*";
+  /** The conversations it may join, or `"*"` for all. A device needs none, since it joins by invitation. */
+  conversations?: readonly string[] | "*";
   /** `host`, `answer`, `watch` and `send` by default. */
   can?: readonly Permission[];
   /** One hour by default, and 30 days at most. */
@@ -47,7 +47,7 @@ export class Tokens {
     checkKeys("issueToken", options, ["subject", "conversations", "can", "ttlMs", "resumeWindowMs"]);
     checkAccess("issueToken", options);
     if (typeof options.conversations === "function") throw new TypeError("issueToken: a token cannot hold a function.");
-    const { subject, conversations, can, resumeWindowMs, ttlMs = 3_600_000 } = options;
+    const { subject, conversations = [], can, resumeWindowMs, ttlMs = 3_600_000 } = options;
     checkRange("ttlMs", ttlMs, 1, MAX_TOKEN_TTL_MS);
     // Fractions of a second are kept, so that a token issued just after a revocation is not caught by it.
     const times = { iat: issuedAt / 1000, exp: (issuedAt + ttlMs) / 1000 };

@@ -1,11 +1,15 @@
 import type { Logger } from "../../base/log.js";
+import { ToolferryError } from "../../protocol/errors.js";
 import { type ClientFrame, FEATURES } from "../../protocol/frames.js";
 import { type Limits, overLimit } from "../../protocol/limits.js";
 import type { Hook } from "../hook/hook.js";
+import type { Listener } from "../hook/listener.js";
 import type { Pending } from "../hook/pending.js";
 import type { Access } from "./access.js";
+import { whoMayStay } from "./admission.js";
 import type { Authenticator } from "./authenticator.js";
 import { Connection, type ConnectionOwner, type Origin, type ServerSocket } from "./connection.js";
+import type { DeviceDesk } from "./device-desk.js";
 import type { OtherServers } from "./other-servers.js";
 import type { QuotaSource } from "./quotas.js";
 import type { Receiver } from "./receive.js";
@@ -19,6 +23,7 @@ interface TransportParts {
   sessions: Sessions;
   receiver: Receiver;
   authenticator: Authenticator;
+  devices: DeviceDesk;
   /** Only with a durable store. */
   others: OtherServers | undefined;
   heartbeatMs: number;
@@ -38,11 +43,12 @@ export class Transport implements ConnectionOwner {
   readonly sessions: Sessions;
   readonly receiver: Receiver;
   readonly authenticator: Authenticator;
+  readonly #devices: DeviceDesk;
   readonly #pending: Pending;
   readonly #others: OtherServers | undefined;
   #closed = false;
 
-  constructor({ hook, sessions, receiver, authenticator, others, heartbeatMs, quotas }: TransportParts) {
+  constructor({ devices, hook, sessions, receiver, authenticator, others, heartbeatMs, quotas }: TransportParts) {
     this.tenants = new Tenants(quotas);
     this.limits = hook.limits;
     this.log = hook.log;
@@ -50,6 +56,7 @@ export class Transport implements ConnectionOwner {
     this.sessions = sessions;
     this.receiver = receiver;
     this.authenticator = authenticator;
+    this.#devices = devices;
     this.#pending = hook.pending;
     this.#others = others;
   }
@@ -72,7 +79,12 @@ export class Transport implements ConnectionOwner {
   async greet(connection: Connection, hello: ClientFrame<"Hello">): Promise<void> {
     const access = await this.authenticator.admit({ ...connection.origin, token: hello.token });
     if (connection.open && this.#others) await this.#others.beforeWelcome(hello, access);
-    if (connection.open) this.#welcome(connection, hello, access);
+    const claimed = this.sessions.get(hello.resume?.clientId ?? "");
+    const own = claimed?.subject === access.subject ? claimed : undefined;
+    const mayStay = await whoMayStay({ devices: this.#devices }, own, access);
+    // The token may have been revoked while the application's test ran.
+    if (this.authenticator.isRevoked(access)) throw new ToolferryError("revoked", "The token has been revoked.");
+    if (connection.open) this.#welcome(connection, hello, access, mayStay);
   }
 
   /** Welcomes no more clients. */
@@ -94,7 +106,12 @@ export class Transport implements ConnectionOwner {
   }
 
   /** Gives an admitted socket its session: the one that it resumes, or a new one. */
-  #welcome(connection: Connection, hello: ClientFrame<"Hello">, access: Access): void {
+  #welcome(
+    connection: Connection,
+    hello: ClientFrame<"Hello">,
+    access: Access,
+    mayStay: (listener: Listener) => boolean,
+  ): void {
     const { sessions } = this;
     const features = FEATURES.filter((feature) => hello.features?.includes(feature));
     const own = (id: string | undefined): Session | undefined => {
@@ -110,7 +127,7 @@ export class Transport implements ConnectionOwner {
     connection.outbox.agree(features);
     connection.visibleBeats = features.includes("heartbeat");
     session.attach(connection);
-    session.setAccess(access);
+    session.setAccess(access, mayStay);
 
     const { resumption } = session;
     const { maxMessageBytes, maxValueBytes, maxValueItems, maxDepth } = this.limits;

@@ -24,7 +24,14 @@ interface NewFeature {
  * Each feature added since the release needs an entry, such as:
  * `{ feature: "x", against: RELEASED_SERVER, use: ({ client }) => client.x(), message: /server is too old for x/ }`
  */
-const NEW_FEATURES: NewFeature[] = [];
+const NEW_FEATURES: NewFeature[] = [
+  {
+    feature: "devices",
+    against: RELEASED_SERVER,
+    use: ({ client }) => client.standBy({ name: "laptop", join: () => ({}) }),
+    message: /too old for standBy/,
+  },
+];
 
 for (const { feature, against, use, message } of NEW_FEATURES) {
   test(`${feature} fails against a released peer, says so, and leaves the connection usable`, async () => {

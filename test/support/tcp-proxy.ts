@@ -18,8 +18,10 @@ export async function startProxy(port: number, plan: () => Plan = () => ({})) {
   const sockets = new Set<Socket>();
   const live = new Set<(told: Told) => void>();
   const cuts: Told[] = [];
+  let isDown = false;
 
   const server = createServer({ noDelay: true }, (client) => {
+    if (isDown) return void client.destroy();
     const upstream = connect({ port, host: "127.0.0.1", noDelay: true });
     const { cut: planned, uploadRate } = plan();
     const cut = (told: Told) => {
@@ -68,6 +70,14 @@ export async function startProxy(port: number, plan: () => Plan = () => ({})) {
     cuts,
     /** Closes every socket, the half-open ones too. */
     reset,
+    /** Cuts every connection, and refuses new ones until `up`. */
+    down() {
+      isDown = true;
+      reset();
+    },
+    up() {
+      isDown = false;
+    },
     /** Cuts every connection now. */
     cut(told: Told = "both") {
       for (const cut of live) cut(told);

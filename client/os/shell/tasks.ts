@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { ToolContext } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
+import { holdListener } from "../../holds.js";
 import type { Command } from "./command.js";
 
 // The finished tasks kept for each conversation. Each holds its output in memory.
@@ -51,6 +52,7 @@ export class Tasks {
     // The id is random, so that after the host restarts an id that the model remembers cannot name another task.
     const task: Task = { id: `task_${randomBytes(4).toString("hex")}`, source, command, listenerSignal };
     this.#byConversation.set(conversationId, [...this.list(conversationId), task]);
+    holdListener(listenerSignal, command.finished);
     void command.finished.then(() => {
       task.finishedAs = ++this.#finishedCount;
       // The task that finished first is dropped, not the one that began first: a long job's result is the most wanted.

@@ -2,7 +2,6 @@ import { isId } from "../../../base/options.js";
 import { ToolferryError } from "../../../protocol/errors.js";
 import { MAX_ID_LENGTH } from "../../../protocol/limits.js";
 import type { ToolServer } from "../../tool-server.js";
-import { mayJoin } from "../../transport/access.js";
 import { invalidRequest } from "./refusal.js";
 
 /**
@@ -19,12 +18,10 @@ export async function admitAgent(
   // cookies.
   const token = /^Bearer +(\S+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
   if (!token) throw new ToolferryError("unauthorized", 'Send an agent\'s token as "Authorization: Bearer TOKEN".');
-  const access = await server.authenticate({ token, headers: Object.fromEntries(request.headers), remoteAddress });
+  const credentials = { token, headers: Object.fromEntries(request.headers), remoteAddress };
+  const access = await server.authenticate(credentials, isId(conversationId) ? { conversationId } : {});
   if (!access.can.includes("dispatch")) {
     throw new ToolferryError("forbidden", 'The token lacks the "dispatch" permission. Use an agent\'s token.');
   }
   if (!isId(conversationId)) throw invalidRequest(`A conversation id has 1 to ${MAX_ID_LENGTH} characters.`);
-  if (!mayJoin(access, conversationId)) {
-    throw new ToolferryError("forbidden", "The token does not cover this conversation.");
-  }
 }

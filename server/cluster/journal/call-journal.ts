@@ -51,7 +51,7 @@ export class CallJournal {
     timeouts: Timeouts,
   ) {
     const { turnId } = call.options;
-    this.claim = new Claim(store, openKey(call, own), own, timeouts);
+    this.claim = new Claim(store, openKey(call, own), own, timeouts, timeouts.ofClientWait(call));
     this.record = { callId: call.id, name: call.name.slice(0, MAX_NAME_CHARS), startedAt: Date.now(), steps: {} };
     if (turnId === undefined) return;
     this.record.turn = {

@@ -18,6 +18,8 @@ export class Claim {
     private readonly key: RecordKey,
     readonly own: string,
     private readonly timeouts: Timeouts,
+    /** How long the call may wait for a client. */
+    private readonly waitMs: number,
   ) {}
 
   get written(): boolean {
@@ -63,7 +65,7 @@ export class Claim {
   #lifeOf({ steps }: OpenRecord): number | undefined {
     const { timeoutMs, approvalTimeoutMs } = this.timeouts;
     const longest = Math.max(timeoutMs, ...Object.values(steps).map((step) => step.timeoutMs));
-    return this.store.ttlMs && this.store.ttlMs + longest + approvalTimeoutMs;
+    return this.store.ttlMs && this.store.ttlMs + this.waitMs + longest + approvalTimeoutMs;
   }
 
   async #find(): Promise<Entry | undefined> {

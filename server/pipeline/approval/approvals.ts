@@ -14,6 +14,7 @@ import type { Run } from "../../hook/pending.js";
 import type { ClientApprovals } from "../../hook/request.js";
 import type { Watchers } from "../../hook/watchers.js";
 import type { Store } from "../../store/store.js";
+import { type Absence, lostItsClient } from "../absence.js";
 import type { Audit, Verdict } from "../audit.js";
 import { placeOf } from "../batch/stages.js";
 import { infoOf } from "../call-info.js";
@@ -38,6 +39,7 @@ interface ApprovalParts {
   recorder: Recorder;
   forwarder: Forwarder;
   watchers: Watchers;
+  absence: Absence;
   limits: Limits;
   /** Runs the `beforeCall` hooks on arguments that a person has edited. */
   checkEdit(call: Call): Promise<Failure | undefined>;
@@ -74,12 +76,20 @@ export class Approvals implements ClientApprovals {
     );
   };
 
-  /** The policy may have changed while an approved call waited, and a yes never overrides a denial. */
+  /** The policy may have changed while a call waited for a person or a client, and a yes never overrides a denial. */
   readonly recheck: Gate = (call) => {
-    if (!call.approvedBy) return undefined;
-    this.parts.judges.expire(call);
-    const ruling = this.parts.judges.of(call).rule({ effect: call.effect });
-    return ruling.verdict === "deny" ? this.#refuse(call, this.parts.audit.deny(call, ruling)) : undefined;
+    const { judges, absence, audit } = this.parts;
+    if (!call.approvedBy && !(absence.hasWaited(call) && judges.applyTo(call))) return undefined;
+    judges.expire(call);
+    const ruling = judges.of(call).rule({ effect: call.effect });
+    if (ruling.verdict === "deny") return this.#refuse(call, audit.deny(call, ruling));
+    const { kind } = call.authorization;
+    if (ruling.verdict === "allow" || call.approvedBy || kind === "approved" || kind === "mustAsk") return undefined;
+    return this.#refuseUnasked(
+      call,
+      ruling,
+      "The policy has changed while this call waited, and now wants an approval.",
+    );
   };
 
   confirmed(call: Call, by: Listener | undefined, reported: Effect | undefined): void {
@@ -243,10 +253,11 @@ export class Approvals implements ClientApprovals {
     if (ruling.verdict === "deny") return this.#refuse(call, audit.deny(call, ruling));
     const approved = kept?.kind === "approved" || asker.speaksForServer(by);
     if (ruling.verdict === "ask" && !approved) {
-      const reason =
-        "As it now stands, this call needs an approval that its client cannot give. Make it again to ask for that.";
-      audit.note(call, { ...ruling, verdict: "deny", by: "nobody", reason });
-      return this.#refuse(call, fail(call, "denied", reason, { category: "no_approver" }));
+      return this.#refuseUnasked(
+        call,
+        ruling,
+        "As it now stands, this call needs an approval that its client cannot give.",
+      );
     }
     const judged = { effect: prepared.effect, describedBy: by };
     const digest = kept?.kind === "approved" ? kept.digest : undefined;
@@ -257,7 +268,9 @@ export class Approvals implements ClientApprovals {
   }
 
   async #prepare(call: Call): Promise<Description | Failure> {
-    const description = await this.parts.prepare(call);
+    const { absence, prepare } = this.parts;
+    const wasLost = (result: Description | Failure): boolean => "ok" in result && lostItsClient(call, result);
+    const description = await absence.persist(call, absence.awaitExecutor, () => prepare(call), wasLost);
     return "ok" in description ? description : this.#believed(call, description);
   }
 
@@ -281,6 +294,12 @@ export class Approvals implements ClientApprovals {
     this.parts.judges.expire(call);
     call.approvedBy = { subject: by?.peer.subject, name: by?.name };
     this.parts.audit.note(call, { verdict: "allow", by: "person", subject: by?.peer.subject });
+  }
+
+  #refuseUnasked(call: Call, ruling: Verdict, why: string): Failure {
+    const reason = `${why} Make it again to ask for that.`;
+    this.parts.audit.note(call, { ...ruling, verdict: "deny", by: "nobody", reason });
+    return this.#refuse(call, fail(call, "denied", reason, { category: "no_approver" }));
   }
 
   #refuse<T extends Failure | undefined>(call: Call, refusal: T): T {

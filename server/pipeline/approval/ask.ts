@@ -10,6 +10,7 @@ import { canApprove, type Listener } from "../../hook/listener.js";
 import { fail } from "../../hook/outcomes.js";
 import { type ClientRequest, UNANSWERED } from "../../hook/request.js";
 import type { Watchers } from "../../hook/watchers.js";
+import type { Absence } from "../absence.js";
 import { traceparentOf } from "../open-telemetry.js";
 import type { Recorder } from "../recorder.js";
 import type { Timeouts } from "../timeouts.js";
@@ -24,6 +25,7 @@ interface AskerParts {
   /** Asks in place of the listeners. */
   approve: Approve | undefined;
   recorder: Recorder;
+  absence: Absence;
   watchers: Watchers;
   timeouts: Timeouts;
   limits: Limits;
@@ -52,8 +54,16 @@ export class Asker {
     askedMs.set(call, (askedMs.get(call) ?? 0) + ms);
   }
 
-  /** Asks the server's callback if there is one, or else every listener that can answer. */
+  /** Asks the server's callback if there is one, or else every listener that can answer, once there is one. */
   async ask(call: Call, request: ApprovalRequest, describedBy: Listener | undefined): Promise<Answered | Failure> {
+    const { approve, absence } = this.parts;
+    const send = (): Promise<Answered | Failure> => this.#ask(call, request, describedBy);
+    if (approve) return send();
+    const wasLost = (answer: Answered | Failure): boolean => "ok" in answer && answer.error.category === "no_approver";
+    return absence.persist(call, () => absence.awaitApprover(call, request), send, wasLost);
+  }
+
+  async #ask(call: Call, request: ApprovalRequest, describedBy: Listener | undefined): Promise<Answered | Failure> {
     const { approve, watchers } = this.parts;
     if (!approve && !call.conversation.listeners.some(canApprove)) return denied(call, "no_approver", request.reason);
     if (call.interruption) return fail(call, call.interruption.code, call.interruption.message);

@@ -2,7 +2,14 @@ import { decodeValue, encodeValue, escapeText, unescapeText } from "../encoding.
 import { type Entry, FORGOTTEN_TABLES, type ListedTable, type RecordKey, type Store } from "../store.js";
 import type { Batches } from "./batches.js";
 
-const LISTED: Record<ListedTable, true> = { open: true, presence: true, nodes: true, revocations: true, joined: true };
+const LISTED: Record<ListedTable, true> = {
+  open: true,
+  presence: true,
+  nodes: true,
+  revocations: true,
+  devices: true,
+  joined: true,
+};
 const NEWLINE = 0x0a;
 
 /** A store's records, as keys and fields of Redis. docs/stores.md defines the format. */

@@ -1,0 +1,162 @@
+import { smallValue } from "../../base/values.js";
+import type { ClientFrame } from "../../protocol/frames.js";
+import type { Value } from "../../protocol/value.js";
+import type { Hook } from "../hook/hook.js";
+import type { Listener } from "../hook/listener.js";
+import type { Store } from "../store/store.js";
+import type { DeviceDesk } from "../transport/device-desk.js";
+import type { Session } from "../transport/session.js";
+import type { Sessions } from "../transport/sessions.js";
+import { checkInvitee, dismissing, type Invitee, type InviteOptions, invitationFor, inviting } from "./invitations.js";
+import { Joins } from "./joins.js";
+import { LastOffers } from "./last-offers.js";
+import type { DeviceLetter, Sharing } from "./sharing.js";
+import { type DeviceInfo, Standby } from "./standby.js";
+import { Summons } from "./summons.js";
+
+interface DeviceParts {
+  hook: Pick<Hook, "limits" | "log" | "conversations" | "catalog" | "router" | "registry">;
+  store: Store;
+  sessions: Sessions;
+  sharing: Sharing;
+  /** How long a device stays in a conversation that nobody uses. */
+  idleMs: number;
+}
+
+/** Clients that stand by for their subjects, and the invitations that bring them into conversations. */
+export class Devices implements DeviceDesk {
+  /** The pipeline's `Invitees`. */
+  readonly summons: Summons;
+  readonly #standby: Standby;
+  readonly #joins: Joins;
+  readonly #offers: LastOffers;
+
+  #timer: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(private readonly parts: DeviceParts) {
+    const { hook, store, sessions, sharing, idleMs } = parts;
+    const { limits, log, conversations, catalog, router, registry } = hook;
+    const standby = new Standby(store, sharing, sessions);
+    const joins = new Joins({ limits, conversations, sharing, idleMs });
+    const offers = new LastOffers(store, sharing, catalog);
+    const summons = new Summons({ conversations, sharing, standby, joins, offers, log, idleMs });
+    this.summons = summons;
+    this.#standby = standby;
+    this.#joins = joins;
+    this.#offers = offers;
+
+    router.offerAlso((conversation) => summons.absentTools(conversation));
+    joins.onLeaving((conversationId) => summons.outdate(conversationId));
+    sessions.onChange((session) => joins.socketChanged(session));
+    sharing.notes.onChange((conversationId) => this.#notesChanged(conversationId));
+    sharing.onLetter((letter) => (letter.kind === "summon" ? summons.answer(letter) : this.#arrived(letter)));
+    registry.onChange((listener) => {
+      if (!listener.left || listener.admission === "token") return;
+      joins.left(listener);
+      summons.outdate(listener.conversationId);
+    });
+  }
+
+  async list(subject: string): Promise<DeviceInfo[]> {
+    const found = await this.#standby.whereabouts(subject);
+    return found.map(({ name, node, info }) => ({ name, connected: node !== undefined, info }));
+  }
+
+  invite(conversationId: string, options: InviteOptions): Promise<void> {
+    checkInvitee("invite", options, ["context"]);
+    const { subject, device } = options;
+    const context = smallValue("invite: context", options.context);
+    return this.#change(conversationId, (noted) => inviting(noted, { subject, device, context }));
+  }
+
+  dismiss(conversationId: string, invitee: Invitee): Promise<void> {
+    checkInvitee("dismiss", invitee);
+    return this.#change(conversationId, (noted) => dismissing(noted, invitee));
+  }
+
+  forget(conversationId: string): Promise<void> {
+    return this.#change(conversationId, (noted) => new Map([...(noted?.keys() ?? [])].map((key) => [key, undefined])));
+  }
+
+  admits(conversationId: string, subject: string, name: string | undefined): boolean {
+    return invitationFor(this.parts.sharing.notes.read(conversationId), subject, name) !== undefined;
+  }
+
+  async mayAdmit(conversationId: string, subject: string, name: string | undefined): Promise<boolean> {
+    return invitationFor(await this.parts.sharing.notes.peek(conversationId), subject, name) !== undefined;
+  }
+
+  listened(session: Session, listener: Listener): void {
+    this.#joins.listened(session, listener);
+    if (listener.admission !== "token") this.#offers.note(listener);
+    if (listener.admission === "standby") this.#startSweeping();
+  }
+
+  receive(session: Session, frame: ClientFrame<"StandBy" | "StandDown" | "Decline">): void {
+    if (frame.type === "Decline") this.#joins.declined(session, frame);
+    else if (frame.type === "StandDown") this.#standby.remove(session, frame.name);
+    else {
+      const saved = this.#standby.add(session, frame.name, smallValue("A device's info", frame.info));
+      void this.#welcome(session, frame, saved);
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    clearInterval(this.#timer);
+    this.#joins.close();
+    this.summons.clear();
+  }
+
+  /** Answers a `StandBy` once every server would find the device. While the store is down, this server alone does. */
+  async #welcome(
+    session: Session,
+    { name, requestId }: ClientFrame<"StandBy">,
+    saved: Promise<unknown>,
+  ): Promise<void> {
+    const { connection } = session;
+    const letter = { kind: "arrived", subject: session.subject, name, session: session.id } as const;
+    const { sharing } = this.parts;
+    await saved.catch(() => {});
+    this.#arrived(letter);
+    await sharing.tellAll(letter).catch(() => {});
+    if (connection?.open) connection.send({ type: "StandingBy", requestId });
+  }
+
+  #arrived({ subject, name, session }: DeviceLetter & { kind: "arrived" }): void {
+    if (!this.parts.sessions.has(session)) this.#standby.yieldTo(subject, name, session);
+    this.summons.arrived(subject);
+  }
+
+  async #change(
+    conversationId: string,
+    changesTo: (noted: ReadonlyMap<string, Value> | undefined) => ReadonlyMap<string, Value | undefined>,
+  ): Promise<void> {
+    const { notes } = this.parts.sharing;
+    await notes.follow(conversationId);
+    const changes = changesTo(notes.read(conversationId));
+    if (changes.size > 0) await notes.write(conversationId, changes);
+  }
+
+  /** Closes this server's listeners whose invitation has gone, and has the conversation's next use summon afresh. */
+  #notesChanged(conversationId: string): void {
+    const { hook } = this.parts;
+    for (const listener of hook.conversations.find(conversationId).listeners) {
+      const { peer, admission, name } = listener;
+      if (peer.remote || admission === "token" || this.admits(conversationId, peer.subject, name)) continue;
+      hook.registry.expel(listener, "dismissed", "The server has dismissed this device from the conversation.");
+    }
+    this.#startSweeping();
+    this.summons.notesChanged(conversationId);
+  }
+
+  #startSweeping(): void {
+    if (this.#closed) return;
+    const sweep = (): void => {
+      this.summons.sweep();
+      this.#joins.sweep();
+    };
+    this.#timer ??= setInterval(sweep, this.parts.idleMs / 4).unref();
+  }
+}

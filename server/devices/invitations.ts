@@ -1,0 +1,97 @@
+import { checkId, checkKeys } from "../../base/options.js";
+import { canonical, copyValue } from "../../base/values.js";
+import { ToolferryError } from "../../protocol/errors.js";
+import type { Value } from "../../protocol/value.js";
+
+/** Whom `conversation.dismiss` is for. */
+export interface Invitee {
+  subject: string;
+  /** The name that the device stands by with. Without it, all of the subject's devices. */
+  device?: string;
+}
+
+/** What `conversation.invite` takes. */
+export interface InviteOptions extends Invitee {
+  /** Any small JSON value, which the device's `join` is given: the folder that the chat is about, say. */
+  context?: unknown;
+}
+
+// These shapes are stored: add to them, never change them.
+
+/** A note. With `dismissed`, it excepts one device from an invitation to all of its subject's. */
+export interface InvitationNote {
+  subject: string;
+  device?: string | undefined;
+  context?: Value | undefined;
+  dismissed?: true | undefined;
+}
+
+/** A note of the tools that a device last offered in the conversation. */
+export interface OfferNote {
+  subject: string;
+  device: string;
+  /** The key of the definitions in the table `tools`. */
+  tools: string;
+  writtenAt: number;
+}
+
+type Noted = ReadonlyMap<string, Value> | undefined;
+
+/** Invitations and exceptions in one conversation. */
+const MAX_INVITATIONS = 1000;
+
+const invitationKey = (subject: string, device?: string): string =>
+  `invitation/${JSON.stringify([subject, device ?? null])}`;
+export const offerKey = (subject: string, device: string): string => `offer/${JSON.stringify([subject, device])}`;
+
+/** The invitation that covers a device, or a listener without a name, if one does. */
+export function invitationFor(noted: Noted, subject: string, device: string | undefined): InvitationNote | undefined {
+  const found = noted?.get(invitationKey(subject, device)) ?? noted?.get(invitationKey(subject));
+  const note = found as InvitationNote | undefined;
+  return note?.dismissed ? undefined : note;
+}
+
+export const invitationsIn = (noted: Noted): InvitationNote[] =>
+  notesOf<InvitationNote>(noted, "invitation/").filter(({ dismissed }) => !dismissed);
+
+export const offersIn = (noted: Noted): OfferNote[] =>
+  notesOf<OfferNote>(noted, "offer/").filter(({ subject, device }) => invitationFor(noted, subject, device));
+
+function notesOf<Note>(noted: Noted, prefix: string): Note[] {
+  return [...(noted ?? [])].flatMap(([key, note]) => (key.startsWith(prefix) ? (note as Note) : []));
+}
+
+/** The notes to write for an `invite`. There are none if it repeats what stands. */
+export function inviting(noted: Noted, { subject, device, context }: InvitationNote): Map<string, Value | undefined> {
+  const changes = new Map<string, Value | undefined>();
+  const key = invitationKey(subject, device);
+  const note = copyValue({ subject, device, context });
+  if (canonical(noted?.get(key)) !== canonical(note)) changes.set(key, note);
+  const all = notesOf<InvitationNote>(noted, "invitation/");
+  if (!noted?.has(key) && all.length >= MAX_INVITATIONS) {
+    throw new ToolferryError("limit_reached", `A conversation can have ${MAX_INVITATIONS} invitations.`);
+  }
+  for (const other of device === undefined ? all : []) {
+    if (other.subject === subject && other.dismissed) changes.set(invitationKey(subject, other.device), undefined);
+  }
+  return changes;
+}
+
+/** The notes to write for a `dismiss`. */
+export function dismissing(noted: Noted, { subject, device }: Invitee): Map<string, Value | undefined> {
+  const changes = new Map<string, Value | undefined>();
+  for (const [key, value] of noted ?? []) {
+    const note = value as unknown as InvitationNote | OfferNote;
+    if (note.subject === subject && (device === undefined || note.device === device)) changes.set(key, undefined);
+  }
+  if (device !== undefined && noted?.has(invitationKey(subject))) {
+    changes.set(invitationKey(subject, device), { subject, device, dismissed: true });
+  }
+  return changes;
+}
+
+export function checkInvitee(owner: string, options: Invitee, more: string[] = []): void {
+  checkKeys(owner, options, ["subject", "device", ...more]);
+  checkId(`${owner}: subject`, options.subject);
+  if (options.device !== undefined) checkId(`${owner}: device`, options.device);
+}
