@@ -1,10 +1,12 @@
 import { LRUCache } from "lru-cache";
 
-export interface Bounds<V> {
+export interface Bounds<V, K = unknown> {
   maxEntries: number;
   maxAgeMs?: number;
   /** A second bound, on the sum of `sizeOf` over all values. */
   size?: { max: number; of(value: V): number };
+  /** Called for an entry that is dropped to make room. */
+  onEvict?(value: V, key: K): void;
 }
 
 /** Expired entries are looked for at most this often, since that visits every entry. */
@@ -29,7 +31,12 @@ class PurgingCache<K extends {}, V extends {}> extends LRUCache<K, V> {
  * A cache that drops its least recently used entries to stay inside its bounds. It keeps no timer, and unlike an
  * `LRUCache` with `max` it reserves no memory for entries that it does not hold.
  */
-export function boundedCache<K extends {}, V extends {}>({ maxEntries, maxAgeMs, size }: Bounds<V>): LRUCache<K, V> {
+export function boundedCache<K extends {}, V extends {}>({
+  maxEntries,
+  maxAgeMs,
+  size,
+  onEvict,
+}: Bounds<V, K>): LRUCache<K, V> {
   const leastSize = size ? Math.max(1, Math.floor(size.max / maxEntries)) : 1;
   return new PurgingCache<K, V>({
     maxSize: Math.floor(size?.max ?? maxEntries),
@@ -37,6 +44,7 @@ export function boundedCache<K extends {}, V extends {}>({ maxEntries, maxAgeMs,
     // The library keeps an entry through the millisecond in which it reaches its `ttl`.
     ttl: maxAgeMs && Math.max(1, Math.ceil(maxAgeMs) - 1),
     ttlResolution: 0,
+    dispose: onEvict && ((value, key, reason) => reason === "evict" && onEvict(value, key)),
     perf: { now: () => Date.now() },
   });
 }

@@ -2,7 +2,7 @@ import { readLogger } from "../base/log.js";
 import { readGroup } from "../base/options.js";
 import { CallEvents } from "./call-events.js";
 import { Cluster } from "./cluster/cluster.js";
-import { Conversation, type ConversationParts } from "./conversation.js";
+import { Conversation, type ConversationParts, dropHeld } from "./conversation.js";
 import { Devices } from "./devices/devices.js";
 import { alone } from "./devices/sharing.js";
 import { EventBus } from "./events.js";
@@ -16,6 +16,7 @@ import { memoryRecorder } from "./pipeline/recorder.js";
 import { Settings } from "./pipeline/settings.js";
 import { DEFAULT_RESULT_CHARS } from "./pipeline/shape/shape.js";
 import { SPOOL_DEFAULTS, SPOOL_OPTIONS, Spool } from "./pipeline/shape/spool.js";
+import { StoredResults } from "./pipeline/shape/stored-results.js";
 import { Timeouts } from "./pipeline/timeouts.js";
 import { memoryStore } from "./store/memory.js";
 import type { TurnMemory } from "./store/turn-memory.js";
@@ -54,8 +55,10 @@ export function assemble(options: ToolServerOptions): ServerParts {
   const exposure = new Exposure(options, authenticator.open);
   const sessions = new Sessions(hook, resumeWindowMs);
   const timeouts = new Timeouts(options, options.waitForClientMs);
+  const settings = new Settings(options.aliases);
+  settings.server.setPolicy(options.policy);
   const cluster = store.durable
-    ? new Cluster({ hook, store, sessions, authenticator, timeouts, heartbeatMs, events })
+    ? new Cluster({ hook, store, sessions, authenticator, settings, timeouts, heartbeatMs, events })
     : undefined;
 
   const sharing = cluster?.deviceSharing ?? alone();
@@ -84,10 +87,9 @@ export function assemble(options: ToolServerOptions): ServerParts {
   });
   const endpoint = new Endpoint(transport, exposure);
 
-  const settings = new Settings(options.aliases);
-  settings.server.setPolicy(options.policy);
   const spooling = readGroup("spool", options.spool, SPOOL_DEFAULTS, SPOOL_OPTIONS);
-  const spool = spooling && new Spool(spooling);
+  const storedResults = store.durable ? new StoredResults(store) : undefined;
+  const spool = spooling && new Spool(spooling, storedResults, log);
   const pipeline = new Pipeline({
     hook,
     settings,
@@ -125,6 +127,7 @@ export function assemble(options: ToolServerOptions): ServerParts {
     settings,
     pipeline,
     spool,
+    storedResults,
     cluster,
     devices,
     events,
@@ -144,6 +147,7 @@ export function assemble(options: ToolServerOptions): ServerParts {
       await Promise.all([closeCalls(), portsClosed]);
     },
   };
+  cluster?.onDrop((conversationId, what) => dropHeld(parts, conversationId, what));
   cluster?.start();
   return parts;
 }

@@ -7,6 +7,8 @@ import type { Sensitivity, ToolSpec } from "../protocol/tool.js";
 import { Batch, type BatchCall, type BatchOptions } from "./batch.js";
 import type { CallEvents, CallFinishedEvent } from "./call-events.js";
 import type { Cluster } from "./cluster/cluster.js";
+import type { Droppable } from "./cluster/post.js";
+import type { Setting, SettingKind } from "./cluster/setting-records.js";
 import type { Devices } from "./devices/devices.js";
 import type { Invitee, InviteOptions } from "./devices/invitations.js";
 import type { EventBus, ServerEvents } from "./events.js";
@@ -21,6 +23,7 @@ import type { PolicySource } from "./pipeline/policy/policy.js";
 import { readTaint, resetTaint } from "./pipeline/policy/taint.js";
 import { type Level, type Settings, SubAgent } from "./pipeline/settings.js";
 import type { Spool } from "./pipeline/shape/spool.js";
+import type { StoredResults } from "./pipeline/shape/stored-results.js";
 import type { ToolFilter } from "./pipeline/tool-filter.js";
 import type { Store } from "./store/store.js";
 import { checkWaitOptions, type WaitOptions, waitForListener } from "./wait-for-listener.js";
@@ -35,6 +38,8 @@ export interface ConversationParts {
   /** Only with a durable store. */
   cluster: Cluster | undefined;
   devices: Devices;
+  /** Only with a durable store. */
+  storedResults: StoredResults | undefined;
   events: EventBus;
   callEvents: CallEvents;
   extensions: { forget(conversationId: string): void };
@@ -53,6 +58,13 @@ export interface ChildOptions {
 }
 
 const NO_OPTIONS: DispatchOptions = Object.freeze({});
+
+/** Drops what this server holds of a conversation in memory, besides its settings. */
+export function dropHeld(parts: ConversationParts, conversationId: string, what: Droppable): void {
+  const { spool, pipeline, hook, callEvents, extensions } = parts;
+  const others = what === "all" ? [hook.pending, callEvents, extensions] : [];
+  for (const holder of [spool, pipeline.loops, ...others]) holder?.forget(conversationId);
+}
 
 /** A handle on one conversation. It is cheap, and any number of them may stand for the same one. */
 export class Conversation {
@@ -89,14 +101,21 @@ export class Conversation {
     return structuredClone(this.#parts.pipeline.offer.tools(view));
   }
 
-  /** Narrows the tools on offer from now on, as for a planning stage. `undefined` offers all again. */
-  setOffer(tools: ToolFilter | undefined): void {
-    this.#change((level) => level.setFilter(tools));
+  /**
+   * Narrows the tools on offer from now on, as for a planning stage. `undefined` offers all again. It is shared as
+   * `setPolicy` is, and other servers offer nothing in place of a function.
+   */
+  setOffer(tools: ToolFilter | undefined): Promise<void> {
+    return this.#change("offer", tools, (level) => level.setFilter(tools));
   }
 
-  /** Sets a policy, which can only tighten those above it. It is held by this server until `forget()`. */
-  setPolicy(policy: PolicySource | undefined): void {
-    this.#change((level) => level.setPolicy(policy));
+  /**
+   * Sets a policy until `forget()`. It can only tighten those above it, and holds on this server at once.
+   * With a durable store the promise resolves when every server has it. It need not be awaited: if it rejects, this server
+   * goes on trying. A function cannot be shared, so other servers refuse what it would have decided.
+   */
+  setPolicy(policy: PolicySource | undefined): Promise<void> {
+    return this.#change("policy", policy, (level) => level.setPolicy(policy));
   }
 
   /** The calls that finished most recently on this server, oldest first. Needs the `telemetry.history` option. */
@@ -115,10 +134,10 @@ export class Conversation {
    */
   async resetTaint(): Promise<void> {
     if (this.#agent) throw new TypeError("resetTaint: only the conversation itself can reset its taint.");
-    // The model could otherwise read the dropped results again.
-    this.#parts.spool?.forget(this.id);
-    this.#parts.pipeline.loops?.forget(this.id);
-    await resetTaint(this.#parts.store, this.id);
+    const { spool, pipeline, store } = this.#parts;
+    // First, since the model could otherwise read the dropped results again.
+    if (spool || pipeline.loops) await this.#drop("results");
+    await resetTaint(store, this.id);
   }
 
   /** Ends the standing grants that the server holds, so that those calls are asked about again. */
@@ -127,20 +146,18 @@ export class Conversation {
   }
 
   /**
-   * For a conversation that has ended: cancels its calls, and drops all that is held of it, here and in the store. A
+   * For a conversation that has ended: cancels its calls, and drops all that is held of it, on every server and in the store. A
    * turn of it that is dispatched again then runs again.
    */
   async forget(): Promise<void> {
     await this.cancel();
     if (this.#agent) return;
     if (isId(this.id)) await this.#parts.devices.forget(this.id);
-    const { hook, callEvents, extensions, store } = this.#parts;
-    this.setPolicy(undefined);
-    this.setOffer(undefined);
-    for (const holder of [hook.pending, callEvents, extensions]) holder.forget(this.id);
+    const { hook, store } = this.#parts;
+    const cleared = Promise.all([this.setPolicy(undefined), this.setOffer(undefined)]);
     // The grants are revoked first, in case the store fails before it has deleted them all.
-    await Promise.all([hook.router.forget(this.id), this.resetTaint(), this.revokeGrants()]);
-    await store.forget(this.id);
+    await Promise.all([this.#drop("all", cleared), hook.router.forget(this.id), this.revokeGrants()]);
+    await Promise.all([resetTaint(store, this.id), store.forget(this.id)]);
     await Promise.all([forgetGeneration(store, this.id), store.delete(spentKey(this.id))]);
   }
 
@@ -299,11 +316,22 @@ export class Conversation {
     await router.makeHome(conversations.find(this.id), found, true);
   }
 
-  #change(change: (level: Level) => void): void {
+  /** Drops what is held of the conversation: here at once, and on other servers and in the store once `ready`. */
+  async #drop(what: Droppable, ready?: Promise<unknown>): Promise<void> {
+    dropHeld(this.#parts, this.id, what);
+    await ready;
+    await this.#parts.cluster?.dropElsewhere(this.id, what);
+    await this.#parts.storedResults?.forget(this.id);
+  }
+
+  /** Not `async`, since a mistake must be thrown to a caller who does not await. */
+  #change(kind: SettingKind, setting: Setting, change: (level: Level) => void): Promise<void> {
     checkId("A conversation id", this.id);
     if (this.#agent) change(this.#agent);
     else this.#parts.settings.change(this.id, change);
+    const shared = this.#agent ? undefined : this.#parts.cluster?.shareSetting(this.id, kind, setting);
     this.#parts.events.emit("toolsChanged", { conversationId: this.id });
+    return shared ?? Promise.resolve();
   }
 
   /** With a durable store, resolves once the listeners on other servers are known here. */

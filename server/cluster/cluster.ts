@@ -2,6 +2,7 @@ import { errorFields } from "../../base/log.js";
 import type { ClientFrame } from "../../protocol/frames.js";
 import type { Hook } from "../hook/hook.js";
 import type { Listener } from "../hook/listener.js";
+import type { Settings } from "../pipeline/settings.js";
 import type { Timeouts } from "../pipeline/timeouts.js";
 import type { Store } from "../store/store.js";
 import type { Access } from "../transport/access.js";
@@ -19,12 +20,14 @@ import { Membership } from "./membership.js";
 import { Nodes } from "./nodes.js";
 import { Orphans } from "./orphans.js";
 import type { Peering } from "./peering.js";
-import { type Letters, Post } from "./post.js";
+import { type Droppable, type Letters, Post } from "./post.js";
 import { PRESENCE_TTL_MS, presenceKey } from "./presence.js";
 import { Publisher } from "./publisher.js";
 import { Relay } from "./relay.js";
 import { RemotePeer } from "./remote-peer.js";
 import { SessionRecords } from "./session-records.js";
+import type { Setting, SettingKind } from "./setting-records.js";
+import { SharedSettings } from "./shared-settings.js";
 import { paced, StoreRetries } from "./store-retries.js";
 import { Takeover } from "./takeover.js";
 
@@ -38,12 +41,14 @@ interface ClusterParts {
   store: Store;
   sessions: Sessions;
   authenticator: Authenticator;
+  settings: Settings;
   timeouts: Timeouts;
   heartbeatMs: number;
   events: {
     /** Whether the application has an event handler on this conversation. */
     follows(conversationId: string): boolean;
     emit(name: SharedEvent, event: Letters[SharedEvent] & { conversationId: string }, remote: true): void;
+    emit(name: "toolsChanged", event: { conversationId: string }, remote: true): void;
   };
 }
 
@@ -66,6 +71,8 @@ export class Cluster implements OtherServers {
   readonly #publisher: Publisher;
   readonly #takeover: Takeover;
   readonly #departure: Departure;
+  readonly #settings: SharedSettings;
+  readonly #onDrop: ((conversationId: string, what: Droppable) => void)[] = [];
   readonly #closing = new AbortController();
   #timers: NodeJS.Timeout[] = [];
   #republications = 0;
@@ -78,8 +85,15 @@ export class Cluster implements OtherServers {
     const peering: Peering = { hook, store, retries, nodes, post, closing: this.#closing.signal };
     const membership = new Membership({ ...peering, sessions, authenticator });
     const relay = new Relay({ ...peering, sessions });
+    const settings = new SharedSettings({
+      ...peering,
+      settings: parts.settings,
+      share: (conversationId, kind) => void this.#share(conversationId, kind),
+      learnt: (conversationId) => events.emit("toolsChanged", { conversationId }, true),
+    });
     const directory = new Directory({
       ...peering,
+      settings,
       ready: () => membership.ready(),
       hasSubscribers: (conversationId) => events.follows(conversationId),
     });
@@ -99,6 +113,7 @@ export class Cluster implements OtherServers {
     this.#records = records;
     this.#publisher = publisher;
     this.#departure = departure;
+    this.#settings = settings;
     this.#takeover = new Takeover({ ...peering, sessions, records, directory, publisher, relay, departure });
   }
 
@@ -199,6 +214,28 @@ export class Cluster implements OtherServers {
     await (this.parts.store.bus ? this.#directory.announce(conversationId) : this.#directory.refresh(conversationId));
   }
 
+  /** Resolves when every server has a setting that was just changed here. If it rejects, this server goes on trying. */
+  shareSetting(conversationId: string, kind: SettingKind, setting: Setting): Promise<void> {
+    this.#settings.changed(conversationId, kind, setting);
+    return this.#share(conversationId, kind);
+  }
+
+  /** Calls `handler` when another server wants this one to drop what it holds of a conversation. */
+  onDrop(handler: (conversationId: string, what: Droppable) => void): void {
+    this.#onDrop.push(handler);
+  }
+
+  /** Has every other server drop what it holds of a conversation. For `all`, clear and share the settings first. */
+  async dropElsewhere(conversationId: string, what: Droppable): Promise<void> {
+    if (this.parts.store.bus) {
+      await this.membership.ready();
+      // A store that refuses writes takes no letters, and their answers would be awaited in vain.
+      await Promise.all([this.nodes.checkWritable(), this.nodes.refresh()]);
+      await this.post.askAll(this.nodes.others, "drop", { conversationId, what });
+    }
+    if (what === "all") await this.#settings.eraseCleared(conversationId);
+  }
+
   async unfinishedTurns(conversationId: string | undefined): Promise<UnfinishedTurn[]> {
     await this.membership.ready();
     return unfinishedTurns(this.parts.store, this.nodes, conversationId);
@@ -206,7 +243,8 @@ export class Cluster implements OtherServers {
 
   /** The first step of a shutdown, while all still works. Returns nothing if there is nothing to wait for. */
   prepareToClose(): Promise<unknown> | undefined {
-    return this.parts.store.bus && this.#departure.disconnect();
+    const { written } = this.#settings;
+    return this.parts.store.bus ? Promise.all([written, this.#departure.disconnect()]) : written;
   }
 
   /** The second step, just before the sessions and calls end. */
@@ -224,6 +262,14 @@ export class Cluster implements OtherServers {
     for (const node of this.nodes.others) this.post.tell(node, "leaving", {});
     this.post.close();
     this.#departure.clear();
+    this.#settings.clear();
+  }
+
+  #share(conversationId: string, kind: SettingKind): Promise<void> {
+    return this.#peering.retries.attempt(`${kind} ${conversationId}`, async () => {
+      await this.#settings.write(conversationId, kind);
+      await this.#directory.announceSettings(conversationId);
+    });
   }
 
   #listenerChanged(listener: Listener): void {
@@ -260,7 +306,14 @@ export class Cluster implements OtherServers {
       message: (letter) => events.emit("message", { ...letter, conversationId: letter.listener.conversationId }, true),
       messageGap: (letter) =>
         events.emit("messageGap", { ...letter, conversationId: letter.listener.conversationId }, true),
-      changed: async ({ conversationId }) => void (await this.#directory.refresh(conversationId)),
+      changed: async ({ conversationId }) => {
+        await this.#directory.refresh(conversationId);
+        return true;
+      },
+      drop: ({ conversationId, what }) => {
+        if (what === "all") this.#settings.forgotten(conversationId);
+        for (const handler of this.#onDrop) handler(conversationId, what);
+      },
       cancel: ({ conversationId, childId }) => hook.pending.cancel(conversationId, childId),
       revoked: (revocation) => this.membership.learn([revocation]),
       handover: ({ session }, from) => this.#takeover.giveUp(session, from),

@@ -3,10 +3,12 @@ import type { Listener } from "../hook/listener.js";
 import type { Peering } from "./peering.js";
 import { PRESENCE_TTL_MS, presenceKey, SharedTools } from "./presence.js";
 import { RemotePeer } from "./remote-peer.js";
+import type { SharedSettings } from "./shared-settings.js";
 import { paced } from "./store-retries.js";
 import { View, type ViewParts } from "./view.js";
 
 interface DirectoryParts extends Peering {
+  settings: SharedSettings;
   /** Resolves once this server is known to the others. */
   ready(): Promise<void>;
   /** Whether the application has an event handler on this conversation. */
@@ -114,6 +116,16 @@ export class Directory {
     return this.#tell(view);
   }
 
+  /** As `announce`, but waits for every live follower. Rejects if one of them does not answer. */
+  async announceSettings(conversationId: string): Promise<void> {
+    const { post, hook } = this.parts;
+    await this.follow(conversationId);
+    await this.#views.get(conversationId)?.refresh();
+    const answers = await post.askAll(this.followers(conversationId), "changed", { conversationId });
+    if (answers.includes(null))
+      hook.log.warn({ conversationId }, "a server of release 0.1.0 has this conversation, and ignores its settings");
+  }
+
   /** Stops following the conversations that nothing here has used since the last sweep. */
   sweep(): void {
     const { hook, hasSubscribers, store, nodes } = this.parts;
@@ -126,6 +138,7 @@ export class Directory {
       this.#drop(view);
       for (const listener of listeners) hook.registry.leave(listener, "closed");
       hook.router.restore(view.id, undefined);
+      this.parts.settings.unfollowed(view.id);
       if (store.bus) store.delete(presenceKey(view.id, `node/${nodes.id}`)).catch(() => {});
     }
   }

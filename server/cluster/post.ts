@@ -1,4 +1,5 @@
 import { errorFields, type Logger } from "../../base/log.js";
+import { ToolferryError } from "../../protocol/errors.js";
 import type { ServerFrame } from "../../protocol/frames.js";
 import type { Value } from "../../protocol/value.js";
 import type { DeviceLetter } from "../devices/sharing.js";
@@ -7,6 +8,9 @@ import type { ListenerFrame } from "../hook/peer.js";
 import type { Bus } from "../store/store.js";
 import type { CallFrame } from "../transport/other-servers.js";
 import { Overflow } from "./overflow.js";
+
+/** `results` are those that a model could read again: spooled, or kept for a repeated call. */
+export type Droppable = "results" | "all";
 
 /** A letter is what one server says to another. Servers of two releases meet during a deploy, so unknown kinds are ignored. */
 export interface Letters {
@@ -25,9 +29,11 @@ export interface Letters {
   };
   message: { listener: ListenerInfo; data: unknown };
   messageGap: { listener: ListenerInfo; missed: number };
-  /** A conversation's presence records have changed. */
+  /** A conversation's presence records have changed. A server that shares settings answers `true`. */
   changed: { conversationId: string };
   cancel: { conversationId: string; childId: string | undefined };
+  /** The receiver drops what it holds of a conversation. */
+  drop: { conversationId: string; what: Droppable };
   revoked: { key: string; at: number };
   /** The sender has taken a session over, and would like its messages. */
   handover: { session: string };
@@ -47,6 +53,8 @@ export const ANSWER_MS = 1000;
 const PROMPT: ReadonlySet<keyof Letters> = new Set(["changed", "handover", "end"]);
 /** The longest lease. A node that is alive after this much silence has lost a letter, and is waited for again. */
 const MAX_SILENCE_MS = 10_000;
+/** Longer than any lease, so that a node which has died is found out first. */
+const ASK_ALL_MS = MAX_SILENCE_MS + 5000;
 
 /** Typed messages between servers, with answers where they are asked for. Without a bus it carries nothing. */
 export class Post {
@@ -60,7 +68,7 @@ export class Post {
   constructor(
     private readonly bus: Bus | undefined,
     private readonly node: string,
-    isAlive: (node: string) => boolean,
+    private readonly isAlive: (node: string) => boolean,
     private readonly log: Logger,
   ) {
     this.#out = bus && new Overflow(bus, isAlive, log);
@@ -122,6 +130,23 @@ export class Post {
       this.#asked.set(number, { node, prompt, answered });
       this.#send(node, [kind, this.node, letter, number]);
     });
+  }
+
+  /**
+   * Asks these nodes, and waits until each has answered or died.
+   * @throws ToolferryError with the code `timeout` or `closed`.
+   */
+  async askAll<Kind extends keyof Letters>(
+    nodes: readonly string[],
+    kind: Kind,
+    letter: Letters[Kind],
+  ): Promise<unknown[]> {
+    const answers = await Promise.all(
+      nodes.map((node) => (this.isAlive(node) ? this.ask(node, kind, letter, ASK_ALL_MS) : undefined)),
+    );
+    if (nodes.every((node, i) => answers[i] !== undefined || !this.isAlive(node))) return answers;
+    if (this.#closed) throw new ToolferryError("closed", "The server has closed.");
+    throw new ToolferryError("timeout", "Another server is alive, and has not confirmed the change.");
   }
 
   /** Stops waiting for a node's prompt answers, until it is heard from. */

@@ -14,7 +14,7 @@ export const PRESENCE_TTL_MS = 24 * 3_600_000;
 
 /**
  * In the table `presence`, under `listener/<id>`, held by the server that has its client. Beside it are
- * `node/<id>` for each server that follows the conversation, and `homes`. This shape is stored: add, never change.
+ * `node/<id>` for each server that follows the conversation, `homes`, and the settings. This shape is stored: add, never change.
  */
 export interface ListenerRecord {
   session: string;

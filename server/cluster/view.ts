@@ -6,9 +6,11 @@ import type { Entry } from "../store/store.js";
 import type { Peering } from "./peering.js";
 import { type ListenerRecord, notesIn, presenceKey, type SharedTools } from "./presence.js";
 import { RemotePeer } from "./remote-peer.js";
+import type { SharedSettings } from "./shared-settings.js";
 
 export interface ViewParts extends Peering {
   tools: SharedTools;
+  settings: SharedSettings;
   /** Another server has written the record of one of this server's listeners. */
   contested(listener: Listener): void;
   /** The conversation has notes, or had them, and has been read again. */
@@ -68,6 +70,7 @@ export class View {
     const { store, nodes, hook, closing } = this.parts;
     const { homesVersion } = this;
     const remoteBefore = new Set(this.listeners.filter(({ peer }) => peer.remote));
+    const takeSettings = this.parts.settings.beginReading(this.id);
     const entries = await store.list("presence", this.id);
     const named = (kind: string): Entry[] => entries.filter(({ key }) => key.startsWith(`${kind}/`));
     const found = named("listener").map(({ key, value, holder = "" }) => ({
@@ -84,6 +87,7 @@ export class View {
       found.map(({ node, record }) => (node === nodes.id ? [] : this.parts.tools.load(record.tools))),
     );
     if (closing.aborted || this.dropped) return;
+    takeSettings(entries);
 
     // After an outage, what is missing counts only once its server has written itself in again.
     const awaited = nodes.unsettled ? this.followers.filter((node) => !followers.includes(node)) : [];

@@ -2,10 +2,11 @@ import type { Value } from "../../protocol/value.js";
 import type { TurnMemory } from "./turn-memory.js";
 
 /** The tables that are only ever read by key. */
-export type PlainTable = "calls" | "replies" | "conversations" | "grants" | "counters" | "sessions" | "tools";
+export type PlainTable =
+  "calls" | "replies" | "conversations" | "grants" | "counters" | "sessions" | "tools" | "pieces";
 
 /** The tables that can also be listed. Each `scope` in them holds few records at a time. */
-export type ListedTable = "devices" | "open" | "presence" | "nodes" | "revocations" | "joined";
+export type ListedTable = "devices" | "open" | "presence" | "nodes" | "revocations" | "joined" | "spooled";
 
 /** The kinds of record. They are kept apart so that a flood of one kind cannot evict another. */
 export type Table = PlainTable | ListedTable;

@@ -67,7 +67,7 @@ async function story(open: () => any, shared: boolean) {
       );
     await dispatch("first");
     await listener.setTools([toolOf("first"), toolOf("second")]);
-    void holder.conversation.setOffer(["second"]);
+    void agent.conversation.setOffer(["second"]);
     await until(async () => expect((await holder.conversation.tools()).map(({ name }) => name)).toEqual(["second"]));
 
     await holder.server.close();

@@ -17,7 +17,9 @@ export type Compress = (
 export interface Shaping {
   maxResultChars: number;
   compress: Compress | undefined;
-  spool: { keep(conversationId: string, text: string): string | undefined } | undefined;
+  spool:
+    | { keep(conversationId: string, text: string): { id: string; shared: Promise<void> | undefined } | undefined }
+    | undefined;
   log: Logger;
 }
 
@@ -53,13 +55,15 @@ function reshape(shaping: Shaping, call: Call, outcome: Outcome): Outcome | Prom
     );
   }
 
-  const id = call.spec?.name === READ_RESULT ? undefined : spool?.keep(call.conversation.id, outcome.text);
-  const advice = id ? ` To read or search all of it, call ${READ_RESULT} with the id "${id}".` : "";
+  const kept = call.spec?.name === READ_RESULT ? undefined : spool?.keep(call.conversation.id, outcome.text);
+  const advice = kept ? ` To read or search all of it, call ${READ_RESULT} with the id "${kept.id}".` : "";
   const withText = (text: string): Outcome => finish(replaceText(outcome.content, text));
   const builtIn = (): Outcome => withText(excerpt(outcome.text, room, advice));
-  if (!compress) return builtIn();
+  // Whichever server the model's next call goes to must find the text.
+  if (!compress) return kept?.shared ? kept.shared.then(builtIn) : builtIn();
   const footer = advice && `\n[This is shortened.${advice}]`;
-  return compressed(shaping, compress, call, outcome.text, room - footer.length).then((text) =>
+  const shortened = compressed(shaping, compress, call, outcome.text, room - footer.length);
+  return Promise.all([shortened, kept?.shared]).then(([text]) =>
     text === undefined ? builtIn() : withText(text + footer),
   );
 }

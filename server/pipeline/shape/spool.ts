@@ -2,13 +2,15 @@ import type { LRUCache } from "lru-cache";
 import { nanoid } from "nanoid";
 import { boundedCache } from "../../../base/bounded-cache.js";
 import { defineTool } from "../../../base/define-tool.js";
+import { errorFields, type Logger } from "../../../base/log.js";
 import { checkDuration, countFrom } from "../../../base/options.js";
 import { lineAround, pieceEnd } from "../../../base/text/boundary.js";
 import type { Tool } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { READ_RESULT } from "./shape.js";
+import type { StoredResults } from "./stored-results.js";
 
-/** How much of the results that were cut is kept whole, in this server's memory. The oldest make room. */
+/** How much of the results that were cut is kept whole, in this server's memory and in a durable store. The oldest make room. */
 export interface SpoolOptions {
   /** In all: 256 Mi characters by default. */
   maxChars?: number;
@@ -32,28 +34,43 @@ interface ReadResultArgs {
   search?: string;
 }
 
+type Texts = LRUCache<string, string>;
+
 /** The full text of results that were cut, for the model to page through and search. */
 export class Spool {
-  readonly #conversations: LRUCache<string, LRUCache<string, string>>;
+  readonly #conversations: LRUCache<string, Texts>;
 
-  constructor(private readonly options: Required<SpoolOptions>) {
-    const size = { max: options.maxChars, of: (texts: LRUCache<string, string>) => texts.calculatedSize };
-    this.#conversations = boundedCache({ maxEntries: 100_000, maxAgeMs: options.ttlMs, size });
+  constructor(
+    private readonly options: Required<SpoolOptions>,
+    /** Only with a durable store. */
+    private readonly stored: StoredResults | undefined,
+    private readonly log: Logger,
+  ) {
+    const size = { max: options.maxChars, of: (texts: Texts) => texts.calculatedSize };
+    const onEvict = (texts: Texts, conversationId: string): void => {
+      for (const [id, text] of texts) this.#evicted(conversationId, id, text);
+    };
+    this.#conversations = boundedCache({ maxEntries: 100_000, maxAgeMs: options.ttlMs, size, onEvict });
   }
 
-  /** Returns the text's id, or nothing if it is too large to keep. */
-  keep(conversationId: string, text: string): string | undefined {
+  /** Returns the text's id, or nothing if it is too large to keep. `shared` resolves when other servers can read it. */
+  keep(conversationId: string, text: string): { id: string; shared: Promise<void> | undefined } | undefined {
     const { maxChars, maxCharsPerConversation, ttlMs } = this.options;
     const size = { max: Math.min(maxChars, maxCharsPerConversation), of: (kept: string) => kept.length };
     if (text.length > size.max) return undefined;
+    const onEvict = (old: string, id: string): void => this.#evicted(conversationId, id, old);
     const texts =
-      this.#conversations.get(conversationId) ?? boundedCache({ maxEntries: 10_000, maxAgeMs: ttlMs, size });
+      this.#conversations.get(conversationId) ?? boundedCache({ maxEntries: 10_000, maxAgeMs: ttlMs, size, onEvict });
     const id = `result_${nanoid(10)}`;
     texts.set(id, text);
     this.#conversations.set(conversationId, texts);
-    return id;
+    const shared = this.stored
+      ?.put(conversationId, id, text, ttlMs, () => this.#held(conversationId, id) !== undefined)
+      .catch((error) => this.log.warn({ conversationId, ...errorFields(error) }, "a spooled result was not stored"));
+    return { id, shared };
   }
 
+  /** Drops this server's copies, and not the stored ones. */
   forget(conversationId: string): void {
     this.#conversations.delete(conversationId);
   }
@@ -81,8 +98,8 @@ export class Spool {
       },
       effect: "read",
       coerceArgs: true,
-      run: ({ id, offset = 0, search }, { conversationId }) => {
-        const text = this.#conversations.peek(conversationId)?.peek(id);
+      run: async ({ id, offset = 0, search }, { conversationId }) => {
+        const text = this.#held(conversationId, id) ?? (await this.#read(conversationId, id));
         if (text === undefined) {
           throw new ToolError("No result with that id is held; it may have expired. Run the call again.", {
             category: "not_found",
@@ -91,6 +108,24 @@ export class Spool {
         return search === undefined ? page(text, offset, room) : find(text, search, offset, room);
       },
     });
+  }
+
+  #held(conversationId: string, id: string): string | undefined {
+    return this.#conversations.peek(conversationId)?.peek(id);
+  }
+
+  async #read(conversationId: string, id: string): Promise<string | undefined> {
+    try {
+      return await this.stored?.get(conversationId, id);
+    } catch (error) {
+      this.log.error({ conversationId, ...errorFields(error) }, "the store failed");
+      throw new ToolError("The result cannot be read at the moment. Try again shortly.");
+    }
+  }
+
+  #evicted(conversationId: string, id: string, text: string): void {
+    // If this fails, the text expires.
+    this.stored?.delete(conversationId, id, text).catch(() => {});
   }
 }
 

@@ -9,6 +9,7 @@ const LISTED: Record<ListedTable, true> = {
   revocations: true,
   devices: true,
   joined: true,
+  spooled: true,
 };
 const NEWLINE = 0x0a;
 
