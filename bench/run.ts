@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { footprintMeasures } from "./footprint.js";
+import { listens } from "./listens.js";
 import { recovery } from "./recovery.js";
 import { chart, printTargets } from "./report.js";
 import { slowLink } from "./slow-link.js";
@@ -11,6 +12,7 @@ import { panels, speedMeasures } from "./speed.js";
 const measures: Record<string, (rounds: number) => Promise<void>> = {
   ...speedMeasures,
   ...footprintMeasures,
+  listens,
   recovery,
   "slow-link": slowLink,
 };

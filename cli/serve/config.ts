@@ -7,11 +7,15 @@ import { describeThrown } from "../../protocol/errors.js";
 import { isRecord } from "../../protocol/value.js";
 import type { McpHandlerOptions } from "../../server/adapters/mcp/options.js";
 import type { ToolServerOptions } from "../../server/options.js";
+import type { RedisSentinelStoreOptions, RedisStoreOptions } from "../../server/store/redis/index.js";
 import type { Store } from "../../server/store/store.js";
-import { expandHome, isUrl } from "./open-store.js";
+import { expandHome, isRedisOptions, isUrl, type RedisOptions } from "./open-store.js";
 
-/** The server's options, where `store` may also be what `--store` takes, and the MCP route's. Each checks its own. */
-export type Config = Omit<ToolServerOptions, "store" | "secret"> & { store?: Store | string; mcp?: McpHandlerOptions };
+/** The server's options, where `store` may also be what `--store` or `redisStore` takes, and the MCP route's. Each checks its own. */
+export type Config = Omit<ToolServerOptions, "store" | "secret"> & {
+  store?: Store | RedisOptions | string;
+  mcp?: McpHandlerOptions;
+};
 
 const FLAGS_ONLY = ["port", "host"];
 const MAX_MIB = 4;
@@ -27,6 +31,7 @@ export async function readConfig(path: string): Promise<Config> {
     for (const key of FLAGS_ONLY) if (key in config) throw new Error(`Give ${key} as --${key}.`);
     const { store } = config;
     if (store === null) throw new Error("store must be a path or a URL. Leave it out to use memory.");
+    if (isRedisOptions(store)) return { ...config, store: readRedisOptions(store, dirname(path)) };
     if (typeof store !== "string") return config;
     checkStoreText(store);
     return isUrl(store) ? config : { ...config, store: resolve(dirname(path), expandHome(store)) };
@@ -34,6 +39,28 @@ export async function readConfig(path: string): Promise<Config> {
     const missing = (error as NodeJS.ErrnoException)?.code === "ENOENT" && (error as { path?: string }).path === path;
     throw new Error(`${path}: ${missing ? "There is no such file." : describeThrown(error)}`);
   }
+}
+
+/** JSON cannot read a file, so a certificate or key that is not PEM text is a path, relative to the config. */
+function readRedisOptions(options: RedisOptions, folder: string): RedisOptions {
+  const { url, sentinel, password, tls } = options as Partial<RedisStoreOptions & RedisSentinelStoreOptions>;
+  if ([url, sentinel?.urls, password].flat().some((text) => typeof text === "string" && /\$\{[^}]*\}/.test(text)))
+    throw new Error("store has a variable, which is not filled in. Use process.env in a .mjs file.");
+  if (!isRecord(tls)) return options;
+  const read = (option: string, given: unknown): unknown => {
+    if (Array.isArray(given)) return given.map((each) => read(option, each));
+    if (typeof given !== "string" || given.includes("-----BEGIN")) return given;
+    try {
+      return readFileSync(resolve(folder, expandHome(given)));
+    } catch (error) {
+      // Node's message quotes the path, which may be a key that was pasted without its first line.
+      throw new Error(
+        `store.tls.${option} is neither PEM text nor a file that can be read (${(error as NodeJS.ErrnoException).code}).`,
+      );
+    }
+  };
+  const files = ["ca", "cert", "key"].map((option) => [option, read(option, tls[option])]);
+  return { ...options, tls: { ...tls, ...Object.fromEntries(files) } };
 }
 
 /** Refuses a store that would become a file with a name that nobody meant. The text may hold a password. */

@@ -11,9 +11,14 @@ export interface Address {
   tls?: RedisTlsOptions;
 }
 
-/** Reads the `url` and `tls` options. */
-export function parseAddress(url: string, tls: RedisTlsOptions | undefined): Address {
-  const address = parseUrl(url);
+/** Reads a URL, which errors call `option`, and the `tls` option. */
+export function parseAddress(
+  url: string,
+  tls: RedisTlsOptions | undefined,
+  option = "url",
+  defaultPort = 6379,
+): Address {
+  const address = parseUrl(url, option, defaultPort);
   if (tls === undefined) return address;
   checkTls("tls", tls);
   if (!address.tls) throw new TypeError("tls needs a url that starts with rediss://, since redis:// is not encrypted.");
@@ -21,14 +26,14 @@ export function parseAddress(url: string, tls: RedisTlsOptions | undefined): Add
 }
 
 /** Its error never quotes the URL, which may hold a password. */
-function parseUrl(url: string): Address {
+function parseUrl(url: string, option: string, defaultPort: number): Address {
   try {
     const { protocol, hostname, port, pathname, username, password, search, hash } = new URL(url);
     if (/^rediss?:$/.test(protocol) && hostname && /^(\/\d*)?$/.test(pathname) && !search && !hash) {
       const host = hostname.replace(/^\[|\]$/g, "");
       return {
         host,
-        port: Number(port || 6379),
+        port: Number(port || defaultPort),
         db: Number(pathname.slice(1)),
         username: decodeURIComponent(username),
         password: decodeURIComponent(password),
@@ -39,6 +44,6 @@ function parseUrl(url: string): Address {
     // The URL parser's error holds the URL, so it is not passed on.
   }
   throw new TypeError(
-    "url must be redis://[user:password@]host[:port][/database], or rediss:// for TLS. Percent-encode the password.",
+    `${option} must be redis://[user:password@]host[:port][/database], or rediss:// for TLS. Percent-encode the password.`,
   );
 }

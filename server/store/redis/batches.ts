@@ -178,10 +178,9 @@ export class Batches {
   }
 
   #unavailable(): Error {
-    const { address, timeoutMs } = this.settings;
-    const where = `${address.host}:${address.port}`;
+    const { locator, timeoutMs } = this.settings;
     const { cause, isForbidden } = this.#connection;
     const state = isForbidden ? "cannot be used" : `is unavailable (timeoutMs = ${timeoutMs})`;
-    return new Error(`Redis at ${where} ${state}: ${cause}.`);
+    return new Error(`${locator.label} ${state}: ${cause}.`);
   }
 }

@@ -4,10 +4,23 @@ import { MAX_TIMER_MS } from "../../../protocol/limits.js";
 import type { Address } from "./address.js";
 import { lacksPermission } from "./permissions.js";
 
+/** Where Redis is: at one address, or wherever the Sentinels say. */
+export interface Locator {
+  /** What errors call it. */
+  readonly label: string;
+  /** Undefined while it is not known, and `cause` says why. */
+  readonly address: Address | undefined;
+  readonly cause?: string;
+  /** Resolves when the first search for the address has ended. */
+  readonly tried?: Promise<unknown>;
+  onMove?(handler: () => void): void;
+  close?(): void;
+}
+
 /** The settings that all of a store's connections share. */
 export interface Settings {
   Driver: typeof Redis;
-  address: Address;
+  locator: Locator;
   /** The start of every key, with the format's version. */
   root: string;
   timeoutMs: number;
@@ -51,6 +64,7 @@ export class Connection {
   #failures = 0;
   #downSince: number | undefined;
   #failedAt = 0;
+  #closed = false;
 
   /**
    * @param onReady Called whenever there is a new `client`.
@@ -62,6 +76,8 @@ export class Connection {
     private readonly prepare: (client: Redis) => Promise<unknown> = (client) => client.ping(),
   ) {
     this.tried = new Promise((resolve) => (this.#onTried = resolve));
+    // A primary that has been replaced goes on taking writes, which are then lost, until it is told.
+    settings.locator.onMove?.(() => this.#current && this.drop(this.#current, "the primary has changed"));
     void this.#connect();
   }
 
@@ -80,8 +96,11 @@ export class Connection {
    * working.
    */
   drop(client: Redis, cause: unknown, since = performance.now()): void {
-    if (client !== this.#current) return;
-    this.close();
+    if (client === this.#current) this.#failed(cause, since);
+  }
+
+  #failed(cause: unknown, since: number): void {
+    this.#disconnect();
     this.cause = this.describe(cause);
     this.isForbidden = lacksPermission(cause);
     this.#downSince ??= since;
@@ -112,7 +131,7 @@ export class Connection {
    * which may be AUTH.
    */
   describe(error: unknown): string {
-    const { password } = this.settings.address;
+    const password = this.settings.locator.address?.password;
     // When all of a host's addresses refuse, Node throws an AggregateError with an empty message.
     const first = error instanceof AggregateError ? error.errors[0] : error;
     const words = describeThrown(first).replace(/,? with args beginning.*|\.$/s, "");
@@ -120,6 +139,11 @@ export class Connection {
   }
 
   close(): void {
+    this.#closed = true;
+    this.#disconnect();
+  }
+
+  #disconnect(): void {
     const client = this.#current;
     this.client = this.#current = undefined;
     clearTimeout(this.#timer);
@@ -131,9 +155,13 @@ export class Connection {
   }
 
   async #connect(): Promise<void> {
-    const { Driver, address, timeoutMs } = this.settings;
-    const client: Redis = new Driver({ ...address, ...DRIVER_OPTIONS });
+    const { Driver, locator, timeoutMs } = this.settings;
     const startedAt = performance.now();
+    if (!locator.address) await locator.tried;
+    if (this.#closed) return;
+    const { address } = locator;
+    if (!address) return this.#failed(locator.cause, startedAt);
+    const client: Redis = new Driver({ ...address, ...DRIVER_OPTIONS });
     this.#current = client;
     client.on("error", (error) => this.drop(client, error));
     client.on("end", () => this.drop(client, "the connection closed"));

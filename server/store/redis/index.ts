@@ -2,15 +2,15 @@ import { checkDuration, checkKeys } from "../../../base/options.js";
 import { loadDriver } from "../driver.js";
 import { lifetimes } from "../encoding.js";
 import type { Store } from "../store.js";
-import { parseAddress } from "./address.js";
 import { Batches } from "./batches.js";
 import type { Settings } from "./connection.js";
+import { type RedisSentinelOptions, readWhereabouts } from "./locate.js";
 import { Receiver } from "./receiver.js";
 import { records } from "./records.js";
 import { Sender } from "./sender.js";
 import type { RedisTlsOptions } from "./tls.js";
 
-export type { RedisTlsOptions };
+export type { RedisSentinelOptions, RedisTlsOptions };
 
 /** The options of `redisStore`. */
 export interface RedisStoreOptions {
@@ -26,6 +26,19 @@ export interface RedisStoreOptions {
   timeoutMs?: number | undefined;
 }
 
+/** The options of `redisStore` for a Redis that Sentinel watches over. */
+export interface RedisSentinelStoreOptions extends Omit<RedisStoreOptions, "url"> {
+  sentinel: RedisSentinelOptions;
+  /** The user on the primary. */
+  username?: string | undefined;
+  /** The password on the primary. */
+  password?: string | undefined;
+  /** 0 by default. */
+  database?: number | undefined;
+}
+
+const OPTIONS = ["url", "sentinel", "username", "password", "database", "tls", "prefix", "ttlMs", "timeoutMs"];
+
 /** The version of the keys and of what they hold. */
 const FORMAT = 1;
 
@@ -35,8 +48,8 @@ const FORMAT = 1;
  * @example
  * createToolServer({ secret, store: redisStore({ url: "redis://127.0.0.1:6379" }), resumeWindowMs: 60_000 });
  */
-export function redisStore(options: RedisStoreOptions): Store {
-  checkKeys("redisStore", options, ["url", "tls", "prefix", "ttlMs", "timeoutMs"]);
+export function redisStore(options: RedisStoreOptions | RedisSentinelStoreOptions): Store {
+  checkKeys("redisStore", options, OPTIONS);
   const { prefix = "toolferry", timeoutMs = 2000 } = options;
   checkDuration("timeoutMs", timeoutMs);
   // A brace would take the place of the hash tag, and a wildcard would match other prefixes in a scan.
@@ -44,12 +57,13 @@ export function redisStore(options: RedisStoreOptions): Store {
     throw new TypeError(`prefix must be 1 to 100 letters, digits or any of "_.:-", not ${JSON.stringify(prefix)}.`);
   }
   const lifetime = lifetimes(options.ttlMs);
-  const settings: Settings = {
-    address: parseAddress(options.url, options.tls),
+  const locate = readWhereabouts(options);
+  const shared = {
     Driver: loadDriver<Settings["Driver"]>("redisStore", "ioredis"),
     root: `${prefix}:v${FORMAT}:`,
     timeoutMs,
   };
+  const settings: Settings = { ...shared, locator: locate(shared) };
   const batches = new Batches(settings);
   const sender = new Sender(settings);
   let receiver: Receiver | undefined;
@@ -71,6 +85,7 @@ export function redisStore(options: RedisStoreOptions): Store {
       closed = true;
       receiver?.close();
       await Promise.all([batches.close(), sender.close()]);
+      settings.locator.close?.();
     },
   };
 }
