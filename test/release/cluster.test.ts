@@ -1,5 +1,7 @@
 // A rolling upgrade: a released server and today's share one Redis.
 import { describe, expect, onTestFinished, test } from "vitest";
+import { startBalancer } from "../cluster/balancer.js";
+import { upTo } from "../cluster/start-cluster.js";
 import { person } from "../support/approvals.js";
 import { aborted, collect } from "../support/held-tool.js";
 import { until } from "../support/pair.js";
@@ -45,5 +47,63 @@ describe.skipIf(!redisServer).each([
     await conversation.cancel();
     expect((await second).error).toMatchObject({ code: "cancelled", ran: "maybe" });
     await aborted(run);
+  });
+});
+
+describe.skipIf(!redisServer)("during a rolling upgrade", () => {
+  /** A client with `count` listeners on a server of one build. It can move to a server of the other. */
+  async function begin(from, to, count: number) {
+    const { url } = await startRedis();
+    const warnings: string[] = [];
+    const logger = { debug() {}, info() {}, error() {}, warn: (_, message) => warnings.push(message) };
+    const [first, second] = await Promise.all(
+      [from, to].map(async (build) => {
+        const store = build.redis.redisStore({ url, timeoutMs: 20_000 });
+        const server = build.server.createToolServer({ store, logger, resumeWindowMs: 60_000 });
+        onTestFinished(() => server.close());
+        return { server, ...(await server.listen()) };
+      }),
+    );
+    let { port } = first;
+    const balancer = await startBalancer(() => port);
+    const client = await released.client.connect({ url: balancer.url, reconnect: { minDelayMs: 10, maxDelayMs: 50 } });
+    onTestFinished(() => client.close());
+    const tools = [released.client.defineTool({ name: "look", effect: "read", run: () => "seen" })];
+    for (const n of upTo(count)) await client.listen(`c${n}`, { tools, name: "laptop" });
+    const states = collect(client, "state");
+    const move = async (leave: () => unknown) => {
+      port = second.port;
+      await leave();
+      await until(() => expect(states.at(-1)?.state).toBe("connected"));
+      const calls = upTo(count).map((n) => second.server.conversation(`c${n}`).dispatch({ id: "a", name: "look" }));
+      expect((await Promise.all(calls)).map(({ output }) => output)).toEqual(Array(count).fill("seen"));
+      return states.at(-1).resumed;
+    };
+    return { first: first.server, second: second.server, cut: balancer.cut, move, warnings };
+  }
+
+  test.each([
+    ["today's server to a released one", today, released],
+    ["a released server to today's", released, today],
+  ])("a client with many listeners resumes from %s", async (_, from, to) => {
+    const { first, move } = await begin(from, to, 30);
+    expect(await move(() => first.close())).toBe(true);
+  });
+
+  test("a released server does not resume a client with only some of its listeners", async () => {
+    const { first, cut, move } = await begin(today, released, 30);
+    // As after a crash, the session's record is not written again.
+    const { store } = first.parts;
+    const { swap } = store;
+    store.swap = (key, change) => (key.table === "sessions" ? Promise.resolve(true) : swap(key, change));
+    expect(await move(cut)).toBe(false);
+  });
+
+  test("a released server goes on working beside shared settings, and the one that sets them warns", async () => {
+    const { first, second, warnings } = await begin(released, today, 1);
+    await second.conversation("c0").setPolicy({ trust: "plan" });
+    expect(warnings).toEqual([expect.stringContaining("ignores its settings")]);
+    expect((await first.conversation("c0").dispatch({ id: "a", name: "look" })).output).toBe("seen");
+    await second.conversation("c0").forget();
   });
 });

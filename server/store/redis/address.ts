@@ -11,6 +11,14 @@ export interface Address {
   tls?: RedisTlsOptions;
 }
 
+/** The Sentinels that know which Redis is the primary. */
+export interface RedisSentinelOptions {
+  /** The primary's name, as in `sentinel monitor <name>`. */
+  name: string;
+  /** Each `redis://[user:password@]host[:port]`, with the Sentinel's own password. With `rediss://` the primary has TLS too. */
+  urls: readonly string[];
+}
+
 /** Reads a URL, which errors call `option`, and the `tls` option. */
 export function parseAddress(
   url: string,

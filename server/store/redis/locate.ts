@@ -1,16 +1,8 @@
 import { checkKeys, checkOptions, checkString, countFrom, isText } from "../../../base/options.js";
-import { type Address, parseAddress } from "./address.js";
+import { type Address, parseAddress, type RedisSentinelOptions } from "./address.js";
 import type { Locator, Settings } from "./connection.js";
 import { Sentinels } from "./sentinels.js";
 import type { RedisTlsOptions } from "./tls.js";
-
-/** The Sentinels that know which Redis is the primary. */
-export interface RedisSentinelOptions {
-  /** The primary's name, as in `sentinel monitor <name>`. */
-  name: string;
-  /** Each `redis://[user:password@]host[:port]`, with the Sentinel's own password. With `rediss://` the primary has TLS too. */
-  urls: readonly string[];
-}
 
 interface Whereabouts {
   url?: string | undefined;
