@@ -19,6 +19,8 @@ export interface Setup {
   production?: boolean;
   /** For toolferry: a SQLite path or a Redis URL. */
   store?: string;
+  /** For toolferry on Redis: the sockets are on one node, and the calls are made on another. */
+  twoNodes?: boolean;
   /** For toolferry: how many tools each client offers. */
   tools?: number;
   /** How much the calling side holds besides, as an application would. */

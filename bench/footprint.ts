@@ -6,6 +6,7 @@ import { median, printTable, spread, target, whole } from "./report.js";
 
 const KiB = 1024;
 const IDLE_CLIENTS = 10_000;
+const FINISHED_CALLS = 200_000;
 
 const gzippedKiB = ([file]: OutputFile[]): number => gzipSync(file?.contents ?? "", { level: 9 }).length / KiB;
 
@@ -48,6 +49,20 @@ export const footprintMeasures: Record<string, () => Promise<void>> = {
       "×",
       "≤",
       1.25,
+    );
+  },
+
+  async finished() {
+    const pair = await startPair("toolferry", { connections: 1, production: true });
+    const before = await pair.caller.call("memory");
+    await pair.caller.call("load", { connections: 1, inFlight: 64, ms: 600_000, calls: FINISHED_CALLS });
+    const after = await pair.caller.call("memory");
+    await pair.stop();
+    const [idleMB, heapMB] = [before.heapUsed / 1e6, after.heapUsed / 1e6];
+    printTable(
+      "A production server's heap, with the memory store",
+      ["Before any call, MB", `After ${whole(FINISHED_CALLS)} calls, MB`, "Bytes a call"],
+      [[whole(idleMB), whole(heapMB), whole((after.heapUsed - before.heapUsed) / FINISHED_CALLS)]],
     );
   },
 

@@ -5,6 +5,7 @@ import { measureParked } from "./parked.js";
 
 const CONTENDERS = {
   toolferry: async () => (await import("./contenders/toolferry.js")).toolferry,
+  "toolferry 0.1.0": async () => (await import("./contenders/toolferry.js")).release(),
   bare: async () => (await import("./contenders/bare.js")).bare,
   "socket.io": async () => (await import("./contenders/socket-io.js")).socketIo,
   "socket.io, retrying": async () => (await import("./contenders/socket-io.js")).socketIoRetrying,

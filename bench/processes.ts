@@ -69,7 +69,7 @@ async function startProxy(target: number) {
   return { port: (server.address() as AddressInfo).port, cut };
 }
 
-/** A contender's two sides, connected: through a proxy if it is to recover, and through a second node if on Redis. */
+/** A contender's two sides, connected: through a proxy if it is to recover, and through a second node if asked. */
 export async function startPair(
   name: ContenderName,
   options: Omit<Setup, "port">,
@@ -78,7 +78,7 @@ export async function startPair(
   const peers = {
     caller: startPeer(),
     executor: startPeer(),
-    gateway: options.store?.startsWith("redis") ? startPeer() : undefined,
+    gateway: options.twoNodes ? startPeer() : undefined,
   };
   const port = await freePort();
   const proxy = options.recovery ? await startProxy(port) : undefined;

@@ -42,7 +42,7 @@ export const printTargets = (): void => printTable("Targets", ["Measure", "Resul
 
 /** Bar charts, one panel for each measure, readable on a light or a dark page. */
 export function chart(panels: { title: string; bars: Record<string, Samples> }[]): string {
-  const [label, width, row] = [90, 480, 22];
+  const [label, width, row] = [110, 480, 22];
   const parts: string[] = [];
   let y = 8;
   for (const { title, bars } of panels) {

@@ -6,6 +6,7 @@ import { footprintMeasures } from "./footprint.js";
 import { listens } from "./listens.js";
 import { recovery } from "./recovery.js";
 import { chart, printTargets } from "./report.js";
+import { roundTrips } from "./round-trips.js";
 import { slowLink } from "./slow-link.js";
 import { panels, speedMeasures } from "./speed.js";
 
@@ -15,6 +16,7 @@ const measures: Record<string, (rounds: number) => Promise<void>> = {
   listens,
   recovery,
   "slow-link": slowLink,
+  "round-trips": roundTrips,
 };
 const options = { rounds: { type: "string", default: "25" }, chart: { type: "string" } } as const;
 const { values, positionals } = parseArgs({ options, allowPositionals: true });

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { Setup } from "./contender.js";
 import type { ContenderName, Load } from "./peer.js";
 import { startPair, startRedis } from "./processes.js";
 import { printTable, ratios, type Samples, spread, target } from "./report.js";
@@ -11,13 +12,15 @@ const ROUND_MS = 400;
 /** Not measured: the contender before may still be collecting garbage, and this one has been asleep. */
 const LEAD_IN_MS = 200;
 
-type Entrants = Record<string, { name: ContenderName; store?: string; heapMiB?: number }>;
+type Entrants = Record<string, { name: ContenderName } & Pick<Setup, "store" | "twoNodes" | "heapMiB" | "production">>;
 type Results = Record<string, Samples>;
 
 const entrants = (...names: ContenderName[]): Entrants => Object.fromEntries(names.map((name) => [name, { name }]));
 const ALL = entrants("toolferry", "bare", "birpc", "socket.io", "MCP");
 /** JSON alone cannot carry bytes. */
 const WITH_BYTES = entrants("toolferry", "socket.io", "MCP");
+
+const PRODUCTION = { name: "toolferry", production: true } as const;
 
 /** What has been measured, for the chart. */
 export const panels: { title: string; bars: Results }[] = [];
@@ -57,10 +60,35 @@ async function race(
 }
 
 export const speedMeasures: Record<string, (rounds: number) => Promise<void>> = {
+  async production(rounds) {
+    const field = { toolferry: PRODUCTION, ...entrants("bare", "socket.io", "MCP") };
+    const busy = await race(
+      "A production server, 64 in flight, calls/s",
+      field,
+      { connections: 1, inFlight: 64 },
+      rounds,
+    );
+    panels.unshift(...panels.splice(-1));
+    target("Production, 64 in flight, against bare", busy("toolferry", "bare"), "×", "≥", 0.7);
+    target("Production, 64 in flight, against socket.io", busy("toolferry", "socket.io"), "×", "≥", 1);
+    const lone = await race(
+      "A production server, 1 in flight, median latency in µs (less is better)",
+      field,
+      { connections: 1, inFlight: 1 },
+      rounds,
+    );
+    target("Production, latency, against bare", lone("toolferry", "bare"), "×", "≤", 2);
+  },
   async throughput(rounds) {
-    const times = await race("64 in flight on one connection, calls/s", ALL, { connections: 1, inFlight: 64 }, rounds);
+    const times = await race(
+      "Default options, 64 in flight on one connection, calls/s",
+      { ...ALL, ...entrants("toolferry 0.1.0") },
+      { connections: 1, inFlight: 64 },
+      rounds,
+    );
     for (const [other, least] of [
-      ["bare", 1.5],
+      ["toolferry 0.1.0", 1],
+      ["bare", 2],
       ["socket.io", 2],
       ["MCP", 40],
     ] as const) {
@@ -117,20 +145,32 @@ export const speedMeasures: Record<string, (rounds: number) => Promise<void>> = 
     const redis = await startRedis();
     if (!redis) console.log("\nredis-server is not on the PATH, so the Redis store is not measured.");
     const field: Entrants = {
-      memory: { name: "toolferry" },
-      SQLite: { name: "toolferry", store: join(folder, "bench.db") },
-      ...(redis && { Redis: { name: "toolferry", store: redis.url } }),
-      MCP: { name: "MCP" },
+      memory: PRODUCTION,
+      SQLite: { ...PRODUCTION, store: join(folder, "bench.db") },
+      ...(redis && {
+        Redis: { ...PRODUCTION, store: redis.url },
+        "Redis, across two nodes": { ...PRODUCTION, store: redis.url, twoNodes: true },
+      }),
+      ...entrants("bare", "MCP"),
     };
     const times = await race(
-      "Stores, 64 in flight, calls/s (Redis across two nodes)",
+      "A production server on each store, 64 in flight, calls/s",
       field,
       { connections: 1, inFlight: 64 },
       rounds,
     );
     panels.pop();
-    target("SQLite, against the memory store", times("SQLite", "memory"), "×", "≥", 0.3);
-    if (redis) target("Redis across two nodes, against MCP", times("Redis", "MCP"), "×", "≥", 5);
+    target("Production with SQLite, against bare", times("SQLite", "bare"), "×", "≥", 0.3);
+    if (redis) {
+      target("Production with Redis, against bare", times("Redis", "bare"), "×", "≥", 0.2);
+      target(
+        "Production with Redis across two nodes, against MCP",
+        times("Redis, across two nodes", "MCP"),
+        "×",
+        "≥",
+        5,
+      );
+    }
     redis?.stop();
     rmSync(folder, { recursive: true });
   },

@@ -1,18 +1,29 @@
+import { pathToFileURL } from "node:url";
 import type { Store, ToolServer } from "toolferry/server";
 import { type Args, type Contender, INPUT_SCHEMA, openAll, type Setup } from "../contender.js";
 
 // Each side loads only what an application would, since the size of the heap decides what a collection costs.
 
-async function storeAt(place: string): Promise<Store> {
-  if (place.startsWith("redis")) return (await import("toolferry/redis")).redisStore({ url: place });
+async function storeAt(place: string, port: number): Promise<Store> {
+  // With one prefix, a second entrant would join the first one's cluster and be given its recorded outcomes.
+  const prefix = `bench-${port}`;
+  if (place.startsWith("redis")) return (await import("toolferry/redis")).redisStore({ url: place, prefix });
   return (await import("toolferry/sqlite")).sqliteStore({ path: place });
 }
 
+/** The entries of one version of toolferry. */
+interface Build {
+  server(): Promise<typeof import("toolferry/server")>;
+  client(): Promise<typeof import("toolferry/client")>;
+}
+
+const CURRENT: Build = { server: () => import("toolferry/server"), client: () => import("toolferry/client") };
+
 /** Default settings, but for what a measure asks for. */
-export async function serverFor({ store, recovery, production }: Setup): Promise<ToolServer> {
-  const { createToolServer } = await import("toolferry/server");
+export async function serverFor({ port, store, recovery, production }: Setup, build = CURRENT): Promise<ToolServer> {
+  const { createToolServer } = await build.server();
   const server = createToolServer({
-    store: store ? await storeAt(store) : undefined,
+    store: store ? await storeAt(store, port) : undefined,
     resumeWindowMs: recovery || production ? 30_000 : 0,
     policy: production ? { deny: [{ tool: "read", paths: { path: "**/.env" } }] } : undefined,
   });
@@ -20,12 +31,11 @@ export async function serverFor({ store, recovery, production }: Setup): Promise
   return server;
 }
 
-export const toolferry: Contender = {
+const contenderOf = (build: Build): Contender => ({
   listens: "caller",
   async caller(setup) {
-    const server = await serverFor(setup);
-    // On Redis the caller has no sockets: they are on a second node.
-    if (!setup.store?.startsWith("redis")) await server.listen({ port: setup.port });
+    const server = await serverFor(setup, build);
+    if (!setup.twoNodes) await server.listen({ port: setup.port });
     const conversations = Array.from({ length: setup.connections }, (_, i) => server.conversation(`c${i}`));
     let calls = 0;
     return {
@@ -44,7 +54,7 @@ export const toolferry: Contender = {
     };
   },
   async executor({ port, connections, tools: count = 1 }, run) {
-    const { connect, defineTool } = await import("toolferry/client");
+    const { connect, defineTool } = await build.client();
     const description =
       "Read part of a file in the person's project, as numbered lines, with the total and how to go on.";
     const tools = Array.from({ length: count }, (_, i) =>
@@ -54,4 +64,13 @@ export const toolferry: Contender = {
       (await connect({ url: `ws://127.0.0.1:${port}` })).listen(`c${i}`, { tools }),
     );
   },
-};
+});
+
+export const toolferry = contenderOf(CURRENT);
+
+/** The release, from the bundle that the release tests use. */
+export async function release(): Promise<Contender> {
+  const { tsImport } = await import("tsx/esm/api");
+  const { released } = await tsImport(pathToFileURL("test/release/released.ts").href, import.meta.url);
+  return contenderOf({ server: async () => released.server, client: async () => released.client });
+}
