@@ -58,7 +58,9 @@ export const offersIn = (noted: Noted): OfferNote[] =>
   notesOf<OfferNote>(noted, "offer/").filter(({ subject, device }) => invitationFor(noted, subject, device));
 
 function notesOf<Note>(noted: Noted, prefix: string): Note[] {
-  return [...(noted ?? [])].flatMap(([key, note]) => (key.startsWith(prefix) ? (note as Note) : []));
+  const notes: Note[] = [];
+  for (const [key, note] of noted ?? []) if (key.startsWith(prefix)) notes.push(note as Note);
+  return notes;
 }
 
 /** The notes to write for an `invite`. There are none if it repeats what stands. */

@@ -98,8 +98,8 @@ export class Summons implements Invitees {
   }
 
   notesChanged(conversationId: string): void {
-    if (this.#inUse.get(conversationId)?.invitations !== this.#invitations(conversationId))
-      this.outdate(conversationId);
+    const use = this.#inUse.get(conversationId);
+    if (!use || use.invitations !== this.#invitations(conversationId)) this.outdate(conversationId);
   }
 
   arrived(subject: string): void {
