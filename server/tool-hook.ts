@@ -10,7 +10,7 @@ import type { DispatchOptions, ToolCall } from "./hook/call.js";
 import { Hook, type ToolHookEvents } from "./hook/hook.js";
 import type { Listener, ListenerInfo, ListenerOptions } from "./hook/listener.js";
 import { HOOK_OPTIONS, type ToolHookOptions } from "./hook/options.js";
-import { PERMISSIONS, type Peer, Tickets } from "./hook/peer.js";
+import { GRANTABLE, PERMISSIONS, type Peer, Tickets } from "./hook/peer.js";
 import type { Runner } from "./hook/pending.js";
 import type { Reply, Resolution } from "./hook/replies.js";
 import { findTool, type Offering } from "./pipeline/find-tool.js";
@@ -82,10 +82,7 @@ export class ToolHook extends Emitter<ToolHookEvents> {
     checkId("registerListener: subject", subject);
     if (name !== undefined) checkId("registerListener: name", name);
     checkFlag("registerListener: watch", watch);
-    if (
-      !Array.isArray(can) ||
-      !can.every((permission) => permission === "dispatch" || PERMISSIONS.includes(permission))
-    ) {
+    if (!Array.isArray(can) || !can.every((permission) => GRANTABLE.includes(permission))) {
       throw new TypeError(`registerListener: can must be a list of ${PERMISSIONS.join(", ")}.`);
     }
     const peer: Peer = {

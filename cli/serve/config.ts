@@ -10,11 +10,16 @@ import type { ToolServerOptions } from "../../server/options.js";
 import type { RedisSentinelStoreOptions, RedisStoreOptions } from "../../server/store/redis/index.js";
 import type { Store } from "../../server/store/store.js";
 import { expandHome, isRedisOptions, isUrl, type RedisOptions } from "./open-store.js";
+import type { WebhookOptions } from "./webhook-options.js";
 
-/** The server's options, where `store` may also be what `--store` or `redisStore` takes, and the MCP route's. Each checks its own. */
+/**
+ * The server's options, where `store` may also be what `--store` or `redisStore` takes, the MCP route's and the webhook's.
+ * Each checks its own.
+ */
 export type Config = Omit<ToolServerOptions, "store" | "secret"> & {
   store?: Store | RedisOptions | string;
   mcp?: McpHandlerOptions;
+  webhook?: WebhookOptions;
 };
 
 const FLAGS_ONLY = ["port", "host"];

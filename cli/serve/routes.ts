@@ -14,5 +14,7 @@ export function routes(api: HttpHandler, health: Health, metrics: Registry): Hon
     .get("/healthz", () => health.response())
     .get("/metrics", () => metricsResponse(metrics))
     .get("*", async (context) => (await consoleResponse(context.req.path)) ?? context.notFound())
-    .notFound(() => refusal("not_found", "No such route. The API is under /v1/conversations/ID."));
+    .notFound(() =>
+      refusal("not_found", "No such route. The API is under /v1/conversations/ID and /v1/subjects/SUBJECT."),
+    );
 }

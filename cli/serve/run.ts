@@ -18,6 +18,8 @@ import { openStore } from "./open-store.js";
 import { openPort, type Port } from "./port.js";
 import { quickStart } from "./quick-start.js";
 import { routes } from "./routes.js";
+import { Webhook } from "./webhook.js";
+import { readWebhookOptions } from "./webhook-options.js";
 
 /**
  * Runs `toolferry serve`. Resolves once it has been asked to stop and has drained. Rejects with the cause if it cannot
@@ -36,7 +38,11 @@ export async function runServe(options: ServeOptions): Promise<void> {
   }
 }
 
-async function serveOn({ http, origin }: Port, options: ServeOptions, { mcp, ...config }: Config): Promise<void> {
+async function serveOn(
+  { http, origin }: Port,
+  options: ServeOptions,
+  { mcp, webhook: webhookOptions, ...config }: Config,
+): Promise<void> {
   const stop = stopOnSignals();
   const stopped = once(stop.signal, "abort");
   const signs = config.authenticate === undefined;
@@ -46,6 +52,7 @@ async function serveOn({ http, origin }: Port, options: ServeOptions, { mcp, ...
   const { store, label } = openStore(options.store ?? config.store);
   let server: ToolServer | undefined;
   let api: HttpHandler;
+  let webhook: Webhook | undefined;
   try {
     server = createToolServer({
       logger: pino({ level: "warn" }, process.stderr),
@@ -57,6 +64,10 @@ async function serveOn({ http, origin }: Port, options: ServeOptions, { mcp, ...
       allowedOrigins: Array.isArray(allowedOrigins) ? [...allowedOrigins, origin] : allowedOrigins,
     } satisfies ToolServerOptions);
     api = httpHandler(server, { mcp });
+    if (webhookOptions !== undefined) {
+      webhook = new Webhook(readWebhookOptions(webhookOptions), server.parts.hook.log);
+      server.on("clientNeeded", (event) => webhook?.post(event));
+    }
   } catch (error) {
     await (server ?? store)?.close?.();
     throw new Error(`${options.config}: ${describeThrown(error).replace(/^createToolServer/, "The server")}`);
@@ -92,7 +103,7 @@ async function serveOn({ http, origin }: Port, options: ServeOptions, { mcp, ...
     if (pendingCalls > 0) console.log(`Draining: ${pendingCalls} open, for up to ${options.drain / 1000} s.`);
   } finally {
     await server.close({ drainMs: options.drain });
-    await api.close();
+    await Promise.all([api.close(), webhook?.close()]);
   }
   console.log("Stopped.");
 }

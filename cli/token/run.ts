@@ -11,5 +11,7 @@ export async function runToken({ conversation, role, subject = role, ttl }: Toke
         `that it printed, or run "${MAKE_A_SECRET}" and start it again.`,
     );
   }
-  console.log(await new Tokens(secret).issue({ subject, conversations: [conversation], can: ROLES[role], ttlMs: ttl }));
+  const byDefault = role === "inviter" ? "*" : [];
+  const conversations = conversation === undefined ? byDefault : [conversation];
+  console.log(await new Tokens(secret).issue({ subject, conversations, can: ROLES[role], ttlMs: ttl }));
 }

@@ -3,12 +3,15 @@ import type { Feature, ServerFrame } from "../../protocol/frames.js";
 
 /**
  * What a token's holder may do in a conversation: run tools, answer questions and approvals, see calls, send
- * messages, and make calls over HTTP or MCP.
+ * messages, make calls over HTTP or MCP, and invite, dismiss and list devices over HTTP.
  */
-export type Permission = "host" | "answer" | "watch" | "send" | "dispatch";
+export type Permission = "host" | "answer" | "watch" | "send" | "dispatch" | "invite";
 
-/** What a client may do unless its token says otherwise. Dispatching is an agent's right, and must be asked for. */
+/** What a client may do unless its token says otherwise. Dispatching and inviting must be asked for. */
 export const PERMISSIONS: readonly Permission[] = ["host", "answer", "watch", "send"];
+
+/** Every permission. */
+export const GRANTABLE: readonly Permission[] = [...PERMISSIONS, "dispatch", "invite"];
 
 /** The frames that the hook sends to a listener. */
 export type ListenerFrame = ServerFrame<

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { checkDuration, isId } from "../../base/options.js";
 import { within } from "../../base/within.js";
-import { PERMISSIONS, type Permission } from "../hook/peer.js";
+import { GRANTABLE, PERMISSIONS, type Permission } from "../hook/peer.js";
 
 /** Who a client is and what it may do. */
 export interface Grant {
@@ -45,8 +45,6 @@ export interface Access extends GrantOptions {
   tokenId?: string;
   issuedAt?: number;
 }
-
-const GRANTABLE: readonly Permission[] = [...PERMISSIONS, "dispatch"];
 
 export const ANONYMOUS: Access = { subject: "anonymous", conversations: "*", can: PERMISSIONS };
 

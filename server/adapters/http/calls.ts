@@ -12,7 +12,7 @@ import { invalidRequest, jsonResponse } from "./refusal.js";
 
 const MAX_BATCH_CALLS = 1000;
 const CALL_KEYS = ["id", "name", "args"];
-const OPTION_KEYS = ["turnId", "timeoutMs", "listener"];
+const OPTION_KEYS = ["turnId", "timeoutMs", "listener", "waitForClientMs"];
 
 type DispatchRequest = { options: DispatchOptions } & ({ call: ToolCall } | { calls: BatchCall[] });
 
@@ -99,6 +99,7 @@ function checkArgsField(owner: string, call: object): void {
 function readOptions(body: Record<string, unknown>): DispatchOptions {
   const options: DispatchOptions = Object.fromEntries(OPTION_KEYS.map((key) => [key, body[key] ?? undefined]));
   checkDuration("timeoutMs", options.timeoutMs);
+  checkDuration("waitForClientMs", options.waitForClientMs, 0);
   for (const key of ["turnId", "listener"] as const) if (options[key] !== undefined) checkId(key, options[key]);
   return options;
 }

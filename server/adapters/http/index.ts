@@ -7,9 +7,10 @@ import type { ToolServer } from "../../tool-server.js";
 import { mcpHandler } from "../mcp/index.js";
 import { type McpHandlerOptions, readMcpOptions } from "../mcp/options.js";
 import { originCheck } from "../mcp/origin.js";
-import { admitAgent } from "./admit.js";
+import { admit, type Needs } from "./admit.js";
 import { readJson } from "./body.js";
 import { answerCalls } from "./calls.js";
+import { answerDevices, answerInvitation, MAX_INVITATION_BYTES } from "./devices.js";
 import { jsonResponse, refusal } from "./refusal.js";
 
 export type { McpHandlerOptions } from "../mcp/options.js";
@@ -32,10 +33,13 @@ export interface HttpHandler {
   close(): Promise<void>;
 }
 
+type Answer = (request: Request, idOrSubject: string) => Promise<Response>;
+
 const MiB = 1024 * 1024;
 
 /**
  * Lets an agent in any language list tools, dispatch calls and speak MCP over HTTP, with a token that can `dispatch`.
+ * With a token that can `invite`, an application invites, dismisses and lists devices.
  * @example
  * const handler = httpHandler(server);
  * app.all("/v1/*", (context) => handler.fetch(context.req.raw));
@@ -55,28 +59,38 @@ export function httpHandler(server: ToolServer, options: HttpHandlerOptions = {}
   const mcpOptions = readMcpOptions("mcp", options.mcp ?? {});
   const mcp = mcpHandler(server, mcpOptions);
   const refuseOrigin = originCheck(server, mcpOptions.allowedOrigins);
-  const root = `${basePath.replace(/\/$/, "")}/v1/conversations`;
+  const root = `${basePath.replace(/\/$/, "")}/v1`;
   const app = new Hono<{ Bindings: { remoteAddress: string | undefined } }>();
 
-  const route = (name: string, method: string, answer: (request: Request, id: string) => Promise<Response>): void => {
-    app.all(`${root}/:id/${name}`, async ({ req, env }) => {
+  /** A route's path has a conversation's `:id` or else a `:subject`, which `answer` is given. */
+  const route = (method: string, path: string, permission: Needs["permission"], answer: Answer): void => {
+    app.all(root + path, async ({ req, env }) => {
       if (method !== "*" && req.method !== method) {
         return refusal("method_not_allowed", `Use ${method} for this route.`, { allow: method });
       }
-      const id = req.param("id") ?? "";
-      await admitAgent(server, req.raw, id, env.remoteAddress);
-      return answer(req.raw, id);
+      const conversationId = req.param("id");
+      await admit(server, req.raw, env.remoteAddress, { permission, conversationId });
+      return answer(req.raw, conversationId ?? req.param("subject") ?? "");
     });
   };
-  route("tools", "GET", async (_request, id) => jsonResponse(toJsonText(await server.conversation(id).tools())));
-  route("calls", "POST", async (request, id) =>
+  route("GET", "/conversations/:id/tools", "dispatch", async (_request, id) =>
+    jsonResponse(toJsonText(await server.conversation(id).tools())),
+  );
+  route("POST", "/conversations/:id/calls", "dispatch", async (request, id) =>
     answerCalls(server.conversation(id), request, await readJson(request, maxBodyBytes, limits)),
   );
   // A foreign page gets its 403 whatever its token, so that it cannot try tokens.
-  app.use(`${root}/:id/mcp`, async ({ req }, next) => refuseOrigin(req.raw) ?? next());
-  route("mcp", "*", (request, id) => mcp.fetch(request, id));
+  app.use(`${root}/conversations/:id/mcp`, async ({ req }, next) => refuseOrigin(req.raw) ?? next());
+  route("*", "/conversations/:id/mcp", "dispatch", (request, id) => mcp.fetch(request, id));
+  for (const action of ["invite", "dismiss"] as const) {
+    route("POST", `/conversations/:id/${action}`, "invite", async (request, id) =>
+      answerInvitation(server.conversation(id), action, await readJson(request, MAX_INVITATION_BYTES, limits)),
+    );
+  }
+  route("GET", "/subjects/:subject/devices", "invite", (_request, subject) => answerDevices(server, subject));
 
-  app.notFound(() => refusal("not_found", `No such route. There are ${root}/ID/tools, /calls and /mcp.`));
+  const known = `${root}/conversations/ID/tools, /calls, /mcp, /invite and /dismiss, and ${root}/subjects/SUBJECT/devices`;
+  app.notFound(() => refusal("not_found", `No such route. There are ${known}.`));
   app.onError((error) => {
     if (error instanceof ToolferryError) return refusal(error.code, error.message);
     log.error(errorFields(error), "an HTTP request failed");

@@ -8,6 +8,7 @@ const STATUS_BY_CODE: Record<string, number> = {
   forbidden: 403,
   not_found: 404,
   method_not_allowed: 405,
+  limit_reached: 409,
   too_large: 413,
   closed: 503,
   unavailable: 503,
