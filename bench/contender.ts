@@ -21,6 +21,8 @@ export interface Setup {
   store?: string;
   /** For toolferry on Redis: the sockets are on one node, and the calls are made on another. */
   twoNodes?: boolean;
+  /** For toolferry: the folder of the client's `diskState`. */
+  state?: string;
   /** For toolferry: how many tools each client offers. */
   tools?: number;
   /** How much the calling side holds besides, as an application would. */

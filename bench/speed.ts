@@ -12,7 +12,7 @@ const ROUND_MS = 400;
 /** Not measured: the contender before may still be collecting garbage, and this one has been asleep. */
 const LEAD_IN_MS = 200;
 
-type Entrants = Record<string, { name: ContenderName } & Pick<Setup, "store" | "twoNodes" | "heapMiB" | "production">>;
+type Entrants = Record<string, { name: ContenderName } & Omit<Setup, "port" | "connections">>;
 type Results = Record<string, Samples>;
 
 const entrants = (...names: ContenderName[]): Entrants => Object.fromEntries(names.map((name) => [name, { name }]));
@@ -139,6 +139,17 @@ export const speedMeasures: Record<string, (rounds: number) => Promise<void>> = 
     );
     panels.pop();
     target("1 MiB binary beside 40 MiB of objects, against socket.io", loaded("toolferry", "socket.io"), "×", "≥", 1);
+  },
+  async state(rounds) {
+    const folder = mkdtempSync(join(tmpdir(), "toolferry-bench-"));
+    const field: Entrants = {
+      "no state": { name: "toolferry", production: true },
+      diskState: { name: "toolferry", production: true, state: folder },
+    };
+    await race("A client's state, 1 in flight, median latency in µs", field, { connections: 1, inFlight: 1 }, rounds);
+    await race("A client's state, 64 in flight, calls/s", field, { connections: 1, inFlight: 64 }, rounds);
+    panels.splice(-2);
+    rmSync(folder, { recursive: true });
   },
   async stores(rounds) {
     const folder = mkdtempSync(join(tmpdir(), "toolferry-bench-"));

@@ -18,6 +18,7 @@ import type { Device, StandByOptions } from "./device.js";
 import type { TokenSource } from "./dial.js";
 import type { Listener, ListenOptions } from "./listener.js";
 import { type NodeSocketOptions, type OpenSocket, socketOpener } from "./open-socket.js";
+import type { DiskState } from "./state.js";
 
 /** What {@link connect} takes. */
 export interface ConnectOptions {
@@ -40,6 +41,8 @@ export interface ConnectOptions {
   maxOpenCalls?: number;
   /** For the `ws` package, in Node only: `ca`, `agent`, `headers` and the like. */
   socketOptions?: NodeSocketOptions;
+  /** From `diskState` in `toolferry/os`. Lets the next process take up this one's calls and standing grants. */
+  state?: DiskState;
 }
 
 /** How `connect` waits for a server that is not there yet. */
@@ -88,6 +91,7 @@ const CHECKS: OptionChecks<ConnectOptions> = {
   connectTimeoutMs: checkDuration,
   maxOpenCalls: numberFrom(1),
   socketOptions: mustBe("an object", (settings) => typeof settings === "object"),
+  state: mustBe("what diskState(folder) returns", (state) => typeof (state as DiskState | null)?.attach === "function"),
 };
 
 /** A connection to a server, which reconnects by itself. Make one with {@link connect}. */
@@ -118,7 +122,7 @@ export class Client extends Emitter<ClientEvents> {
     };
     const backoff = new Backoff(delays, typeof token === "function");
     if (waitForServer) this.#wait = { ...(waitForServer !== true && waitForServer), backoff };
-    this.#core = new Core(dial, reconnect ? backoff : undefined, maxOpenCalls, this);
+    this.#core = new Core(dial, reconnect ? backoff : undefined, maxOpenCalls, this, options.state);
   }
 
   /** The connection's state. The `state` event reports each change. */

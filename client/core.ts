@@ -1,5 +1,6 @@
 import type { Emitter } from "../base/emitter.js";
 import { isId } from "../base/options.js";
+import { failedResult } from "../base/result.js";
 import { toValue } from "../base/values.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
@@ -10,11 +11,13 @@ import type { Connection } from "./connection.js";
 import { Device, type DeviceOwner, type StandByOptions } from "./device.js";
 import type { DialOptions } from "./dial.js";
 import { isHeld } from "./holds.js";
+import type { Keeper } from "./keeper.js";
 import { Listener, type ListenerOwner, type ListenOptions } from "./listener.js";
 import type { Forward, OpenCall } from "./open-call.js";
 import { Reconnector, type ReconnectorOwner } from "./reconnector.js";
 import { type Request, Requests, type Response } from "./requests.js";
 import type { Session } from "./session.js";
+import type { DiskState } from "./state.js";
 import { TokenRefresher } from "./token-refresher.js";
 
 /**
@@ -25,6 +28,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
   limits: WireLimits = defaultLimits;
   readonly reconnector: Reconnector;
   readonly refresher: TokenRefresher;
+  readonly keeper: Keeper | undefined;
   /** The listeners that the server knows of, or is being told of. A device's idle listeners are not among them. */
   readonly #listeners = new Map<number, Listener>();
   readonly #devices = new Map<string, Device>();
@@ -38,10 +42,12 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
     backoff: Backoff | undefined,
     readonly maxOpenCalls: number,
     private readonly events: Emitter<ClientEvents>,
+    state: DiskState | undefined,
   ) {
     this.reconnector = new Reconnector(options, backoff, this);
     const report = (error: ToolferryError): void => events.emit("error", error);
     this.refresher = new TokenRefresher(options, (frame) => this.request(frame), report);
+    this.keeper = state?.attach({ url: options.url, maxOpenCalls, report });
   }
 
   async listen(conversationId: string, options: ListenOptions): Promise<Listener> {
@@ -50,8 +56,10 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
     return listener;
   }
 
-  makeListener(conversationId: string, options: ListenOptions, device?: Device): Listener {
-    return new Listener(conversationId, -1, options, this, device?.name);
+  makeListener(conversationId: string, options: ListenOptions, device?: Device, context?: unknown): Listener {
+    const listener = new Listener(conversationId, -1, options, this, device?.name);
+    this.keeper?.made(listener, options, context);
+    return listener;
   }
 
   isRegistered(listener: Listener): boolean {
@@ -62,7 +70,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
     if (listener.signal.aborted) throw closed("listener");
     if (this.isRegistered(listener)) return this.request(listener.listenFrame());
     // A new number each time, so that late frames about an earlier registration do not concern this one.
-    listener.listenerId = this.#listenersMade++;
+    listener.listenerId = this.keeper?.registering(listener) ?? this.#listenersMade++;
     this.#listeners.set(listener.listenerId, listener);
     try {
       return await this.request(listener.listenFrame());
@@ -77,6 +85,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
     if (this.#devices.has(device.name)) throw new TypeError(`This client already stands by as "${device.name}".`);
     this.#devices.set(device.name, device);
     await this.#announce(device);
+    this.keeper?.standingBy(device);
     return device;
   }
 
@@ -86,6 +95,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
   }
 
   notify(frame: ClientFrame<"Decline" | "StandDown">): void {
+    if (frame.type === "Decline") this.keeper?.declined(frame);
     this.reconnector.connection?.outbox.send(frame);
   }
 
@@ -124,7 +134,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
 
   frame(frame: ServerFrame): void {
     const { session } = this.reconnector;
-    if (!session) return;
+    if (!session || this.keeper?.intercepts(frame)) return;
     switch (frame.type) {
       case "ToolCallForward":
       case "ToolCallProceed":
@@ -182,7 +192,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
         callId: isId(callId) ? callId : ticket,
         name: "",
       } as const;
-      this.reconnector.session?.refuse(forward, problem);
+      this.reconnector.session?.refuse(forward, failedResult("invalid_arguments", problem));
     }
     this.events.emit("error", new ToolferryError("invalid_frame", `The server sent an ${problem}.`));
   }
@@ -194,6 +204,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
     if (!resumed)
       for (const listener of this.#listeners.values()) if (listener.device && listener.id !== "") this.#rest(listener);
     const listeners = [...this.#listeners.values()];
+    const awaited = this.keeper?.awaited ?? [];
     const unanswered = this.#requests.frames;
     if (resumed) {
       const addresses = listeners.map(({ conversationId, listenerId }) => ({ conversationId, listenerId }));
@@ -201,7 +212,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
       // A server that reports no message count may have received what went into the old socket. Those messages are
       // dropped, so that none arrives twice.
       const inDoubt = messages === undefined && session.dropSentMessages();
-      session.reconcile(connection, messages ?? 0, addresses, unanswered);
+      session.reconcile(connection, messages ?? 0, [...addresses, ...awaited], unanswered);
       if (inDoubt) for (const listener of listeners) listener.missed("outgoing");
     } else {
       for (const listener of listeners) if (listener.id !== "") this.#listenAgain(listener);
@@ -215,7 +226,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
     };
     // The `connected` event promises that calls can reach the listeners, so it waits until the server has read
     // `Listen`.
-    if (listeners.length + this.#devices.size > 0) void connection.caughtUp().then(announce);
+    if (listeners.length + awaited.length + this.#devices.size > 0) void connection.caughtUp().then(announce);
     else announce();
   }
 
@@ -292,12 +303,16 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
 
   /** Forgets a device's listener's registration. The listener stays open, and its device registers it again. */
   #rest({ listenerId }: Listener): void {
-    this.#listeners.delete(listenerId);
+    this.#unregister(listenerId);
     for (const frame of this.#requests.frames) {
       // The tools that it asks for are sent with the next registration.
       if (frame.type === "Listen" && frame.listenerId === listenerId)
         this.#requests.take(frame.requestId)?.resolve(undefined);
     }
+  }
+
+  #unregister(listenerId: number): void {
+    if (this.#listeners.delete(listenerId)) this.keeper?.unregistered(listenerId);
   }
 
   #sendUnlisten(listener: Listener): Promise<void> | undefined {
@@ -323,7 +338,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
     } catch (error) {
       return this.invalid(frame, `invalid Message: ${describeThrown(error)}`);
     }
-    this.host(frame)?.received(frame);
+    if (!this.keeper?.withholds(frame)) this.host(frame)?.received(frame);
   }
 
   #refused({ code, message, requestId, ticket }: ServerFrame<"Error">): void {
@@ -337,7 +352,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
   #remove(listener: Listener, error: ToolferryError | undefined): void {
     const { listenerId } = listener;
     if (listener.signal.aborted) return;
-    this.#listeners.delete(listenerId);
+    this.#unregister(listenerId);
     this.#requests.rejectAll(error ?? closed("listener"), (f) => f.type === "Listen" && f.listenerId === listenerId);
     this.reconnector.session?.abortListener(listenerId, "its listener closed");
     listener.ended(error);

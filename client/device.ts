@@ -34,7 +34,7 @@ export interface DeviceEvents {
 /** What a device needs of its client. */
 export interface DeviceOwner {
   /** Makes a listener that the server does not know of yet. */
-  makeListener(conversationId: string, options: ListenOptions, device: Device): Listener;
+  makeListener(conversationId: string, options: ListenOptions, device: Device, context: unknown): Listener;
   /** Registers a listener with the server, or confirms it if it is registered. */
   register(listener: Listener): Promise<unknown>;
   isRegistered(listener: Listener): boolean;
@@ -123,7 +123,7 @@ export class Device extends Emitter<DeviceEvents> {
     if (!options || this.#closed) return undefined;
     if ((options.name ?? this.name) !== this.name) throw new TypeError("A device's listeners have the device's name.");
     const named = { ...options, name: this.name, info: options.info ?? this.#info };
-    const listener = this.#owner.makeListener(conversationId, named, this);
+    const listener = this.#owner.makeListener(conversationId, named, this, invitation.context);
     this.#makeRoom();
     this.#joined.set(conversationId, { listener, context });
     listener.on("close", () => this.#joined.delete(conversationId));

@@ -3,7 +3,6 @@ import { checkFlag, checkFunction, checkTrust } from "../base/options.js";
 import type { Approve } from "../protocol/approval.js";
 import type { Tool } from "../protocol/tool.js";
 import { type TrustMode, type Verdict, verdictFor } from "../protocol/trust.js";
-import type { SavedGrants, StandingGrant } from "./state.js";
 
 /** A listener's own rules. Nothing that a server sends loosens them. */
 export interface TrustOptions {
@@ -13,6 +12,21 @@ export interface TrustOptions {
   approve?: Approve;
   /** Lets an approval given on another device satisfy this listener's rules. That trusts the server to be honest. */
   acceptRemoteApprovals?: boolean;
+}
+
+/** A person's approval that covers later calls too. It is stored as it is, so it can gain only optional fields. */
+export interface StandingGrant {
+  key: string;
+  /** What it covers, in the words that the person was shown. */
+  covers: string;
+}
+
+/** Where one listener's grants are kept for later listeners and processes. */
+export interface SavedGrants {
+  /** The grants that an earlier listener of this name was given under the same trust mode, oldest first. */
+  load(trust: TrustMode | undefined): StandingGrant[];
+  /** Replaces all of them. */
+  save(trust: TrustMode | undefined, grants: StandingGrant[]): void;
 }
 
 /** Past this limit the oldest grant is dropped, and the calls that it covered need approval again. */

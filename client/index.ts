@@ -37,4 +37,5 @@ export {
 export type { Device, DeviceEvents, Invitation, StandByOptions } from "./device.js";
 export type { TokenSource } from "./dial.js";
 export type { Listener, ListenerEvents, ListenOptions } from "./listener.js";
+export type { DiskState } from "./state.js";
 export type { Peer, WatchedCall } from "./watched-call.js";

@@ -50,7 +50,8 @@ export interface ListenerOwner {
 }
 
 const EVENTS = { message: true, gap: true, call: true, peers: true, close: true } as const;
-const MAX_UNREAD = 1000;
+/** @internal */
+export const MAX_UNREAD = 1000;
 
 /** This client's presence in one conversation. It lasts across reconnections, until it is closed. */
 export class Listener extends Emitter<ListenerEvents> {

@@ -1,12 +1,25 @@
 import { returnedResult } from "../base/result.js";
 import type { ClientFrame, ServerFrame, ToolResult } from "../protocol/frames.js";
 import type { WireLimits } from "../protocol/limits.js";
-import type { Effect, Preparation, ToolContext } from "../protocol/tool.js";
+import type { Effect, Preparation, Tool, ToolContext } from "../protocol/tool.js";
 
 export type Forward = ServerFrame<"ToolCallForward">;
 
+/** Records how far each call has got, for the next process. The first two methods refuse a call that they cannot record. */
+export interface CallJournal {
+  /** The server is about to be told that a person is being asked. */
+  asking(call: OpenCall): void;
+  /** The handler may start once this has resolved. */
+  starting(call: OpenCall, tool: Tool): Promise<void> | undefined;
+  finished(call: OpenCall, result: ToolResult): void;
+  /** The ticket has left the ledger. */
+  settled(ticket: string): void;
+}
+
 /** Where an open call's frames go. */
 export interface CallChannel {
+  /** Only with `state`. */
+  readonly journal: CallJournal | undefined;
   readonly limits: WireLimits;
   /** Whether a progress update could be sent now. If not, the update is dropped. */
   readonly takesProgress: boolean;

@@ -4,9 +4,12 @@ import { FEATURES, type Frame, type ServerFrame } from "../protocol/frames.js";
 import type { Backoff } from "./backoff.js";
 import type { Connection, ConnectionOwner } from "./connection.js";
 import { Dial, type DialOptions } from "./dial.js";
+import type { Keeper } from "./keeper.js";
 import { Session, type SessionOwner } from "./session.js";
 
 export interface ReconnectorOwner extends SessionOwner, Pick<ConnectionOwner, "frame" | "invalid"> {
+  /** Only with `state`. */
+  readonly keeper: Keeper | undefined;
   /** A new connection is ready. `session` is the previous connection's session only if `resumed`. */
   connected(session: Session, connection: Connection, welcome: ServerFrame<"Welcome">, resumed: boolean): void;
   /** The connection was lost or an attempt failed, and another attempt will follow. */
@@ -50,14 +53,15 @@ export class Reconnector implements ConnectionOwner {
   }
 
   #attempt(): void {
+    const { keeper } = this.owner;
     // The server need not hold calls for a client that will never come back.
     const features = FEATURES.filter(
-      (each) => (each !== "resume" || this.backoff) && (each !== "deflate" || CAN_DEFLATE),
+      (each) => (each !== "resume" || this.backoff || keeper) && (each !== "deflate" || CAN_DEFLATE),
     );
     const identity = () => {
       const { id, resume } = this.session ?? {};
       if (id && resume) return { features, resume: { clientId: id, secret: resume.secret } };
-      return { features, replaces: this.#dropped };
+      return { features, resume: keeper?.resume, replaces: this.#dropped };
     };
     this.#dial = new Dial(this.options, identity, this, (error) => this.#failed(error));
   }
@@ -76,7 +80,7 @@ export class Reconnector implements ConnectionOwner {
 
   welcomed(connection: Connection, welcome: ServerFrame<"Welcome">): void {
     const resumed = welcome.resume?.resumed === true;
-    if (resumed && this.session?.id !== welcome.clientId) {
+    if (resumed && (this.session?.id ?? this.owner.keeper?.resume?.clientId) !== welcome.clientId) {
       // This client's resume window ended while `Welcome` was on its way. Its ledger is gone, so it cannot resume.
       return this.#dial?.fail(new ToolferryError("disconnected", "The resume came too late."));
     }
@@ -88,6 +92,7 @@ export class Reconnector implements ConnectionOwner {
     if (!resumed) this.#forget("the server did not resume this client");
     if (this.#stopped) return connection.dead();
     this.session ??= new Session(connection, welcome, this.owner);
+    this.owner.keeper?.welcomed(this.session, welcome);
     this.owner.connected(this.session, connection, welcome, resumed);
   }
 
@@ -108,6 +113,7 @@ export class Reconnector implements ConnectionOwner {
     clearTimeout(this.#retry);
     this.#dial?.abandon();
     const { connection } = this;
+    this.owner.keeper?.stop(connection !== undefined);
     this.#forget("the client closed");
     connection?.outbox.flushForClose();
     connection?.outbox.sendAhead({ type: "Goodbye" });

@@ -59,7 +59,12 @@ function approve(call: OpenCall, host: Host, tool: Tool, args: unknown): MaybePr
   return gate.authorize(input).then((authorized) => run(call, host, tool, authorized));
 }
 
-function run(call: OpenCall, host: Host, tool: Tool, { args, prepared }: Authorized): MaybePromise<ToolResult> {
+function run(call: OpenCall, host: Host, tool: Tool, authorized: Authorized): MaybePromise<ToolResult> {
+  const recorded = call.stopped ? undefined : call.channel.journal?.starting(call, tool);
+  return recorded ? recorded.then(() => handle(call, host, tool, authorized)) : handle(call, host, tool, authorized);
+}
+
+function handle(call: OpenCall, host: Host, tool: Tool, { args, prepared }: Authorized): MaybePromise<ToolResult> {
   checkNotStopped(call);
   const { limits } = call.channel;
   const returned = tool.run(args, call.context(host.signal, prepared));

@@ -5,7 +5,7 @@ const MAX_SERIES = 1024;
  */
 const MAX_GAPS = 1024;
 
-interface Series {
+export interface Series {
   /** The highest number seen. */
   highest: number;
   /** Ranges below `highest` that have not been seen, lowest first. */
@@ -17,7 +17,7 @@ interface Series {
  * ranges.
  */
 export class SeenTickets {
-  readonly #series = new Map<string, Series>();
+  readonly series = new Map<string, Series>();
 
   /** Notes a ticket. True only the first time. */
   admit(ticket: string): boolean {
@@ -45,12 +45,12 @@ export class SeenTickets {
   }
 
   #find(name: string): Series {
-    let series = this.#series.get(name);
+    let series = this.series.get(name);
     if (!series) {
       series = { highest: 0, gaps: [] };
-      this.#series.set(name, series);
-      const [oldest] = this.#series.keys();
-      if (oldest !== undefined && this.#series.size > MAX_SERIES) this.#series.delete(oldest);
+      this.series.set(name, series);
+      const [oldest] = this.series.keys();
+      if (oldest !== undefined && this.series.size > MAX_SERIES) this.series.delete(oldest);
     }
     return series;
   }

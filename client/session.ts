@@ -7,7 +7,7 @@ import { ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame, ToolResult } from "../protocol/frames.js";
 import { defaultLimits, overLimit, type WireLimits } from "../protocol/limits.js";
 import type { Connection } from "./connection.js";
-import { type CallChannel, type Forward, OpenCall } from "./open-call.js";
+import { type CallChannel, type CallJournal, type Forward, OpenCall } from "./open-call.js";
 import { type Host, runCall } from "./run-call.js";
 import { SeenTickets } from "./seen-tickets.js";
 import { StaleFrames, type StartFrame } from "./stale-frames.js";
@@ -41,7 +41,10 @@ export class Session implements CallChannel {
   running = 0;
   limits: WireLimits;
   connection: Connection | undefined;
-  readonly #seenTickets = new SeenTickets();
+  journal: CallJournal | undefined;
+  /** Set for the first `Reconcile` of a session that an earlier process began. */
+  restarted: true | undefined;
+  readonly seenTickets = new SeenTickets();
   /** Holds back frames that may be stale. A forward that is held there is not in the ledger yet. */
   readonly #staleFrames = new StaleFrames((frame, late) => this.#startOrProceed(frame, late));
   /** Closed listeners whose `Unlisten` the server has not confirmed. A resume still resends their earlier frames. */
@@ -78,7 +81,7 @@ export class Session implements CallChannel {
 
   forwarded(frame: StartFrame): void {
     if (this.#staleFrames.size >= this.owner.maxOpenCalls && frame.type === "ToolCallForward")
-      this.#start(frame, this.#tooMany());
+      this.#start(frame, this.tooMany());
     else if (this.connection) this.#staleFrames.check(frame, this.connection);
   }
 
@@ -93,6 +96,7 @@ export class Session implements CallChannel {
   report(call: OpenCall): Promise<void> {
     const { connection } = this;
     if (!this.#pausesCalls || !call.status) return Promise.resolve();
+    if (call.status.state === "waiting") this.journal?.asking(call);
     connection?.outbox.send(call.status);
     if (call.status.state === "waiting") {
       // A prompt may block the thread, as `confirm()` does, so the frame that stops the server's clock must be out first.
@@ -112,28 +116,30 @@ export class Session implements CallChannel {
       this.#reply({ ...stopped, output: undefined, content: undefined, isError: true, error: stopped.error ?? UNSENT });
     const call = this.ledger.get(ticket);
     // The server has finished with the ticket, so a result that has been sent need not wait for acknowledgement.
-    if (call?.reply) this.ledger.delete(ticket);
+    if (call?.reply) this.#settle(ticket);
     else call?.abort(reason);
   }
 
   acknowledged({ tickets = [], messages = 0 }: ServerFrame<"Ack">): void {
     for (const ticket of tickets) {
-      if (this.ledger.get(ticket)?.reply) this.ledger.delete(ticket);
+      if (this.ledger.get(ticket)?.reply) this.#settle(ticket);
       this.#stopUpload(ticket);
     }
     this.log.acknowledge(messages);
   }
 
-  /** Replies to a forward that is not valid, so that only its own call fails. */
-  refuse(forward: Forward, problem: string): void {
-    this.#start(forward, failedResult("invalid_arguments", problem));
+  /** Replies to a forward without running it. */
+  refuse(forward: Forward, refusal: ToolResult): void {
+    this.#start(forward, refusal);
   }
 
   progress(frame: ClientFrame<"ToolProgress" | "ToolStatus">): void {
     this.connection?.outbox.send(frame);
   }
 
-  finish(call: OpenCall, { output, content, isError, error }: ToolResult): void {
+  finish(call: OpenCall, result: ToolResult): void {
+    this.journal?.finished(call, result);
+    const { output, content, isError, error } = result;
     const { conversationId, listenerId, callId, ticket } = call.forward;
     call.reply = { type: "ReplyToTool", conversationId, listenerId, callId, ticket, output, content, isError, error };
     call.order = ++this.#order;
@@ -202,7 +208,9 @@ export class Session implements CallChannel {
       open,
       messages: this.log.received ?? 0,
       unfinished: this.#pieces.unfinished(),
+      restarted: this.restarted,
     });
+    this.restarted = undefined;
     // Requests go before messages, since a message may be for a listener that the server has not registered yet.
     for (const request of requests) connection.outbox.send(request);
     for (const { status, reply } of calls) if (status && !reply) connection.outbox.send(status);
@@ -226,6 +234,18 @@ export class Session implements CallChannel {
     this.acks.stop();
     for (const call of this.ledger.values()) call.abort(reason);
     this.ledger.clear();
+  }
+
+  tooMany(): ToolResult {
+    return failedResult(
+      "limit_reached",
+      `The client has too many open calls (maxOpenCalls = ${this.owner.maxOpenCalls}).`,
+    );
+  }
+
+  #settle(ticket: string): void {
+    this.ledger.delete(ticket);
+    this.journal?.settled(ticket);
   }
 
   /** Sends a reply, unless that same reply is still on its way. */
@@ -279,20 +299,13 @@ export class Session implements CallChannel {
     else if (known?.status) this.connection?.outbox.send(known.status);
     if (known) return;
     const call = new OpenCall(forward, this);
-    const isNew = this.#seenTickets.admit(forward.ticket);
+    const isNew = this.seenTickets.admit(forward.ticket);
     const full = this.ledger.size >= this.owner.maxOpenCalls;
     this.ledger.set(forward.ticket, call);
     this.running++;
     if (!isNew)
       this.finish(call, failedResult("unavailable", "The client has had this call before, and its result is gone."));
-    else if (refusal || full) this.finish(call, refusal ?? this.#tooMany());
+    else if (refusal || full) this.finish(call, refusal ?? this.tooMany());
     else runCall(call, this.owner.host(forward));
-  }
-
-  #tooMany(): ToolResult {
-    return failedResult(
-      "limit_reached",
-      `The client has too many open calls (maxOpenCalls = ${this.owner.maxOpenCalls}).`,
-    );
   }
 }

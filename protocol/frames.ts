@@ -145,6 +145,7 @@ export const clientFrames = {
     open: z.array(z.object(call)),
     messages: count,
     unfinished,
+    restarted: z.optional(z.boolean()),
   }),
   Refresh: frame("Refresh", { requestId: z.optional(count), token: text }),
   Goodbye: frame("Goodbye", {}),

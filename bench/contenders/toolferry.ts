@@ -53,15 +53,16 @@ const contenderOf = (build: Build): Contender => ({
       },
     };
   },
-  async executor({ port, connections, tools: count = 1 }, run) {
+  async executor({ port, connections, tools: count = 1, state: folder }, run) {
     const { connect, defineTool } = await build.client();
     const description =
       "Read part of a file in the person's project, as numbered lines, with the total and how to go on.";
     const tools = Array.from({ length: count }, (_, i) =>
       defineTool<Args>({ name: i === 0 ? "read" : `tool_${i}`, description, input: INPUT_SCHEMA, run }),
     );
+    const state = folder ? (await import("toolferry/os")).diskState(folder) : undefined;
     await openAll(connections, async (i) =>
-      (await connect({ url: `ws://127.0.0.1:${port}` })).listen(`c${i}`, { tools }),
+      (await connect({ url: `ws://127.0.0.1:${port}`, state })).listen(`c${i}`, { tools }),
     );
   },
 });

@@ -135,6 +135,7 @@ export class View {
       if (known && peer) {
         const changed = peer.record.tools !== record.tools;
         peer.update(known, node, record, state === "alive");
+        hook.registry.setInfo(known, record.info);
         if (changed) hook.registry.setTools(known, tools);
       } else {
         const remote = new RemotePeer(this.parts, node, record);

@@ -1,4 +1,4 @@
-import { smallValue } from "../../base/values.js";
+import { canonical, smallValue } from "../../base/values.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import type { Catalog } from "./catalog.js";
 import type { Conversations } from "./conversations.js";
@@ -138,6 +138,17 @@ export class ListenerRegistry {
     this.#announce(listener);
     this.#ask(listener);
     this.parts.emit("toolsChanged", { conversationId: listener.conversationId }, listener.peer.remote);
+  }
+
+  /**
+   * Replaces a listener's `info`, as for a restarted client that is now on another branch.
+   * @throws ToolferryError
+   */
+  setInfo(listener: Listener, info: unknown): void {
+    const about = smallValue("A listener's info", info);
+    if (canonical(about) === canonical(listener.about)) return;
+    listener.about = about;
+    this.#announce(listener);
   }
 
   leave(listener: Listener, reason: LeaveReason): void {

@@ -113,6 +113,7 @@ function apply(
   };
   const existing = session.find(frame);
   if (existing) {
+    registry.setInfo(existing, frame.info);
     registry.setTools(existing, tools, accepted);
     devices.listened(session, existing);
     return existing;

@@ -30,8 +30,9 @@ export function reconcile(parts: ReconcileParts, session: Session, frame: Client
     for (const lost of lostForwards(listener, open)) due.push(lost);
   }
   for (const { send } of due.sort((a, b) => a.order - b.order)) send();
-  // Watchers that have missed updates for good start again from the calls that are open.
-  if ((missed[0]?.frame.seq ?? 0) > frame.messages + 1 || missed.some(({ frame: { type } }) => type === "Gap")) {
+  // Watchers that have missed updates for good, or are in a new process, start again from the calls that are open.
+  const gap = (missed[0]?.frame.seq ?? 0) > frame.messages + 1 || missed.some(({ frame: { type } }) => type === "Gap");
+  if (gap || frame.restarted) {
     for (const listener of session.listeners.values()) parts.watchers.catchUp(listener);
   }
   session.announce();

@@ -1,19 +1,24 @@
 import { join } from "node:path";
 import { isText } from "../../../base/options.js";
 import type { ToolferryError } from "../../../protocol/errors.js";
-import type { DiskState, SavedGrants } from "../../state.js";
+import type { Keeper, KeptClient } from "../../keeper.js";
+import type { DiskState } from "../../state.js";
 import { History } from "../files/history.js";
 import { hideStateFolder } from "../files/state-folders.js";
 import { CacheFile } from "./cache-file.js";
+import { CallFile } from "./call-file.js";
 import { stateError } from "./errors.js";
-import { type Lock, lockFolder } from "./lock.js";
+import { inUse, type Lock, lockFolder } from "./lock.js";
 import { privateFolder } from "./private-folder.js";
 import { RecordFile } from "./record-file.js";
-import { savedGrants } from "./saved-grants.js";
 import { savedHistory } from "./saved-history.js";
+import { SessionKeeper } from "./session-keeper.js";
 
 /** The most that each file keeps. docs/limits.md lists these. */
 const MAX_MIB = { calls: 256, grants: 16, reads: 16, undo: 256 };
+
+/** A full disk fails every write, so the same failure is reported only this often. */
+const REPORT_AGAIN_MS = 10_000;
 
 /** The states that this process holds, by their folders' real paths. */
 const held = new Map<string, StateFolder>();
@@ -48,17 +53,20 @@ export function stateFolderOf(option: string, state: DiskState | undefined): Sta
 /** An open state folder: its lock and its files. */
 export class StateFolder implements DiskState {
   readonly reads: CacheFile;
+  readonly #calls: RecordFile;
   readonly #grants: CacheFile;
   readonly #undo: CacheFile;
   readonly #lock: Lock;
   readonly #files: RecordFile[] = [];
   readonly #histories = new Map<string, History>();
-  #lastReported: string | undefined;
+  #keeper: SessionKeeper | undefined;
+  #lastReport = { message: "", at: 0 };
 
   constructor(readonly folder: string) {
     this.#lock = lockFolder(folder);
     held.set(folder, this);
     try {
+      this.#calls = this.#open("calls");
       this.#grants = this.#openCache("grants");
       this.reads = this.#openCache("reads");
       this.#undo = this.#openCache("undo");
@@ -69,8 +77,11 @@ export class StateFolder implements DiskState {
     hideStateFolder(folder);
   }
 
-  grants(conversationId: string, name: string, context: string): SavedGrants {
-    return savedGrants(this.#grants, [conversationId, name], context);
+  attach(client: KeptClient): Keeper {
+    this.#calls.checkOpen();
+    if (this.#keeper?.stopped === false) throw inUse(this.folder, "another client of this process");
+    this.#keeper = new SessionKeeper(new CallFile(this.#calls, this.#report), this.#grants, client);
+    return this.#keeper;
   }
 
   /** The undo history of a set of roots. Their workspaces share one, as the next process will find only one. */
@@ -101,8 +112,10 @@ export class StateFolder implements DiskState {
   }
 
   readonly #report = (error: ToolferryError): void => {
-    // A full disk fails every write, and one warning says it all.
-    if (error.message !== this.#lastReported) process.emitWarning(error);
-    this.#lastReported = error.message;
+    const { message, at } = this.#lastReport;
+    if (error.message === message && performance.now() - at < REPORT_AGAIN_MS) return;
+    this.#lastReport = { message: error.message, at: performance.now() };
+    if (this.#keeper?.stopped === false) this.#keeper.client.report(error);
+    else process.emitWarning(error);
   };
 }

@@ -48,7 +48,6 @@ export class RecordFile {
   #flushed: Promise<unknown> = Promise.resolve();
   /** The flush that has not begun, which every new write can still join. */
   #nextFlush: Promise<void> | undefined;
-  #flushing = false;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -106,11 +105,16 @@ export class RecordFile {
     return this.#nextFlush;
   }
 
+  checkOpen(): void {
+    if (this.#closed) throw new ToolferryError("closed", `The state in ${dirname(this.path)} has been closed.`);
+    this.options.lock.check();
+  }
+
   close(): void {
     clearTimeout(this.#timer);
     try {
       this.#guarded(() => {
-        if (!this.#flushing) this.#compact();
+        this.#compact();
         fs.fdatasyncSync(this.#fd);
         writeAll(this.#fd, encodeHeader(this.#end), 0);
       });
@@ -118,7 +122,8 @@ export class RecordFile {
       this.options.report(error as ToolferryError);
     }
     this.#closed = true;
-    if (!this.#flushing) fs.closeSync(this.#fd);
+    // A flush that is under way may then fail, which does no harm: all that it covers has just been flushed.
+    if (this.#fd >= 0) fs.closeSync(this.#fd);
   }
 
   #load(): void {
@@ -130,8 +135,7 @@ export class RecordFile {
 
   #guarded<Result>(task: () => Result): Result {
     try {
-      if (this.#closed) throw new ToolferryError("closed", `The state in ${dirname(this.path)} has been closed.`);
-      this.options.lock.check();
+      this.checkOpen();
       return task();
     } catch (error) {
       throw stateError(this.path, error);
@@ -181,12 +185,11 @@ export class RecordFile {
     // No other flush is using the descriptor now, so this is where the file can be replaced.
     this.#guarded(() => this.#compact());
     const end = this.#end;
-    this.#flushing = true;
     const failure = await fdatasync(this.#fd).catch((error) => stateError(this.path, error));
-    this.#flushing = false;
-    if (this.#closed) fs.closeSync(this.#fd);
-    if (failure) throw failure;
-    this.#guarded(() => writeAll(this.#fd, encodeHeader(end), 0));
+    this.#guarded(() => {
+      if (failure) throw failure;
+      writeAll(this.#fd, encodeHeader(end), 0);
+    });
   }
 
   #compact(): void {

@@ -1,5 +1,5 @@
 import type { TrustMode } from "../../../protocol/trust.js";
-import type { SavedGrants, StandingGrant } from "../../state.js";
+import type { SavedGrants, StandingGrant } from "../../host-rules.js";
 import type { CacheFile, CacheKey } from "./cache-file.js";
 
 interface GrantsRecord {
