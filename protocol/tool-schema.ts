@@ -22,6 +22,7 @@ export const toolSchema = z.object({
   interactive: flag,
   timeoutMs: z.optional(z.number().check(z.gte(1), z.lte(MAX_TIMER_MS))),
   paths: z.optional(z.array(z.string())),
+  changesFiles: z.optional(z.enum(["patch", "move"])),
   prepares: flag,
   sometimesReads: flag,
   sensitivity,

@@ -23,6 +23,11 @@ export interface ToolSpec {
   timeoutMs?: number;
   /** The arguments that name the files which the tool touches. Batches and policy rules use them. */
   paths?: string[];
+  /**
+   * The tool takes the arguments of the built-in `patch` or `move`, and does the same. Rules and batches then see every
+   * path that it touches, and rules on the other file tools cover it too.
+   */
+  changesFiles?: "patch" | "move";
   /** The tool has a `prepare`, which may give a call another effect. `defineTool` sets this. */
   prepares?: boolean;
   /** The tool's `prepare` finds that some calls only read, so the tool stays on offer in plan mode. */

@@ -20,11 +20,17 @@ export function pathsSurelyMatch(paths: RulePaths, args: Args): boolean {
 }
 
 /** For an ask or deny rule: each named argument may hold a path that a glob covers, or a folder on the way to one. */
-export function pathsMayMatch(paths: RulePaths, args: Args): boolean {
+export const pathsMayMatch = (paths: RulePaths, args: Args): boolean => mayMatch(waryTest, paths, args);
+
+/**
+ * Like `pathsMayMatch`, for paths that may be folders which move. Those also match by a glob's wildcard folders: to
+ * rename `apps/web` takes its keys out from under `apps/w*b/keys`.
+ */
+export const foldersMayMatch = (paths: RulePaths, args: Args): boolean => mayMatch(folderTest, paths, args);
+
+function mayMatch(testOf: (glob: string) => PathTest, paths: RulePaths, args: Args): boolean {
   return Object.entries(paths).every(([argument, globs]) =>
-    valuesOf(args, argument).some(
-      (value) => loosePaths(value)?.some((path) => anyHolds(waryTest, globs, path)) ?? true,
-    ),
+    valuesOf(args, argument).some((value) => loosePaths(value)?.some((path) => anyHolds(testOf, globs, path)) ?? true),
   );
 }
 
@@ -65,8 +71,8 @@ const OUTSIDE_START = /^(?:\/|(?:(?:\.\.|~)\/)+)/;
  * Where the root and the home folder are, and whether the file system minds case, are not known here. So a path from
  * outside the root is tried from each of its folders, and a glob from outside from each of its own.
  */
-const waryTest = cached((given) => {
-  const sources = warySources(foldLookAlikes(given)).flatMap(coveredBy);
+function compileWary(given: string, cover: (source: string) => string[]): PathTest {
+  const sources = warySources(foldLookAlikes(given)).flatMap(cover);
   const relative = sources.map((source) => source.replace(OUTSIDE_START, ""));
   const tails = sources.filter((source) => !isInside(source)).flatMap(tailsOf);
   // In .gitignore a leading slash stands for the root.
@@ -82,7 +88,18 @@ const waryTest = cached((given) => {
     if (absolute(rest) || inRoot(path)) return true;
     return !path.startsWith("/") && (inRoot(rest) || (path.startsWith("~/") && inHome(rest)));
   };
-});
+}
+
+const waryTest = cached((glob) => compileWary(glob, coveredBy));
+const folderTest = cached((glob) => compileWary(glob, (source) => [...coveredBy(source), ...leadingFolders(source)]));
+
+/** Sources for each folder on a glob's way. One that ends in `**` is left out, since it would match every file too. */
+function leadingFolders(source: string): string[] {
+  const names = normalize(source).split("/");
+  return names
+    .slice(0, -1)
+    .flatMap((name, index) => (name === "**" || name === "" ? [] : names.slice(0, index + 1).join("/")));
+}
 
 function inAnyCase(sources: string[]): PathTest {
   const loose = anyOf(sources, { ignoreCase: true });

@@ -1,4 +1,5 @@
 import { loosePaths } from "../../../base/paths/normal-path.js";
+import { touchedPaths } from "../../../base/paths/touched-paths.js";
 import type { Failure, Outcome } from "../../../protocol/outcome.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
 import { isRecord } from "../../../protocol/value.js";
@@ -8,6 +9,9 @@ import type { Offer, Viewpoint } from "../offer.js";
 import type { Judges } from "../policy/judge.js";
 import type { Gate } from "../stage.js";
 import type { Footprint, Place } from "./order.js";
+
+/** Each path of a write is compared with each path of its neighbours, so a write to more paths runs alone. */
+const MAX_COMPARED_PATHS = 100;
 
 const places = new WeakMap<Call, Place>();
 
@@ -36,14 +40,12 @@ function holdUntil(
 }
 
 function footprintOf(judges: Judges, call: Call): Footprint {
-  const { effect, prepares, paths = [], outbound } = call.spec;
+  const { effect, prepares, outbound } = call.spec;
   // Whether an outbound call may run depends on what the calls before it have read.
   if (outbound && judges.tracksTaint(call)) return "barrier";
   if (effect === "read") return prepares ? "barrier" : "read";
-  const { args } = call;
-  const touched = paths
-    .flatMap((name) => (isRecord(args) && Object.hasOwn(args, name) ? args[name] : null))
-    .flatMap(loosePaths);
+  const named = touchedPaths(call.spec, isRecord(call.args) ? call.args : {});
+  const touched = named.length > MAX_COMPARED_PATHS ? [] : named.flatMap(loosePaths);
   return touched.length > 0 && touched.every((path) => path !== undefined) ? touched : "barrier";
 }
 

@@ -1,9 +1,10 @@
 import type { Prepared } from "../../../base/approval.js";
+import { unreadablePatch } from "../../../base/paths/touched-paths.js";
 import type { Effect, Sensitivity, ToolSpec } from "../../../protocol/tool.js";
 import { SENSITIVITIES } from "../../../protocol/tool-schema.js";
 import { planRefusal, verdictFor, worstEffect } from "../../../protocol/trust.js";
 import type { Policy, Rule } from "./policy.js";
-import { isUnconditional, type NameTest, namesTool, type RuledCall, type RuleList, ruleMatches } from "./rules.js";
+import { type NameTest, namesTool, outrightDenial, type RuledCall, type RuleList, ruleMatches } from "./rules.js";
 
 /** One policy, and whose it is. */
 export interface Layer {
@@ -71,13 +72,13 @@ function rule(policy: Policy, facts: Facts, fits: NameTest): Ruling {
   };
   const table = verdictFor(policy.trust ?? "full", prepared.effect, prepared.caution);
   const denial = find("deny");
-  if (denial) return denial;
+  if (denial) return withPatchProblem(denial, call);
   if (table === "refuse") return { verdict: "deny", by: "trust", reason: planRefusal(call.name, prepared.effect) };
 
   const asking = find("ask");
   const allowing = asking ? undefined : find("allow");
   if (allowing) return allowing;
-  if (!asking && isAllowList(policy)) return notListed(call.name);
+  if (!asking && isAllowList(policy)) return withPatchProblem(notListed(call.name), call);
   const above = policy.taint === true && call.tool.outbound === true && rank(facts.taint) > rank(call.tool.clearance);
   if (above && !policy.taintOverride) {
     const reason = `The conversation has seen ${facts.taint} data, and "${call.name}" can send data out.`;
@@ -87,6 +88,12 @@ function rule(policy: Policy, facts: Facts, fits: NameTest): Ruling {
   if (table === "ask") return { verdict: "ask", by: "trust" };
   if (above) return { verdict: "allow", by: "override", reason: policy.taintOverride };
   return policy.trust ? { verdict: "allow", by: "trust" } : DEFAULT_RULING;
+}
+
+/** A patch that cannot be read could touch any path. The model is told what to mend, and not only that a rule denies it. */
+function withPatchProblem(denial: Ruling, { tool, args }: RuledCall): Ruling {
+  const problem = unreadablePatch(tool, args);
+  return problem ? { ...denial, reason: `The rules cannot tell which files this patch changes. ${problem}` } : denial;
 }
 
 const isAllowList = (policy: Policy): boolean => policy.allow !== undefined && policy.unmatched !== "trust";
@@ -105,7 +112,7 @@ function byRule(list: RuleList, found: Rule, index: number, name: string): Rulin
 export function ruleOut(layers: readonly Layer[], tool: ToolSpec, fits: NameTest): Ruling | undefined {
   const names = (list: RuleList) => (each: Rule) => namesTool(list, each, tool.name, fits);
   for (const { level, policy } of layers) {
-    const index = policy.deny?.findIndex((each) => isUnconditional(each) && names("deny")(each)) ?? -1;
+    const index = outrightDenial(policy.deny ?? [], tool, fits);
     const denial = index < 0 ? undefined : policy.deny?.[index];
     if (denial !== undefined) return { ...byRule("deny", denial, index, tool.name), level };
     if (policy.trust === "plan" && tool.effect !== "read" && !(tool.prepares && tool.sometimesReads)) {

@@ -1,4 +1,4 @@
-import { pathsMayMatch, pathsSurelyMatch } from "../../../base/paths/rule-paths.js";
+import { coversEveryCall, mayCover, surelyCovers } from "../../../base/paths/rule-calls.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
 import type { CallInfo } from "../call-info.js";
 import type { Rule } from "./policy.js";
@@ -25,21 +25,29 @@ export function namesTool(list: RuleList, rule: Rule, name: string, fits: NameTe
   return typeof patterns === "string" ? covers(patterns) : patterns.some(covers);
 }
 
-export const isUnconditional = (rule: Rule): boolean => typeof rule === "string" || (!rule.paths && !rule.when);
+const isUnconditional = (rule: Rule): boolean => typeof rule === "string" || (!rule.paths && !rule.when);
+
+/** The index of the deny rule from which on every call of the tool is denied, or -1. */
+export function outrightDenial(rules: readonly Rule[], tool: ToolSpec, fits: NameTest): number {
+  const deniedBy = (name: string) => (rule: Rule) => isUnconditional(rule) && namesTool("deny", rule, name, fits);
+  if (!coversEveryCall((name) => rules.some(deniedBy(name)), tool)) return -1;
+  return rules.findIndex((_, index) => coversEveryCall((name) => rules.slice(0, index + 1).some(deniedBy(name)), tool));
+}
 
 /** Whether a rule applies to a call. Where that cannot be told, the answer is the one that does not let it pass. */
 export function ruleMatches(list: RuleList, rule: Rule, call: RuledCall, fits: NameTest): boolean {
-  if (!namesTool(list, rule, call.name, fits)) return false;
-  if (typeof rule === "string") return true;
+  const { paths, when } = typeof rule === "string" ? {} : rule;
   const inDoubt = list !== "allow";
-  if (rule.paths && !(inDoubt ? pathsMayMatch : pathsSurelyMatch)(rule.paths, call.args)) return false;
-  if (!rule.when) return true;
-  try {
-    const info = call.info();
-    const answer: unknown = rule.when(info.args, info);
-    if (answer instanceof Promise) answer.catch(() => {});
-    return typeof answer === "boolean" ? answer : inDoubt;
-  } catch {
-    return inDoubt;
-  }
+  const holds = (args: RuledCall["args"]): boolean => {
+    try {
+      const info = call.info();
+      const answer: unknown = when?.call(rule, args === call.args ? info.args : { ...args }, info);
+      if (answer instanceof Promise) answer.catch(() => {});
+      return typeof answer === "boolean" ? answer : inDoubt;
+    } catch {
+      return inDoubt;
+    }
+  };
+  const pattern = { names: (name: string) => namesTool(list, rule, name, fits), paths, holds: when && holds };
+  return (inDoubt ? mayCover : surelyCovers)(pattern, call.tool, call.args);
 }
