@@ -29,6 +29,7 @@ export interface RedisStoreOptions {
 
 /** The options of `redisStore` for a Redis that Sentinel watches over. */
 export interface RedisSentinelStoreOptions extends Omit<RedisStoreOptions, "url"> {
+  /** In place of `url`. */
   sentinel: RedisSentinelOptions;
   /** The user on the primary. */
   username?: string | undefined;
