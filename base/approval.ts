@@ -35,9 +35,13 @@ export function readPreparation(given: unknown, usual: Effect): Prepared {
   const fields = isRecord(given) ? given : {};
   const { effect = usual } = fields;
   const prepared: Prepared = { effect: EFFECTS.find((known) => known === effect) ?? "destructive" };
-  for (const key of ["summary", "preview", "digest", "caution", "kind"] as const) {
+  for (const key of ["summary", "preview", "digest", "caution", "kind", "command"] as const) {
     const text = fields[key];
     if (typeof text === "string" && text !== "") prepared[key] = text;
+  }
+  if (fields.unsandboxed === true) {
+    prepared.unsandboxed = true;
+    prepared.caution ??= "It runs outside the sandbox.";
   }
   return prepared;
 }

@@ -62,7 +62,9 @@ export class Gate {
     if (terms.provisional) this.#confirm(input, prepared, terms.effect ?? "read");
     // The preview that the server's decision or approval was based on must still match what the call would do.
     checkUnchanged(terms, prepared);
-    const ownRulesAsk = this.#verdict(input, prepared) === "ask" && !(rules.acceptsRemote && terms.approved);
+    // Only its digest shows that an approval was given for leaving the sandbox, and not for the confined command.
+    const approved = terms.approved && (!prepared.unsandboxed || terms.digest === prepared.digest);
+    const ownRulesAsk = this.#verdict(input, prepared) === "ask" && !(rules.acceptsRemote && approved);
     if (!ownRulesAsk && terms.mustAsk === undefined) {
       // The digest is checked only if the server sent one. With no approver, it would make two edits of one file
       // conflict for no reason.

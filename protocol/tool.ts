@@ -67,6 +67,10 @@ export interface Preparation {
   caution?: string;
   /** Narrows "allow for this conversation" to calls of the same kind. It is shown to the person, as in `runs npm`. */
   kind?: string;
+  /** The shell text that the call runs, or types into a task, as a bash script. */
+  command?: string;
+  /** The call acts outside a sandbox that confines the tool's other calls. It always comes with a `caution`. */
+  unsandboxed?: boolean;
 }
 
 /** What a handler knows of its call. */

@@ -54,6 +54,18 @@ inEachPairing((pairing) => {
     expect((await succeed("task_list")).output.tasks).toMatchObject([{ task_id: quick }, { task_id: endless }]);
   });
 
+  test("the newer shell arguments and task_input are refused by name where one end is the released one", async () => {
+    const { call } = await startPinned({ trust: "full" });
+    expect((await call("task_input", { task_id: "task_1", text: "y" })).error).toMatchObject({ ran: "no" });
+    for (const extra of [{ cwd: "." }, { tty: true }, { unsandboxed: true }]) {
+      const { error } = await call("bash", { command: "true", ...extra });
+      expect(error).toMatchObject({
+        code: "invalid_arguments",
+        message: expect.stringContaining(Object.keys(extra)[0]),
+      });
+    }
+  });
+
   test("a write is asked about with its diff, and a command that only reads is not", async () => {
     const someone = person(true);
     const { succeed } = await startPinned({ approve: someone.approve });

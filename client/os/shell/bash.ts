@@ -3,57 +3,40 @@ import { type BashArgs, DEFAULT_COMMAND_TIMEOUT_MS, shellToolSpecs } from "../..
 import { type Content, content } from "../../../protocol/content.js";
 import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
-import { commandEffect } from "./analyser/index.js";
-import type { Command, Launch } from "./command.js";
+import type { Command } from "./command.js";
 import { asScript, oneLine } from "./command-text.js";
 import { commandResult, describeStatus, summarizeTask } from "./describe.js";
-import { inheritedEnvironment, variableProblem } from "./environment.js";
-import { checkFolder, findBash } from "./launch-checks.js";
 import type { ShellSettings } from "./options.js";
+import { type Plan, planCall } from "./plan.js";
 import { streamOutput } from "./progress.js";
 import { Supervisor } from "./supervisor.js";
 import type { Tasks } from "./tasks.js";
-
-// Linux takes no argument or variable of 128 KiB or more.
-const MAX_SCRIPT_BYTES = 128_000;
+import { TypedInput } from "./typed-input.js";
 
 export function bashTool(settings: ShellSettings, tasks: Tasks): Tool {
-  /** Works out how to launch the command. Throws for a call that is bound to fail. */
-  function plan(args: BashArgs, { conversationId }: ToolContext): Launch {
-    const problem = argumentProblem(args);
-    if (problem) throw new ToolError(problem, { code: "invalid_arguments" });
-    if (args.background) tasks.checkRoom(conversationId);
-    const { root, allowEnv, maxOutputChars, maxTextChars } = settings;
-    checkFolder(root);
-    return {
-      bash: findBash(settings.bashPath),
-      command: args.command,
-      cwd: root,
-      env: { ...inheritedEnvironment(process.env, allowEnv), PWD: root, ...settings.env, ...args.env },
-      timeoutMs: args.timeout_ms ?? (args.background ? undefined : DEFAULT_COMMAND_TIMEOUT_MS),
-      maxOutputChars,
-      maxTextChars,
-    };
-  }
-
   return defineTool<BashArgs>({
     ...shellToolSpecs.bash,
     guarded: true,
-    async prepare(args, context) {
-      const { cwd, env } = plan(args, context);
-      const effect = await commandEffect(args, { cwd, env, roots: settings.roots });
-      const names = Object.keys(args.env ?? {}).join(", ");
-      const how = `${args.background ? " in the background" : ""}${names && ` with ${oneLine(names)} set`}`;
-      return { ...effect, summary: `Run${how}: ${oneLine(args.command)}`, preview: asScript(args) };
+    async prepare(given, context) {
+      if (given.background) tasks.checkRoom(context.conversationId);
+      const { args, analyse } = await planCall(given, settings);
+      const script = asScript(args);
+      return { ...(await analyse(args.command)), summary: summarize(args), preview: script, command: script };
     },
-    async run(args, context) {
-      if (context.signal.aborted || context.listenerSignal.aborted) {
-        throw new ToolError("The call was cancelled before the command began.", { code: "cancelled", ran: "no" });
-      }
-      const launch = plan(args, context);
+    async run(given, context) {
+      checkNotCancelled(context);
+      const plan = await planCall(given, settings);
+      const { args, analyse } = plan;
+      const { command: source, background, tty = false } = args;
+      const input = background && new TypedInput({ risk: await analyse(source), tty, analyse });
+      const timeoutMs = args.timeout_ms ?? (background ? undefined : DEFAULT_COMMAND_TIMEOUT_MS);
+      const launch = { ...(await plan.launch()), timeoutMs };
+      // Nothing is awaited from here on, so that no cancellation or other task comes between the checks and the start.
+      checkNotCancelled(context);
+      if (background) tasks.checkRoom(context.conversationId);
       return Supervisor.of(context.listenerSignal).start(launch, (command) => {
-        if (!args.background) return follow(command, launch, context);
-        const task = tasks.add(context, args.command, command);
+        if (!input) return follow(command, timeoutMs, settings, context);
+        const task = tasks.add(context, source, command, input);
         const text = `Started ${task.id} in the background. Use task_wait for its output, and task_cancel to end it.`;
         return content(text).withOutput(summarizeTask(task));
       });
@@ -61,20 +44,30 @@ export function bashTool(settings: ShellSettings, tasks: Tasks): Tool {
   });
 }
 
-function argumentProblem(args: BashArgs): string | undefined {
-  if (args.command.includes("\0")) return "command cannot hold a NUL character. Make one with printf '\\0'.";
-  for (const [name, value] of Object.entries(args.env ?? {})) {
-    const problem = variableProblem(name, value);
-    if (problem) return problem;
-  }
-  const bytes = Buffer.byteLength(asScript(args));
-  if (bytes <= MAX_SCRIPT_BYTES) return undefined;
-  return `command and env take ${bytes} bytes, and ${MAX_SCRIPT_BYTES} is the most. Put the long text in a file first.`;
+function checkNotCancelled({ signal, listenerSignal }: ToolContext): void {
+  if (!signal.aborted && !listenerSignal.aborted) return;
+  throw new ToolError("The call was cancelled before the command began.", { code: "cancelled", ran: "no" });
+}
+
+function summarize({ command, cwd, env = {}, background, tty }: Plan["args"]): string {
+  const names = Object.keys(env).join(", ");
+  const how = [
+    cwd && `in ${oneLine(cwd)}`,
+    background && "in the background",
+    tty && "on a terminal",
+    names && `with ${oneLine(names)} set`,
+  ];
+  return `${["Run", ...how.filter(Boolean)].join(" ")}: ${oneLine(command)}`;
 }
 
 /** Streams a command's output until it ends, and gives its result. */
-async function follow(command: Command, launch: Launch, context: ToolContext): Promise<Content> {
-  const endStream = streamOutput(command, launch.maxOutputChars, (piece) => context.progress(piece, { partial: true }));
+async function follow(
+  command: Command,
+  timeoutMs: number | undefined,
+  { maxOutputChars }: ShellSettings,
+  context: ToolContext,
+): Promise<Content> {
+  const endStream = streamOutput(command, maxOutputChars, (piece) => context.progress(piece, { partial: true }));
   const cancel = () => {
     endStream();
     void command.stop("cancelled");
@@ -84,13 +77,14 @@ async function follow(command: Command, launch: Launch, context: ToolContext): P
   context.signal.removeEventListener("abort", cancel);
   endStream();
 
-  const { status, output } = command;
-  const failed = status === "exited" && output.exit_code !== 0;
-  const result = commandResult(command, output, failed ? describeStatus(command) : undefined);
+  const { status, exitCode } = command;
+  const { raw, shown } = await command.output.read(0);
+  const notes = status === "exited" && exitCode !== 0 ? [describeStatus(command)] : [];
+  const result = commandResult(shown, { ...raw, exit_code: exitCode }, notes);
   if (status !== "timeout" && status !== "cancelled") return result;
   const message =
     status === "timeout"
-      ? `The command was ended after ${launch.timeoutMs} ms, and may have done part of its work. If it needs longer, raise timeout_ms or set background.`
+      ? `The command was ended after ${timeoutMs} ms, and may have done part of its work. If it needs longer, raise timeout_ms or set background.`
       : "The command was cancelled, and may have done part of its work.";
   throw new ToolError(message, { code: status, ran: "yes", output: result });
 }

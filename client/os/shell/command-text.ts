@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { escapeInvisible } from "../../../base/visible-text.js";
 import type { BashArgs } from "../../../protocol/builtin/shell.js";
 
@@ -13,7 +14,11 @@ export function oneLine(command: string): string {
 }
 
 /** The whole call as a script that would do the same. */
-export function asScript({ command, env = {} }: BashArgs): string {
-  const exports = Object.entries(env).map(([name, value]) => `export ${name}='${value.replaceAll("'", "'\\''")}'`);
-  return [...exports, command].join("\n");
+export function asScript({ command, cwd, env = {} }: BashArgs): string {
+  const exports = Object.entries(env).map(([name, value]) => `export ${name}=${quoted(value)}`);
+  return [...(cwd ? [`cd ${quoted(cwd)}`] : []), ...exports, command].join("\n");
 }
+
+export const fingerprint = (text: string): string => createHash("sha256").update(text).digest("base64url").slice(0, 22);
+
+const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;

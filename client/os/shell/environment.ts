@@ -17,6 +17,9 @@ const UNATTENDED = {
   PYTHONUNBUFFERED: "1",
 };
 
+/** What differs for a command that has a terminal, on which it may prompt. */
+export const ON_TERMINAL = { TERM: "xterm-256color" };
+
 /** Marks a secret anywhere in a variable's name, as in `PGPASSWORD`. */
 const SECRET_PART =
   /SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|TOKEN(?!IZ)|(API|ACCESS|PRIVATE)KEY|SSHPASS|WEBHOOK|CONNECTION_?STRING/;

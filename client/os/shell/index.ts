@@ -1,17 +1,18 @@
 import type { Tool } from "../../../protocol/tool.js";
 import { bashTool } from "./bash.js";
 import { type ShellFolders, type ShellOptions, shellSettings } from "./options.js";
+import { taskInputTool } from "./task-input.js";
 import { taskTools } from "./task-tools.js";
 import { Tasks } from "./tasks.js";
 
 export { SHELL_OPTION_KEYS, type ShellOptions } from "./options.js";
 
 /**
- * `bash`, `task_list`, `task_wait` and `task_cancel`. Commands start in `root` but are not confined to it:
+ * `bash`, `task_list`, `task_wait`, `task_input` and `task_cancel`. Commands start in `root` but are not confined to it:
  * approvals are what restrains them.
  */
 export function shellTools(options: ShellFolders & ShellOptions): Tool[] {
   const settings = shellSettings(options);
   const tasks = new Tasks(settings.maxTasks);
-  return [bashTool(settings, tasks), ...taskTools(settings, tasks)];
+  return [bashTool(settings, tasks), ...taskTools(settings, tasks), taskInputTool(tasks)];
 }

@@ -9,7 +9,7 @@ export function notStarted(message: string, options: Pick<ToolErrorOptions, "cat
 
 /** Refuses a working folder that is not there. */
 export function checkFolder(folder: string): void {
-  if (isUsable(folder, "isDirectory")) return;
+  if (canEnter(folder)) return;
   const message = `No command can run: ${folder} is not a folder that can be entered. Tell the user.`;
   throw notStarted(message, { category: "not_found" });
 }
@@ -44,7 +44,9 @@ function usualPlaces(): string[] {
   return installs.map((install) => join(install, "bin", "bash.exe"));
 }
 
-const isExecutable = (path: string): boolean => isUsable(path, "isFile");
+export const canEnter = (path: string): boolean => isUsable(path, "isDirectory");
+
+export const isExecutable = (path: string): boolean => isUsable(path, "isFile");
 
 function isUsable(path: string, kind: "isFile" | "isDirectory"): boolean {
   try {

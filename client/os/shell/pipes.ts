@@ -17,12 +17,19 @@ export interface Pipe {
   writeFd: number;
 }
 
+/** A child's standard streams. Close `stdin.readFd` too once the child has it. */
+export interface Pipes {
+  stdout: Pipe;
+  stderr: Pipe;
+  stdin: { readFd: number; writer: Socket } | undefined;
+}
+
 /**
- * Real pipes for stdout and stderr. Node's own "pipes" are sockets, which Linux cannot open by name, so that
+ * Real pipes for the standard streams. Node's own "pipes" are sockets, which Linux cannot open by name, so that
  * `echo x > /dev/stderr` would fail. Gives `undefined`, meaning Node's own, off Linux or if none can be made.
  * @param marker Goes in the pipes' names, so that a process that writes to them can be recognised.
  */
-export function openPipes(marker: string): [Pipe, Pipe] | undefined {
+export function openPipes(marker: string, withInput: boolean): Pipes | undefined {
   if (process.platform !== "linux") return undefined;
   const opened: number[] = [];
   const open = (path: string, flags: number) => {
@@ -34,13 +41,22 @@ export function openPipes(marker: string): [Pipe, Pipe] | undefined {
     readFd: open(path, constants.O_RDONLY | constants.O_NONBLOCK),
     writeFd: open(path, constants.O_WRONLY),
   });
+  const inputEnds = (path: string) => {
+    // The child's end must block, and opening such an end waits until the pipe has a writer.
+    const first = ends(path);
+    const readFd = open(path, constants.O_RDONLY);
+    closeSync(first.readFd);
+    return { readFd, writer: new Socket({ fd: first.writeFd, readable: false, writable: true }) };
+  };
   let folder: string | undefined;
   try {
     folder = mkdtempSync(join(tmpdir(), "toolferry-pipes-"));
-    const paths = [join(folder, `${marker}=stdout`), join(folder, `${marker}=stderr`)] as const;
+    const paths = [join(folder, `${marker}=stdout`), join(folder, `${marker}=stderr`), join(folder, "stdin")] as const;
     execFileSync("mkfifo", paths, { stdio: "ignore", env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" } });
     const [stdout, stderr] = [ends(paths[0]), ends(paths[1])];
-    return [toPipe(stdout), toPipe(stderr)];
+    // Bun's `Socket` cannot write to a file descriptor.
+    const stdin = withInput && !process.versions.bun ? inputEnds(paths[2]) : undefined;
+    return { stdout: toPipe(stdout), stderr: toPipe(stderr), stdin };
   } catch {
     for (const fd of opened) closeSync(fd);
     return undefined;

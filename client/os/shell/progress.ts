@@ -1,5 +1,6 @@
 import { BoundedText } from "./bounded-text.js";
-import type { Command, StreamName } from "./command.js";
+import type { Command } from "./command.js";
+import type { StreamName } from "./output.js";
 
 // Updates are sent at most this often, which is enough to look live.
 const INTERVAL_MS = 100;

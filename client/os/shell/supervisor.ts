@@ -3,10 +3,11 @@ import { describeThrown } from "../../../protocol/errors.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { ProcessTree } from "../../process/process-tree.js";
 import { Watchdog } from "../../process/watchdog.js";
-import { Command, type Launch } from "./command.js";
+import { Command } from "./command.js";
+import type { Launch } from "./launch.js";
 import { notStarted } from "./launch-checks.js";
 
-// Each running command takes two file descriptors, of which a process often has 1,024.
+// Each running command takes two or three file descriptors, of which a process often has 1,024.
 const MAX_RUNNING = 256;
 
 const supervisors = new Map<AbortSignal, Supervisor>();

@@ -4,17 +4,17 @@ import {
   shellToolSpecs,
   type TaskCancelArgs,
   type TaskListOutput,
-  type TaskOutput,
   type TaskWaitArgs,
 } from "../../../protocol/builtin/shell.js";
-import { type Content, content } from "../../../protocol/content.js";
+import { content } from "../../../protocol/content.js";
 import type { Tool } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { oneLine } from "./command-text.js";
-import { commandResult, describeStatus, summarizeTask } from "./describe.js";
+import { describeStatus, summarizeTask } from "./describe.js";
 import type { ShellSettings } from "./options.js";
 import { streamOutput } from "./progress.js";
-import type { Task, Tasks } from "./tasks.js";
+import { reportTask } from "./task-report.js";
+import type { Tasks } from "./tasks.js";
 
 /** `task_list`, `task_wait` and `task_cancel`. */
 export function taskTools({ maxOutputChars }: ShellSettings, tasks: Tasks): Tool[] {
@@ -32,15 +32,21 @@ export function taskTools({ maxOutputChars }: ShellSettings, tasks: Tasks): Tool
   const wait = defineTool<TaskWaitArgs>({
     ...shellToolSpecs.task_wait,
     guarded: true,
-    async run({ task_id, timeout_ms = DEFAULT_TASK_WAIT_MS }, context) {
+    async run({ task_id, timeout_ms = DEFAULT_TASK_WAIT_MS, from }, context) {
       const task = tasks.get(context.conversationId, task_id);
+      const { length } = task.command.output;
+      if (from !== undefined && from > length) {
+        const message = `from is ${from}, and the output of ${task_id} ends at ${length}. Use 0, or the position that the last result gave.`;
+        throw new ToolError(message, { code: "invalid_arguments" });
+      }
       // The updates are not marked `partial`, since they lack what the task printed before this wait.
       const endStream = streamOutput(task.command, maxOutputChars, (piece) => context.progress(piece));
       await task.command.wait(timeout_ms, context.signal);
       endStream();
-      if (!context.signal.aborted) return report(task);
+      const report = await reportTask(task, from);
+      if (!context.signal.aborted) return report;
       const message = "The wait was cancelled. The task was left as it is.";
-      throw new ToolError(message, { code: "cancelled", ran: "yes", output: report(task) });
+      throw new ToolError(message, { code: "cancelled", ran: "yes", output: report });
     },
   });
 
@@ -54,14 +60,9 @@ export function taskTools({ maxOutputChars }: ShellSettings, tasks: Tasks): Tool
     async run({ task_id }, { conversationId }) {
       const task = tasks.get(conversationId, task_id);
       await task.command.stop("cancelled");
-      return report(task);
+      return reportTask(task);
     },
   });
 
   return [list, wait, cancel];
-}
-
-function report(task: Task): Content {
-  const output: TaskOutput = { ...summarizeTask(task), ...task.command.output };
-  return commandResult(task.command, output, `${task.id}: ${describeStatus(task.command)}`);
 }

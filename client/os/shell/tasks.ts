@@ -3,6 +3,7 @@ import type { ToolContext } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { holdListener } from "../../holds.js";
 import type { Command } from "./command.js";
+import type { TypedInput } from "./typed-input.js";
 
 // The finished tasks kept for each conversation. Each holds its output in memory.
 const MAX_FINISHED = 32;
@@ -13,6 +14,9 @@ export interface Task {
   /** The command as it was given. */
   source: string;
   command: Command;
+  input: TypedInput;
+  /** The position up to which the task's output has been reported. */
+  reported: number;
   listenerSignal: AbortSignal;
   /** The task's position in the order in which tasks finished. */
   finishedAs?: number;
@@ -48,9 +52,10 @@ export class Tasks {
     });
   }
 
-  add({ conversationId, listenerSignal }: ToolContext, source: string, command: Command): Task {
+  add({ conversationId, listenerSignal }: ToolContext, source: string, command: Command, input: TypedInput): Task {
     // The id is random, so that after the host restarts an id that the model remembers cannot name another task.
-    const task: Task = { id: `task_${randomBytes(4).toString("hex")}`, source, command, listenerSignal };
+    const id = `task_${randomBytes(4).toString("hex")}`;
+    const task: Task = { id, source, command, input, reported: 0, listenerSignal };
     this.#byConversation.set(conversationId, [...this.list(conversationId), task]);
     holdListener(listenerSignal, command.finished);
     void command.finished.then(() => {

@@ -116,6 +116,7 @@ test("a server can pin the specs, and waits longer than any command may run", as
   expect((await conversation.tools()).map(({ name, effect }) => `${name} ${effect}`)).toEqual([
     "bash destructive",
     "task_cancel write",
+    "task_input destructive",
     "task_list read",
     "task_wait read",
   ]);
@@ -136,6 +137,7 @@ test("prepare gives one line that hides nothing, and the whole command", async (
   const prepare = (args) => shellTools({ root: "." })[0].prepare(args, { conversationId: "c" } as any) as any;
   expect(await prepare({ command: "ls\nrm x\r\u202e", env: { A: "it's" }, background: true })).toEqual({
     effect: "destructive",
+    command: "export A='it'\\''s'\nls\nrm x\r\u202e",
     summary: "Run in the background with A set: ls ⏎ rm x\\u{d}\\u{202e}",
     preview: "export A='it'\\''s'\nls\nrm x\r\u202e",
   });

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { type ShellOptions, shellTools } from "../../../client/os/shell/index.js";
-import { startPair } from "../../support/pair.js";
+import { startPair, until } from "../../support/pair.js";
 
 export function emptyFolder(): string {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "toolferry-shell-")));
@@ -19,6 +19,22 @@ export async function startShell(options: ShellOptions = {}, pairOptions = {}) {
   const pair = await startPair({ tools, listen: { trust: "full" }, ...pairOptions });
   const bash = (command, args = {}, dispatch = {}) => pair.call("bash", { command, ...args }, dispatch);
   return { ...pair, root, tools, bash };
+}
+
+/** Starts a task. `sees` waits until the task has printed a text, and gives its output then. */
+export async function startTask({ bash, call }, command: string, args = {}) {
+  const started = await bash(command, { background: true, ...args });
+  expect(started.error).toBeUndefined();
+  const id = started.output.task_id;
+  const wait = (args = {}) => call("task_wait", { task_id: id, ...args });
+  const type = (text, args = {}) => call("task_input", { task_id: id, text, ...args });
+  const sees = (text: string) =>
+    until(async () => {
+      const { output } = await wait({ timeout_ms: 0 });
+      expect(output.stdout + output.stderr).toContain(text);
+      return output;
+    });
+  return { id, wait, type, sees };
 }
 
 /** Those of the processes that still run. A zombie does not: in a container nothing may reap it. */

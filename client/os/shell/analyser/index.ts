@@ -20,6 +20,7 @@ export async function commandEffect(
 ): Promise<Pick<Prepared, "effect" | "caution" | "kind">> {
   const findings = new Findings();
   const tracker = new StateTracker(surroundings, findings);
+  if (args.cwd) tracker.changeFolder(args.cwd);
   for (const value of Object.values(args.env ?? {})) {
     findings.write();
     findings.literal(value);

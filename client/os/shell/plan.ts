@@ -1,0 +1,76 @@
+import { isAbsolute } from "node:path";
+import type { Prepared } from "../../../base/approval.js";
+import type { BashArgs } from "../../../protocol/builtin/shell.js";
+import { ToolError } from "../../../protocol/tool-error.js";
+import { refusal } from "../files/refusals.js";
+import { meantPath } from "../files/typed-path.js";
+import { commandEffect } from "./analyser/index.js";
+import { asScript } from "./command-text.js";
+import { inheritedEnvironment, ON_TERMINAL, variableProblem } from "./environment.js";
+import type { Argv, Launch } from "./launch.js";
+import { canEnter, checkFolder, findBash } from "./launch-checks.js";
+import type { ShellSettings } from "./options.js";
+import { onPipes } from "./piped-child.js";
+import { onTerminal } from "./terminal/terminal-child.js";
+
+// Linux takes no argument or variable of 128 KiB or more.
+const MAX_SCRIPT_BYTES = 128_000;
+
+/** A call of `bash` that can run. */
+export interface Plan {
+  /** With `cwd` as the folder that was meant, and without it if that is the root. */
+  args: BashArgs;
+  /** What a command would do with this call's folder and variables. */
+  analyse(command: string): Promise<Prepared>;
+  launch(): Promise<Omit<Launch, "timeoutMs">>;
+}
+
+/** Works out how to run a call. Throws for one that is bound to fail. */
+export async function planCall(given: BashArgs, settings: ShellSettings): Promise<Plan> {
+  const problem = argumentProblem(given);
+  if (problem) throw new ToolError(problem, { code: "invalid_arguments" });
+  const { root, roots, allowEnv } = settings;
+  checkFolder(root);
+  const bashPath = findBash(settings.bashPath);
+  const folder = await startFolder(given.cwd, settings);
+  const args = { ...given, cwd: folder?.name };
+  const terminal = args.tty ? await onTerminal(settings) : undefined;
+  const cwd = folder?.real ?? root;
+  const hostEnv = {
+    ...inheritedEnvironment(process.env, allowEnv),
+    ...(terminal && ON_TERMINAL),
+    PWD: cwd,
+    ...settings.env,
+  };
+  const env = { ...hostEnv, ...args.env };
+  return {
+    args,
+    analyse: (command) => commandEffect({ ...args, command }, { cwd: root, env, roots }),
+    async launch() {
+      // Under sshd bash would read ~/.bashrc, which may bring back the secrets that were withheld.
+      const bash: Argv = [bashPath, "--norc", "-c", "--", args.command, "bash"];
+      const argv = terminal?.around(bash) ?? bash;
+      const spawn = terminal?.spawn ?? onPipes(settings, args.background === true);
+      return { argv, argv0: "bash", cwd, env, spawn };
+    },
+  };
+}
+
+/** The folder that `cwd` names, unless that is the root. Its name means the same to `cd` whatever `CDPATH` holds. */
+async function startFolder(cwd: string | undefined, { roots }: ShellSettings) {
+  if (!cwd) return undefined;
+  const { real, name } = await roots.locate(await meantPath(roots, cwd));
+  if (!canEnter(real)) throw refusal("not_found", cwd, "is not a folder that can be entered, so nothing ran.");
+  return real === roots.main ? undefined : { real, name: isAbsolute(name) ? name : `./${name}` };
+}
+
+function argumentProblem(args: BashArgs): string | undefined {
+  if (args.command.includes("\0")) return "command cannot hold a NUL character. Make one with printf '\\0'.";
+  for (const [name, value] of Object.entries(args.env ?? {})) {
+    const problem = variableProblem(name, value);
+    if (problem) return problem;
+  }
+  const bytes = Buffer.byteLength(asScript(args));
+  if (bytes <= MAX_SCRIPT_BYTES) return undefined;
+  return `command and env take ${bytes} bytes, and ${MAX_SCRIPT_BYTES} is the most. Put the long text in a file first.`;
+}
