@@ -37,7 +37,7 @@ function readSentinels(sentinel: RedisSentinelOptions, tls: RedisTlsOptions | un
   checkKeys("sentinel", sentinel, ["name", "urls"]);
   const { name, urls } = sentinel;
   if (!isText(name) || /\s/.test(name))
-    throw new TypeError('sentinel.name must be the primary\'s name, such as "mymaster".');
+    throw new TypeError('sentinel.name must be the primary\'s name, with no spaces, such as "mymaster".');
   if (!Array.isArray(urls) || urls.length === 0)
     throw new TypeError('sentinel.urls must be a list of URLs, such as ["redis://10.0.0.1:26379"].');
   const addresses = urls.map((url, i) => parseAddress(url, tls, `sentinel.urls[${i}]`, SENTINEL_PORT));
