@@ -183,6 +183,8 @@ export class Client extends Emitter<ClientEvents> {
         signal?.removeEventListener("abort", giveUp);
         if (event.state === "connected") resolve(this);
         else reject(event.error ?? new ToolferryError("closed", "The client has closed."));
+        // The socket was lost while a saved session was being taken up, and the caller will never have this client.
+        if (event.state === "reconnecting") void this.#core.close(event.error);
       });
       if (signal?.aborted) return giveUp();
       signal?.addEventListener("abort", giveUp);
