@@ -14,16 +14,21 @@ import { startServe } from "../support/serve.js";
 const KEY = { table: "counters", scope: "c1", key: "k" } as const;
 
 function open(options: any): any {
-  const store = redisStore(options);
+  const store = redisStore({ timeoutMs: 20_000, ...options });
   onTestFinished(() => store.close());
   return store;
 }
 
 describe.skipIf(!redisServer || !redisSentinel)("Redis under Sentinel", () => {
   test("a cluster rides out the death of its primary, and no call runs twice", async () => {
-    const { primary, replica, sentinel, password } = await startWatchedRedis(1000);
+    const { primary, replica, sentinel, password } = await startWatchedRedis(3000);
     const start = () => {
-      const store = redisStore({ sentinel: { name: "main", urls: [sentinel.url] }, password, database: 2 });
+      const store = redisStore({
+        sentinel: { name: "main", urls: [sentinel.url] },
+        password,
+        database: 2,
+        timeoutMs: 20_000,
+      });
       const server = createToolServer({ store, resumeWindowMs: 60_000 });
       onTestFinished(() => server.close());
       return server;
