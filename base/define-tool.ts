@@ -41,7 +41,7 @@ const OTHER_PROPERTIES = [
   "dependencies",
 ];
 
-const DEFINITION_KEYS = ["name", "description", "input", "effect", "guarded", "prepare", "run", ...TRAITS];
+const DEFINITION_KEYS = ["name", "description", "input", "output", "effect", "guarded", "prepare", "run", ...TRAITS];
 
 /**
  * Makes a tool, and refuses at once one that could not be offered to a model, or whose arguments would go unchecked.
@@ -54,10 +54,10 @@ const DEFINITION_KEYS = ["name", "description", "input", "effect", "guarded", "p
  *   run: ({ name }) => `Hello, ${name}`,
  * });
  */
-export function defineTool<Args = Record<string, unknown>, Context = ToolContext>(
-  definition: ToolDefinition<Args, Context>,
+export function defineTool<Args = Record<string, unknown>, Context = ToolContext, Result = unknown>(
+  definition: ToolDefinition<Args, Context, Result>,
 ): Tool<Args, Context> {
-  const tool = defineForeignTool(definition);
+  const tool = defineForeignTool(definition as ToolDefinition<Args, Context>);
   if (tool.input) checkArgumentNames(tool);
   else checkDeclaration(tool, "input");
   return tool;
@@ -115,15 +115,15 @@ export function defineForeignTool<Args = Record<string, unknown>, Context = Tool
   return tool;
 }
 
-function jsonSchemaOf(owner: string, schema: StandardSchema): unknown {
+export function jsonSchemaOf(owner: string, schema: StandardSchema, field = "input"): unknown {
   try {
     if ("_zod" in schema) return jsonSchemaOfZod(schema as unknown as $ZodType);
     const { jsonSchema } = schema["~standard"] as { jsonSchema?: { input(options: object): unknown } };
     if (jsonSchema) return jsonSchema.input({ target: "draft-2020-12" });
   } catch (cause) {
-    throw new TypeError(`${owner}: input cannot be written as JSON Schema: ${describeThrown(cause)}`, { cause });
+    throw new TypeError(`${owner}: ${field} cannot be written as JSON Schema: ${describeThrown(cause)}`, { cause });
   }
-  throw new TypeError(`${owner}: input gives no JSON Schema. Use zod 4, or pass the JSON Schema itself.`);
+  throw new TypeError(`${owner}: ${field} gives no JSON Schema. Use zod 4, or pass the JSON Schema itself.`);
 }
 
 /** Why a model provider would refuse this tool name, or `undefined` if all accept it. */

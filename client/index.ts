@@ -37,5 +37,12 @@ export {
 export type { Device, DeviceEvents, Invitation, StandByOptions } from "./device.js";
 export type { TokenSource } from "./dial.js";
 export type { Listener, ListenerEvents, ListenOptions } from "./listener.js";
+export {
+  type ApprovalPrompt,
+  type Prompt,
+  type PromptStore,
+  promptStore,
+  type QuestionPrompt,
+} from "./prompt-store.js";
 export type { DiskState } from "./state.js";
 export type { Peer, WatchedCall } from "./watched-call.js";

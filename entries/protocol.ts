@@ -1,5 +1,12 @@
 export { type Codec, type CodecName, DecodeError, type RawFrame } from "../base/codec/codec.js";
 export { codecs } from "../base/codec/index.js";
+export {
+  type ContractOptions,
+  type SchemaInput,
+  type SchemaOutput,
+  type ToolContract,
+  toolContract,
+} from "../base/tool-contract.js";
 export type { Answer, AskUserArgs, AskUserOutput, Question, QuestionOption } from "../protocol/builtin/ask-user.js";
 export { builtinTools } from "../protocol/builtin/index.js";
 export type { BashOutput, TaskListOutput, TaskOutput, TaskSummary } from "../protocol/builtin/shell.js";

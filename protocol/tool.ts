@@ -1,3 +1,5 @@
+import type { Content } from "./content.js";
+
 /** What a call does to the world, from harmless to hard to undo. */
 export type Effect = "read" | "write" | "destructive";
 
@@ -115,11 +117,13 @@ export type StandardResult<Output> =
     };
 
 /** What {@link defineTool} takes. */
-export interface ToolDefinition<Args, Context = ToolContext>
+export interface ToolDefinition<Args, Context = ToolContext, Result = unknown>
   extends Omit<ToolSpec, "inputSchema" | "effect" | "description"> {
   description?: string;
   /** A zod schema, from which the types of the arguments are inferred, or plain JSON Schema. */
   input?: StandardSchema<Args> | (JsonSchema & { "~standard"?: never });
+  /** From a `toolContract`: the schema of the result, which gives `run` its type. `conversation.call` checks it. */
+  output?: { readonly "~standard": { readonly types?: { readonly input: Result } | undefined } };
   /** `write` by default. */
   effect?: Effect;
   /** Treat the tool as under `trust: "ask"` when its listener sets no trust mode. */
@@ -129,8 +133,11 @@ export interface ToolDefinition<Args, Context = ToolContext>
    */
   prepare?(args: Args, context: Context): Preparation | Promise<Preparation>;
   /** Returns text, JSON data, bytes or `content(...)`. */
-  run(args: Args, context: Context): unknown;
+  run(args: Args, context: Context): Returned<NoInfer<Result>>;
 }
+
+/** What a handler may return for a result of this type. */
+export type Returned<Result> = unknown extends Result ? unknown : Result | Content | Promise<Result | Content>;
 
 /** A tool with its code. */
 export interface Tool<Args = unknown, Context = ToolContext>

@@ -1,20 +1,23 @@
 import { nanoid } from "nanoid";
 import { checkFlag, checkId, checkKeys, isId } from "../base/options.js";
+import type { SchemaInput, SchemaOutput, ToolContract } from "../base/tool-contract.js";
 import { toValue, ValueError } from "../base/values.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
-import type { Sensitivity, ToolSpec } from "../protocol/tool.js";
+import type { Sensitivity, StandardSchema, ToolSpec } from "../protocol/tool.js";
 import { Batch, type BatchCall, type BatchOptions } from "./batch.js";
 import type { CallEvents, CallFinishedEvent } from "./call-events.js";
 import type { Cluster } from "./cluster/cluster.js";
 import type { Droppable } from "./cluster/post.js";
 import type { Setting, SettingKind } from "./cluster/setting-records.js";
+import { type CallOptions, type CheckedOutcome, callContract } from "./contract-call.js";
 import type { Devices } from "./devices/devices.js";
 import type { Invitee, InviteOptions } from "./devices/invitations.js";
 import type { EventBus, ServerEvents } from "./events.js";
 import type { CallOrigin, DispatchOptions, ToolCall } from "./hook/call.js";
 import type { Hook } from "./hook/hook.js";
 import type { Listener, ListenerInfo } from "./hook/listener.js";
+import type { Runner } from "./hook/pending.js";
 import { forgetGeneration, revokeGrants } from "./pipeline/approval/grants.js";
 import { isUnknownWrite } from "./pipeline/batch/stages.js";
 import { spentKey } from "./pipeline/guards/budget.js";
@@ -216,6 +219,22 @@ export class Conversation {
    */
   dispatch(call: ToolCall, options: DispatchOptions = NO_OPTIONS): Promise<Outcome> {
     return this.#parts.hook.pending.dispatch(this.#parts.pipeline, this.id, call, options, this.#origin);
+  }
+
+  /**
+   * Calls the tool of a `toolContract`, with checked types. A result that does not fit is `invalid_result`.
+   * @example
+   * const outcome = await conversation.call(greet, { name: "Ada" });
+   */
+  call<Input extends StandardSchema, Output extends StandardSchema>(
+    contract: ToolContract<Input, Output>,
+    args: SchemaInput<Input>,
+    options: CallOptions = NO_OPTIONS,
+  ): Promise<CheckedOutcome<SchemaOutput<Output>>> {
+    const { hook, pipeline } = this.#parts;
+    const dispatch = (runner: Runner, call: ToolCall, own: DispatchOptions): Promise<Outcome> =>
+      hook.pending.dispatch(runner, this.id, call, own, this.#origin);
+    return callContract(pipeline, dispatch, contract, args, options) as Promise<CheckedOutcome<SchemaOutput<Output>>>;
   }
 
   /**

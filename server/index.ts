@@ -27,6 +27,7 @@ export type { TrustMode } from "../protocol/trust.js";
 export type { Batch, BatchCall, BatchOptions, BatchPosition } from "./batch.js";
 export type { CallFinishedEvent, CallStateEvent, TelemetryOptions } from "./call-events.js";
 export type { UnfinishedTurn } from "./cluster/journal/unfinished.js";
+export type { CallOptions, CheckedOutcome } from "./contract-call.js";
 export type { ChildOptions, Conversation } from "./conversation.js";
 export type { Invitee, InviteOptions } from "./devices/invitations.js";
 export type { DeviceInfo } from "./devices/standby.js";

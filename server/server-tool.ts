@@ -22,8 +22,8 @@ export type ServerTool = Tool<unknown, ServerToolContext>;
  *   run: async (_, { conversation }) => (await conversation.dispatch({ id: "1", name: "bash", args })).text,
  * });
  */
-export function defineTool<Args = Record<string, unknown>>(
-  definition: ToolDefinition<Args, ServerToolContext>,
+export function defineTool<Args = Record<string, unknown>, Result = unknown>(
+  definition: ToolDefinition<Args, ServerToolContext, Result>,
 ): Tool<Args, ServerToolContext> {
   return defineAnyTool(definition);
 }

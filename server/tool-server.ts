@@ -1,5 +1,6 @@
-import type { Server as HttpServer } from "node:http";
+import type { Server as HttpServer, IncomingMessage } from "node:http";
 import type { Server as HttpsServer } from "node:https";
+import type { Duplex } from "node:stream";
 import { checkDuration, checkId, checkKeys, checkOptions, checkRange } from "../base/options.js";
 import { within } from "../base/within.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
@@ -66,6 +67,19 @@ export class ToolServer {
     const { store, hook } = this.parts;
     store.check?.().catch((error) => hook.log.error({ cause: describeThrown(error) }, "the store cannot be used"));
     return this.parts.endpoint.attach(server, path);
+  }
+
+  /**
+   * Takes one WebSocket upgrade, for an application that routes upgrades itself. The arguments are those of Node's
+   * `upgrade` event. A request that may not connect, or that comes after `close`, is answered with an HTTP error.
+   * @example
+   * http.on("upgrade", (request, socket, head) => server.handleUpgrade(request, socket, head));
+   */
+  handleUpgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
+    if (!request?.headers || typeof socket?.write !== "function" || !(head instanceof Uint8Array)) {
+      throw new TypeError("handleUpgrade takes the request, socket and head of an HTTP server's upgrade event.");
+    }
+    this.parts.endpoint.upgrade(request, socket, head);
   }
 
   /** Signs a short-lived token for a client. Needs the `secret` option. */

@@ -5,7 +5,7 @@ import { CompilerState, Extractor, ExtractorConfig } from "@microsoft/api-extrac
 /** Pieces of exported types that no user needs to name. Any other type in a public signature must be exported. */
 const PIECES = new Set(
   `Agent Awaitable CONTENT Emitter ExposureOptions FramesOf Handler LogMethod NodeSocketOptions OutcomeBase
-  CallHooks RegistryEvents ShellOptions StandardResult ToolResult TRUST_MODES TrustOptions
+  CallHooks Returned RegistryEvents ShellOptions StandardResult ToolResult TRUST_MODES TrustOptions
   ChatMessage ChatPart Completion ContentBlock FunctionResponse ImagePart ImageType InlineData ModelContent
   ChatCall CommandOutput FunctionCall Paired ResponseBlock ResponsesItem
   ObjectSchema Part ResponsesPart ResultBlock`.split(/\s+/),

@@ -109,7 +109,7 @@ export class Endpoint {
       response.end("This is a toolferry server. Connect with a WebSocket.\n");
     });
     this.#own.push(server);
-    server.on("upgrade", (request, socket, head) => this.#upgrade(request, socket, head));
+    server.on("upgrade", (request, socket, head) => this.upgrade(request, socket, head));
     await once(server.listen(port, host), "listening");
     const address = server.address() as AddressInfo;
     return { url: `ws://${urlHost(address)}:${address.port}`, port: address.port };
@@ -135,7 +135,7 @@ export class Endpoint {
     };
     const onUpgrade = (request: IncomingMessage, socket: Duplex, head: Buffer): void => {
       const asked = request.url?.split("?")[0];
-      if (asked === path) return this.#upgrade(request, socket, head);
+      if (asked === path) return this.upgrade(request, socket, head);
       // Node leaves an upgrade unanswered once there is any listener. If all are tool servers', the first one refuses it.
       const all = paths();
       if (all[0] === path && all.every((each) => each !== undefined && each !== asked)) {
@@ -163,7 +163,7 @@ export class Endpoint {
     await Promise.all([...servers, new Promise((resolve) => this.#sockets.close(resolve))]);
   }
 
-  #upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+  upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
     const problem = this.exposure.requestProblem(request);
     if (problem) {
       this.transport.log.warn({ remoteAddress: request.socket.remoteAddress, reason: problem }, "upgrade refused");

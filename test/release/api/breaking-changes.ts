@@ -61,6 +61,15 @@ class Comparison {
     if (isStructure(before) && isStructure(after)) return this.#structures(before, after, flow);
     // Each build has its own type parameters, so a generic type is compared by what it is made from.
     const shared = before.flags & after.flags;
+    // `unknown extends Added ? unknown : …`, for a new type parameter that released programs leave at `unknown`.
+    if (before.flags & TypeFlags.Unknown && after.flags & TypeFlags.Conditional) {
+      const added = after.extendsType.baseType ?? after.extendsType;
+      const declared = added.symbol?.declarations?.[0]?.default;
+      const isUnknown = (node) => node?.getText() === "unknown";
+      const { checkType, trueType } = after.root.node;
+      // `defineTool` infers its own parameter, which stays `unknown` without an `output`.
+      if (isUnknown(checkType) && isUnknown(trueType) && isUnknown(declared)) return [];
+    }
     if (shared & TypeFlags.IndexedAccess) return this.types(before.objectType, after.objectType, flow);
     if (shared & TypeFlags.Conditional) return this.types(before.checkType, after.checkType, flow);
     if (shared & TypeFlags.TypeParameter) {
