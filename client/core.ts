@@ -86,6 +86,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
     this.#devices.set(device.name, device);
     await this.#announce(device);
     this.keeper?.standingBy(device);
+    device.announced();
     return device;
   }
 

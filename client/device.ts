@@ -1,6 +1,7 @@
 import { Emitter } from "../base/emitter.js";
 import { checkId, checkKeys } from "../base/options.js";
 import { canonical, smallValue } from "../base/values.js";
+import { deferred } from "../base/within.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
 import { isHeld } from "./holds.js";
@@ -25,7 +26,7 @@ export interface StandByOptions {
 
 /** The events that a device emits. */
 export interface DeviceEvents {
-  /** The device has accepted an invitation. The listener lasts while the device leaves and rejoins for being idle. */
+  /** The device has joined a conversation. The listener lasts while the device leaves and rejoins for being idle. */
   listener: Listener;
   /** The device has stopped standing by. `error` gives the cause, unless the application closed it. */
   close: { error: ToolferryError | undefined };
@@ -50,13 +51,17 @@ const MAX_LISTENERS = 2000;
 /** This client, standing by to join the conversations to which its subject is invited. Make one with `client.standBy`. */
 export class Device extends Emitter<DeviceEvents> {
   readonly name: string;
+  /** @internal An MCP host adds its tools to each new listener here. */
+  aroundListen = (options: ListenOptions, listen: (options: ListenOptions) => Promise<Listener>) => listen(options);
   readonly #info: unknown;
   readonly #join: StandByOptions["join"];
   readonly #owner: DeviceOwner;
   /** By conversation, least recently used first. `context` is the invitation's, as canonical JSON. */
   readonly #joined = new Map<string, { listener: Listener; context: string }>();
-  readonly #joining = new Set<string>();
-  #closed = false;
+  /** The conversations that are being joined, each with an `Invite` that has come meanwhile. */
+  readonly #joining = new Map<string, ServerFrame<"Invite"> | undefined>();
+  readonly #closed = new AbortController();
+  readonly #handedOver = deferred();
 
   /** @internal */
   constructor(options: StandByOptions, owner: DeviceOwner) {
@@ -75,9 +80,14 @@ export class Device extends Emitter<DeviceEvents> {
     return [...this.#joined.values()].map(({ listener }) => listener);
   }
 
+  /** Fires when the device stops standing by. */
+  get signal(): AbortSignal {
+    return this.#closed.signal;
+  }
+
   /** Stops standing by, and closes the device's listeners. Its invitations stand, for when it stands by again. */
   async close(): Promise<void> {
-    if (!this.#closed) await this.#owner.standDown(this);
+    if (!this.signal.aborted) await this.#owner.standDown(this);
   }
 
   /** @internal */
@@ -85,49 +95,61 @@ export class Device extends Emitter<DeviceEvents> {
     return { type: "StandBy", name: this.name, info: this.#info };
   }
 
+  /** @internal `standBy` is about to resolve. Its caller gets a turn to add handlers before the first join. */
+  announced(): void {
+    setTimeout(this.#handedOver.resolve);
+  }
+
   /** @internal Answers an `Invite` with a `Listen` or a `Decline`. */
-  async invited({ conversationId, context }: ServerFrame<"Invite">): Promise<void> {
-    if (this.#joining.has(conversationId)) return;
-    this.#joining.add(conversationId);
-    let listener: Listener | undefined;
-    try {
-      listener = await this.#listenerFor({ conversationId, context });
-    } catch (error) {
+  async invited(invite: ServerFrame<"Invite">): Promise<void> {
+    const { conversationId, context } = invite;
+    if (this.#joining.has(conversationId)) return void this.#joining.set(conversationId, invite);
+    this.#joining.set(conversationId, undefined);
+    const joined = await this.#accept({ conversationId, context }).catch((error) => {
       const message = `The device could not join "${conversationId}": ${describeThrown(error)}`;
-      this.#owner.report(new ToolferryError("join_failed", message));
-    }
+      if (!this.signal.aborted) this.#owner.report(new ToolferryError("join_failed", message, { cause: error }));
+    });
+    const later = this.#joining.get(conversationId);
     this.#joining.delete(conversationId);
-    const decline = (): void => this.#owner.notify({ type: "Decline", conversationId, device: this.name });
-    if (listener) await this.#owner.register(listener).catch(decline);
-    else decline();
+    // The server may have asked again after it took or refused this listener.
+    if (later && joined !== false) return this.invited(later);
+    if (!joined) this.#owner.notify({ type: "Decline", conversationId, device: this.name });
   }
 
   /** @internal */
   ended(error: ToolferryError | undefined): void {
-    this.#closed = true;
+    this.#closed.abort(error ?? new ToolferryError("closed", "The device has closed."));
+    this.#handedOver.resolve();
     this.emit("close", { error });
   }
 
-  /** The conversation's listener from before, with its grants and what it has read, or else a new one. */
-  async #listenerFor(invitation: Invitation): Promise<Listener | undefined> {
+  /** Registers the conversation's listener from before, with its grants and what it has read, or else a new one. */
+  async #accept(invitation: Invitation): Promise<boolean> {
+    await this.#handedOver.promise;
+    if (this.signal.aborted) return false;
     const { conversationId } = invitation;
-    const context = canonical(invitation.context);
     const known = this.#joined.get(conversationId);
-    if (known && (known.context === context || this.#owner.isRegistered(known.listener))) {
+    if (known && (known.context === canonical(invitation.context) || this.#owner.isRegistered(known.listener))) {
       this.#joined.delete(conversationId);
       this.#joined.set(conversationId, known);
-      return known.listener;
+      await this.#owner.register(known.listener);
+      return true;
     }
     await known?.listener.close();
     const options = await this.#join(invitation);
-    if (!options || this.#closed) return undefined;
+    if (!options || this.signal.aborted) return false;
     if ((options.name ?? this.name) !== this.name) throw new TypeError("A device's listeners have the device's name.");
     const named = { ...options, name: this.name, info: options.info ?? this.#info };
-    const listener = this.#owner.makeListener(conversationId, named, this, invitation.context);
+    this.emit("listener", await this.aroundListen(named, (wanted) => this.#listen(invitation, wanted)));
+    return true;
+  }
+
+  async #listen({ conversationId, context }: Invitation, options: ListenOptions): Promise<Listener> {
+    const listener = this.#owner.makeListener(conversationId, options, this, context);
     this.#makeRoom();
-    this.#joined.set(conversationId, { listener, context });
+    this.#joined.set(conversationId, { listener, context: canonical(context) });
     listener.on("close", () => this.#joined.delete(conversationId));
-    this.emit("listener", listener);
+    await this.#owner.register(listener);
     return listener;
   }
 

@@ -2,10 +2,12 @@ import { specOf } from "../../base/define-tool.js";
 import { callSafely } from "../../base/emitter.js";
 import { checkDuration, checkFunction, checkKeys, checkOptions } from "../../base/options.js";
 import { sizeOf } from "../../base/values.js";
+import { within } from "../../base/within.js";
 import { describeThrown, ToolferryError } from "../../protocol/errors.js";
 import type { Tool } from "../../protocol/tool.js";
 import { isRecord } from "../../protocol/value.js";
 import type { Client } from "../client.js";
+import type { Device, StandByOptions } from "../device.js";
 import type { Listener, ListenOptions } from "../listener.js";
 import { type McpServerConfig, SERVER_KEYS, serverProblem } from "./config.js";
 import { LentServer, type McpServerEvent } from "./lent-server.js";
@@ -14,7 +16,7 @@ import { LentServer, type McpServerEvent } from "./lent-server.js";
 export interface McpHostOptions {
   /** How long a server has to answer when it is started or asked for its tools: 60 s by default. */
   startTimeoutMs?: number;
-  /** How long `listen` waits for servers that are still starting: 5 s by default. Their tools are added later. */
+  /** How long `listen` and `standBy` wait for servers that are still starting: 5 s by default. Their tools are added later. */
   waitMs?: number;
   /**
    * Changes each MCP tool before it is lent, for instance to log its calls. Returning `undefined` leaves the tool out.
@@ -31,6 +33,8 @@ export interface McpHost {
    * tools.
    */
   listen(client: Pick<Client, "listen">, conversationId: string, options?: ListenOptions): Promise<Listener>;
+  /** Like `client.standBy`, with the servers' tools beside those that `join` gives. */
+  standBy(client: Pick<Client, "standBy">, options: StandByOptions): Promise<Device>;
   /** Withdraws the tools, and resolves once the servers and every process that they started are gone. */
   close(): Promise<void>;
 }
@@ -94,35 +98,50 @@ export function mcpHost(configs: Record<string, McpServerConfig>, options: McpHo
     }
   }
 
+  async function serversStarted(): Promise<void> {
+    await within(waitMs, Promise.all(servers.map((server) => server.tried)));
+    if (closed) throw new ToolferryError("closed", "The MCP host has closed.");
+  }
+
+  /** Listens with the servers' tools added, and keeps the listener's tools up to date. */
+  function lend(
+    listenOptions: ListenOptions,
+    listen: (options: ListenOptions) => Promise<Listener>,
+  ): Promise<Listener> {
+    const own = [...(listenOptions.tools ?? [])];
+    const listening = offer(own, (tools) => listen({ ...listenOptions, tools }));
+    // Updates run one at a time. At most one is queued, since it reads the tool lists only when it starts.
+    let updates: Promise<unknown> = listening.catch(() => {});
+    let waiting = false;
+    const update = async (): Promise<void> => {
+      waiting = false;
+      const listener = await listening;
+      await offer(own, (tools) => listener.setTools(tools));
+    };
+    const queueUpdate = (): void => {
+      if (waiting) return;
+      waiting = true;
+      updates = updates.then(update).catch((error) => {
+        if (!updaters.has(queueUpdate)) return;
+        for (const { name } of servers) warn(name, `Its tools could not be updated: ${describeThrown(error)}`);
+      });
+    };
+    updaters.add(queueUpdate);
+    const leave = (): void => void updaters.delete(queueUpdate);
+    listening.then((listener) => listener.once("close", leave), leave);
+    return listening;
+  }
+
   return {
     async listen(client, conversationId, listenOptions = {}) {
-      let timer: NodeJS.Timeout | undefined;
-      const waited = new Promise((resolve) => (timer = setTimeout(resolve, waitMs)));
-      await Promise.race([Promise.all(servers.map((server) => server.tried)), waited]);
-      clearTimeout(timer);
-      if (closed) throw new ToolferryError("closed", "The MCP host has closed.");
-      const own = [...(listenOptions.tools ?? [])];
-      const listening = offer(own, (tools) => client.listen(conversationId, { ...listenOptions, tools }));
-      // Updates run one at a time. At most one is queued, since it reads the tool lists only when it starts.
-      let updates: Promise<unknown> = listening.catch(() => {});
-      let waiting = false;
-      const update = async (): Promise<void> => {
-        waiting = false;
-        const listener = await listening;
-        await offer(own, (tools) => listener.setTools(tools));
-      };
-      const queueUpdate = (): void => {
-        if (waiting) return;
-        waiting = true;
-        updates = updates.then(update).catch((error) => {
-          if (!updaters.has(queueUpdate)) return;
-          for (const { name } of servers) warn(name, `Its tools could not be updated: ${describeThrown(error)}`);
-        });
-      };
-      updaters.add(queueUpdate);
-      const leave = (): void => void updaters.delete(queueUpdate);
-      listening.then((listener) => listener.once("close", leave), leave);
-      return listening;
+      await serversStarted();
+      return lend(listenOptions, (wanted) => client.listen(conversationId, wanted));
+    },
+    async standBy(client, standByOptions) {
+      await serversStarted();
+      const device = await client.standBy(standByOptions);
+      device.aroundListen = lend;
+      return device;
     },
     async close() {
       closed = true;

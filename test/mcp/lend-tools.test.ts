@@ -1,7 +1,7 @@
 import { defineTool } from "toolferry/client";
 import { mcpHost } from "toolferry/mcp-host";
-import { expect, test } from "vitest";
-import { until } from "../support/pair.js";
+import { expect, onTestFinished, test } from "vitest";
+import { startServer, until } from "../support/pair.js";
 import { lend, listing, paging } from "./lending.js";
 
 const hinted = listing(
@@ -104,4 +104,15 @@ test("misspelt options are refused", () => {
   expect(() => mcpHost({}, { waitMS: 1 } as any)).toThrow('Did you mean "waitMs"?');
   expect(() => mcpHost({ s: { command: "x", arg: [] } } as any)).toThrow('Did you mean "args"?');
   expect(() => mcpHost({ s: {} } as any)).toThrow('MCP server "s": it has no "command".');
+});
+
+test("a device lends the MCP tools in each conversation, less those of a server that has too many", async () => {
+  const { server, join } = await startServer({ limits: { maxToolsPerListener: 3 } });
+  const host = mcpHost({ big: listing("a", "b", "c", "d"), small: listing("a") }, { waitMs: 30_000 });
+  onTestFinished(() => host.close());
+  await host.standBy(await join(), { name: "laptop", join: () => ({ trust: "full" }) });
+  for (const conversation of [server.conversation("c1"), server.conversation("c2")]) {
+    await conversation.invite({ subject: "anonymous" });
+    expect(await conversation.tools()).toMatchObject([{ name: "small__a" }]);
+  }
 });
