@@ -1,3 +1,4 @@
+import { homedir } from "node:os";
 import { InvalidArgumentError } from "commander";
 import { isId } from "../base/options.js";
 import { MAX_ID_LENGTH } from "../protocol/limits.js";
@@ -29,6 +30,9 @@ export function pathId(value: string): string {
   if (value === "." || value === "..") throw new InvalidArgumentError("A URL cannot hold this id.");
   return id(value);
 }
+
+/** No shell expands a `~` in a config file, in a service's file, in quotes, or after `--store=`. */
+export const expandHome = (path: string): string => path.replace(/^~(?=[\\/])/, () => homedir());
 
 /** Refuses an empty value, which usually comes from a shell variable that was not set. */
 export function filled(value: string): string {

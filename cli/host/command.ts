@@ -2,10 +2,11 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { TrustMode } from "../../protocol/trust.js";
-import { id } from "../arguments.js";
+import { expandHome, filled, id } from "../arguments.js";
 
 export interface HostOptions {
-  conversation: string;
+  /** Without it, the host stands by. */
+  conversation?: string;
   root: string;
   trust: TrustMode;
   name?: string;
@@ -13,6 +14,11 @@ export interface HostOptions {
   allowEnv?: string[];
   acceptRemoteApprovals?: boolean;
   mcp?: string;
+  tokenFile?: string;
+  tokenCommand?: string;
+  /** `false` for `--no-state`. */
+  state?: string | false;
+  waitForServer?: boolean;
 }
 
 export const TRUST_MEANINGS: Record<TrustMode, string> = {
@@ -28,32 +34,47 @@ ${Object.entries(TRUST_MEANINGS)
   .map(([mode, meaning]) => `  ${mode.padEnd(6)}${meaning}`)
   .join("\n")}
 
-The token is read from TOOLFERRY_TOKEN. Without a terminal nobody can be asked,
-so what needs approval is denied.
+Without --conversation the host stands by for its token's subject, and joins each
+conversation that the server invites it to. It then waits for the server, and
+keeps its state in the system's usual place.
+
+The token is read from TOOLFERRY_TOKEN, unless a file or a command gives it.
+Without a terminal nobody can be asked, so what needs approval is denied.
 
 HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY and NODE_EXTRA_CA_CERTS are obeyed.
 
-Example:
-  toolferry host wss://agent.example.com --conversation c1 --root . --trust ask`;
+Examples:
+  toolferry host wss://agent.example.com --conversation c1 --root . --trust ask
+  toolferry host wss://agent.example.com --root ~/site --token-file ~/.toolferry-token`;
 
 export function addHost(program: Command): void {
   const trust = new Option("--trust <mode>", "what may run without asking").choices(Object.keys(TRUST_MEANINGS));
+  const tokenFile = new Option("--token-file <file>", "read each fresh token from this file");
   program
     .command("host")
-    .description("Lend this machine's files and shell to a conversation.")
+    .description("Lend this machine's files and shell to a conversation, or to all that invite it.")
     .argument("<url>", "the server's ws:// or wss:// address", address)
-    .requiredOption("--conversation <id>", "the conversation to join (required)", id)
+    .option("--conversation <id>", "the one conversation to join (default: stand by for invitations)", id)
     .requiredOption(
       "--root <dir>",
       "the folder that file tools are confined to and commands start in (required)",
       folder,
     )
     .addOption(trust.default("ask"))
-    .option("--name <name>", "a stable name; a later host of that name replaces this one", id)
+    .option(
+      "--name <name>",
+      "a stable name; a later host of that name replaces this one (default when standing by: MACHINE:ROOT)",
+      id,
+    )
     .option("--extra-root <dir>", "another folder for the file tools (repeatable)", repeated(folder))
     .option("--allow-env <name>", "pass on a variable that looks like a secret (repeatable)", repeated(variable))
     .option("--mcp <file>", "also lend the tools of the stdio MCP servers in this mcpServers file")
     .option("--accept-remote-approvals", "let approvals given on another device count here; this trusts the server")
+    .addOption(tokenFile.argParser(path).conflicts("tokenCommand"))
+    .option("--token-command <command>", "run this shell command for each fresh token", filled)
+    .option("--state <dir>", "keep results, grants and what was read here, for after a restart", path)
+    .option("--no-state", "keep nothing on disk")
+    .option("--wait-for-server", "with --conversation, keep trying if the first connection fails")
     .addHelpText("after", MORE_HELP)
     .action(async (url: URL, options: HostOptions) => (await import("./run.js")).runHost(url, options));
 }
@@ -67,7 +88,10 @@ function address(value: string): URL {
   throw new InvalidArgumentError("It must be a URL that starts with ws:// or wss://.");
 }
 
-function folder(value: string): string {
+const path = (value: string): string => resolve(expandHome(filled(value)));
+
+function folder(given: string): string {
+  const value = expandHome(given);
   let isFolder: boolean;
   try {
     isFolder = statSync(value).isDirectory();

@@ -7,25 +7,29 @@ import { type TrustMode, verdictFor } from "../../protocol/trust.js";
 import { isRecord } from "../../protocol/value.js";
 import type { Activity } from "./activity.js";
 
+export type HostRules = TrustOptions & { trust: TrustMode };
+
 /** The arguments that say best what a call is about. */
 const TITLE_ARGUMENTS = ["command", "pattern", "path", "task_id"];
 
 /**
  * Wraps a tool so that its calls are logged on this machine. The server's account of the calls could leave some out.
  */
-export function loggedTool(tool: Tool, rules: TrustOptions & { trust: TrustMode }, activity: Activity): Tool {
+export function loggedTool(tool: Tool, rules: HostRules, activity: Activity, namesConversation: boolean): Tool {
+  const titleOf = (args: unknown, { conversationId }: { conversationId: string }): string =>
+    (namesConversation ? `[${conversationId}] ` : "") + title(tool, args);
   const prepare: Tool["prepare"] = async (args, context) => {
     try {
       const preparation = (await tool.prepare?.(args, context)) ?? {};
       const { effect, caution } = readPreparation(preparation, tool.effect);
       const verdict = verdictFor(rules.trust, effect, caution);
-      if (verdict === "refuse") activity.show("bad", `Refused in plan mode: ${title(tool, args)}`);
+      if (verdict === "refuse") activity.show("bad", `Refused in plan mode: ${titleOf(args, context)}`);
       else if (verdict === "ask" && !rules.approve && !rules.acceptRemoteApprovals) {
-        activity.show("bad", `Denied, with nobody to ask: ${title(tool, args)}`);
+        activity.show("bad", `Denied, with nobody to ask: ${titleOf(args, context)}`);
       }
       return preparation;
     } catch (thrown) {
-      activity.show("bad", `Cannot run ${title(tool, args)}: ${firstLine(thrown)}`);
+      activity.show("bad", `Cannot run ${titleOf(args, context)}: ${firstLine(thrown)}`);
       throw thrown;
     }
   };
@@ -33,7 +37,7 @@ export function loggedTool(tool: Tool, rules: TrustOptions & { trust: TrustMode 
     activity.track(async (number) => {
       const start = performance.now();
       const took = (): string => duration(performance.now() - start);
-      activity.show("started", `#${number} ${title(tool, args)}`);
+      activity.show("started", `#${number} ${titleOf(args, context)}`);
       try {
         const result = await tool.run(args, context);
         const output = isContent(result) ? result.output : result;

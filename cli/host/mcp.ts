@@ -7,8 +7,7 @@ export async function prepareMcp(
   file: string,
   root: string,
   activity: Activity,
-  adapt: (tool: Tool) => Tool,
-): Promise<() => McpHost> {
+): Promise<(adapt: (tool: Tool) => Tool) => McpHost> {
   const { servers, warnings } = await readMcpConfig(file, { root });
   for (const warning of warnings) activity.show("warning", warning);
   const names = Object.keys(servers);
@@ -26,7 +25,7 @@ export async function prepareMcp(
       activity.show("bad", `${owner} is down, and will be restarted: ${event.reason}.${said}`);
     }
   };
-  return () => {
+  return (adapt) => {
     if (names.length > 0) activity.show("note", `Starting MCP servers: ${names.join(", ")}`);
     else activity.show("warning", `${file} has no MCP server to start.`);
     return mcpHost(servers, { adapt, onEvent });

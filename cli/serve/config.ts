@@ -9,7 +9,8 @@ import type { McpHandlerOptions } from "../../server/adapters/mcp/options.js";
 import type { ToolServerOptions } from "../../server/options.js";
 import type { RedisSentinelStoreOptions, RedisStoreOptions } from "../../server/store/redis/index.js";
 import type { Store } from "../../server/store/store.js";
-import { expandHome, isRedisOptions, isUrl, type RedisOptions } from "./open-store.js";
+import { expandHome } from "../arguments.js";
+import { isRedisOptions, isUrl, type RedisOptions } from "./open-store.js";
 import type { WebhookOptions } from "./webhook-options.js";
 
 /**

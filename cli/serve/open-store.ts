@@ -1,9 +1,9 @@
-import { homedir } from "node:os";
 import { isRecord } from "../../protocol/value.js";
 import { memoryStore } from "../../server/store/memory.js";
 import { type RedisSentinelStoreOptions, type RedisStoreOptions, redisStore } from "../../server/store/redis/index.js";
 import { sqliteStore } from "../../server/store/sqlite/index.js";
 import type { Store } from "../../server/store/store.js";
+import { expandHome } from "../arguments.js";
 
 export type RedisOptions = RedisStoreOptions | RedisSentinelStoreOptions;
 
@@ -13,9 +13,6 @@ export const isRedisOptions = (store: unknown): store is RedisOptions =>
 
 /** Tells a URL from a path. A scheme has two letters or more, unlike a Windows drive. */
 export const isUrl = (where: string): boolean => /^[a-z][a-z\d+.-]+:/i.test(where);
-
-/** No shell expands a `~` in a config file, in quotes, or after `--store=`. */
-export const expandHome = (path: string): string => path.replace(/^~(?=[\\/])/, () => homedir());
 
 /** Opens the store that `--store` or a config names. `label` describes the store without its password. */
 export function openStore(where: Store | RedisOptions | string | undefined): { store: Store; label: string } {
