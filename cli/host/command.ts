@@ -1,32 +1,8 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { TrustMode } from "../../protocol/trust.js";
 import { expandHome, filled, id } from "../arguments.js";
-
-export interface HostOptions {
-  /** Without it, the host stands by. */
-  conversation?: string;
-  root: string;
-  trust: TrustMode;
-  name?: string;
-  extraRoot?: string[];
-  allowEnv?: string[];
-  acceptRemoteApprovals?: boolean;
-  mcp?: string;
-  tokenFile?: string;
-  tokenCommand?: string;
-  /** `false` for `--no-state`. */
-  state?: string | false;
-  waitForServer?: boolean;
-}
-
-export const TRUST_MEANINGS: Record<TrustMode, string> = {
-  plan: "reads run, and changes are refused",
-  ask: "reads run, and changes need approval",
-  auto: "reads and writes run, and destructive calls need approval",
-  full: "everything runs without asking",
-};
+import { type HostOptions, TRUST_MEANINGS } from "./options.js";
 
 const MORE_HELP = `
 Trust modes:

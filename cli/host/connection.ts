@@ -6,8 +6,8 @@ import type { DiskState } from "../../client/state.js";
 import { describeThrown, ToolferryError } from "../../protocol/errors.js";
 import { certificateAdvice } from "../certificate-advice.js";
 import type { Activity } from "./activity.js";
-import type { HostOptions } from "./command.js";
 import { serverOf, subjectOf } from "./identity.js";
+import type { HostOptions } from "./options.js";
 import { type HostToken, hostToken } from "./token-source.js";
 
 const MAX_TOKEN_RETRY_MS = 10_000;

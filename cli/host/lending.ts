@@ -8,8 +8,8 @@ import type { Screen } from "../../client/terminal/screen.js";
 import type { Approve } from "../../protocol/approval.js";
 import type { Tool } from "../../protocol/tool.js";
 import type { Activity } from "./activity.js";
-import { type HostOptions, TRUST_MEANINGS } from "./command.js";
 import { type HostRules, loggedTool } from "./logged-tool.js";
+import { type HostOptions, TRUST_MEANINGS } from "./options.js";
 
 /** What the host lends, and under which rules. It is the same for every conversation. */
 export class Lending {

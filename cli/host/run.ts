@@ -5,10 +5,10 @@ import type { DiskState } from "../../client/state.js";
 import { Screen } from "../../client/terminal/screen.js";
 import { stopOnSignals } from "../stop-signal.js";
 import { Activity } from "./activity.js";
-import type { HostOptions } from "./command.js";
 import { HostConnection } from "./connection.js";
 import { defaultName } from "./identity.js";
 import { Lending } from "./lending.js";
+import type { HostOptions } from "./options.js";
 import { listenTo, standBy } from "./presence.js";
 import { openState } from "./state.js";
 

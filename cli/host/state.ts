@@ -3,8 +3,8 @@ import { hideStateFolder } from "../../client/os/files/state-folders.js";
 import { diskState } from "../../client/os/state/disk-state.js";
 import type { DiskState } from "../../client/state.js";
 import { describeThrown } from "../../protocol/errors.js";
-import type { HostOptions } from "./command.js";
 import { stateName, statesFolder } from "./identity.js";
+import type { HostOptions } from "./options.js";
 
 /** Opens the state that the options ask for. A host that stands by has one unless it is turned off. */
 export function openState(

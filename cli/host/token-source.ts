@@ -4,7 +4,7 @@ import { readFile, stat } from "node:fs/promises";
 import { decodeConfig } from "../../base/jsonc.js";
 import { ProcessTree } from "../../client/process/process-tree.js";
 import { describeThrown } from "../../protocol/errors.js";
-import type { HostOptions } from "./command.js";
+import type { HostOptions } from "./options.js";
 
 /** Where the host gets its token. */
 export interface HostToken {
