@@ -1,7 +1,7 @@
 // The coding agent's terminal. It lends a shell and a folder's files, and asks before anything is changed.
 import { createInterface } from "node:readline";
 import { connect } from "toolferry/client";
-import { osTools, terminalPrompts } from "toolferry/os";
+import { describeEnvironment, osTools, terminalPrompts } from "toolferry/os";
 import { CONVERSATION, toTerminal } from "./messages.js";
 
 const [url, root = "."] = process.argv.slice(2);
@@ -12,7 +12,9 @@ if (!url || !process.stdin.isTTY || !process.stdout.isTTY) {
 
 const { approve, askUser } = terminalPrompts();
 const client = await connect({ url, token: process.env.TOOLFERRY_TOKEN, reconnect: false });
-const listener = await client.listen(CONVERSATION, { tools: [...osTools({ root }), askUser], trust: "ask", approve });
+const tools = [...osTools({ root }), askUser];
+const info = await describeEnvironment({ root });
+const listener = await client.listen(CONVERSATION, { tools, info, trust: "ask", approve });
 
 /** A model's words must not act on the terminal, where they could forge an approval. */
 const show = (text: string): void =>

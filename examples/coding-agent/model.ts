@@ -4,6 +4,7 @@ import OpenAI from "openai";
 import { anthropicToolResults, anthropicTools } from "toolferry/anthropic";
 import { openaiChatToolResults, openaiChatTools } from "toolferry/openai";
 import type { Conversation, Outcome } from "toolferry/server";
+import { systemPrompt } from "./prompt.js";
 
 export interface Turn {
   signal: AbortSignal;
@@ -17,9 +18,6 @@ export interface Chat {
   /** Gets one response and runs its calls. Resolves with whether the model has results to read. */
   step(turn: Turn): Promise<boolean>;
 }
-
-const SYSTEM = `You are a coding agent. Your tools run in the user's project, on their machine.
-Read a file before you edit it, run the tests after a change, and keep your answers short.`;
 
 /** @throws Error if the environment names no model or no key. */
 export function chatFromEnvironment(conversation: Conversation): Chat {
@@ -39,7 +37,7 @@ function anthropicChat(conversation: Conversation, model: string): Chat {
     async step({ signal, onText, onOutcome }) {
       const tools = await anthropicTools(conversation);
       const stream = anthropic.messages.stream(
-        { model, max_tokens: 8192, system: SYSTEM, messages, tools },
+        { model, max_tokens: 8192, system: await systemPrompt(conversation), messages, tools },
         { signal },
       );
       const response = await stream.on("text", onText).finalMessage();
@@ -52,12 +50,13 @@ function anthropicChat(conversation: Conversation, model: string): Chat {
 
 function openaiChat(conversation: Conversation, model: string): Chat {
   const openai = new OpenAI();
-  const messages: OpenAI.ChatCompletionMessageParam[] = [{ role: "system", content: SYSTEM }];
+  const messages: OpenAI.ChatCompletionMessageParam[] = [];
   return {
     add: (content) => messages.push({ role: "user", content }),
     async step({ signal, onText, onOutcome }) {
       const tools = await openaiChatTools(conversation);
-      const stream = openai.chat.completions.stream({ model, messages, tools }, { signal });
+      const system = { role: "system", content: await systemPrompt(conversation) } as const;
+      const stream = openai.chat.completions.stream({ model, messages: [system, ...messages], tools }, { signal });
       const completion = await stream.on("content", onText).finalChatCompletion();
       const results = await openaiChatToolResults(conversation, completion, { signal, onOutcome });
       for (const { message } of completion.choices.slice(0, 1)) {

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -69,6 +69,8 @@ test.skipIf(!script).each([
   expect(await terminal.ended).toEqual([0, null]);
   expect(readFileSync(join(root, "sum.js"), "utf8")).toBe("export const sum = (a, b) => a + b;\n");
   expect(JSON.stringify(requests[1].messages)).toMatch(/Fix sum.*=> a - b/);
+  const system = requests[0].system ?? requests[0].messages[0].content;
+  expect(JSON.parse(/\{.*/.exec(system)[0])).toMatchObject({ system: "linux", root: realpathSync(root) });
   expect(terminal.raw()).not.toContain("\x1b]0;");
 });
 
