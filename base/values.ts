@@ -27,6 +27,10 @@ interface Walk {
 }
 
 const MAX_PATH_SHOWN = 8;
+/** V8 keeps a larger object as a dictionary, whose keys are slow to list and which a spread copies no quicker. */
+const MAX_FLAT_KEYS = 128;
+
+export const TOO_MANY_KEYS = "the number of keys in one object";
 
 /**
  * Copies `input` into plain data, so that later changes to it alter nothing (bytes are shared, not copied).
@@ -87,8 +91,6 @@ function copyObject(input: object, depth: number, walk: Walk): Value {
   }
   let key: string | number = 0;
   try {
-    const flat = isArray ? undefined : copyFlat(input, walk);
-    if (flat) return flat;
     if (isArray) {
       countItems(input.length, walk);
       const items: Value[] = [];
@@ -96,6 +98,11 @@ function copyObject(input: object, depth: number, walk: Walk): Value {
       return items;
     }
     const keys = Object.keys(input);
+    if (keys.length > (walk.limits.maxObjectKeys ?? Infinity)) {
+      throw new ValueError(true, overLimit(TOO_MANY_KEYS, "maxObjectKeys", walk.limits));
+    }
+    const flat = keys.length <= MAX_FLAT_KEYS ? copyFlat(input, walk) : undefined;
+    if (flat) return flat;
     countItems(keys.length, walk);
     const object: Record<string, Value> = {};
     // Integer keys are listed first. For a key such as "1023", V8 would reserve room for every lower index.

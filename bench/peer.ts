@@ -1,5 +1,6 @@
 // One side of one contender, in a process of its own. The runner calls these methods over IPC.
 import { randomBytes } from "node:crypto";
+import { answerCalls } from "./answer-calls.js";
 import { type Args, type Caller, type Contender, type Setup, sleep } from "./contender.js";
 import { measureParked } from "./parked.js";
 
@@ -108,11 +109,4 @@ const methods = {
 
 export type Methods = typeof methods;
 
-process.on("message", async ({ id, method, args }: { id: number; method: keyof Methods; args: unknown[] }) => {
-  try {
-    process.send?.({ id, result: await (methods[method] as (...given: unknown[]) => unknown)(...args) });
-  } catch (error) {
-    process.send?.({ id, error: String(error) });
-  }
-});
-process.on("disconnect", () => process.exit());
+answerCalls(methods);

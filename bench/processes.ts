@@ -4,16 +4,18 @@ import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { type Setup, sleep } from "./contender.js";
 import type { ContenderName, Methods } from "./peer.js";
 
-export interface Peer {
-  call<Name extends keyof Methods>(method: Name, ...args: Parameters<Methods[Name]>): ReturnType<Methods[Name]>;
+type AnyMethods = Record<string, (...args: never[]) => unknown>;
+
+export interface Peer<Offered extends AnyMethods = Methods> {
+  call<Name extends keyof Offered>(method: Name, ...args: Parameters<Offered[Name]>): ReturnType<Offered[Name]>;
   stop(): Promise<unknown>;
 }
 
 /** The MCP client shares one signal among its requests, and printing a warning for each would slow it down. */
 const QUIET = ["--disable-warning=MaxListenersExceededWarning"];
 
-export function startPeer(): Peer {
-  const child = fork(new URL("peer.js", import.meta.url), { execArgv: ["--expose-gc", ...QUIET] });
+export function startPeer<Offered extends AnyMethods = Methods>(script = "peer.js"): Peer<Offered> {
+  const child = fork(new URL(script, import.meta.url), { execArgv: ["--expose-gc", ...QUIET] });
   const exited = once(child, "exit");
   let asked = 0;
   const call = (method: string, ...args: unknown[]): Promise<unknown> => {
@@ -30,7 +32,10 @@ export function startPeer(): Peer {
       void exited.then(() => reject(new Error(`A process ended during ${method}.`)));
     });
   };
-  return { call: call as Peer["call"], stop: () => (child.kill("SIGKILL") ? exited : Promise.resolve()) };
+  return {
+    call: call as unknown as Peer<Offered>["call"],
+    stop: () => (child.kill("SIGKILL") ? exited : Promise.resolve()),
+  };
 }
 
 export async function freePort(): Promise<number> {

@@ -9,12 +9,14 @@ import { chart, printTargets } from "./report.js";
 import { roundTrips } from "./round-trips.js";
 import { slowLink } from "./slow-link.js";
 import { panels, speedMeasures } from "./speed.js";
+import { tenantMeasures } from "./tenants.js";
 
 const measures: Record<string, (rounds: number) => Promise<void>> = {
   ...speedMeasures,
   ...footprintMeasures,
   listens,
   recovery,
+  ...tenantMeasures,
   "slow-link": slowLink,
   "round-trips": roundTrips,
 };

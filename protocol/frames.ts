@@ -158,7 +158,13 @@ export const serverFrames = {
     clientId: z.optional(id),
     features: z.optional(z.array(text)),
     limits: z.optional(
-      z.object({ maxMessageBytes: count, maxValueBytes: count, maxValueItems: count, maxDepth: count }),
+      z.object({
+        maxMessageBytes: count,
+        maxValueBytes: count,
+        maxValueItems: count,
+        maxObjectKeys: z.optional(count),
+        maxDepth: count,
+      }),
     ),
     now: z.optional(count),
     heartbeatMs: z.optional(duration),

@@ -9,6 +9,8 @@ export interface WireLimits {
   maxValueBytes: number;
   /** Array items and object properties in one value, at all depths. */
   maxValueItems: number;
+  /** Keys of any one object in a value. A server of release 0.1.0 states none. */
+  maxObjectKeys?: number | undefined;
   /** Nesting of one value. */
   maxDepth: number;
 }
@@ -50,6 +52,7 @@ export const defaultLimits: Readonly<Limits> = {
   maxMessageBytes: 4 * MiB,
   maxValueBytes: 32 * MiB,
   maxValueItems: 2_000_000,
+  maxObjectKeys: 500_000,
   maxDepth: 128,
   maxHelloBytes: 8 * KiB,
   helloTimeoutMs: 10_000,

@@ -1,3 +1,4 @@
+import { forgetSource } from "../base/codec/large-value.js";
 import { callSafely, Emitter } from "../base/emitter.js";
 import { errorFields } from "../base/log.js";
 import { checkFlag, checkId, checkKeys, checkList, checkOptions } from "../base/options.js";
@@ -128,6 +129,8 @@ export class ToolHook extends Emitter<ToolHookEvents> {
   /** Takes a reply from `listener`, which can settle only a call that was routed to it. It is checked as a frame is. */
   tryResolve(listener: ListenerInfo, reply: Reply): Resolution {
     const found = this.#find(listener);
+    // The application may have decoded the reply itself, and changed it since.
+    forgetSource(reply?.output);
     const frame = { ...reply, type: "ReplyToTool", conversationId: found.conversationId };
     const problem = problemWith(clientFrames.ReplyToTool, dropNulls(frame));
     if (!problem) return this.#hook.replies.resolve(found, frame);
@@ -136,6 +139,7 @@ export class ToolHook extends Emitter<ToolHookEvents> {
 
   /** Passes a progress update from `listener` to the `onProgress` of the call with that ticket. */
   progress(listener: ListenerInfo, ticket: string, update: unknown): void {
+    forgetSource(update);
     this.#hook.replies.progress(this.#find(listener), { ticket, update });
   }
 

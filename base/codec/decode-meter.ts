@@ -12,8 +12,11 @@ export class DecodeMeter {
   readonly depth: number;
   /** Array items and object properties still allowed. */
   items: number;
+  /** The most keys in one object. A value with more is not built, and fails alone. */
+  readonly keys: number;
 
-  constructor(private readonly limits: WireLimits) {
+  constructor(readonly limits: WireLimits) {
+    this.keys = limits.maxObjectKeys ?? Infinity;
     this.depth = Math.max(MIN_DEPTH_CAP, 2 * limits.maxDepth);
     // `sizeOf` counts at least four bytes an item, so frames that it measures as within maxMessageBytes always pass.
     this.items = limits.maxValueItems + Math.max(MIN_SPARE_ITEMS, Math.floor(limits.maxMessageBytes / 4));

@@ -1,13 +1,18 @@
+import { overLimit, type WireLimits } from "../../protocol/limits.js";
 import { isBytes, isRecord } from "../../protocol/value.js";
+import { ValueError } from "../values.js";
 import { fromBase64, toBase64 } from "./base64.js";
 import { DecodeError } from "./codec.js";
-import type { DecodeMeter } from "./decode-meter.js";
+import { DecodeMeter } from "./decode-meter.js";
 import { restoreAll, Unreadable } from "./decoded.js";
+import { type JsonSpan, MANY_ITEMS, scanJson } from "./json-scan.js";
+import { rememberSource, TooManyKeys } from "./large-value.js";
 import { substitute } from "./substitute.js";
+import { fromUtf8, toUtf8 } from "./utf8.js";
 
 const BYTES_KEY = /^\$+bytes$/;
 /** Every character of `$bytes` can also be spelt as an escape, from \u0024 to \u0079. */
-const MAY_HOLD_BYTES = /\$bytes|\\u00[267]/;
+const ESCAPED_LETTER = /\\u00[267]/;
 const MALFORMED_BYTES = new Unreadable("$bytes that is not standard base64");
 
 /** JSON data plus bytes, as JSON text. */
@@ -20,14 +25,20 @@ export function toJsonText(value: unknown): string {
  * @throws DecodeError
  */
 export function fromJsonText(text: string): unknown {
-  let value: unknown;
+  return mayHoldBytes(text) ? restoreAll(parse(text), restoreBytes) : parse(text);
+}
+
+function parse(text: string): unknown {
   try {
-    value = JSON.parse(text);
+    return JSON.parse(text);
   } catch {
     // The parser's error quotes the text, which may hold a token and must not reach a log.
     throw new DecodeError("the message holds invalid JSON");
   }
-  return MAY_HOLD_BYTES.test(text) ? restoreAll(value, restoreBytes) : value;
+}
+
+function mayHoldBytes(text: string): boolean {
+  return text.includes("$bytes") || (text.includes("\\") && ESCAPED_LETTER.test(text));
 }
 
 function escapeBytes(value: unknown): unknown {
@@ -61,30 +72,40 @@ function bytesKeyOf(object: Record<string, unknown>): string | undefined {
 }
 
 /**
- * Counts the nesting and items of JSON text on `meter` before any value is built. Syntax is left to the parser.
+ * Reads a large value that `scanJson` has found in `json`, unless it has too many keys.
  * @throws DecodeError
  */
-export function scanJson(text: string, meter: DecodeMeter): void {
-  let depth = 0;
-  let opened = false;
-  for (let at = 0; at < text.length; at++) {
-    const char = text[at] as string;
-    if (char <= " ") continue;
-    const closes = char === "]" || char === "}";
-    // Bytes are one item, as in msgpack, although they are written as an object with a property.
-    if (char === "," || (opened && !closes && !text.startsWith('"$bytes":"', at))) meter.spend(1, depth);
-    opened = char === "[" || char === "{";
-    if (opened) meter.spend(0, ++depth);
-    else if (closes) depth--;
-    else if (char === '"') at = closingQuote(text, at);
-  }
+export function readSpan(json: Uint8Array, span: JsonSpan, meter: DecodeMeter): unknown {
+  if (span.keys > meter.keys) return new TooManyKeys(meter.limits);
+  const bytes = json.subarray(span.start, span.end);
+  const text = textOfJson(bytes);
+  if (!span.plain || mayHoldBytes(text)) return fromJsonText(text);
+  const value = parse(text) as object;
+  rememberSource(value, { span, json: bytes, text });
+  return value;
 }
 
-function closingQuote(text: string, opening: number): number {
-  for (let at = text.indexOf('"', opening + 1); at >= 0; at = text.indexOf('"', at + 1)) {
-    let backslashes = 0;
-    while (text[at - backslashes - 1] === "\\") backslashes++;
-    if (backslashes % 2 === 0) return at;
+/** @throws DecodeError */
+export function textOfJson(json: Uint8Array): string {
+  const text = fromUtf8(json);
+  if (text === undefined) throw new DecodeError("the message is not UTF-8");
+  return text;
+}
+
+/**
+ * Refuses JSON text that would take long to parse, only for `toValue` to refuse it then.
+ * @throws ValueError
+ */
+export function checkJsonCounts(text: string, limits: WireLimits): void {
+  if (text.length < 2 * MANY_ITEMS) return;
+  // Nesting is left to `toValue`, since it makes arguments invalid rather than too large.
+  const meter = new DecodeMeter({ ...limits, maxDepth: Infinity });
+  meter.items = limits.maxValueItems;
+  let spans: JsonSpan[];
+  try {
+    spans = scanJson(toUtf8(text), meter, 0);
+  } catch {
+    throw new ValueError(true, overLimit("its number of items", "maxValueItems", limits));
   }
-  return text.length;
+  if (spans.some(({ keys }) => keys > meter.keys)) throw new ValueError(true, new TooManyKeys(limits).problem);
 }

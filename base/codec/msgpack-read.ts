@@ -2,10 +2,12 @@ import { Decoder } from "@msgpack/msgpack";
 import { isRecord } from "../../protocol/value.js";
 import type { DecodeMeter } from "./decode-meter.js";
 import { restoreAll, Unreadable } from "./decoded.js";
-import { fromJsonText, scanJson } from "./json-text.js";
-import { EXT_JSON, EXT_TEXT } from "./msgpack-extensions.js";
+import { scanJson, skipSpace } from "./json-scan.js";
+import { fromJsonText, readSpan } from "./json-text.js";
+import { TooManyKeys } from "./large-value.js";
+import { EXT_JSON, EXT_TEXT, EXT_TOO_MANY_KEYS } from "./msgpack-extensions.js";
 import { scanMsgpack } from "./msgpack-scan.js";
-import { fromUtf8 } from "./utf8.js";
+import { fromUtf8, isUtf8 } from "./utf8.js";
 
 const UNKNOWN_EXTENSION = new Unreadable("msgpack timestamp or unknown extension");
 const INVALID_TEXT = new Unreadable("string that is not UTF-8");
@@ -24,11 +26,12 @@ const extensionCodec = { tryToEncode: () => null, decode: readExtension };
 
 /**
  * JSON data plus bytes, from msgpack. The bytes may be views of `message`.
+ * @param fieldLevel How many arrays and maps are around the fields of a frame, if the message holds frames.
  * @throws DecodeError
  */
-export function fromMsgpack(message: Uint8Array, meter: DecodeMeter): unknown {
+export function fromMsgpack(message: Uint8Array, meter: DecodeMeter, fieldLevel = -1): unknown {
   // Decoded bytes are views of the input, and must be plain Uint8Arrays rather than Buffers.
-  const bytes = scanMsgpack(new Uint8Array(message.buffer, message.byteOffset, message.length), meter);
+  const bytes = scanMsgpack(new Uint8Array(message.buffer, message.byteOffset, message.length), meter, fieldLevel);
   masked = false;
   // A decoder is cheap to make, and a shared decoder would hold on to its last message.
   const value = new Decoder({ extensionCodec, context: meter, mapKeyConverter: readKey }).decode(bytes);
@@ -36,12 +39,24 @@ export function fromMsgpack(message: Uint8Array, meter: DecodeMeter): unknown {
 }
 
 function readExtension(data: Uint8Array, type: number, meter: DecodeMeter): unknown {
+  if (type === EXT_TOO_MANY_KEYS) return new TooManyKeys(meter.limits);
   if (type !== EXT_TEXT && type !== EXT_JSON) return UNKNOWN_EXTENSION;
-  const text = fromUtf8(data);
-  if (text === undefined) return INVALID_TEXT;
-  if (type === EXT_JSON) scanJson(text, meter);
-  const value = type === EXT_JSON ? fromJsonText(text) : text;
+  const value = type === EXT_JSON ? readJson(data, meter) : (fromUtf8(data) ?? INVALID_TEXT);
   return value === "__proto__" ? mask(value) : value;
+}
+
+function readJson(json: Uint8Array, meter: DecodeMeter): unknown {
+  const [span] = scanJson(json, meter, 0);
+  if (!span || skipSpace(json, 0) < span.start || skipSpace(json, span.end) < json.length) {
+    const text = fromUtf8(json);
+    return text === undefined ? INVALID_TEXT : fromJsonText(text);
+  }
+  try {
+    return readSpan(json, span, meter);
+  } catch (error) {
+    if (isUtf8(json, 0, json.length)) throw error;
+    return INVALID_TEXT;
+  }
 }
 
 function readKey(key: unknown): string {

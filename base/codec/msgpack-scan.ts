@@ -1,6 +1,8 @@
 import { DecodeError } from "./codec.js";
 import type { DecodeMeter } from "./decode-meter.js";
-import { EXT_TEXT } from "./msgpack-extensions.js";
+import { MANY_ITEMS } from "./json-scan.js";
+import { EXT_JSON, EXT_TEXT, EXT_TOO_MANY_KEYS } from "./msgpack-extensions.js";
+import { msgpackToJson } from "./msgpack-to-json.js";
 import { isUtf8 } from "./utf8.js";
 
 /** For the type bytes from 0xc0 to 0xdf: the width of the length that follows, and the other bytes of fixed size. */
@@ -25,17 +27,20 @@ const PROTO = "__proto__";
 /**
  * Makes a message safe for the msgpack library, which allocates whatever a header declares and misreads some strings.
  * Checks that the message is one whole value within the bounds of `meter`. Returns the message, or a copy in which
- * those strings are `EXT_TEXT`.
+ * those strings are `EXT_TEXT`, and large values that are inside exactly `level` arrays and maps are `EXT_JSON`.
  * @throws DecodeError
  */
-export function scanMsgpack(bytes: Uint8Array, meter: DecodeMeter): Uint8Array {
+export function scanMsgpack(bytes: Uint8Array, meter: DecodeMeter, level: number): Uint8Array {
   const end = bytes.length;
   /**
    * How many values are still to be read in the innermost array or map. `outer` has the same for the enclosing ones.
    */
   let due = 1;
   const outer: number[] = [];
-  let misread: Span[] | undefined;
+  const edits: Edit[] = [];
+  /** Of the array or map at `level` that is being read: its start, and the counts before it. */
+  let field = { start: 0, itemsLeft: 0, edits: 0, tooManyKeys: false };
+  let rewrittenItems = 0;
   let at = 0;
   while (due > 0) {
     if (at >= end) throw cutShort();
@@ -52,27 +57,42 @@ export function scanMsgpack(bytes: Uint8Array, meter: DecodeMeter): Uint8Array {
       }
       if (at + length > end) throw cutShort();
       if (type < 0xa0 || type >= 0xdc) {
+        const isMap = type < 0x90 || type >= 0xde;
+        if (outer.length === level)
+          field = { start: header, itemsLeft: meter.items, edits: edits.length, tooManyKeys: false };
+        if (isMap && length > meter.keys) field.tooManyKeys = true;
         meter.spend(length, outer.push(due));
-        due = type < 0x90 || type >= 0xde ? 2 * length : length;
+        due = isMap ? 2 * length : length;
       } else {
         if ((type < 0xc0 || type >= 0xd9) && wouldBeMisread(bytes, at, length)) {
-          misread ??= [];
-          misread.push({ header, start: at, length });
+          edits.push({ start: header, end: at + length, type: EXT_TEXT, data: bytes.subarray(at, at + length) });
         }
         at += length;
       }
     }
-    while (due === 0 && outer.length > 0) due = outer.pop() as number;
+    while (due === 0 && outer.length > 0) {
+      due = outer.pop() as number;
+      const items = field.itemsLeft - meter.items;
+      if (outer.length !== level || !(items >= MANY_ITEMS || field.tooManyKeys)) continue;
+      const rewritten = rewriteField(bytes.subarray(field.start, at), items, field.tooManyKeys);
+      if (!rewritten) continue;
+      edits.length = field.edits;
+      edits.push({ start: field.start, end: at, ...rewritten });
+      // The items are counted again when the JSON is read.
+      if (!field.tooManyKeys) rewrittenItems += items;
+    }
   }
   if (at < end) throw new DecodeError(`the message goes on after its msgpack value (at byte ${at})`);
-  return misread ? withTextExtensions(bytes, misread) : bytes;
+  meter.items += rewrittenItems;
+  return edits.length > 0 ? edited(bytes, edits) : bytes;
 }
 
-/** Where a string's header and its UTF-8 are. */
-interface Span {
-  header: number;
+/** A part of the message, and the extension that takes its place. */
+interface Edit {
   start: number;
-  length: number;
+  end: number;
+  type: number;
+  data: Uint8Array;
 }
 
 function cutShort(): DecodeError {
@@ -90,20 +110,32 @@ function wouldBeMisread(bytes: Uint8Array, start: number, length: number): boole
   return !isUtf8(bytes, start, start + length);
 }
 
-function withTextExtensions(bytes: Uint8Array, strings: Span[]): Uint8Array {
-  const copy = new Uint8Array(bytes.length + strings.length * EXT_32_HEADER_BYTES);
+/** What takes the place of a frame's field that has many items or too many keys, if anything. */
+function rewriteField(field: Uint8Array, items: number, tooManyKeys: boolean): Pick<Edit, "type" | "data"> | undefined {
+  if (tooManyKeys) return { type: EXT_TOO_MANY_KEYS, data: field.subarray(0, 0) };
+  const data = msgpackToJson(field, items);
+  return data && { type: EXT_JSON, data };
+}
+
+function edited(bytes: Uint8Array, edits: Edit[]): Uint8Array {
+  const growth = edits.reduce(
+    (sum, { start, end, data }) => sum + EXT_32_HEADER_BYTES + data.length - (end - start),
+    0,
+  );
+  const copy = new Uint8Array(bytes.length + growth);
   const view = new DataView(copy.buffer);
   let from = 0;
   let to = 0;
-  for (const { header, start, length } of strings) {
-    copy.set(bytes.subarray(from, header), to);
-    to += header - from;
+  for (const { start, end, type, data } of edits) {
+    copy.set(bytes.subarray(from, start), to);
+    to += start - from;
     copy[to] = EXT_32;
-    view.setUint32(to + 1, length);
-    copy[to + 5] = EXT_TEXT;
-    to += EXT_32_HEADER_BYTES;
-    from = start;
+    view.setUint32(to + 1, data.length);
+    copy[to + 5] = type;
+    copy.set(data, to + EXT_32_HEADER_BYTES);
+    to += EXT_32_HEADER_BYTES + data.length;
+    from = end;
   }
   copy.set(bytes.subarray(from), to);
-  return copy.subarray(0, to + bytes.length - from);
+  return copy;
 }

@@ -1,6 +1,7 @@
 import { Encoder, ExtData, type ExtensionCodecType } from "@msgpack/msgpack";
 import { isBytes } from "../../protocol/value.js";
 import { toJsonText } from "./json-text.js";
+import { EncodedValue } from "./large-value.js";
 import { EXT_JSON, EXT_TEXT, LONG_TEXT } from "./msgpack-extensions.js";
 import { substitute } from "./substitute.js";
 import { toUtf8 } from "./utf8.js";
@@ -47,6 +48,7 @@ function prepare(value: unknown): unknown {
     size += value.length;
     return value;
   }
+  if (value instanceof EncodedValue) return extension(EXT_JSON, value.json);
   if (!Array.isArray(value)) {
     for (const key in value) {
       if (!key.isWellFormed()) return extension(EXT_JSON, toJsonText(value));
@@ -56,8 +58,8 @@ function prepare(value: unknown): unknown {
   return substitute(value, prepare);
 }
 
-function extension(type: number, text: string): ExtData {
-  const bytes = toUtf8(text);
+function extension(type: number, data: string | Uint8Array): ExtData {
+  const bytes = typeof data === "string" ? toUtf8(data) : data;
   size += bytes.length;
   return new ExtData(type, bytes);
 }

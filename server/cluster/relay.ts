@@ -1,3 +1,4 @@
+import { encodedFormOf } from "../../base/codec/large-value.js";
 import { failedResult, returnedResult } from "../../base/result.js";
 import { ValueError } from "../../base/values.js";
 import type { ServerFrame, ToolResult } from "../../protocol/frames.js";
@@ -110,9 +111,11 @@ export class Relay {
   ): void {
     const { post } = this.parts;
     const letter = { session: session.id, listener: listener.id, subject: session.subject, frame, malformed };
+    const output = frame.type === "ReplyToTool" ? encodedFormOf(frame.output) : undefined;
+    const posted = output ? { ...letter, frame: { ...frame, output } } : letter;
     for (const node of nodes) {
       if (node === this.parts.nodes.id) this.received(letter, node);
-      else if (frame.type !== "ToolProgress" || !post.backlog(node)) post.tell(node, "client", letter);
+      else if (frame.type !== "ToolProgress" || !post.backlog(node)) post.tell(node, "client", posted);
     }
     if (frame.type === "ReplyToTool") this.holdBack(session, nodes);
   }

@@ -1,3 +1,4 @@
+import { checkJsonCounts } from "../../base/codec/json-text.js";
 import { toValue, ValueError } from "../../base/values.js";
 import { describeThrown } from "../../protocol/errors.js";
 import { overLimit, type WireLimits } from "../../protocol/limits.js";
@@ -42,6 +43,7 @@ export function misplacedArguments(toolCall: object): ArgumentProblem | undefine
 function parse(text: string, limits: WireLimits): unknown {
   if (text.length > 2 * limits.maxValueBytes)
     throw new ValueError(true, overLimit("its size", "maxValueBytes", limits));
+  checkJsonCounts(text, limits);
   const trimmed = text.trim();
   return trimmed === "" ? {} : JSON.parse(trimmed);
 }

@@ -20,7 +20,13 @@ export interface ToolHookOptions {
 }
 
 /** Below these the protocol's own frames would not fit. */
-const LEAST: Partial<Limits> = { maxMessageBytes: 16 * 1024, maxHelloBytes: 256, maxDepth: 8, maxUsedCallIds: 0 };
+const LEAST: Partial<Limits> = {
+  maxMessageBytes: 16 * 1024,
+  maxHelloBytes: 256,
+  maxDepth: 8,
+  maxObjectKeys: 100,
+  maxUsedCallIds: 0,
+};
 /** Values are walked by recursion, `ws` keeps its limit in 32 bits, and escaped JSON must fit in one string. */
 const MOST: Partial<Limits> = { maxDepth: 1000, maxMessageBytes: 2 ** 30, maxValueBytes: 2 ** 26 };
 
@@ -40,7 +46,7 @@ export function readLimits(given: Partial<Limits> | undefined): Limits {
   for (const name of Object.keys(given) as (keyof Limits)[]) {
     if (name.endsWith("Ms")) checkDuration(`limits.${name}`, given[name]);
     else checkRange(`limits.${name}`, given[name], LEAST[name] ?? 1, MOST[name]);
-    limits[name] = given[name] ?? limits[name];
+    if (given[name] !== undefined) limits[name] = given[name];
   }
   return limits;
 }

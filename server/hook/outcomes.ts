@@ -1,3 +1,4 @@
+import { compactJsonOf } from "../../base/codec/large-value.js";
 import type { Block } from "../../protocol/content.js";
 import type { ToolResult } from "../../protocol/frames.js";
 import {
@@ -95,7 +96,7 @@ export function textOf(output: unknown): string {
   if (typeof output === "string") return output;
   if (output === undefined) return "";
   if (isBytes(output)) return describeBytes(output);
-  return hasBytes(output) ? JSON.stringify(output, withoutBytes) : JSON.stringify(output);
+  return compactJsonOf(output) ?? JSON.stringify(output, hasBytes(output) ? withoutBytes : undefined);
 }
 
 const describeBytes = (bytes: Uint8Array): string => `[${bytes.length} bytes of binary data]`;

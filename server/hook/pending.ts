@@ -1,3 +1,4 @@
+import { forgetSource } from "../../base/codec/large-value.js";
 import { errorFields, type Logger } from "../../base/log.js";
 import { checkDuration, checkFunction, checkKeys, checkRange, checkSignal, isId } from "../../base/options.js";
 import { type Limits, MAX_ID_LENGTH, MAX_TIMER_MS, overLimit } from "../../protocol/limits.js";
@@ -155,6 +156,7 @@ export class Pending {
     if (!isId(call.conversation.id) || !isId(call.id)) return refusal;
     if (!this.closing && !call.conversation.calls.has(call.key)) this.#retireId(call, refusal);
     const outcome = isId(call.options.turnId) ? await runner.recall(call, refusal) : refusal;
+    forgetSource(outcome.output);
     this.parts.watchers.turnedAway(call, outcome);
 
     return outcome;
@@ -191,6 +193,7 @@ export class Pending {
   }
 
   #finish(call: Call, outcome: Outcome): Outcome {
+    forgetSource(outcome.output);
     const { conversations, watchers } = this.parts;
     const { conversation } = call;
     outcome.durationMs = call.clock.elapsedMs;

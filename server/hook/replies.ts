@@ -1,10 +1,12 @@
 import { boundedCache } from "../../base/bounded-cache.js";
-import { returnedResult, unsendableResult } from "../../base/result.js";
+import { forgetSource, toReceivedValue } from "../../base/codec/large-value.js";
+import { unsendableResult } from "../../base/result.js";
 import { sizeOf, toValue, type ValueError } from "../../base/values.js";
 import type { Block } from "../../protocol/content.js";
 import type { ToolResult } from "../../protocol/frames.js";
 import { type Limits, overLimit } from "../../protocol/limits.js";
 import type { Outcome } from "../../protocol/outcome.js";
+import type { Value } from "../../protocol/value.js";
 import { type Call, keyOf } from "./call.js";
 import type { Conversations } from "./conversations.js";
 import type { Delivery, Parked } from "./delivery.js";
@@ -102,8 +104,14 @@ export class Replies {
   progress(listener: Listener, frame: { ticket: string; update?: unknown; partial?: boolean | undefined }): void {
     const delivery = listener.deliveries.get(frame.ticket);
     if (delivery?.state !== "sent") return;
-    const { output, isError } = returnedResult(frame.update, this.limits);
-    if (!isError) delivery.attempt.progress(output ?? null, frame.partial);
+    let update: Value;
+    try {
+      update = toReceivedValue(frame.update, this.limits);
+    } catch {
+      return;
+    }
+    forgetSource(update);
+    delivery.attempt.progress(update, frame.partial);
   }
 
   noteUse(listener: Listener, callId: string, ticket: string): void {
@@ -189,14 +197,16 @@ export class Replies {
   }
 
   #raise({ conversationId, callId, name }: Abandoned, reply: Reply): void {
-    this.onLate({ conversationId, callId, outcome: outcomeOf({ id: callId, name, ran: "no" }, this.checked(reply)) });
+    const outcome = outcomeOf({ id: callId, name, ran: "no" }, this.checked(reply));
+    forgetSource(outcome.output);
+    this.onLate({ conversationId, callId, outcome });
   }
 
   /** The reply's result within the limits, or the failure of its call. */
   checked({ output, content, isError, error }: Reply): ToolResult {
     try {
       return {
-        output: output === undefined ? undefined : toValue(output, this.limits),
+        output: output === undefined ? undefined : toReceivedValue(output, this.limits),
         content: content && (toValue(content.map(knownFields), this.limits) as unknown as Block[]),
         isError: isError ?? error !== undefined,
         error,

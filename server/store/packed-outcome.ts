@@ -1,3 +1,4 @@
+import { encodedFormOf } from "../../base/codec/large-value.js";
 import { copyValue, sizeOf } from "../../base/values.js";
 import type { Outcome } from "../../protocol/outcome.js";
 import type { Value } from "../../protocol/value.js";
@@ -37,6 +38,11 @@ export function packedSize(packed: PackedOutcome): number {
 
 /** An `aroundCall` hook may give an `output` that is not data. The rest of the outcome is copied without it. */
 export function copyOutcome(outcome: Outcome): Value {
+  const encoded = encodedFormOf(outcome.output);
+  if (encoded)
+    return Object.assign(copyValue({ ...outcome, output: undefined }) as object, {
+      output: encoded,
+    }) as unknown as Value;
   try {
     return copyValue(outcome);
   } catch {
@@ -48,7 +54,7 @@ function plainForm({ ok, reused, content, text, output }: Outcome): "text" | "js
   const [block] = content;
   if (!ok || reused || content.length !== 1 || block?.type !== "text" || block.text !== text) return undefined;
   if (output === text) return "text";
-  if (typeof output === "string" || text.length > MAX_JSON_CHARS) return undefined;
+  if (typeof output === "string" || encodedFormOf(output) || text.length > MAX_JSON_CHARS) return undefined;
   try {
     return JSON.stringify(output) === text ? "json" : undefined;
   } catch {

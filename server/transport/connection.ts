@@ -94,6 +94,10 @@ export class Connection {
     return this.session !== undefined && this.owner.busy;
   }
 
+  get joining(): boolean {
+    return this.session !== undefined && this.session.pieces.assemblies.size > 0;
+  }
+
   get signsOfLife(): number {
     return this.socket.bytesRead + this.#messagesRead + this.outbox.drains;
   }

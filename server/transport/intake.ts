@@ -15,6 +15,13 @@ interface Pausable {
   resume(): void;
 }
 
+interface IntakeOwner {
+  readonly open: boolean;
+  /** Whether a large frame is arriving in pieces. The smallest message may then complete it. */
+  readonly joining: boolean;
+  failed(error: unknown): void;
+}
+
 /** One connection's input. It is handled in order, when the scheduler and the subject's quotas allow. */
 export class Intake implements Input {
   usedMs = 0;
@@ -32,7 +39,7 @@ export class Intake implements Input {
   constructor(
     private readonly socket: Pausable,
     private readonly scheduler: Scheduler,
-    private readonly owner: { readonly open: boolean; failed(error: unknown): void },
+    private readonly owner: IntakeOwner,
   ) {}
 
   /** Whether the server is behind with this connection. Its client's silence then says nothing. */
@@ -46,12 +53,14 @@ export class Intake implements Input {
 
   get nextBytes(): number | undefined {
     if (this.#held) return undefined;
-    return this.#frames ? 0 : this.#messages?.first?.bytes;
+    if (this.#frames) return 0;
+    const bytes = this.#messages?.first?.bytes;
+    return bytes !== undefined && this.owner.joining ? Infinity : bytes;
   }
 
   /** Does the work for a message, now or in its turn. */
   message(bytes: number, work: Work): void {
-    if (!this.behind && this.#isFree(bytes)) this.#run(work, bytes);
+    if (!this.behind && this.#isFree(this.owner.joining ? Infinity : bytes)) this.#run(work, bytes);
     else {
       this.#messages ??= new Queue();
       this.#messages.push({ bytes, work });

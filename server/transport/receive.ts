@@ -1,5 +1,6 @@
+import { forgetSource, TooManyKeys, toReceivedValue } from "../../base/codec/large-value.js";
 import { isId } from "../../base/options.js";
-import { toValue, ValueError } from "../../base/values.js";
+import { ValueError } from "../../base/values.js";
 import { describeThrown, ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame } from "../../protocol/frames.js";
 import type { Limits } from "../../protocol/limits.js";
@@ -111,6 +112,9 @@ export class Receiver {
   /** An invalid reply fails its call; any other invalid frame is only refused. */
   receiveInvalid(session: Session, frame: Record<string, unknown>, problem: string, tooLarge: boolean): void {
     const { replies, others } = this.parts;
+    // A list of tools or of content that was not built fails its schema, which would hide the cause.
+    const unbuilt = Object.values(frame).find((field) => field instanceof TooManyKeys);
+    if (unbuilt) [problem, tooLarge] = [unbuilt.problem, true];
     session.refuse(frame, tooLarge ? "too_large" : "invalid_frame", problem);
     if (frame.type !== "ReplyToTool") return;
     const ticket = isId(frame.ticket) ? frame.ticket : undefined;
@@ -215,7 +219,9 @@ export class Receiver {
 
 function dataOf({ data }: ClientFrame<"Message">, limits: Limits): unknown {
   try {
-    return toValue(data, limits);
+    const value = toReceivedValue(data, limits);
+    forgetSource(value);
+    return value;
   } catch (error) {
     throw new ToolferryError("invalid_frame", `The message was refused: ${describeThrown(error)}.`);
   }

@@ -5,7 +5,7 @@ import { type QuotaSource, type Quotas, Rate, readQuotas } from "./quotas.js";
 
 /** A connection's unread input, as the scheduler sees it. */
 export interface Input extends Share {
-  /** The size of the message that is next: 0 for a decoded frame, and undefined if nothing can be handled now. */
+  /** The most that the next step may have to decode. Undefined if nothing can be handled now. */
   readonly nextBytes: number | undefined;
   /** Handles the next message or frame. */
   step(): void;

@@ -130,12 +130,12 @@ export class Transport implements ConnectionOwner {
     session.setAccess(access, mayStay);
 
     const { resumption } = session;
-    const { maxMessageBytes, maxValueBytes, maxValueItems, maxDepth } = this.limits;
+    const { maxMessageBytes, maxValueBytes, maxValueItems, maxObjectKeys, maxDepth } = this.limits;
     connection.send({
       type: "Welcome",
       clientId: session.id,
       features,
-      limits: { maxMessageBytes, maxValueBytes, maxValueItems, maxDepth },
+      limits: { maxMessageBytes, maxValueBytes, maxValueItems, maxObjectKeys, maxDepth },
       now: Math.floor(performance.now()),
       heartbeatMs: this.heartbeatMs,
       expiresInMs: session.expiresInMs,

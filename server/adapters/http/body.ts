@@ -1,6 +1,9 @@
 import { DecodeError } from "../../../base/codec/codec.js";
 import { DecodeMeter } from "../../../base/codec/decode-meter.js";
-import { fromJsonText, scanJson } from "../../../base/codec/json-text.js";
+import { scanJson } from "../../../base/codec/json-scan.js";
+import { fromJsonText } from "../../../base/codec/json-text.js";
+import { TooManyKeys } from "../../../base/codec/large-value.js";
+import { toUtf8 } from "../../../base/codec/utf8.js";
 import { describeThrown, ToolferryError } from "../../../protocol/errors.js";
 import type { WireLimits } from "../../../protocol/limits.js";
 import { requestText } from "../request-text.js";
@@ -13,7 +16,9 @@ import { invalidRequest } from "./refusal.js";
 export async function readJson(request: Request, maxBodyBytes: number, limits: WireLimits): Promise<unknown> {
   const text = await requestText(request, maxBodyBytes);
   try {
-    scanJson(text, new DecodeMeter(limits));
+    const meter = new DecodeMeter(limits);
+    if (scanJson(toUtf8(text), meter, 0).some(({ keys }) => keys > meter.keys))
+      throw new DecodeError(new TooManyKeys(limits).problem, true);
     return fromJsonText(text);
   } catch (error) {
     if (!(error instanceof DecodeError)) throw error;

@@ -1,3 +1,4 @@
+import { forgetSource } from "../../../base/codec/large-value.js";
 import { copyValue } from "../../../base/values.js";
 import type { Failure, Outcome } from "../../../protocol/outcome.js";
 import { isRecord } from "../../../protocol/value.js";
@@ -41,7 +42,7 @@ async function around(
   let over = false;
   // However often `next` is called, the rest of the pipeline runs once, and never after the call has its outcome.
   const next = (): Promise<Outcome> => {
-    running ??= over ? Promise.resolve(failed()) : waited.then(inner);
+    running ??= over ? Promise.resolve(failed()) : waited.then(inner).then(mayBeChanged);
     enter();
     return running;
   };
@@ -69,6 +70,12 @@ async function around(
   return error && strongest(error.ran, call.ran) !== error.ran
     ? fail(call, error.code, error.message, { ...error, output: late.value.output })
     : { ...late.value, callId: call.id };
+}
+
+/** A hook may change the output in place, and the record must then hold what the hook left. */
+function mayBeChanged(outcome: Outcome): Outcome {
+  forgetSource(outcome.output);
+  return outcome;
 }
 
 function isOutcome(value: unknown): value is Outcome {
