@@ -1,10 +1,11 @@
-import type { ApprovalAnswer, ApprovalRequest } from "../protocol/approval.js";
-import type { Effect, Preparation, ToolSpec } from "../protocol/tool.js";
+import { type ApprovalAnswer, type ApprovalRequest, MAX_CHANGES_CHARS } from "../protocol/approval.js";
+import type { WireLimits } from "../protocol/limits.js";
+import type { Effect, FileChange, Preparation, ToolSpec } from "../protocol/tool.js";
 import { ToolError } from "../protocol/tool-error.js";
 import { EFFECTS } from "../protocol/tool-schema.js";
 import { worstEffect } from "../protocol/trust.js";
 import { isRecord } from "../protocol/value.js";
-import { canonical } from "./values.js";
+import { canonical, toValue } from "./values.js";
 
 export type Decision = Exclude<ApprovalAnswer, boolean>;
 
@@ -43,7 +44,36 @@ export function readPreparation(given: unknown, usual: Effect): Prepared {
     prepared.unsandboxed = true;
     prepared.caution ??= "It runs outside the sandbox.";
   }
+  const changes = readChanges(fields.changes);
+  if (changes) prepared.changes = changes;
   return prepared;
+}
+
+/** All of the changes or none, since a person would take some of them for all. */
+function readChanges(given: unknown): FileChange[] | undefined {
+  if (!Array.isArray(given) || given.length === 0) return undefined;
+  const isText = (text: unknown): text is string | null => text === null || typeof text === "string";
+  const changes: FileChange[] = [];
+  let room = MAX_CHANGES_CHARS;
+  for (const change of given) {
+    const { path, oldText, newText } = isRecord(change) ? change : ({} as Record<string, unknown>);
+    if (typeof path !== "string" || !path || !isText(oldText) || !isText(newText)) return undefined;
+    room -= path.length + (oldText?.length ?? 0) + (newText?.length ?? 0);
+    if (room < 0) return undefined;
+    changes.push({ path, oldText, newText });
+  }
+  return changes;
+}
+
+/** A preparation or a request without its `changes`, if those would make it too large to send. */
+export function sendable<Shown extends { changes?: FileChange[] }>(shown: Shown, limits: WireLimits): Shown {
+  try {
+    if (shown.changes) toValue(shown, limits);
+    return shown;
+  } catch {
+    const { changes: _changes, ...rest } = shown;
+    return rest as Shown;
+  }
 }
 
 const isExact = ({ effect, caution }: Prepared): boolean => effect === "destructive" || Boolean(caution);
@@ -89,7 +119,7 @@ export function approvalRequest(
   reason?: string,
 ): ApprovalRequest {
   const { conversationId, callId, args } = call;
-  const { effect, preview, caution } = prepared;
+  const { effect, preview, changes, caution } = prepared;
   const text = prepared.summary ?? `${name} ${canonical(args, (bytes) => `${bytes.length} bytes`)}`;
   const whole = text.replace(/\s+/g, (blanks) => (/[\r\n]/.test(blanks) ? " " : blanks));
   const summary = whole.length > MAX_SUMMARY_CHARS ? `${whole.slice(0, MAX_SUMMARY_CHARS - 1)}…`.toWellFormed() : whole;
@@ -104,6 +134,7 @@ export function approvalRequest(
   };
   const why = [reason, caution].filter(Boolean).join(" ");
   if (preview) request.preview = preview;
+  if (changes) request.changes = changes;
   if (why) request.reason = why;
   return request;
 }

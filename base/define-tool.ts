@@ -145,3 +145,7 @@ export function specOf(tool: ToolDeclaration): ToolSpec {
   const traits = TRAITS.filter((trait) => tool[trait] !== undefined).map((trait) => [trait, tool[trait]]);
   return { name, description, inputSchema, effect, ...Object.fromEntries(traits) };
 }
+
+/** The built-in `patch` and `move` give way to an application's own tool of the same name, which may be older. */
+export const givesWay = (tool: Partial<ToolSpec>, namesake: Partial<ToolSpec>): boolean =>
+  tool.changesFiles !== undefined && namesake.changesFiles === undefined;

@@ -3,7 +3,7 @@ import { isId } from "../base/options.js";
 import { failedResult } from "../base/result.js";
 import { toValue } from "../base/values.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
-import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
+import type { ClientFrame, Feature, ServerFrame } from "../protocol/frames.js";
 import { defaultLimits, type WireLimits } from "../protocol/limits.js";
 import type { Backoff } from "./backoff.js";
 import type { ClientEvents, ClientState } from "./client.js";
@@ -60,6 +60,10 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
     const listener = new Listener(conversationId, -1, options, this, device?.name);
     this.keeper?.made(listener, options, context);
     return listener;
+  }
+
+  serverHas(feature: Feature): boolean {
+    return this.#serverFeatures.includes(feature);
   }
 
   isRegistered(listener: Listener): boolean {
@@ -152,7 +156,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
         return this.host(frame)?.received(frame);
       case "Listening": {
         const listener = this.host(frame);
-        if (listener) Object.assign(listener, { id: frame.id ?? "", refused: frame.refused ?? [] });
+        listener?.listening(frame);
         const isOwn = (f: Request): boolean => f.type === "Listen" && f.listenerId === listener?.listenerId;
         return this.#requests.take(frame.requestId ?? this.#requests.frames.find(isOwn)?.requestId)?.resolve(frame);
       }
@@ -272,7 +276,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
   /** Tells the server that a device stands by. A refusal closes the device. */
   async #announce(device: Device): Promise<void> {
     try {
-      if (this.#serverFeatures.includes("devices")) await this.request(device.standByFrame());
+      if (this.serverHas("devices")) await this.request(device.standByFrame());
       else throw new ToolferryError("unsupported", "The server is too old for standBy. Upgrade it, or use listen.");
     } catch (error) {
       void this.#removeDevice(device, error as ToolferryError);

@@ -7,6 +7,7 @@ import {
   type Prepared,
   readAnswer,
   readPreparation,
+  sendable,
 } from "../base/approval.js";
 import { checkInput } from "../base/input/index.js";
 import { toValue } from "../base/values.js";
@@ -51,7 +52,7 @@ export class Gate {
   #describe(input: Input, prepared: Prepared): Prepared & { asks: boolean } {
     const asks = this.#verdict(input, prepared) === "ask" && !this.host.rules.acceptsRemote;
     if (asks && !this.host.rules.approve) throw denied("no_approver", DENIALS.no_approver());
-    return { ...prepared, asks };
+    return sendable({ ...prepared, asks }, this.call.channel.limits);
   }
 
   /** Resolves when the call may run. */
@@ -71,7 +72,7 @@ export class Gate {
       return { args: input.args, prepared: { ...prepared, digest: terms.digest } };
     }
     if (rules.acceptsRemote && terms.mustAsk === undefined)
-      throw denied(NEEDS_APPROVAL, DENIALS.no_approver(), prepared);
+      throw denied(NEEDS_APPROVAL, DENIALS.no_approver(), sendable(prepared, this.call.channel.limits));
     return this.#ask(input, prepared, terms.mustAsk);
   }
 

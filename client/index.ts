@@ -14,6 +14,7 @@ export { ToolferryError } from "../protocol/errors.js";
 export type { CallError, ClientNeed, ErrorCode, Ran } from "../protocol/outcome.js";
 export type {
   Effect,
+  FileChange,
   JsonSchema,
   Preparation,
   Sensitivity,

@@ -1,9 +1,9 @@
-import { specOf } from "../base/define-tool.js";
+import { givesWay, specOf } from "../base/define-tool.js";
 import { Emitter } from "../base/emitter.js";
 import { checkFlag, checkId, checkKeys } from "../base/options.js";
 import { smallValue, toValue, ValueError } from "../base/values.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
-import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
+import type { ClientFrame, Feature, ServerFrame } from "../protocol/frames.js";
 import type { WireLimits } from "../protocol/limits.js";
 import type { Tool } from "../protocol/tool.js";
 import type { TrustMode } from "../protocol/trust.js";
@@ -45,6 +45,7 @@ export interface ListenerOwner {
   /** Registers the listener with the server, or replaces its tools there. */
   register(listener: Listener): Promise<unknown>;
   isRegistered(listener: Listener): boolean;
+  serverHas(feature: Feature): boolean;
   send(frame: ClientFrame<"Message">): Promise<void> | undefined;
   unlisten(listener: Listener): Promise<void>;
 }
@@ -175,7 +176,7 @@ export class Listener extends Emitter<ListenerEvents> {
   listenFrame(): ClientFrame<"Listen"> {
     const { conversationId, listenerId } = this;
     const { name, watch, info } = this.#options;
-    const tools = this.#sendable("tools", [...(this.#toolSets.at(-1)?.values() ?? [])].map(specOf)) as unknown[];
+    const tools = this.#sendable("tools", this.#tools({ withheld: false }).map(specOf)) as unknown[];
     const approves = this.rules.approve && true;
     const acceptsRemoteApprovals = this.rules.acceptsRemote || undefined;
     const invited = this.device === undefined ? undefined : true;
@@ -191,6 +192,13 @@ export class Listener extends Emitter<ListenerEvents> {
       info,
       invited,
     };
+  }
+
+  /** @internal */
+  listening({ id = "", refused = [] }: ServerFrame<"Listening">): void {
+    const reason = "The server is too old to apply its rules to this tool's paths. Upgrade it.";
+    const withheld = this.#tools({ withheld: true }).map(({ name }) => ({ name, reason }));
+    Object.assign(this, { id, refused: [...refused, ...withheld] });
   }
 
   /** @internal */
@@ -223,6 +231,12 @@ export class Listener extends Emitter<ListenerEvents> {
     this.emit("close", { error });
   }
 
+  /** A server that cannot read a patch or a move is not offered one, which would get round its rules on paths. */
+  #tools({ withheld }: { withheld: boolean }): Tool[] {
+    const isWithheld = (tool: Tool): boolean => tool.changesFiles !== undefined && !this.#owner.serverHas("patches");
+    return [...(this.#toolSets.at(-1)?.values() ?? [])].filter((tool) => isWithheld(tool) === withheld);
+  }
+
   #readUnread(): void {
     const unread = this.#unread ?? [];
     this.#unread = undefined;
@@ -250,7 +264,9 @@ function byName(tools: readonly Tool[]): Map<string, Tool> {
   const named = new Map<string, Tool>();
   for (const tool of tools) {
     if (typeof tool?.run !== "function" || !tool.inputSchema) throw new TypeError("Make each tool with defineTool.");
-    if (named.has(tool.name)) throw new TypeError(`Two tools are named "${tool.name}".`);
+    const other = named.get(tool.name);
+    if (other && givesWay(tool, other)) continue;
+    if (other && !givesWay(other, tool)) throw new TypeError(`Two tools are named "${tool.name}".`);
     named.set(tool.name, tool);
   }
   return named;

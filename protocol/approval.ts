@@ -1,4 +1,4 @@
-import type { Effect } from "./tool.js";
+import type { Effect, FileChange } from "./tool.js";
 
 /** What a person is asked to approve. All its text comes from a model or a tool: show it as text. */
 export interface ApprovalRequest {
@@ -13,11 +13,19 @@ export interface ApprovalRequest {
   summary: string;
   /** The details: for a file change, a unified diff. */
   preview?: string;
+  /**
+   * Every file that the call would change, for a diff view. It is absent if a file is not text, or if the paths and texts
+   * are over 1,000,000 characters together: show `preview` then.
+   */
+  changes?: FileChange[];
   /** Why a person is asked, if there is a reason besides the trust mode. */
   reason?: string;
   /** What the grant would cover, if the person allows this call for the whole conversation. */
   covers: string;
 }
+
+/** The most characters in the `changes` of one approval. */
+export const MAX_CHANGES_CHARS = 1_000_000;
 
 /** A person's answer. `true` and `false` stand for allowing once and denying. */
 export type ApprovalAnswer =

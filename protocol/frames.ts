@@ -16,6 +16,7 @@ export const FEATURES = [
   "pieces",
   "deflate",
   "devices",
+  "patches",
 ] as const;
 export type Feature = (typeof FEATURES)[number];
 

@@ -55,6 +55,16 @@ export interface ToolSpec {
   coerceArgs?: boolean;
 }
 
+/** One file before and after a change, for a diff view. The texts are whole, and have the file's own line ends. */
+export interface FileChange {
+  /** Relative to the client's root, or absolute outside it. */
+  path: string;
+  /** `null` for a new file. */
+  oldText: string | null;
+  /** `null` for a deleted file. */
+  newText: string | null;
+}
+
 /** What is known of a call before it runs. */
 export interface Preparation {
   /** This call's effect, where it differs from the tool's. */
@@ -63,6 +73,8 @@ export interface Preparation {
   summary?: string;
   /** The details, such as a unified diff. */
   preview?: string;
+  /** Every file that the call would change. It is dropped whole if it is over the limit in `ApprovalRequest`. */
+  changes?: FileChange[];
   /** A fingerprint of what the call would change. If it differs by the time the call runs, the call fails. */
   digest?: string;
   /** Why a person should be asked even where the trust mode would run the call. `full` ignores it. */

@@ -13,6 +13,7 @@ export type { Limits } from "../protocol/limits.js";
 export type { CallError, ClientNeed, ErrorCode, Failure, Outcome, Ran, Success } from "../protocol/outcome.js";
 export type {
   Effect,
+  FileChange,
   JsonSchema,
   Preparation,
   Sensitivity,

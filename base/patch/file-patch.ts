@@ -45,12 +45,15 @@ export function addLine(hunk: Hunk, line: string): boolean {
   const sign = line === "" || line === "\r" ? " " : line[0];
   if (sign === " " || sign === "-" || sign === "+") hunk.lines.push({ sign, text: line.slice(1) });
   // "\ No newline at end of file", in any language, is about the line before it.
-  else if (line.startsWith("\\ ")) Object.assign(hunk, { atEnd: true, finalBreak: keepsFinalBreak(hunk) });
+  else if (line.startsWith("\\ ")) Object.assign(hunk, { atEnd: true, finalBreak: finalBreakAfterMark(hunk) });
   else return false;
   return true;
 }
 
-const keepsFinalBreak = ({ lines, finalBreak }: Hunk): boolean => finalBreak !== false && lines.at(-1)?.sign === "-";
+function finalBreakAfterMark({ lines, finalBreak }: Hunk): boolean | undefined {
+  const sign = lines.at(-1)?.sign;
+  return sign === "+" ? false : sign === "-" ? (finalBreak ?? true) : undefined;
+}
 
 /** Where the lines from `start` to `end` end without their last empty ones, which only set a hunk off from the next. */
 export function withoutEmptyEnd(lines: readonly string[], start: number, end: number): number {

@@ -9,6 +9,8 @@ import { globTool } from "./files/glob.js";
 import { grepTool } from "./files/grep.js";
 import { History } from "./files/history.js";
 import { listTool } from "./files/list.js";
+import { moveTool } from "./files/move.js";
+import { patchTool } from "./files/patch.js";
 import { readTool } from "./files/read.js";
 import { below, Roots } from "./files/roots.js";
 import { writeTool } from "./files/write.js";
@@ -58,8 +60,8 @@ export function assembleTools(options: OsToolsOptions, maxUndoBytes?: number): {
   const history =
     maxUndoBytes === undefined ? undefined : (saved?.history(roots.folders, maxUndoBytes) ?? new History(maxUndoBytes));
   const files = new FileAccess(roots, fileSystem, history, saved?.reads);
-  const fileTools = [readTool, editTool, writeTool, deleteTool, listTool, globTool, grepTool].map((make) =>
-    make(files),
+  const fileTools = [readTool, editTool, writeTool, deleteTool, moveTool, patchTool, listTool, globTool, grepTool].map(
+    (make) => make(files),
   );
   return { tools: [...fileTools, ...shellTools({ root, extraRoots, ...shellOptions })], files };
 }

@@ -29,6 +29,19 @@ export interface DeleteArgs {
   recursive?: boolean;
 }
 
+/** The arguments of `move`. */
+export interface MoveArgs {
+  from: string;
+  /** The whole new path, at which nothing exists yet. */
+  to: string;
+}
+
+/** The arguments of `patch`. */
+export interface PatchArgs {
+  /** A unified diff, or a "*** Begin Patch" envelope. */
+  patch: string;
+}
+
 /** The arguments of `list`, which `glob` and `grep` have too. */
 export interface ListArgs {
   /** The workspace root by default. */
@@ -161,6 +174,64 @@ const remove: ToolSpec = {
   ...traits,
 };
 
+const move: ToolSpec = {
+  name: "move",
+  description: [
+    "Rename or move a file, symlink or folder in the user's workspace. Prefer this to mv in a shell.",
+    "- to is the whole new path, not the folder to move into. Missing folders are made.",
+    "- Nothing is replaced: if something is at to, delete it first.",
+  ].join("\n"),
+  inputSchema: {
+    type: "object",
+    properties: {
+      from: { ...path, description: "What to move: absolute, or relative to the workspace root." },
+      to: { ...path, description: "Its new path." },
+    },
+    required: ["from", "to"],
+    additionalProperties: false,
+  },
+  effect: "write",
+  prepares: true,
+  ...traits,
+  paths: ["from", "to"],
+  changesFiles: "move",
+};
+
+const patch: ToolSpec = {
+  name: "patch",
+  description: [
+    "Change, create, delete or rename several text files in the user's workspace at once. Either every file changes " +
+      "or none does. For one replacement, use edit.",
+    "- Give a unified diff, as git diff prints it, with /dev/null for a new or deleted file. Or give this envelope:",
+    "*** Begin Patch",
+    "*** Update File: src/a.ts",
+    "*** Move to: src/b.ts (only to rename it)",
+    "@@ a line above the change, such as its function (optional)",
+    " unchanged line",
+    "-old line",
+    "+new line",
+    "*** Add File: src/c.ts",
+    "+each line",
+    "*** Delete File: src/d.ts",
+    "*** End Patch",
+    "- Unchanged and old lines must match the file, with their indentation. Give about three unchanged lines on " +
+      "each side of a change, so that it fits in only one place. Line numbers need not be right.",
+    "- Paths are absolute, or relative to the workspace root. Each file keeps its own line ends and encoding.",
+    "- The patch is refused if something else has changed one of its files since you read it.",
+  ].join("\n"),
+  inputSchema: {
+    type: "object",
+    properties: { patch: { type: "string", minLength: 1, description: "The whole diff or envelope." } },
+    required: ["patch"],
+    additionalProperties: false,
+  },
+  effect: "write",
+  prepares: true,
+  sensitivity: "internal",
+  coerceArgs: true,
+  changesFiles: "patch",
+};
+
 /** The arguments that `list`, `glob` and `grep` share: where to look, and how many results to show. */
 function searchArguments(what: string, results: string, usual: number) {
   return {
@@ -250,4 +321,4 @@ const grep: ToolSpec = {
 };
 
 /** The file tools as they are advertised. They are public as part of `builtinTools`. */
-export const fileToolSpecs = { read, edit, write, delete: remove, list, glob, grep };
+export const fileToolSpecs = { read, edit, write, delete: remove, move, patch, list, glob, grep };

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { checkDeclaration, specOf, toolNameProblem } from "../../base/define-tool.js";
+import { checkDeclaration, givesWay, specOf, toolNameProblem } from "../../base/define-tool.js";
 import type { Logger } from "../../base/log.js";
 import { dropNulls, problemWith } from "../../base/problem.js";
 import { SchemaChecker } from "../../base/schema/index.js";
@@ -73,7 +73,9 @@ export class Catalog {
     if (typeof spec === "string") throw new TypeError(spec);
     // A tool with code was checked when it was defined.
     if (!("run" in declaration)) checkDeclaration(spec, "inputSchema");
-    if (this.fixed.has(spec.name)) throw new TypeError(`The server already has a tool named "${spec.name}".`);
+    const other = this.fixed.get(spec.name)?.spec;
+    if (other && givesWay(spec, other)) return;
+    if (other && !givesWay(other, spec)) throw new TypeError(`The server already has a tool named "${spec.name}".`);
     this.fixed.set(spec.name, new OfferedTool(deepFreeze(spec), this.log, local));
   }
 

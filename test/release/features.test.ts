@@ -1,4 +1,5 @@
 // Wire behaviour that is newer than the release: a released peer ignores it, and using it fails with a clear message.
+import { osTools } from "toolferry/os";
 import { expect, onTestFinished, test } from "vitest";
 import { FEATURES } from "../../protocol/frames.js";
 import { RawClient } from "../support/raw-client.js";
@@ -25,6 +26,15 @@ interface NewFeature {
  * `{ feature: "x", against: RELEASED_SERVER, use: ({ client }) => client.x(), message: /server is too old for x/ }`
  */
 const NEW_FEATURES: NewFeature[] = [
+  {
+    feature: "patches",
+    against: RELEASED_SERVER,
+    async use({ client }) {
+      const { refused } = await client.listen("c1", { tools: osTools({ root: import.meta.dirname }) });
+      throw new Error(refused.map(({ name, reason }) => `${name}: ${reason}`).join("\n"));
+    },
+    message: /^move: The server is too old.*\npatch: The server is too old/,
+  },
   {
     feature: "devices",
     against: RELEASED_SERVER,

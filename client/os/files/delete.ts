@@ -4,13 +4,12 @@ import { type DeleteArgs, fileToolSpecs } from "../../../protocol/builtin/files.
 import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { dotfileCaution } from "./caution.js";
 import { listDeletions } from "./deletion-list.js";
-import { MAX_PREVIEW_CHARS, unifiedDiff } from "./diff-preview.js";
-import { digestOf, type Entry, type PathEntry } from "./entries.js";
+import { entryDiff, listParts, type PreviewPart } from "./diff-preview.js";
+import { digestOf, NOTHING, type PathEntry } from "./entries.js";
 import { checkPreviewed, type FileAccess } from "./file-access.js";
-import { withPlainEnds } from "./lines.js";
+import { changesToApprove } from "./file-changes.js";
 import { changedSince, counted, showLocation, showPath } from "./refusals.js";
 import type { Location, Roots } from "./roots.js";
-import { decodeText } from "./text-encoding.js";
 
 /** A deletion that is worked out in full, but not made. */
 interface Plan {
@@ -27,11 +26,15 @@ export function deleteTool(files: FileAccess): Tool<DeleteArgs> {
   const passedAsOwn = new WeakSet<DeleteArgs>();
 
   const planned = <Result>(args: DeleteArgs, context: ToolContext, task: (plan: Plan) => Result | Promise<Result>) =>
-    files.holdEntry(args.path, context, async (top) => {
-      const targets = await listDeletions(files, top, args.recursive === true, context);
-      const digest = digestOf(top.real, JSON.stringify(targets.map(([real, entry]) => [real, entry.digest])));
-      return task({ top, targets, digest, own: targets.every((pathEntry) => files.isOwn(pathEntry, context)) });
-    });
+    files.holdAll(
+      async () => [await files.locateEntry(args.path, "deleted")] as const,
+      context,
+      async ([top]) => {
+        const targets = await listDeletions(files, top, args.recursive === true, context);
+        const digest = digestOf(top.real, JSON.stringify(targets.map(([real, entry]) => [real, entry.digest])));
+        return task({ top, targets, digest, own: targets.every((pathEntry) => files.log.isOwn(pathEntry, context)) });
+      },
+    );
 
   return defineTool<DeleteArgs>({
     ...fileToolSpecs.delete,
@@ -45,6 +48,10 @@ export function deleteTool(files: FileAccess): Tool<DeleteArgs> {
           effect: own ? "write" : "destructive",
           summary: `Delete ${describe(top, targets)}${own ? ", which this conversation created" : ""}`,
           preview: await preview(files.roots, targets),
+          changes: await changesToApprove(
+            files.roots,
+            targets.map(([real, from]) => ({ real, from, to: NOTHING })),
+          ),
           digest,
           caution:
             dotfileCaution(files.roots, top) ?? (dotted && dotfileCaution(files.roots, { ...top, real: dotted })),
@@ -71,36 +78,11 @@ function describe(top: Location, targets: PathEntry[]): string {
   return `the folder ${name}, with ${counted(inside.length - folders, "file")}${more}`;
 }
 
-/**
- * Lists the entries, with a diff for each text file while there is room. Names get room first, so that one long file
- * cannot hide the others.
- */
-async function preview(roots: Roots, targets: PathEntry[]): Promise<string> {
-  const parts: { name: string; entry: Entry; line: string }[] = [];
-  let room = MAX_PREVIEW_CHARS - 100;
-  for (const [real, entry] of targets) {
+function preview(roots: Roots, targets: PathEntry[]): Promise<string> {
+  const parts = targets.map(([real, entry]): PreviewPart => {
     const name = roots.nameOf(real);
     const line = `Deleted ${entry.kind === "opaque" ? "file" : entry.kind} ${showPath(name)}\n`;
-    if (line.length > room) break;
-    room -= line.length;
-    parts.push({ name, entry, line });
-  }
-  let shown = "";
-  for (const { name, entry, line } of parts) {
-    const diff = entry.kind === "file" && entry.bytes.length <= room ? await removalDiff(name, entry.bytes) : undefined;
-    const part = diff && diff.length <= room ? diff : line;
-    room -= part.length - line.length;
-    shown += part;
-  }
-  const rest = targets.length - parts.length;
-  return shown + (rest > 0 ? `@@ ${rest} more are not shown @@\n` : "");
-}
-
-async function removalDiff(name: string, bytes: Uint8Array): Promise<string | undefined> {
-  try {
-    return unifiedDiff(name, withPlainEnds((await decodeText(name, bytes)).text), undefined);
-  } catch {
-    // The file is not text, so only its name is shown.
-    return undefined;
-  }
+    return { line, diff: (room) => entryDiff(name, entry, NOTHING, room) };
+  });
+  return listParts(parts);
 }

@@ -3,16 +3,16 @@ import { dirname, join } from "node:path";
 import type { ToolContext } from "../../../protocol/tool.js";
 import { checkFolderWritable } from "./disk.js";
 import { type PathEntry, sizeOf } from "./entries.js";
-import { checkNotCancelled, type FileAccess } from "./file-access.js";
+import type { FileAccess } from "./file-access.js";
 import { MAX_FILE_BYTES } from "./file-system.js";
-import { explained, refusal } from "./refusals.js";
+import { checkNotCancelled, explained, refusal } from "./refusals.js";
 import type { Location } from "./roots.js";
 
 /** The most entries in one deletion. Each is read before an approval, after it, and again when it is removed. */
 const MAX_ENTRIES = 20_000;
 
 /**
- * Lists all that deleting `top` would remove, each folder before its contents. Throws if any entry could not be
+ * Lists all that deleting or moving `top` would remove, each folder before its contents. Throws if any entry could not be
  * removed.
  */
 export async function listDeletions(
@@ -20,13 +20,14 @@ export async function listDeletions(
   top: Location,
   recursive: boolean,
   context: ToolContext,
+  verb: "deleted" | "moved" = "deleted",
 ): Promise<PathEntry[]> {
   const found: PathEntry[] = [];
   let room = Math.max(MAX_FILE_BYTES, files.history?.maxBytes ?? 0);
   let known = 1;
 
   const visit = (real: string, name: string, device?: number): Promise<void> =>
-    explained(name, "deleted", async () => {
+    explained(name, verb, async () => {
       checkNotCancelled(context);
       const entry = await files.entries.look(real, room);
       if (entry.kind === "none") {
@@ -37,7 +38,7 @@ export async function listDeletions(
       room -= sizeOf(entry);
       if (entry.kind !== "folder") return;
       if (device !== undefined && entry.device !== device) {
-        throw refusal("unsupported", name, "has another file system mounted on it. Nothing was deleted.");
+        throw refusal("unsupported", name, `has another file system mounted on it. Nothing was ${verb}.`);
       }
       const names: string[] = [];
       for await (const inner of await opendir(real)) {
@@ -53,6 +54,6 @@ export async function listDeletions(
     });
 
   await visit(top.real, top.name);
-  if (found[0]?.[1].ownership) await explained(top.name, "deleted", () => checkFolderWritable(dirname(top.real)));
+  if (found[0]?.[1].ownership) await explained(top.name, verb, () => checkFolderWritable(dirname(top.real)));
   return found;
 }

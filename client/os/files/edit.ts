@@ -2,8 +2,10 @@ import { defineTool } from "../../../base/define-tool.js";
 import { type EditArgs, fileToolSpecs } from "../../../protocol/builtin/files.js";
 import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { dotfileCaution } from "./caution.js";
+import { commit } from "./commit.js";
 import { replacementPreview, unifiedDiff } from "./diff-preview.js";
-import type { FileAccess, HeldFile } from "./file-access.js";
+import { type FileAccess, type HeldFile, writeStep } from "./file-access.js";
+import { changesToApprove } from "./file-changes.js";
 import { MAX_FILE_BYTES } from "./file-system.js";
 import { nameLines, withPlainEnds } from "./lines.js";
 import { describeMiss } from "./nearest-text.js";
@@ -36,12 +38,13 @@ export function editTool(files: FileAccess): Tool<EditArgs> {
     guarded: true,
     prepare: (args, context) =>
       files.hold(args.path, context, async (file) => {
-        const { replacement, text, edited, extent } = await plan(files, file, args, context);
+        const { replacement, text, edited, bytes, extent } = await plan(files, file, args, context);
         return {
           summary: `Edit ${showLocation(file)}: ${extent}`,
           preview:
             unifiedDiff(file.name, text, withPlainEnds(edited)) ??
             replacementPreview(`${showPath(file.name)}: ${extent}`, replacement.before, replacement.after),
+          changes: await changesToApprove(files.roots, [writeStep(file, bytes)]),
           digest: file.digest,
           caution: dotfileCaution(files.roots, file),
         };
@@ -49,7 +52,7 @@ export function editTool(files: FileAccess): Tool<EditArgs> {
     run: (args, context) =>
       files.hold(args.path, context, async (file) => {
         const { bytes, extent } = await plan(files, file, args, context);
-        await files.save(file, bytes, context);
+        await commit(files, [writeStep(file, bytes)], context);
         return `Edited ${showPath(file.name)}: ${extent}.`;
       }),
   });

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Stats } from "node:fs";
-import { chmod, lchown, lstat, mkdir, readlink, rmdir, symlink, unlink } from "node:fs/promises";
+import { chmod, lchown, lstat, mkdir, readlink, realpath, rmdir, symlink, unlink } from "node:fs/promises";
+import { dirname } from "node:path";
 import { createFile, type Ownership } from "./disk.js";
 import { type FileSystem, MAX_FILE_BYTES } from "./file-system.js";
 import { errorCode, isMissing } from "./refusals.js";
@@ -8,7 +9,14 @@ import { errorCode, isMissing } from "./refusals.js";
 /** What is at a path. `digest` changes whenever the entry does. */
 export type Entry = { digest: string; ownership?: Ownership } & (
   | { kind: "none" }
-  | { kind: "file"; bytes: Uint8Array }
+  | {
+      kind: "file";
+      bytes: Uint8Array;
+      /** The decoded contents, kept for a change to a file that is not UTF-8. */
+      text?: string;
+      /** Set in a step that changes only this. */
+      executable?: boolean;
+    }
   | { kind: "folder"; device?: number }
   | { kind: "link"; target: string }
   /** An entry whose contents are not loaded: too large, unreadable, or a pipe, socket or device. */
@@ -25,16 +33,27 @@ export function fileEntry(real: string, bytes: Uint8Array): Entry {
   return { kind: "file", bytes, digest: digestOf(real, bytes) };
 }
 
+/** The same entry at another path, with its mode and owner. */
+export function entryAt(real: string, entry: Entry): Entry {
+  return entry.kind === "file" ? { ...fileEntry(real, entry.bytes), ownership: entry.ownership } : entry;
+}
+
 export function digestOf(real: string, contents: Uint8Array | string): string {
   return createHash("sha256").update(`${real}\0`).update(contents).digest("base64url");
 }
 
 export function sizeOf(entry: Entry): number {
-  return entry.kind === "file" ? entry.bytes.length : 0;
+  return entry.kind === "file" ? entry.bytes.length + (entry.text?.length ?? 0) : 0;
 }
 
 export function lstatIfThere(real: string): Promise<Stats | undefined> {
   return lstat(real).catch((thrown) => (isMissing(thrown) ? undefined : Promise.reject(thrown)));
+}
+
+/** The folders around `real` that do not exist, the outermost first. */
+export async function missingFolders(real: string): Promise<string[]> {
+  const folder = dirname(real);
+  return folder === real || (await lstatIfThere(folder)) ? [] : [...(await missingFolders(folder)), folder];
 }
 
 /** Reads and changes one path at a time, without following a symlink at that path. The caller holds the lock. */
@@ -57,9 +76,20 @@ export class Entries {
     return { kind: "opaque", digest: `opaque ${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` };
   }
 
-  /** Turns `from` into `to`: replaces a file's contents, sets a folder's mode, or creates or removes an entry. */
+  /** Like `look`, but where letter case is ignored, `a` does not find the file `A`. */
+  async lookByExactName(real: string, room?: number): Promise<Entry> {
+    const entry = await this.look(real, room);
+    if (!entry.ownership || entry.kind === "link") return entry;
+    const onDisk = await realpath(real);
+    return onDisk !== real && onDisk.toLowerCase() === real.toLowerCase() ? NOTHING : entry;
+  }
+
+  /** Turns `from` into `to`: replaces a file's contents, sets a mode, or creates or removes an entry. */
   async change(real: string, from: Entry, to: Entry): Promise<void> {
-    if (from.kind === "file" && to.kind === "file") return this.system.writeFile(real, to.bytes, from.bytes);
+    if (from.kind === "file" && to.kind === "file") {
+      const onlyMode = to.executable !== undefined && from.digest === to.digest;
+      return onlyMode ? setExecutable(real, to.executable === true) : this.system.writeFile(real, to.bytes, from.bytes);
+    }
     if (from.kind === "none") return this.#add(real, to);
     if (to.kind === "folder" && to.ownership) return chmod(real, to.ownership.mode & 0o7777);
     // `rmdir` fails unless the folder is empty, so a file that has appeared since the listing is not lost.
@@ -98,4 +128,10 @@ export class Entries {
       throw thrown;
     }
   }
+}
+
+/** As git does, this lets whoever may read the file run it. */
+async function setExecutable(real: string, executable: boolean): Promise<void> {
+  const mode = (await lstatIfThere(real))?.mode;
+  if (mode !== undefined) await chmod(real, executable ? (mode & 0o7777) | ((mode & 0o444) >> 2) : mode & 0o7666);
 }

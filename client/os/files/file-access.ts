@@ -5,13 +5,15 @@ import { checkFunction, checkKeys } from "../../../base/options.js";
 import { cleanPath } from "../../../base/paths/spelling.js";
 import type { ToolContext } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
+import { ChangeLog } from "./change-log.js";
 import { checkFolderWritable, diskFileSystem } from "./disk.js";
-import { digestOf, Entries, FOLDER, fileEntry, lstatIfThere, NOTHING, type PathEntry } from "./entries.js";
+import { digestOf, Entries, fileEntry, lstatIfThere, missingFolders, NOTHING, type PathEntry } from "./entries.js";
 import { withFileLock } from "./file-lock.js";
 import { type FileSystem, MAX_FILE_BYTES } from "./file-system.js";
-import type { ChangeLogger, History } from "./history.js";
+import type { History } from "./history.js";
 import {
   changedSince,
+  checkNotCancelled,
   counted,
   explained,
   explainFailure,
@@ -22,7 +24,8 @@ import {
   tooLarge,
 } from "./refusals.js";
 import type { Location, Roots } from "./roots.js";
-import { type SavedDigests, SeenFiles } from "./seen-files.js";
+import type { SavedDigests } from "./seen-files.js";
+import type { Step } from "./steps.js";
 import { meantPath } from "./typed-path.js";
 
 /** A file's current contents, valid only while its lock is held. */
@@ -51,12 +54,7 @@ export class FileAccess {
   readonly entries: Entries;
   /** Whether `readFile` may give something other than what is on disk. */
   readonly hasBuffers: boolean;
-  readonly #seen: SeenFiles;
-  /**
-   * The files that each conversation created, as it last wrote them. After any other change a file no longer counts as
-   * its own.
-   */
-  readonly #own: SeenFiles;
+  readonly log: ChangeLog;
   readonly #system: FileSystem;
 
   constructor(
@@ -65,8 +63,7 @@ export class FileAccess {
     readonly history?: History,
     savedDigests?: SavedDigests,
   ) {
-    this.#seen = new SeenFiles("read", savedDigests);
-    this.#own = new SeenFiles("own", savedDigests);
+    this.log = new ChangeLog(history, savedDigests);
     this.#system = overDisk(fileSystem);
     this.entries = new Entries(this.#system);
     this.hasBuffers = fileSystem.readFile !== undefined && fileSystem.readFile !== diskFileSystem.readFile;
@@ -91,22 +88,36 @@ export class FileAccess {
     context: ToolContext,
     task: Task<HeldFile | MissingFile, Result>,
   ): Promise<Result> {
-    const locate = () => this.locate(path);
-    return locked(locate, context, async (location) => {
-      const bytes = await this.#load(location);
+    const locate = async () => [await this.locate(path)] as const;
+    return this.holdAll(locate, context, async ([location]) => {
+      const bytes = await this.load(location);
       if (bytes) return task({ ...location, bytes, digest: digestOf(location.real, bytes) });
       return task({ ...location, bytes, digest: `none ${digestOf(location.real, "")}` });
     });
   }
 
-  /** Holds the lock on an entry to delete, and on all that is inside it. */
-  holdEntry<Result>(path: string, context: ToolContext, task: Task<Location, Result>): Promise<Result> {
-    const locate = async () => {
-      const location = await this.roots.locateEntry(await meantPath(this.roots, path));
-      if (![".", ".."].includes(basename(cleanPath(path)))) return location;
-      throw invalid(`${showPath(path)} ends in a dot. Give the folder's own name.`);
-    };
-    return locked(locate, context, task);
+  /** Where a model's `path` leads, for an entry to delete, move or make: a symlink at its end is not followed. */
+  async locateEntry(path: string, verb: "deleted" | "moved" | "replaced"): Promise<Location> {
+    const location = await this.roots.locateEntry(await meantPath(this.roots, path), verb);
+    if (![".", ".."].includes(basename(cleanPath(path)))) return location;
+    throw invalid(`${showPath(path)} ends in a dot. Give the folder's own name.`);
+  }
+
+  /** Holds the locks on the locations, and on all that is inside them, until `task` ends. */
+  async holdAll<Locations extends readonly Location[], Result>(
+    locate: () => Promise<Locations>,
+    context: ToolContext,
+    task: Task<Locations, Result>,
+  ): Promise<Result> {
+    const locations = await locate();
+    const reals = locations.map(({ real }) => real);
+    return withFileLock(reals, async () => {
+      checkNotCancelled(context);
+      // While this call waited for the lock, an undo may have restored a symlink that changes where a path leads.
+      const moved = (await locate()).find(({ real }, index) => real !== reals[index]);
+      if (moved) throw changedSince(moved.alias, "this call began");
+      return task(locations);
+    });
   }
 
   /** The folder at a model's `path`. */
@@ -119,64 +130,48 @@ export class FileAccess {
   }
 
   markSeen(file: HeldFile, context: ToolContext): void {
-    this.#seen.remember(context, file.real, file.digest);
-  }
-
-  /** Whether this conversation created the entry, and nothing else has changed it. */
-  isOwn([real, entry]: PathEntry, context: ToolContext): boolean {
-    return this.#own.digestOf(context, real) === entry.digest;
+    this.log.seen.remember(context, file.real, file.digest);
   }
 
   /** Refuses unless the file can be written and is the version that the model, and any approver, last saw. */
   async checkChangeable(file: HeldFile, context: ToolContext): Promise<void> {
     checkPreviewed(file, context);
-    await explained(file.name, "changed", () => this.#system.checkWritable(file.real));
-    const seen = this.#seen.digestOf(context, file.real);
-    if (seen === undefined) throw refusal("not_read", file.name, "has not been read yet. Read it first, then retry.");
-    if (seen !== file.digest) throw changedSince(file.name, "you last read it");
+    await this.checkWritable(file);
+    this.checkRead(file, file, context);
   }
 
-  /** Refuses unless a file can be created at the path, and any approver was shown that no file is there. */
-  async checkCreatable(missing: MissingFile, context: ToolContext): Promise<void> {
-    checkPreviewed(missing, context);
-    await explained(missing.name, "created", async () => {
-      const [outermost = missing.real] = await missingFolders(missing.real);
+  checkWritable({ real, name }: Location): Promise<void> {
+    return explained(name, "changed", () => this.#system.checkWritable(real));
+  }
+
+  /** Refuses unless the conversation has read this version of the file. */
+  checkRead(location: Location, now: { digest: string }, context: ToolContext): void {
+    if (this.log.seen.digestOf(context, location.real) === undefined) {
+      throw refusal("not_read", location.name, "has not been read yet. Read it first, then retry.");
+    }
+    this.checkNotStale(location, now, context);
+  }
+
+  /** Refuses if the conversation last saw another version of the file. */
+  checkNotStale({ real, name }: Location, { digest }: { digest: string }, context: ToolContext): void {
+    if ((this.log.seen.digestOf(context, real) ?? digest) !== digest) throw changedSince(name, "you last read it");
+  }
+
+  /** Refuses unless a file can be created at the path. */
+  async checkCreatable({ real, name }: Location): Promise<void> {
+    await explained(name, "created", async () => {
+      const [outermost = real] = await missingFolders(real);
       const folder = dirname(outermost);
       if (!this.roots.contains(folder)) throw refusal("not_found", outermost, "is a root, and no longer exists.");
       await checkFolderWritable(folder, this.roots.nameOf(folder));
-      await this.#system.checkWritable(missing.real);
+      await this.#system.checkWritable(real);
     });
-  }
-
-  /** Writes the file's new contents, which the conversation then counts as having seen. */
-  async save(file: HeldFile, bytes: Uint8Array, context: ToolContext): Promise<void> {
-    checkNotCancelled(context);
-    await explained(file.name, "changed", () => this.#system.writeFile(file.real, bytes, file.bytes));
-    const before = { kind: "file", bytes: file.bytes, digest: file.digest } as const;
-    this.#changeLogger(context)(file.real, before, fileEntry(file.real, bytes));
-  }
-
-  /** Creates the file and its missing folders. On failure, the new folders are removed again. */
-  async create({ real, name }: MissingFile, bytes: Uint8Array, context: ToolContext): Promise<void> {
-    checkNotCancelled(context);
-    const made: string[] = [];
-    try {
-      for (const folder of await missingFolders(real)) if (await this.entries.makeFolder(folder)) made.push(folder);
-      await this.#system.writeFile(real, bytes, undefined);
-    } catch (thrown) {
-      // A folder stays if another call has put a file in it meanwhile.
-      for (const folder of made.reverse()) await this.entries.change(folder, FOLDER, NOTHING).catch(() => {});
-      throw explainFailure(thrown, name, "created");
-    }
-    const logChange = this.#changeLogger(context);
-    for (const folder of made) logChange(folder, NOTHING, FOLDER);
-    logChange(real, NOTHING, fileEntry(real, bytes));
   }
 
   /** Removes the entries in order. Cancelling is ignored once removal has begun, so as not to leave half a folder. */
   async remove(targets: PathEntry[], context: ToolContext): Promise<void> {
     checkNotCancelled(context);
-    const logChange = this.#changeLogger(context);
+    const log = this.log.writerFor(context);
     for (const [index, [real, entry]] of targets.entries()) {
       try {
         await this.entries.change(real, entry, NOTHING);
@@ -186,22 +181,12 @@ export class FileAccess {
         const done = `${counted(index, "item")} of ${targets.length} had been deleted by then.`;
         throw new ToolError(`${failure.message} ${done}`, { category: failure.details.category });
       }
-      logChange(real, entry, NOTHING);
+      await log([{ real, from: entry, to: NOTHING }]);
     }
   }
 
-  #changeLogger(context: ToolContext): ChangeLogger {
-    const addToHistory = this.history?.changeLogger(context);
-    return (real, before, after) => {
-      addToHistory?.(real, before, after);
-      if (after.kind === "file") this.#seen.remember(context, real, after.digest);
-      const own = after.kind !== "none" && (before.kind === "none" || this.isOwn([real, before], context));
-      if (own) this.#own.remember(context, real, after.digest);
-      else this.#own.forget(context, real);
-    };
-  }
-
-  async #load({ real, name }: Location): Promise<Uint8Array | undefined> {
+  /** The contents of a file whose lock is held, or nothing if there is no file. */
+  async load({ real, name }: Location): Promise<Uint8Array | undefined> {
     try {
       const bytes = await this.#system.readFile(real);
       if (bytes.length > MAX_FILE_BYTES) throw tooLarge(name, "is", bytes.length);
@@ -225,6 +210,11 @@ export class FileAccess {
   }
 }
 
+/** The step that gives a file these contents, creating it if it is missing. */
+export function writeStep({ real, bytes: old, digest }: HeldFile | MissingFile, bytes: Uint8Array): Step {
+  return { real, from: old ? { kind: "file", bytes: old, digest } : NOTHING, to: fileEntry(real, bytes) };
+}
+
 function overDisk(custom: Partial<FileSystem>): FileSystem {
   const methods = Object.keys(diskFileSystem) as (keyof FileSystem)[];
   checkKeys("osTools: fileSystem", custom, methods);
@@ -237,26 +227,6 @@ function overDisk(custom: Partial<FileSystem>): FileSystem {
   };
 }
 
-async function locked<Result>(
-  locate: () => Promise<Location>,
-  context: ToolContext,
-  task: Task<Location, Result>,
-): Promise<Result> {
-  const location = await locate();
-  return withFileLock([location.real], async () => {
-    checkNotCancelled(context);
-    // While this call waited for the lock, an undo may have restored a symlink that changes where the path leads.
-    if ((await locate()).real !== location.real) throw changedSince(location.alias, "this call began");
-    return task(location);
-  });
-}
-
-/** The folders around `real` that do not exist, the outermost first. */
-async function missingFolders(real: string): Promise<string[]> {
-  const folder = dirname(real);
-  return folder === real || (await lstatIfThere(folder)) ? [] : [...(await missingFolders(folder)), folder];
-}
-
 async function namesIn(folder: string): Promise<string[]> {
   const names: string[] = [];
   for await (const entry of await opendir(folder)) if (names.push(entry.name) === MAX_NEIGHBOURS) break;
@@ -267,8 +237,4 @@ async function namesIn(folder: string): Promise<string[]> {
 export function checkPreviewed({ name, digest }: { name: string; digest: string }, { prepared }: ToolContext): void {
   if (prepared?.digest !== undefined && prepared.digest !== digest)
     throw changedSince(name, "this change was previewed");
-}
-
-export function checkNotCancelled({ signal }: ToolContext): void {
-  if (signal.aborted) throw new ToolError("Cancelled before anything was changed.", { code: "cancelled", ran: "no" });
 }

@@ -4,8 +4,10 @@ import { type Entry, sizeOf } from "./entries.js";
 /** What a turn did to one path, over all its calls. */
 export interface Change {
   before: Entry;
-  /** The digest of what the turn left there. */
-  after: string;
+  /** What the turn left there. */
+  after: Entry;
+  /** The real paths from which the turn moved something here. An undo that cannot refill one must not empty this. */
+  origins: string[];
   /** Whether something else changed the path between two of the turn's calls. An undo would lose that change. */
   interleaved: boolean;
   bytes: number;
@@ -22,7 +24,7 @@ export interface Turn {
 }
 
 /** Adds one of a call's changes to the history. */
-export type ChangeLogger = (real: string, before: Entry, after: Entry) => void;
+export type ChangeLogger = (real: string, before: Entry, after: Entry, origin?: string) => void;
 
 /** Where a history is kept for the next process. Turns and changes are stored as they are, so they hold only plain data. */
 export interface SavedHistory {
@@ -61,19 +63,23 @@ export class History {
   changeLogger({ conversationId, turnId }: ToolContext): ChangeLogger {
     const same = (turn: Turn): boolean => turn.turnId === turnId && turn.conversationId === conversationId;
     let turn: Turn | undefined;
-    return (real, before, after) => {
+    return (real, before, after, origin) => {
       if (turnId !== undefined) turn ??= [...this.#turns].find(same);
       turn ??= { conversationId, turnId, changes: new Map(), bytes: 0 };
       this.#turns.delete(turn);
       this.#turns.add(turn);
-      if (!turn.lost) this.#add(turn, real, before, after);
+      if (!turn.lost) this.#add(turn, real, before, after, origin);
       this.#makeRoom();
       this.saved?.changed(turn, real);
     };
   }
 
-  last(conversationId?: string): Turn | undefined {
-    return [...this.#turns].findLast((turn) => conversationId === undefined || turn.conversationId === conversationId);
+  /** The latest turn that has the given ids. */
+  last(conversationId?: string, turnId?: string): Turn | undefined {
+    return [...this.#turns].findLast(
+      (turn) =>
+        (conversationId ?? turn.conversationId) === turn.conversationId && (turnId ?? turn.turnId) === turn.turnId,
+    );
   }
 
   forget(turn: Turn): void {
@@ -82,20 +88,28 @@ export class History {
     this.saved?.forgot(turn);
   }
 
-  #add(turn: Turn, real: string, before: Entry, after: Entry): void {
+  #add(turn: Turn, real: string, before: Entry, after: Entry, origin: string | undefined): void {
     const earlier = turn.changes.get(real);
     // Only a deletion captures the mode and owner. An earlier edit kept both, so they hold for the turn's start too.
     const first = earlier ? { ...earlier.before, ownership: earlier.before.ownership ?? before.ownership } : before;
-    // The new contents count too, since an undo loads them in order to roll back should a step fail.
     const bytes = CHANGE_BYTES + real.length + sizeOf(first) + sizeOf(after);
     const growth = bytes - (earlier?.bytes ?? 0);
     if (first.kind === "opaque") {
-      this.#lose(turn, "it deleted something too large to keep, unreadable, or not an ordinary file");
+      this.#lose(turn, "it deleted or moved something too large to keep, unreadable, or not an ordinary file");
     } else if (turn.bytes + growth > this.maxBytes) {
       this.#lose(turn, `its changes were too large to keep (maxUndoBytes is ${this.maxBytes})`);
     } else {
-      const interleaved = earlier !== undefined && (earlier.interleaved || earlier.after !== before.digest);
-      turn.changes.set(real, { before: earlier ? first : copied(first), after: after.digest, interleaved, bytes });
+      const interleaved = earlier !== undefined && (earlier.interleaved || earlier.after.digest !== before.digest);
+      const moved =
+        origin === undefined || origin === real ? [] : [origin, ...(turn.changes.get(origin)?.origins ?? [])];
+      const origins = [...new Set([...(earlier?.origins ?? []), ...moved])];
+      turn.changes.set(real, {
+        before: earlier ? first : copied(first),
+        after: copied(after),
+        origins,
+        interleaved,
+        bytes,
+      });
       turn.bytes += growth;
       this.#bytes += growth;
     }

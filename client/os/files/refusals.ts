@@ -1,9 +1,10 @@
 import { escapeInvisible } from "../../../base/visible-text.js";
 import { describeThrown } from "../../../protocol/errors.js";
+import type { ToolContext } from "../../../protocol/tool.js";
 import { isToolError, ToolError } from "../../../protocol/tool-error.js";
 import { MAX_FILE_BYTES } from "./file-system.js";
 
-type Verb = "read" | "changed" | "created" | "deleted";
+type Verb = "read" | "changed" | "created" | "deleted" | "moved";
 
 /** A path as it appears in a message. Any name that could break a line or hide text is quoted and escaped. */
 export function showPath(path: string): string {
@@ -67,4 +68,8 @@ export function explainFailure(thrown: unknown, path: string, done: Verb): ToolE
     default:
       return refusal("io", path, `cannot be ${done}: ${describeThrown(thrown)}`);
   }
+}
+
+export function checkNotCancelled({ signal }: ToolContext): void {
+  if (signal.aborted) throw new ToolError("Cancelled before anything was changed.", { code: "cancelled", ran: "no" });
 }

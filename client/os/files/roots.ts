@@ -40,11 +40,11 @@ export class Roots {
     return this.#locate(path, follow);
   }
 
-  /** Like `locate`, for an entry to delete: a symlink at the end of the path is not followed, and a root is refused. */
-  async locateEntry(path: string): Promise<Location> {
+  /** Like `locate`, for an entry that is itself changed: a symlink at the end of the path is not followed, and a root is refused. */
+  async locateEntry(path: string, verb: string): Promise<Location> {
     const location = await this.#locate(path, followFolders);
     if ([...this.folders, ...this.#given].some((root) => below([location.real], root) !== undefined)) {
-      const problem = "is a root of the workspace, or holds one, and cannot be deleted.";
+      const problem = `is a root of the workspace, or holds one, and cannot be ${verb}.`;
       throw new ToolError(`${showPath(path)} ${problem}`, { code: "denied" });
     }
     if (stateFoldersUnder(location.real).length > 0) throw stateRefusal(path, "holds");

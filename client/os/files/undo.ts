@@ -1,11 +1,21 @@
-import { readdir, realpath } from "node:fs/promises";
-import { dirname, join } from "node:path";
 import { describeThrown } from "../../../protocol/errors.js";
-import { type Entries, type Entry, NOTHING } from "./entries.js";
 import type { FileAccess } from "./file-access.js";
 import { withFileLock } from "./file-lock.js";
 import type { History, Turn } from "./history.js";
 import { showPath } from "./refusals.js";
+import { applySteps, type Step } from "./steps.js";
+import { planPartialUndo, planUndo } from "./undo-plan.js";
+
+/** What {@link Workspace.undo} takes. */
+export interface UndoOptions {
+  /** Look only at this conversation's turns. */
+  conversationId?: string;
+  /**
+   * What to do with a turn that cannot be undone whole. `refuse`, the default, leaves it as the last turn. `skip` forgets
+   * it and changes nothing. `partial` undoes the files that are free of conflict, and forgets the rest.
+   */
+  ifStuck?: "refuse" | "skip" | "partial";
+}
 
 /** What came of an undo. Paths are relative to the root, or absolute outside it. */
 export type UndoResult =
@@ -15,6 +25,8 @@ export type UndoResult =
       turnId: string | undefined;
       /** What was put back or removed. */
       paths: string[];
+      /** Set if the turn was stuck, and `ifStuck` let it go: why, and the paths that stay as they are. */
+      skipped?: { reason: "conflict" | "too_large" | "failed"; paths: string[] };
     }
   | {
       ok: false;
@@ -25,16 +37,18 @@ export type UndoResult =
       paths: string[];
     };
 
-interface Step {
-  real: string;
-  from: Entry;
-  to: Entry;
-}
-
 const MAX_NAMED = 10;
 
-/** Takes back all of the last turn's changes, or none. */
-export function undoLastTurn(files: FileAccess, history: History, conversationId?: string): Promise<UndoResult> {
+/**
+ * Takes back the last turn's changes.
+ * @param undone is told of the turn, and of the real paths that were put back
+ */
+export function undoLastTurn(
+  files: FileAccess,
+  history: History,
+  { conversationId, ifStuck = "refuse" }: UndoOptions,
+  undone: (turn: Turn, reals: ReadonlySet<string>) => void,
+): Promise<UndoResult> {
   const { roots, entries } = files;
   const names = (reals: string[]): string[] => [...new Set(reals)].map((real) => roots.nameOf(real)).sort();
   const listed = (reals: string[]): string => {
@@ -44,81 +58,48 @@ export function undoLastTurn(files: FileAccess, history: History, conversationId
   const refuse = (reason: (UndoResult & { ok: false })["reason"], message: string, reals: string[] = []) =>
     ({ ok: false, reason, message, paths: names(reals) }) as const;
 
+  function finish(
+    turn: Turn,
+    steps: Step[],
+    reason?: "conflict" | "too_large" | "failed",
+    left: string[] = [],
+  ): UndoResult {
+    const reals = steps.map(({ real }) => real);
+    undone(turn, new Set(reals));
+    history.forget(turn);
+    const skipped = reason && { skipped: { reason, paths: names(left) } };
+    return { ok: true, conversationId: turn.conversationId, turnId: turn.turnId, paths: names(reals), ...skipped };
+  }
+
   return withFileLock(roots.folders, async () => {
     const turn = history.last(conversationId);
     if (!turn) return refuse("nothing_to_undo", "There are no file changes to undo.");
-    if (turn.lost) return refuse("too_large", `The last turn cannot be undone: ${turn.lost}.`);
-    const { steps, conflicts } = await plan(entries, turn);
+    if (turn.lost) {
+      if (ifStuck !== "refuse") return finish(turn, [], "too_large");
+      return refuse("too_large", `The last turn cannot be undone: ${turn.lost}.`);
+    }
+    const skip = (reason: "conflict" | "failed") => finish(turn, [], reason, [...turn.changes.keys()]);
+    let { steps, conflicts } = await planUndo(entries, turn);
     if (conflicts.length > 0) {
-      return refuse(
-        "conflict",
-        `Nothing was undone, since something else has changed ${listed(conflicts)}.`,
-        conflicts,
-      );
-    }
-    const failure = await apply(entries, steps);
-    if (failure) {
-      const { real, thrown, stuck } = failure;
-      const state = stuck.length > 0 ? `The undo was left half done at ${listed(stuck)}.` : "Nothing was undone.";
-      return refuse("failed", `${listed([real])} cannot be restored: ${describeThrown(thrown)} ${state}`, [
-        real,
-        ...stuck,
-      ]);
-    }
-    history.forget(turn);
-    const paths = names(steps.map(({ real }) => real));
-    return { ok: true, conversationId: turn.conversationId, turnId: turn.turnId, paths };
-  });
-}
-
-/** Works out the steps of an undo: removals from the deepest path up, then additions from the top down. */
-async function plan(entries: Entries, { changes }: Turn): Promise<{ steps: Step[]; conflicts: string[] }> {
-  const removals: Step[] = [];
-  const additions: Step[] = [];
-  const conflicts: string[] = [];
-  /** Folders that do not exist now, and that this undo will recreate. */
-  const remade = new Set<string>();
-
-  const consider = async (real: string, before: Entry, after: string): Promise<string[]> => {
-    const folder = dirname(real);
-    // If a folder on the way has become a symlink, the path now names something else, perhaps outside the roots.
-    const reachable = !remade.has(folder) && (await realpath(folder).catch(() => undefined)) === folder;
-    const now = reachable ? await entries.look(real) : NOTHING;
-    // An entry that the turn deleted and recreated has lost its mode, so it needs restoring even if its contents match.
-    const sameMode = before.kind === "none" || !before.ownership || before.ownership.mode === now.ownership?.mode;
-    if (now.digest === before.digest && (sameMode || now.digest !== after)) return [];
-    if (now.digest !== after || !(reachable || remade.has(folder))) return [real];
-    if (now.kind === "folder" && before.kind === "folder") {
-      additions.push({ real, from: now, to: before });
-      return [];
-    }
-    const inPlace = now.kind === "file" && before.kind === "file" && sameMode;
-    if (now.kind !== "none" && !inPlace) removals.push({ real, from: now, to: NOTHING });
-    if (before.kind !== "none") additions.push({ real, from: inPlace ? now : NOTHING, to: before });
-    if (before.kind === "folder") remade.add(real);
-    if (now.kind !== "folder") return [];
-    return (await readdir(real)).map((name) => join(real, name)).filter((inner) => !changes.has(inner));
-  };
-
-  for (const [real, { before, after, interleaved }] of [...changes].sort(([a], [b]) => a.length - b.length)) {
-    const found = interleaved ? [real] : await consider(real, before, after).catch(() => [real]);
-    for (const conflict of found) conflicts.push(conflict);
-  }
-  return { steps: [...removals.reverse(), ...additions], conflicts };
-}
-
-/** Runs the steps, and rolls them back if one fails. `stuck` lists the paths at which the rollback failed too. */
-async function apply(entries: Entries, steps: Step[]) {
-  for (const [index, { real, from, to }] of steps.entries()) {
-    try {
-      await entries.change(real, from, to);
-    } catch (thrown) {
-      const stuck: string[] = [];
-      for (const done of steps.slice(0, index).reverse()) {
-        await entries.change(done.real, done.to, done.from).catch(() => stuck.push(done.real));
+      if (ifStuck === "skip") return skip("conflict");
+      if (ifStuck === "refuse") {
+        return refuse(
+          "conflict",
+          `Nothing was undone, since something else has changed ${listed(conflicts)}.`,
+          conflicts,
+        );
       }
-      return { real, thrown, stuck };
+      ({ steps, conflicts } = await planPartialUndo(entries, turn, conflicts));
     }
-  }
-  return undefined;
+    const failure = await applySteps(entries, steps);
+    if (!failure) return finish(turn, steps, conflicts.length > 0 ? "conflict" : undefined, conflicts);
+    const { real } = failure.step;
+    const stuck = failure.stuck.map((step) => step.real);
+    if (ifStuck === "skip" && stuck.length === 0) return skip("failed");
+    const state = stuck.length > 0 ? `The undo was left half done at ${listed(stuck)}.` : "Nothing was undone.";
+    return refuse("failed", `${listed([real])} cannot be restored: ${describeThrown(failure.thrown)} ${state}`, [
+      real,
+      ...stuck,
+    ]);
+  });
 }

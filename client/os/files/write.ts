@@ -4,8 +4,10 @@ import { fileToolSpecs, type WriteArgs } from "../../../protocol/builtin/files.j
 import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { isToolError } from "../../../protocol/tool-error.js";
 import { dotfileCaution } from "./caution.js";
+import { commit } from "./commit.js";
 import { replacementPreview, unifiedDiff } from "./diff-preview.js";
-import type { FileAccess, HeldFile, MissingFile } from "./file-access.js";
+import { checkPreviewed, type FileAccess, type HeldFile, type MissingFile, writeStep } from "./file-access.js";
+import { changesToApprove } from "./file-changes.js";
 import { MAX_FILE_BYTES } from "./file-system.js";
 import { withEndsOf } from "./line-ends.js";
 import { countLines, withPlainEnds } from "./lines.js";
@@ -29,7 +31,7 @@ export function writeTool(files: FileAccess): Tool<WriteArgs> {
     guarded: true,
     prepare: (args, context) =>
       files.holdOrMissing(args.path, context, async (file) => {
-        const { before, after } = await plan(files, file, args, context);
+        const { before, after, bytes } = await plan(files, file, args, context);
         const [from, to] = [withPlainEnds(before ?? ""), withPlainEnds(after)];
         const onlyEnds = from === to && before !== undefined && before !== after ? ", changing only line ends" : "";
         return {
@@ -37,6 +39,7 @@ export function writeTool(files: FileAccess): Tool<WriteArgs> {
           preview:
             unifiedDiff(file.name, file.bytes && from, to) ??
             replacementPreview(`${showPath(file.name)}: ${extent(to)}`, from, to),
+          changes: await changesToApprove(files.roots, [writeStep(file, bytes)]),
           digest: file.digest,
           caution: dotfileCaution(files.roots, file),
         };
@@ -45,7 +48,7 @@ export function writeTool(files: FileAccess): Tool<WriteArgs> {
       files.holdOrMissing(args.path, context, async (file) => {
         const { before, after, bytes } = await plan(files, file, args, context);
         if (before === after) return `${showPath(file.name)} already has this content. Nothing was changed.`;
-        await (file.bytes ? files.save(file, bytes, context) : files.create(file, bytes, context));
+        await commit(files, [writeStep(file, bytes)], context);
         return `${file.bytes ? "Overwrote" : "Created"} ${showPath(file.name)}: ${extent(withPlainEnds(after))}.`;
       }),
   });
@@ -68,7 +71,8 @@ async function plan(
   }
   if (!content.isWellFormed()) throw invalid("content has half of a surrogate pair. Send whole characters.");
   if (!file.bytes) {
-    await files.checkCreatable(file, context);
+    checkPreviewed(file, context);
+    await files.checkCreatable(file);
     return { before: undefined, after: content, bytes: Buffer.from(content) };
   }
 

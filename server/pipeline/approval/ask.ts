@@ -1,4 +1,4 @@
-import { DENIALS, type Decision, readAnswer } from "../../../base/approval.js";
+import { DENIALS, type Decision, readAnswer, sendable } from "../../../base/approval.js";
 import { errorFields, type Logger } from "../../../base/log.js";
 import { copyValue, toValue } from "../../../base/values.js";
 import type { ApprovalRequest, Approve } from "../../../protocol/approval.js";
@@ -107,7 +107,7 @@ export class Asker {
     const request: ClientRequest = {
       owner: { id: call.id, name: call.name, ran: "no" },
       name: approval.name,
-      args: copyValue(approval),
+      args: copyValue(sendable(approval, this.parts.limits)),
       timeoutMs: this.timeLeft(call),
       traceparent: traceparentOf(call),
       purpose: "approve",

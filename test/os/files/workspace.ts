@@ -29,7 +29,7 @@ export function folderWith(files: Record<string, string | Uint8Array> = {}) {
 /** The OS tools on real files, behind a real socket. */
 export async function startWorkspace(files: Record<string, string | Uint8Array> = {}, options: any = {}) {
   const root: string = options.root ?? folderWith(files);
-  const { tools, undo } = createWorkspace({ ...options, root });
+  const { tools, undo, changes, on } = createWorkspace({ ...options, root });
   let person: (request: any) => unknown = () => false;
   const pair = await startPair({ tools, listen: { trust: "full", approve: (request) => person(request) } });
 
@@ -56,7 +56,11 @@ export async function startWorkspace(files: Record<string, string | Uint8Array> 
     edit: (path: string, old_string: string, new_string: string, more = {}): Promise<any> =>
       pair.call("edit", { path, old_string, new_string, ...more }),
     write: (path: string, content: string): Promise<any> => pair.call("write", { path, content }),
+    patch: (patch: string, options?: object): Promise<any> => pair.call("patch", { patch }, options),
+    move: (from: string, to: string, options?: object): Promise<any> => pair.call("move", { from, to }, options),
     undo,
+    changes,
+    on,
     asked,
     /** An edit that the person looks at and refuses. */
     preview: (path: string, old_string: string, new_string: string, more = {}) =>
