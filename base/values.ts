@@ -195,11 +195,22 @@ export function sizeOf(value: unknown): number {
 
 /** Serialises a value so that equal values give equal text, whatever the order of their keys. */
 export function canonical(value: unknown, bytesAsText: (bytes: Uint8Array) => string = String): string {
+  if (typeof value === "string") return quoted(value);
   if (isBytes(value)) return `<${bytesAsText(value)}>`;
   if (Array.isArray(value)) return `[${value.map((item) => canonical(item, bytesAsText)).join()}]`;
   if (!isRecord(value)) return JSON.stringify(value) ?? "null";
-  const keys = Object.keys(value).sort();
-  return `{${keys.map((key) => `${JSON.stringify(key)}:${canonical(value[key], bytesAsText)}`).join()}}`;
+  let text = "";
+  for (const key of Object.keys(value).sort())
+    text += `${text && ","}${quoted(key)}:${canonical(value[key], bytesAsText)}`;
+  return `{${text}}`;
+}
+
+/** Anything but the printable ASCII that JSON leaves as it is. */
+const MAY_NEED_ESCAPE = /[^ !#-[\]-~]/;
+
+/** The same as `JSON.stringify`, and several times quicker for a short, plain string. */
+export function quoted(text: string): string {
+  return MAY_NEED_ESCAPE.test(text) ? JSON.stringify(text) : `"${text}"`;
 }
 
 const INFO_LIMITS = { maxMessageBytes: Infinity, maxValueBytes: MAX_INFO_BYTES, maxValueItems: 1000, maxDepth: 16 };

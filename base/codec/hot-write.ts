@@ -106,8 +106,11 @@ function writeBytes(bytes: Uint8Array): boolean {
 function writeNumber(value: number): boolean {
   if (value >= -32 && value < 128 && Number.isInteger(value)) out[at++] = value & 0xff;
   else if (value >>> 0 === value) writeLength(0xcc, value, 1);
-  else if (Number.isSafeInteger(value)) return false;
-  else {
+  else if (Number.isSafeInteger(value)) {
+    if (value < 0) return false;
+    out[at] = 0xcf;
+    at = out.writeUInt32BE(value >>> 0, out.writeUInt32BE(Math.floor(value / 2 ** 32), at + 1));
+  } else {
     out[at] = 0xcb;
     at = out.writeDoubleBE(value, at + 1);
   }

@@ -255,7 +255,8 @@ export class Cluster implements OtherServers {
 
   async close(): Promise<void> {
     for (const timer of this.#timers) clearInterval(timer);
-    for (const part of [this.#peering.retries, this.#orphans, this.#records, this.#relay]) part.close();
+    for (const part of [this.journaling, this.#peering.retries, this.#orphans, this.#records, this.#relay])
+      part.close();
     this.#directory.clear();
     await this.#departure.write();
     await this.nodes.close().catch((error) => this.storeFailed(error));

@@ -26,6 +26,10 @@ export class StoreRetries {
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
 
+  get isEmpty(): boolean {
+    return this.#todo.size === 0;
+  }
+
   add(key: string, operation: () => Promise<unknown>): void {
     if (this.#closed) return;
     const [oldest] = this.#todo.set(key, operation).keys();
@@ -68,6 +72,12 @@ export class StoreRetries {
     if (!operation) return;
     await operation();
     if (this.#todo.get(key) === operation) this.#todo.delete(key);
+  }
+
+  /** Starts the operations whose keys begin with `prefix` now, without waiting for them. */
+  hurry(prefix: string): void {
+    const keys = [...this.#todo.keys()].filter((key) => key.startsWith(prefix));
+    for (const key of keys.slice(0, AT_ONCE)) this.finish(key).catch(() => {});
   }
 
   close(): void {

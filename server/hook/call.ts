@@ -94,6 +94,11 @@ export class Call {
   answered: Delivery | undefined;
   /** Set as soon as the dispatch that started the call returns. */
   outcome!: Promise<Outcome>;
+  /**
+   * The durable recorder's journal of the call. It is not in a `WeakMap`, since a value that refers to its own key
+   * survives minor garbage collections, and so would every call.
+   */
+  journal: object | undefined;
   #interruption: Interruption | undefined;
   #fingerprint: string | undefined;
   #waits: Waits | undefined;

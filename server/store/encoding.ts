@@ -1,6 +1,7 @@
 // The encodings that the SQLite and Redis stores share. What a release has written must stay readable: see
 // docs/stores.md.
 import { DecodeMeter } from "../../base/codec/decode-meter.js";
+import { writeHot } from "../../base/codec/hot-write.js";
 import { fromMsgpack } from "../../base/codec/msgpack-read.js";
 import { toMsgpack } from "../../base/codec/msgpack-write.js";
 import { checkRange } from "../../base/options.js";
@@ -15,10 +16,12 @@ const MAX_TTL_MS = 2 ** 50;
  * What must be escaped: the escape character, the braces of a Redis hash tag, control characters and lone surrogates.
  */
 const UNSAFE = /[%{}\p{Cc}\p{Cs}]/gu;
+/** Anything but the printable ASCII that is never escaped. Testing for it is quicker than searching with `UNSAFE`. */
+const UNUSUAL = /[^ -$&-z|~]/;
 
 /** A value as MessagePack, which later changes to the value do not alter. */
 export function encodeValue(value: Value): Buffer {
-  const bytes = toMsgpack(value);
+  const bytes = writeHot(value, undefined) ?? toMsgpack(value);
   if (bytes.length > MAX_VALUE_BYTES) throw new RangeError(`A store takes values of up to ${MAX_VALUE_BYTES} bytes.`);
   return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
@@ -29,7 +32,7 @@ export function decodeValue(bytes: Uint8Array): Value {
 
 /** Escapes text so that it is one line of valid UTF-8. Ordinary ids are unchanged. */
 export function escapeText(text: string): string {
-  if (text.search(UNSAFE) < 0) return text;
+  if (!UNUSUAL.test(text)) return text;
   return text.replace(UNSAFE, (unit) => `%${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 

@@ -30,6 +30,7 @@ const { value } = fc.letrec((tie) => ({
       text,
       fc.nat(),
       fc.integer(),
+      fc.maxSafeInteger(),
       fc.double({ noNaN: true, noDefaultInfinity: true }),
       fc.constantFrom(null, true, false),
     ),

@@ -17,7 +17,8 @@ async function begin(kind: string, options?: object) {
 onEachStore((kind) => {
   test.each([
     ["refuses everything", {}, "maybe"],
-    ["takes the claim but does not say so", { method: "swap", after: true }, "maybe"],
+    // A lone server has read that the call is new before it writes anything.
+    ["takes the claim but does not say so", { method: "swap", after: true }, kind === "redis" ? "maybe" : "no"],
     ["refuses the ticket", { method: "swap", skip: 1 }, "no"],
     ["takes the ticket but does not say so", { method: "swap", skip: 1, after: true }, "no"],
   ])("nothing starts while the store %s, and service returns with it", async (_, fault, ran) => {

@@ -12,7 +12,7 @@ import type { ClientRequest, Inherited } from "../../hook/request.js";
 import type { Progress } from "../../pipeline/recorder.js";
 import { addNote, notesOf } from "../../pipeline/shape/notes.js";
 import type { Timeouts } from "../../pipeline/timeouts.js";
-import type { Store } from "../../store/store.js";
+import type { RecordKey, Store } from "../../store/store.js";
 import { Claim } from "./claim.js";
 import { type OpenRecord, openKey, type ReplyRecord, replyKey, type Step, type StepName } from "./records.js";
 
@@ -29,9 +29,17 @@ function aboutOf(request: ClientRequest): string {
   return fingerprintOf([request.args, machine ?? null]);
 }
 
+function withStep(steps: OpenRecord["steps"], name: StepName, step: Step): OpenRecord["steps"] {
+  const copy = Object.assign({}, steps);
+  copy[name] = step;
+  return copy;
+}
+
 /** One call's open record: every ticket is written before it is sent, and what a dead server sent is taken up. */
 export class CallJournal {
   readonly claim: Claim;
+  /** Where the outcome of a call with a `turnId` goes. */
+  readonly outcomeKey: RecordKey;
   record: OpenRecord;
   /** Another server has taken the call over. */
   lost = false;
@@ -51,8 +59,12 @@ export class CallJournal {
     timeouts: Timeouts,
   ) {
     const { turnId } = call.options;
-    this.claim = new Claim(store, openKey(call, own), own, timeouts, timeouts.ofClientWait(call));
-    this.record = { callId: call.id, name: call.name.slice(0, MAX_NAME_CHARS), startedAt: Date.now(), steps: {} };
+    const key = openKey(call, own);
+    this.outcomeKey = { table: "calls", scope: key.scope, key: key.key };
+    this.claim = new Claim(store, key, own, timeouts, timeouts.ofClientWait(call));
+    const name = call.name.slice(0, MAX_NAME_CHARS);
+    // Every field is there from the start, since adding one to a copy made by spreading is slow.
+    this.record = { callId: call.id, name, startedAt: Date.now(), steps: {}, turn: undefined, started: undefined };
     if (turnId === undefined) return;
     this.record.turn = {
       turnId,
@@ -60,7 +72,7 @@ export class CallJournal {
       position,
       args: call.args,
       fingerprint: call.fingerprint,
-      unlisted: Boolean(call.parent ?? call.problem) || call.name !== this.record.name || undefined,
+      unlisted: Boolean(call.parent ?? call.problem) || call.name !== name || undefined,
     };
   }
 
@@ -114,7 +126,7 @@ export class CallJournal {
       tickets: [...earlier, { listener: listener.id, ticket }],
     };
     this.#current = request;
-    return this.#write({ ...this.record.steps, [purpose]: step }, purpose === "call" ? "client" : undefined);
+    return this.#write(withStep(this.record.steps, purpose, step), purpose === "call" ? "client" : undefined);
   }
 
   noteEdit(): Promise<void> {
@@ -123,7 +135,7 @@ export class CallJournal {
 
   /** Before a server tool runs. */
   noteLocal(timeoutMs: number): Promise<void> {
-    return this.#write({ ...this.record.steps, call: { about: "", timeoutMs, tickets: [] } }, "server");
+    return this.#write(withStep(this.record.steps, "call", { about: "", timeoutMs, tickets: [] }), "server");
   }
 
   /** Calls `park` with the request's inherited tickets, unless its reply is in the store. */
@@ -140,6 +152,7 @@ export class CallJournal {
 
   /** Tells clients to drop what the server before us sent them and we did not take up. */
   callOffInherited(only?: StepName): void {
+    if (!this.takenOver) return;
     for (const [purpose, step] of Object.entries(this.#inherited)) {
       if (only && purpose !== only) continue;
       this.#callOff(step);
@@ -194,7 +207,7 @@ export class CallJournal {
     } else if (!on && call.ran === "no") {
       // The client has handed the call back for an approval, so the call is not running, and never was.
       delete steps.call;
-      delete this.record.started;
+      this.record.started = undefined;
     }
     if ((await this.claim.write(this.record)) === true) return;
     this.lost = true;

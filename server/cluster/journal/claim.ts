@@ -1,6 +1,6 @@
 import type { Timeouts } from "../../pipeline/timeouts.js";
 import type { Entry, RecordKey, Store } from "../../store/store.js";
-import { type OpenRecord, stored } from "./records.js";
+import { type OpenRecord, type StepName, stored } from "./records.js";
 
 /**
  * One server's hold on an open record. The holder changes with every write, so a server that takes a record over
@@ -15,7 +15,7 @@ export class Claim {
 
   constructor(
     private readonly store: Store,
-    private readonly key: RecordKey,
+    readonly key: RecordKey,
     readonly own: string,
     private readonly timeouts: Timeouts,
     /** How long the call may wait for a client. */
@@ -64,7 +64,8 @@ export class Claim {
   /** The record lives for the store's `ttlMs` beyond the call's deadline: a running call without one would look new. */
   #lifeOf({ steps }: OpenRecord): number | undefined {
     const { timeoutMs, approvalTimeoutMs } = this.timeouts;
-    const longest = Math.max(timeoutMs, ...Object.values(steps).map((step) => step.timeoutMs));
+    let longest = timeoutMs;
+    for (const name in steps) longest = Math.max(longest, steps[name as StepName]?.timeoutMs ?? 0);
     return this.store.ttlMs && this.store.ttlMs + this.waitMs + longest + approvalTimeoutMs;
   }
 

@@ -20,6 +20,7 @@ import {
   type OpenRecord,
   type OutcomeRecord,
   openKey,
+  outcomeIn,
   outcomeKey,
   recorded,
   recordOf,
@@ -30,6 +31,9 @@ import {
 /** How often a dispatch looks for the outcome of a call that another server is running. */
 const POLL_MS = { first: 10, most: 250 };
 
+/** The start of the retry keys of the writes that release or abandon an open record. */
+const TIDY = "tidy ";
+
 interface JournalingParts extends Peering {
   directory: Directory;
   forwarder: Forwarder;
@@ -38,10 +42,14 @@ interface JournalingParts extends Peering {
 
 /** The recorder for a durable store: a call is recorded before it is forwarded, and its outcome before anyone is told. */
 export class Journaling implements Recorder {
-  readonly #journals = new WeakMap<Call, CallJournal>();
   #made = 0;
 
   constructor(private readonly parts: JournalingParts) {}
+
+  /** Tries once more to remove the records that the store's failure left behind, since no later server would. */
+  close(): void {
+    this.parts.retries.hurry(TIDY);
+  }
 
   readonly stage: Stage = (call, next) => this.#run(call, next, next);
 
@@ -56,7 +64,8 @@ export class Journaling implements Recorder {
     try {
       const following = directory.follow(call.conversation.id);
       if (following) await following;
-      if (hasTurn) way = (await this.#claim(call, journal)) ?? (await this.#wayOf(call, journal, afresh, rejoin));
+      if (hasTurn) way = (await this.#claim(call, journal)) ?? afresh;
+      if (way === afresh && journal.takenOver) way = await this.#wayOf(call, journal, afresh, rejoin);
     } catch (error) {
       this.#storeFailed(error, call);
       // An inherited record is all that says that the call was sent, so it stays.
@@ -66,10 +75,12 @@ export class Journaling implements Recorder {
     }
     if (typeof way !== "function") return way;
 
-    this.#journals.set(call, journal);
+    call.journal = journal;
     let outcome: Outcome;
     try {
-      outcome = await way(call);
+      const running = way(call);
+      if (hasTurn && running instanceof Promise && !journal.claim.written) this.#recordWaiting(call, journal);
+      outcome = await running;
     } catch (error) {
       this.#storeFailed(error, call);
       outcome = fail(call, "unavailable", "The server failed while handling the call.", {
@@ -84,7 +95,7 @@ export class Journaling implements Recorder {
     // Another server has taken the call. This server waits for it, or rejoins what it forwarded, but starts nothing anew.
     if (journal.lost && hasTurn && !call.acted && !call.interruption) return this.#run(call, refuse, rejoin);
     const overruled = hasTurn && store.bus && !outcome.ok && (await this.#overruled(call, journal, outcome));
-    return overruled || this.#close(call, journal, outcome);
+    return overruled || (await this.#close(call, journal, outcome));
   }
 
   async recall(call: Call, refusal: Failure): Promise<Outcome> {
@@ -99,34 +110,41 @@ export class Journaling implements Recorder {
 
   park(call: Call, request: ClientRequest, listener?: Listener): Promise<Outcome> {
     const { forwarder } = this.parts;
-    const journal = this.#journals.get(call);
+    const journal = journalOf(call);
     if (!journal) return forwarder.park(call, request, listener);
-    request.beforeSend = (delivery) => journal.note(request, delivery);
+    // V8 makes a function literal that is assigned to a property in the old generation, which would keep the call alive.
+    request.beforeSend = journal.note.bind(journal, request);
     return journal.park(request, (inherited) => forwarder.park(call, request, listener, inherited));
   }
 
   progressOf(call: Call): Progress {
-    return this.#journals.get(call)?.progress ?? "new";
+    return journalOf(call)?.progress ?? "new";
   }
 
   beforeServerRun(call: Call): Promise<void> | undefined {
-    const journal = this.#journals.get(call);
+    const journal = journalOf(call);
     return journal?.record.turn && journal.noteLocal(this.parts.timeouts.of(call));
   }
 
   argumentsEdited(call: Call): Promise<void> | undefined {
-    return this.#journals.get(call)?.noteEdit();
+    return journalOf(call)?.noteEdit();
   }
 
   /** Makes the call this server's. Resolves with an outcome instead where it has one, or gets one from another server. */
   async #claim(call: Call, journal: CallJournal): Promise<Outcome | undefined> {
-    const { store } = this.parts;
+    const { store, retries } = this.parts;
     const { timeoutMs, approvalTimeoutMs } = this.parts.timeouts;
     const giveUpAt = performance.now() + (call.options.timeoutMs ?? timeoutMs + approvalTimeoutMs);
-    await this.parts.retries.finish(retryKeyOf(call));
+    if (!retries.isEmpty) await retries.finish(retryKeyOf(call));
+    if (!store.bus) {
+      // No other server can make the call, so a new one needs no record until its first ticket, or until it waits.
+      const [open, found] = await Promise.all([store.get(journal.claim.key), store.get(journal.outcomeKey)]);
+      if (!open) return outcomeIn(found, call);
+    }
     for (let pause = POLL_MS.first; ; pause = Math.min(pause * 2, POLL_MS.most)) {
       // In this order, since a call that ends writes its outcome before it gives up its record.
-      const [held, known] = await Promise.all([journal.claim.write(journal.record), recorded(store, call)]);
+      const [held, found] = await Promise.all([journal.claim.write(journal.record), store.get(journal.outcomeKey)]);
+      const known = outcomeIn(found, call);
       if (known && held === true) this.#release(journal);
       else if (known && held && held !== true) this.#tidy(journal, () => journal.claim.clear(held));
       if (known || held === true) return known;
@@ -141,6 +159,14 @@ export class Journaling implements Recorder {
       const stopped = await this.#pause(call, pause, giveUpAt);
       if (stopped) return stopped;
     }
+  }
+
+  /** Records a call that waits before its first ticket, so that after a crash `unfinishedTurns` lists it. */
+  #recordWaiting(call: Call, journal: CallJournal): void {
+    journal.claim.write(journal.record).catch((error) => {
+      this.#storeFailed(error, call);
+      call.interrupt(UNRECORDED);
+    });
   }
 
   /** The outcome of a call that could not be claimed. A store that refuses writes may still say whether the call has run. */
@@ -223,7 +249,7 @@ export class Journaling implements Recorder {
 
     outcome.durationMs = call.clock.elapsedMs;
     const value = recordOf(call, outcome);
-    const write = () => store.swap(outcomeKey(call), { from: undefined, to: journal.claim.own, value });
+    const write = () => store.swap(journal.outcomeKey, { from: undefined, to: journal.claim.own, value });
     try {
       const first = await write();
       this.#release(journal);
@@ -269,10 +295,11 @@ export class Journaling implements Recorder {
   }
 
   #tidy({ claim }: CallJournal, operation: () => Promise<unknown>): void {
-    void this.parts.retries.attempt(claim.own, operation);
+    operation().catch(() => this.parts.retries.add(`${TIDY}${claim.own}`, operation));
   }
 }
 
+const journalOf = (call: Call) => call.journal as CallJournal | undefined;
 const unrecorded = (call: Call, ran: Ran): Failure => fail(call, UNRECORDED.code, UNRECORDED.message, { ran });
 const refuse: Run = (call) => unrecorded(call, call.ran);
 

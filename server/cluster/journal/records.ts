@@ -28,15 +28,17 @@ export interface OpenRecord {
   name: string;
   startedAt: number;
   /** Only a call with a `turnId` can be dispatched again, so only it needs these. */
-  turn?: {
-    turnId: string;
-    childId?: string | undefined;
-    position: number;
-    args: Value;
-    fingerprint: string;
-    /** Left out of `unfinishedTurns`, because the recorded id, name and arguments would not make the same call. */
-    unlisted?: boolean | undefined;
-  };
+  turn?:
+    | {
+        turnId: string;
+        childId?: string | undefined;
+        position: number;
+        args: Value;
+        fingerprint: string;
+        /** Left out of `unfinishedTurns`, because the recorded id, name and arguments would not make the same call. */
+        unlisted?: boolean | undefined;
+      }
+    | undefined;
   steps: Partial<Record<StepName, Step>>;
   /** Whether the tool ran, once the call has ended and the store has refused its outcome. */
   ended?: Ran | undefined;
@@ -98,6 +100,11 @@ export const recordOf = ({ fingerprint }: Call, outcome: Outcome): Value => ({
 
 /** What a call gets if its turn has made it before. */
 export async function recorded(store: Store, call: Call): Promise<Outcome | undefined> {
-  const found = (await store.get(outcomeKey(call))) as OutcomeRecord | undefined;
+  return outcomeIn(await store.get(outcomeKey(call)), call);
+}
+
+/** What a call gets from the record under its `outcomeKey`, if there is one. */
+export function outcomeIn(record: Value | undefined, call: Call): Outcome | undefined {
+  const found = record as OutcomeRecord | undefined;
   return found && (found.fingerprint === call.fingerprint ? found.outcome : changed(call));
 }

@@ -1,10 +1,18 @@
 import type { Database, Statement } from "better-sqlite3";
 
-interface Operation {
-  writes: boolean;
-  run(now: number): unknown;
-  resolve(result: unknown): void;
-  reject(error: unknown): void;
+/**
+ * A class and not an object literal: V8 sees a burst of literals outlive a collection and makes all later ones in the
+ * old generation, from where they keep their finished calls in memory.
+ */
+class Operation {
+  result: unknown;
+
+  constructor(
+    readonly writes: boolean,
+    readonly run: (now: number) => unknown,
+    readonly resolve: (result: never) => void,
+    readonly reject: (error: unknown) => void,
+  ) {}
 }
 
 /**
@@ -26,8 +34,8 @@ export class GroupCommit {
     return this.#enqueue(true, run);
   }
 
-  async read<T>(run: (now: number) => T): Promise<T> {
-    return this.#due || !this.db.open ? this.#enqueue(false, run) : run(Date.now());
+  read<T>(run: (now: number) => T): Promise<T> {
+    return this.#due || !this.db.open ? this.#enqueue(false, run) : new Promise((resolve) => resolve(run(Date.now())));
   }
 
   /** Commits what is queued, now. */
@@ -40,18 +48,18 @@ export class GroupCommit {
     const now = Date.now();
     try {
       this.#begin.run();
-      const results = group.map((operation) => operation.run(now));
+      for (const operation of group) operation.result = operation.run(now);
       this.#commit.run();
-      for (let i = 0; i < group.length; i++) group[i]?.resolve(results[i]);
+      for (const { resolve, result } of group) resolve(result as never);
     } catch (error) {
       this.#fail(group, error);
     }
   }
 
   #enqueue<T>(writes: boolean, run: (now: number) => T): Promise<T> {
-    if (!this.db.open) return Promise.reject(new Error("The store is closed."));
+    if (!this.#due && !this.db.open) return Promise.reject(new Error("The store is closed."));
     this.#due ??= setImmediate(() => this.flush());
-    return new Promise((resolve, reject) => this.#queue.push({ writes, run, resolve, reject }));
+    return new Promise((resolve, reject) => this.#queue.push(new Operation(writes, run, resolve, reject)));
   }
 
   #fail(group: Operation[], error: unknown): void {
@@ -60,7 +68,7 @@ export class GroupCommit {
         // After some failures SQLite has rolled back by itself.
         if (this.db.inTransaction) this.db.exec("ROLLBACK");
         if (writes) reject(error);
-        else resolve(run(Date.now()));
+        else resolve(run(Date.now()) as never);
       } catch (ownError) {
         reject(ownError);
       }

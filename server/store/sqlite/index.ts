@@ -43,6 +43,7 @@ export function sqliteStore(options: SqliteStoreOptions): Store {
   const lifetime = lifetimes(options.ttlMs);
   const db = openDatabase(path);
   const select = db.prepare<unknown[], Row>(`${SELECT} ${AT}`);
+  const selectValue = db.prepare<unknown[], Buffer>(`SELECT value FROM records WHERE expires_at > ? AND ${AT}`).pluck();
   const selectScope = db.prepare<unknown[], Row>(`${SELECT} kind = ? AND scope = ?`);
   const selectTable = db.prepare<unknown[], Row>(`${SELECT} kind = ?`);
   const put = db.prepare(UPSERT);
@@ -63,18 +64,18 @@ export function sqliteStore(options: SqliteStoreOptions): Store {
     durable: true,
     ttlMs: lifetime(undefined),
     async get(at) {
-      const id = columnsOf(at);
-      const row = await commits.read((now) => select.get(now, ...id));
-      return row && decodeValue(row.value);
+      const { table, scope, key } = escaped(at);
+      const bytes = await commits.read((now) => selectValue.get(now, table, scope, key));
+      return bytes && decodeValue(bytes);
     },
     async set(at, value, ttlMs) {
-      const id = columnsOf(at);
+      const { table, scope, key } = escaped(at);
       const bytes = encodeValue(value);
       const life = lifetime(ttlMs);
-      await commits.write((now) => put.run(...id, null, now + life, bytes));
+      await commits.write((now) => put.run(table, scope, key, null, now + life, bytes));
     },
     async swap(at, swap) {
-      const id = columnsOf(at);
+      const { table, scope, key } = escaped(at);
       const from = swap.from === undefined ? undefined : escapeText(swap.from);
       const to = escapeText(swap.to);
       const bytes = encodeValue(swap.value);
@@ -82,27 +83,29 @@ export function sqliteStore(options: SqliteStoreOptions): Store {
       const result = await commits.write((now) => {
         const { changes } =
           from === undefined
-            ? claim.run(...id, to, now + life, bytes, now)
-            : takeOver.run(to, now + life, bytes, ...id, now, from, to);
-        return changes > 0 || select.get(now, ...id);
+            ? claim.run(table, scope, key, to, now + life, bytes, now)
+            : takeOver.run(to, now + life, bytes, table, scope, key, now, from, to);
+        return changes > 0 || select.get(now, table, scope, key);
       });
       return result === true ? true : result && entryOf(result);
     },
     async increment(at, by, ttlMs) {
-      const id = columnsOf(at);
+      const { table, scope, key } = escaped(at);
       const life = lifetime(ttlMs);
       const sum = await commits.write((now) => {
-        const next = numberIn(select.get(now, ...id)) + by;
-        if (Number.isFinite(next)) put.run(...id, null, now + life, encodeValue(next));
+        const next = numberIn(select.get(now, table, scope, key)) + by;
+        if (Number.isFinite(next)) put.run(table, scope, key, null, now + life, encodeValue(next));
         return next;
       });
       if (!Number.isFinite(sum)) throw new RangeError("The sum is not a finite number.");
       return sum;
     },
     async delete(at, holder) {
-      const id = columnsOf(at);
+      const { table, scope, key } = escaped(at);
       const held = holder === undefined ? undefined : escapeText(holder);
-      await commits.write(() => (held === undefined ? remove.run(...id) : removeHeld.run(...id, held)));
+      await commits.write(() =>
+        held === undefined ? remove.run(table, scope, key) : removeHeld.run(table, scope, key, held),
+      );
     },
     async list(table, scope) {
       const only = scope === undefined ? undefined : escapeText(scope);
@@ -125,8 +128,8 @@ export function sqliteStore(options: SqliteStoreOptions): Store {
   };
 }
 
-function columnsOf({ table, scope, key }: RecordKey): [string, string, string] {
-  return [table, escapeText(scope), escapeText(key)];
+function escaped({ table, scope, key }: RecordKey): RecordKey {
+  return { table, scope: escapeText(scope), key: escapeText(key) };
 }
 
 function entryOf({ scope, key, holder, value }: Row): Entry {

@@ -8,6 +8,7 @@ import { formatOf, migrate } from "./format.js";
 const OWNER_ONLY = 0o600;
 /** The size that the write-ahead log is truncated to after a large value has grown it. */
 const MAX_IDLE_LOG_BYTES = 16 * 1024 * 1024;
+const CACHE_KIB = 2048;
 
 /** Opens the file with an exclusive lock, and migrates it. A file that is refused is left unchanged. */
 export function openDatabase(path: string): Sqlite.Database {
@@ -34,6 +35,8 @@ export function openDatabase(path: string): Sqlite.Database {
     db.pragma("synchronous = NORMAL");
     // A forgotten conversation's arguments and results would otherwise stay readable in the file's free pages.
     db.pragma("secure_delete = ON");
+    // A commit that has split a page walks the whole cache, so the driver's default of 16 MB makes commits slow.
+    db.pragma(`cache_size = -${CACHE_KIB}`);
     db.pragma(`journal_size_limit = ${MAX_IDLE_LOG_BYTES}`);
     migrate(db);
     // Only connections without the exclusive lock use the -shm file, such as the read-only check above.
