@@ -4,6 +4,8 @@ export type { WorkspaceChange } from "../client/os/files/file-changes.js";
 export type { FileSystem } from "../client/os/files/file-system.js";
 export type { UndoOptions, UndoResult } from "../client/os/files/undo.js";
 export { type OsToolsOptions, osTools } from "../client/os/os-tools.js";
+export { type SandboxCheckOptions, sandboxProblem } from "../client/os/shell/sandbox/check.js";
+export type { SandboxOptions, SandboxRules } from "../client/os/shell/sandbox/options.js";
 export { diskState } from "../client/os/state/disk-state.js";
 export {
   createWorkspace,

@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { PS_ALL } from "./process-table.js";
 import type { ProcessTree } from "./process-tree.js";
+import { trustedPath } from "./trusted-path.js";
 
 // The script keeps the last line of its input, `marker target...`, and acts on it when the host's death ends the input.
 // A target is a process group, as `-pid`, or a process with its start time, as `pid:time`. The search for the marker
@@ -60,7 +61,7 @@ export class Watchdog {
     try {
       child = spawn("/bin/sh", ["-c", SCRIPT, "toolferry-watchdog"], {
         cwd: "/",
-        env: { PATH: process.env.PATH },
+        env: { PATH: trustedPath() },
         // In a session of its own, the watchdog does not get the Ctrl-C that ends the host.
         detached: true,
         stdio: ["pipe", "ignore", "ignore"],

@@ -122,6 +122,9 @@ function from(folder: string, path: string): string {
   return isAbsolute(path) ? path : `${folder}${sep}${path}`;
 }
 
+/** Where an absolute path really leads, inside the roots or not. Nothing need exist there. */
+export const realLocation = (path: string): Promise<string> => follow(path, { left: MAX_LINKS });
+
 /** `realpath` for a path that may not exist. A dangling link leads to where its target would be. */
 async function follow(path: string, links: { left: number }): Promise<string> {
   const real = await realpath(path).catch(() => undefined);

@@ -4,7 +4,7 @@ import { type Content, content } from "../../../protocol/content.js";
 import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import type { Command } from "./command.js";
-import { asScript, oneLine } from "./command-text.js";
+import { asScript, fingerprint, oneLine } from "./command-text.js";
 import { commandResult, describeStatus, summarizeTask } from "./describe.js";
 import type { ShellSettings } from "./options.js";
 import { type Plan, planCall } from "./plan.js";
@@ -21,7 +21,15 @@ export function bashTool(settings: ShellSettings, tasks: Tasks): Tool {
       if (given.background) tasks.checkRoom(context.conversationId);
       const { args, analyse } = await planCall(given, settings);
       const script = asScript(args);
-      return { ...(await analyse(args.command)), summary: summarize(args), preview: script, command: script };
+      // The digest ties an approval to leaving the sandbox: one given for the confined command has none.
+      const digest = args.unsandboxed && { digest: fingerprint(`unsandboxed ${script}`) };
+      return {
+        ...(await analyse(args.command)),
+        ...digest,
+        summary: summarize(args),
+        preview: script,
+        command: script,
+      };
     },
     async run(given, context) {
       checkNotCancelled(context);
@@ -30,7 +38,8 @@ export function bashTool(settings: ShellSettings, tasks: Tasks): Tool {
       const { command: source, background, tty = false } = args;
       const input = background && new TypedInput({ risk: await analyse(source), tty, analyse });
       const timeoutMs = args.timeout_ms ?? (background ? undefined : DEFAULT_COMMAND_TIMEOUT_MS);
-      const launch = { ...(await plan.launch()), timeoutMs };
+      checkNotCancelled(context);
+      const launch = { ...(await plan.launch(context.listenerSignal)), timeoutMs };
       // Nothing is awaited from here on, so that no cancellation or other task comes between the checks and the start.
       checkNotCancelled(context);
       if (background) tasks.checkRoom(context.conversationId);
@@ -49,9 +58,10 @@ function checkNotCancelled({ signal, listenerSignal }: ToolContext): void {
   throw new ToolError("The call was cancelled before the command began.", { code: "cancelled", ran: "no" });
 }
 
-function summarize({ command, cwd, env = {}, background, tty }: Plan["args"]): string {
+function summarize({ command, cwd, env = {}, background, tty, unsandboxed }: Plan["args"]): string {
   const names = Object.keys(env).join(", ");
   const how = [
+    unsandboxed && "outside the sandbox",
     cwd && `in ${oneLine(cwd)}`,
     background && "in the background",
     tty && "on a terminal",
@@ -80,7 +90,7 @@ async function follow(
   const { status, exitCode } = command;
   const { raw, shown } = await command.output.read(0);
   const notes = status === "exited" && exitCode !== 0 ? [describeStatus(command)] : [];
-  const result = commandResult(shown, { ...raw, exit_code: exitCode }, notes);
+  const result = commandResult(shown, { ...raw, exit_code: exitCode }, [...notes, ...command.notesOn(shown)]);
   if (status !== "timeout" && status !== "cancelled") return result;
   const message =
     status === "timeout"

@@ -2,7 +2,7 @@ import { constants } from "node:os";
 import type { TaskSummary } from "../../../protocol/builtin/shell.js";
 import { ProcessTree } from "../../process/process-tree.js";
 import type { Child, Input, Launch } from "./launch.js";
-import type { Output, StreamName } from "./output.js";
+import type { Output, StreamName, Streams } from "./output.js";
 
 // How long the pipes are read after the shell has exited, if a child of it keeps them open.
 const DRAIN_MS = 100;
@@ -28,6 +28,7 @@ export class Command {
   #stopping: { status: "timeout" | "cancelled"; done: Promise<void> } | undefined;
   #giveUp = () => {};
   readonly #child: Child;
+  readonly #notes: Launch["notes"];
   readonly #watchers = new Set<Watcher>();
   readonly #waiters = new Set<() => void>();
 
@@ -37,6 +38,7 @@ export class Command {
       for (const watcher of this.#watchers) watcher(stream, text);
     });
     this.#child = child;
+    this.#notes = launch.notes;
     this.tree = new ProcessTree(`${marker}=`, child.pid);
     this.started = child.started;
     this.pipesClosed = child.outputClosed;
@@ -47,6 +49,10 @@ export class Command {
 
   get exitCode(): number | null {
     return this.status === "exited" ? this.#exitCode : null;
+  }
+
+  notesOn(shown: Streams): string[] {
+    return this.#notes?.(shown, this.exitCode) ?? [];
   }
 
   /** Calls `watcher` with each piece of output from now on, until the returned function is called. */

@@ -8,8 +8,8 @@ import { Tasks } from "./tasks.js";
 export { SHELL_OPTION_KEYS, type ShellOptions } from "./options.js";
 
 /**
- * `bash`, `task_list`, `task_wait`, `task_input` and `task_cancel`. Commands start in `root` but are not confined to it:
- * approvals are what restrains them.
+ * `bash`, `task_list`, `task_wait`, `task_input` and `task_cancel`. Commands start in `root`. Without
+ * `sandbox` they are not confined to it, and approvals are what restrains them.
  */
 export function shellTools(options: ShellFolders & ShellOptions): Tool[] {
   const settings = shellSettings(options);

@@ -1,6 +1,7 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import { ToolError, type ToolErrorOptions } from "../../../protocol/tool-error.js";
+import { trustedPath } from "../../process/trusted-path.js";
 
 /** The failure of a command that could not be started. Unlike a `tool_error`, it says that nothing ran. */
 export function notStarted(message: string, options: Pick<ToolErrorOptions, "category" | "cause">): ToolError {
@@ -30,10 +31,19 @@ export function findBash(bashPath: string | undefined): string {
   throw notStarted(message, { category: "not_found" });
 }
 
+/** A program on the host's `PATH`. */
+export function locateProgram(name: string): string | undefined {
+  return pathFolders()
+    .map((folder) => join(folder, name))
+    .find(isExecutable);
+}
+
+/** A relative `PATH` entry could find a program that the project, or the model, put there. */
+const pathFolders = (): string[] => (trustedPath() ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
+
 function usualPlaces(): string[] {
-  const { PATH = "", ProgramFiles, LOCALAPPDATA } = process.env;
-  // A relative `PATH` entry could find a program that the project, or the model, put there.
-  const folders = PATH.split(delimiter).filter((folder) => isAbsolute(folder));
+  const { ProgramFiles, LOCALAPPDATA } = process.env;
+  const folders = pathFolders();
   if (process.platform !== "win32") return [...folders, "/bin", "/usr/bin"].map((folder) => join(folder, "bash"));
   // The bash.exe on Windows' own PATH starts WSL, which has other paths and programs.
   const installs = [
@@ -46,7 +56,7 @@ function usualPlaces(): string[] {
 
 export const canEnter = (path: string): boolean => isUsable(path, "isDirectory");
 
-export const isExecutable = (path: string): boolean => isUsable(path, "isFile");
+const isExecutable = (path: string): boolean => isUsable(path, "isFile");
 
 function isUsable(path: string, kind: "isFile" | "isDirectory"): boolean {
   try {

@@ -1,4 +1,4 @@
-import type { Output, StreamName } from "./output.js";
+import type { Output, StreamName, Streams } from "./output.js";
 
 /** A program and its arguments. */
 export type Argv = [program: string, ...args: string[]];
@@ -13,6 +13,8 @@ export interface Launch {
   timeoutMs: number | undefined;
   /** Starts `argv`, on pipes or on a terminal. */
   spawn: Spawn;
+  /** What the model should know besides this output, such as that the sandbox stopped the command. */
+  notes?(shown: Streams, exitCode: number | null): string[];
 }
 
 /** @param marker The name of a variable by which the command's processes are known. */

@@ -3,6 +3,8 @@ import { checkOptions, isStringList, isText, mustBe, numberFrom, type OptionChec
 import { isRecord } from "../../../protocol/value.js";
 import { Roots } from "../files/roots.js";
 import { variableProblem } from "./environment.js";
+import { checkSandboxOption, type SandboxOptions, sandboxSettings } from "./sandbox/options.js";
+import { Sandbox } from "./sandbox/sandbox.js";
 
 /** How commands are run. */
 export interface ShellOptions {
@@ -19,6 +21,11 @@ export interface ShellOptions {
   maxOutputChars?: number;
   /** Background commands that one conversation may have running. 16 by default. */
   maxTasks?: number;
+  /**
+   * Confines commands to the roots, with no network and no credentials. Off by default. If it is set and does not hold,
+   * no command runs.
+   */
+  sandbox?: boolean | SandboxOptions;
 }
 
 // A result holds each stream twice, for the model and for programs, and must fit the default `maxValueBytes`.
@@ -30,6 +37,7 @@ const SHELL_CHECKS: OptionChecks<ShellOptions> = {
   bashPath: mustBe("the path of a bash executable", isText),
   maxOutputChars: numberFrom(100, MAX_OUTPUT_CHARS),
   maxTasks: numberFrom(0, 128),
+  sandbox: checkSandboxOption,
 };
 
 /** The keys of {@link ShellOptions}. */
@@ -42,10 +50,11 @@ export interface ShellFolders {
 }
 
 /** The shell's options, checked and with their defaults filled in. */
-export interface ShellSettings extends Required<Omit<ShellOptions, "bashPath">> {
+export interface ShellSettings extends Required<Omit<ShellOptions, "bashPath" | "sandbox">> {
   root: string;
   roots: Roots;
   bashPath: string | undefined;
+  sandbox: Sandbox | undefined;
   /** Characters of each stream in the text. */
   maxTextChars: number;
 }
@@ -57,8 +66,10 @@ export function shellSettings({ root, extraRoots, ...options }: ShellFolders & S
     const problem = value === undefined ? undefined : variableProblem(name, value);
     if (problem) throw new TypeError(problem);
   }
+  const roots = new Roots(root, extraRoots);
   return {
-    roots: new Roots(root, extraRoots),
+    roots,
+    sandbox: options.sandbox ? new Sandbox(roots, sandboxSettings(options.sandbox, roots.main)) : undefined,
     root: resolve(root),
     env: { ...env },
     allowEnv: [...allowEnv],

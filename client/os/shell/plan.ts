@@ -18,11 +18,11 @@ const MAX_SCRIPT_BYTES = 128_000;
 
 /** A call of `bash` that can run. */
 export interface Plan {
-  /** With `cwd` as the folder that was meant, and without it if that is the root. */
+  /** With `cwd` as the folder that was meant, unless that is the root, and with `unsandboxed` only if there is a sandbox. */
   args: BashArgs;
   /** What a command would do with this call's folder and variables. */
   analyse(command: string): Promise<Prepared>;
-  launch(): Promise<Omit<Launch, "timeoutMs">>;
+  launch(listenerSignal: AbortSignal): Promise<Omit<Launch, "timeoutMs">>;
 }
 
 /** Works out how to run a call. Throws for one that is bound to fail. */
@@ -33,7 +33,7 @@ export async function planCall(given: BashArgs, settings: ShellSettings): Promis
   checkFolder(root);
   const bashPath = findBash(settings.bashPath);
   const folder = await startFolder(given.cwd, settings);
-  const args = { ...given, cwd: folder?.name };
+  const args = { ...given, cwd: folder?.name, unsandboxed: settings.sandbox && given.unsandboxed };
   const terminal = args.tty ? await onTerminal(settings) : undefined;
   const cwd = folder?.real ?? root;
   const hostEnv = {
@@ -42,18 +42,34 @@ export async function planCall(given: BashArgs, settings: ShellSettings): Promis
     PWD: cwd,
     ...settings.env,
   };
-  const env = { ...hostEnv, ...args.env };
+  // Even a command that is to run outside the sandbox is refused: the host is not set up as its user believes.
+  await settings.sandbox?.require(bashPath, hostEnv);
+  const sandbox = args.unsandboxed ? undefined : settings.sandbox;
+  const { env: callEnv = {}, tty = false } = args;
+  const env = { ...hostEnv, ...callEnv };
+  const surroundings = { cwd: root, env, roots };
   return {
     args,
-    analyse: (command) => commandEffect({ ...args, command }, { cwd: root, env, roots }),
-    async launch() {
+    async analyse(command) {
+      const found = await commandEffect({ ...args, command }, sandbox?.surround(surroundings, callEnv) ?? surroundings);
+      return args.unsandboxed ? outsideSandbox(found) : found;
+    },
+    async launch(listenerSignal) {
       // Under sshd bash would read ~/.bashrc, which may bring back the secrets that were withheld.
       const bash: Argv = [bashPath, "--norc", "-c", "--", args.command, "bash"];
       const argv = terminal?.around(bash) ?? bash;
       const spawn = terminal?.spawn ?? onPipes(settings, args.background === true);
-      return { argv, argv0: "bash", cwd, env, spawn };
+      if (!sandbox) return { argv, argv0: "bash", cwd, env, spawn };
+      const command = { source: args.command, argv, cwd: folder?.real ?? roots.main, hostEnv, callEnv, tty };
+      return { ...(await sandbox.confine(command, listenerSignal)), spawn };
     },
   };
+}
+
+/** The caution makes every mode but `full` ask, and a grant cover only this very call. */
+function outsideSandbox({ effect, caution }: Prepared): Prepared {
+  const warning = "It runs outside the sandbox, where it can do all that you can.";
+  return { effect, caution: caution ? `${warning} ${caution}` : warning, unsandboxed: true };
 }
 
 /** The folder that `cwd` names, unless that is the root. Its name means the same to `cd` whatever `CDPATH` holds. */

@@ -25,6 +25,7 @@ export class Supervisor {
   readonly #watchdog = new Watchdog(this.#prefix);
   readonly #running = new Set<Command>();
   readonly #withOpenPipes = new Set<Command>();
+  readonly #afterClose: (() => Promise<void>)[] = [];
   #count = 0;
 
   /** The supervisor of the listener with this signal, which must not have fired. */
@@ -72,6 +73,11 @@ export class Supervisor {
     return await use(command);
   }
 
+  /** Has `release` called once the listener has closed and its commands have ended. */
+  afterClose(release: () => Promise<void>): void {
+    this.#afterClose.push(release);
+  }
+
   kill(): void {
     for (const tree of this.#trees()) tree.kill();
   }
@@ -81,6 +87,7 @@ export class Supervisor {
     await this.#everything.end();
     for (const command of this.#withOpenPipes) command.closePipes();
     this.#watchdog.dismiss();
+    await Promise.all(this.#afterClose.map((release) => release()));
   }
 
   #guard(): void {

@@ -17,5 +17,5 @@ export async function reportTask(task: Task, from?: number): Promise<Content> {
     running && from !== undefined ? `${status}. For what it prints next, use task_wait with from: ${next}` : status,
   ];
   if (lost) notes.unshift(`${lost} characters came before this output, and are no longer kept`);
-  return commandResult(shown, output, notes);
+  return commandResult(shown, output, [...notes, ...command.notesOn(shown)]);
 }

@@ -45,7 +45,7 @@ test("a flood keeps its two ends and says what is missing, without crowding out 
 });
 
 test("streaming stops after its budget, and the result still has the end", async () => {
-  const { bash, root } = await startShell({ maxOutputChars: 600_000 });
+  const { bash, root } = await startShell({ maxOutputChars: 60_000 });
   const { joined, onProgress } = record();
   const outcome = bash("until [ -e go ]; do yes | head -c 600000; done; echo last", {}, { onProgress });
   await expect.poll(() => joined("stdout").slice(-100)).toContain("No more is streamed");

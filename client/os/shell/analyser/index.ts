@@ -29,6 +29,7 @@ export async function commandEffect(
   const walked = args.command.length <= MAX_CHARS && finishes(() => new Walk(tracker, findings).script(args.command));
   if (!walked) return { effect: "destructive", caution: "It is not valid bash, or is too complex to check." };
 
+  await surroundings.dropPrevented?.(findings);
   const pathCaution = await cautionFor(findings.paths.values(), surroundings.roots);
   const replacement = findings.effect === "write" ? replacementIn(findings, surroundings.roots) : undefined;
   const effect = replacement ? "destructive" : findings.effect;

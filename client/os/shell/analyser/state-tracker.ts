@@ -18,6 +18,8 @@ export interface Surroundings {
   /** The command's whole environment. */
   env: NodeJS.ProcessEnv;
   roots: Roots;
+  /** For a command in a sandbox: removes the paths that it makes harmless. */
+  dropPrevented?(findings: Findings): Promise<void>;
 }
 
 interface State {

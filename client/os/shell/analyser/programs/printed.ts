@@ -15,6 +15,8 @@ const PASSES_LINES = /^(sort( -[ruzV]+)*|uniq|(head|tail)( -n)?( -?\d+)?|grep( -
 export function printedBy(words: string[], tracker: StateTracker): string | undefined {
   const line = words.map((word) => word.replace(/\s/g, "_")).join(" ");
   if (line === "pwd") return tracker.get("PWD");
+  if (/^mktemp( -d)?$/.test(line) && tracker.surroundings.dropPrevented)
+    return `${EXAMPLE}${tracker.get("TMPDIR")}/tmp.new`;
   if (/^(wc -[lcw]|nproc|date \+%s)$/.test(line)) return NUMBER;
   if (/^seq( \d+)+$/.test(line)) return `${NUMBER}\n${NUMBER}`;
   if (/^git (merge-base( \w\S*)+|rev-parse( --short)? HEAD)$/.test(line) && isKnown(line)) return `${EXAMPLE}commit`;
