@@ -1,10 +1,11 @@
 import { type ApprovalAnswer, type ApprovalRequest, MAX_CHANGES_CHARS } from "../protocol/approval.js";
 import type { WireLimits } from "../protocol/limits.js";
-import type { Effect, FileChange, Preparation, ToolSpec } from "../protocol/tool.js";
+import type { CommandPart, Effect, FileChange, Preparation, ToolSpec } from "../protocol/tool.js";
 import { ToolError } from "../protocol/tool-error.js";
 import { EFFECTS } from "../protocol/tool-schema.js";
 import { worstEffect } from "../protocol/trust.js";
 import { isRecord } from "../protocol/value.js";
+import type { GrantOffer } from "./grants.js";
 import { canonical, toValue } from "./values.js";
 
 export type Decision = Exclude<ApprovalAnswer, boolean>;
@@ -12,7 +13,7 @@ export type Decision = Exclude<ApprovalAnswer, boolean>;
 /** A preparation whose effect is always set. */
 export type Prepared = Preparation & { effect: Effect };
 
-const ANSWER_KEYS = { allow: ["decision", "scope", "args"], deny: ["decision", "feedback"] };
+const ANSWER_KEYS = { allow: ["decision", "scope", "args", "allEdits"], deny: ["decision", "feedback"] };
 
 /**
  * The decision in an answer, or `undefined` if the answer is malformed. An unknown key is malformed: it may be a
@@ -22,11 +23,13 @@ export function readAnswer(answer: unknown): Decision | undefined {
   if (typeof answer === "boolean") return { decision: answer ? "allow" : "deny" };
   if (!isRecord(answer)) return undefined;
   const given = Object.fromEntries(Object.entries(answer).filter(([, value]) => value !== undefined && value !== null));
-  const { decision, scope = "once", args = {}, feedback = "" } = given;
+  const { decision, scope = "once", args = {}, feedback = "", allEdits = false } = given;
   if (decision !== "allow" && decision !== "deny") return undefined;
   if (Object.keys(given).some((key) => !ANSWER_KEYS[decision].includes(key))) return undefined;
   const valid = (scope === "once" || scope === "conversation") && isRecord(args) && typeof feedback === "string";
-  return valid ? (given as Decision) : undefined;
+  // Without the scope, it is not clear whether one edit or all were allowed.
+  const clear = allEdits === false || (allEdits === true && scope === "conversation");
+  return valid && clear ? (given as Decision) : undefined;
 }
 
 /**
@@ -35,11 +38,13 @@ export function readAnswer(answer: unknown): Decision | undefined {
 export function readPreparation(given: unknown, usual: Effect): Prepared {
   const fields = isRecord(given) ? given : {};
   const { effect = usual } = fields;
-  const prepared: Prepared = { effect: EFFECTS.find((known) => known === effect) ?? "destructive" };
+  const prepared: Prepared = { effect: readEffect(effect) };
   for (const key of ["summary", "preview", "digest", "caution", "kind", "command"] as const) {
     const text = fields[key];
     if (typeof text === "string" && text !== "") prepared[key] = text;
   }
+  if (Array.isArray(fields.parts)) prepared.parts = fields.parts.map(readPart);
+  if (fields.editsFiles === true) prepared.editsFiles = true;
   if (fields.unsandboxed === true) {
     prepared.unsandboxed = true;
     prepared.caution ??= "It runs outside the sandbox.";
@@ -76,28 +81,20 @@ export function sendable<Shown extends { changes?: FileChange[] }>(shown: Shown,
   }
 }
 
-const isExact = ({ effect, caution }: Prepared): boolean => effect === "destructive" || Boolean(caution);
+const isWord = (word: unknown): word is string | null => word === null || typeof word === "string";
 
-/**
- * Whether an approval becomes a grant. A grant for exact arguments is not made if the person edited them, since it
- * would cover the arguments that they rejected.
- */
-export function makesGrant({ scope, args }: { scope?: string; args?: unknown }, shown: Prepared): boolean {
-  return scope === "conversation" && (args === undefined || !isExact(shown));
+/** A malformed part could be anything. */
+function readPart(given: unknown, index: number): CommandPart {
+  const { words, effect, kind, startedBy } = isRecord(given) ? given : {};
+  return {
+    words: Array.isArray(words) && words.every(isWord) ? words : [null],
+    effect: readEffect(effect),
+    ...(typeof kind === "string" && kind !== "" && { kind }),
+    ...(typeof startedBy === "number" && startedBy < index && { startedBy }),
+  };
 }
 
-/**
- * What a standing grant for this call would cover: other calls of its tool and kind, or, for one that is destructive
- * or came with a caution, only the very same call.
- */
-export function grantFor(name: string, args: unknown, prepared: Prepared): { key: string; covers: string } {
-  const { effect, kind } = prepared;
-  if (isExact(prepared)) {
-    return { key: canonical([name, effect, "args", args]), covers: `"${name}" with exactly these arguments` };
-  }
-  const covers = `calls of "${name}"${kind ? ` (${kind})` : ""} that are not destructive`;
-  return { key: canonical([name, effect, "kind", kind ?? null]), covers };
-}
+const readEffect = (given: unknown): Effect => EFFECTS.find((known) => known === given) ?? "destructive";
 
 /** Throws a conflict if a call's digest has changed, or its effect has become worse, since the call was approved. */
 export function checkUnchanged(
@@ -116,6 +113,7 @@ export function approvalRequest(
   call: { conversationId: string; callId: string; args: unknown },
   { name }: Pick<ToolSpec, "name">,
   prepared: Prepared,
+  offer: GrantOffer,
   reason?: string,
 ): ApprovalRequest {
   const { conversationId, callId, args } = call;
@@ -130,9 +128,10 @@ export function approvalRequest(
     args,
     effect,
     summary,
-    covers: grantFor(name, args, prepared).covers,
+    covers: offer.covers,
   };
   const why = [reason, caution].filter(Boolean).join(" ");
+  if (offer.allEdits) request.offersAllEdits = true;
   if (preview) request.preview = preview;
   if (changes) request.changes = changes;
   if (why) request.reason = why;

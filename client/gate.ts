@@ -3,12 +3,12 @@ import {
   checkUnchanged,
   DENIALS,
   type Decision,
-  makesGrant,
   type Prepared,
   readAnswer,
   readPreparation,
   sendable,
 } from "../base/approval.js";
+import { chosenGrants, makesGrant, wholeOffer } from "../base/grants.js";
 import { checkInput } from "../base/input/index.js";
 import { toValue } from "../base/values.js";
 import { type ApprovalRequest, type Approve, NEEDS_APPROVAL, NEEDS_DECISION } from "../protocol/approval.js";
@@ -90,10 +90,13 @@ export class Gate {
     if (!rules.approve) throw denied("no_approver", DENIALS.no_approver());
     await call.report({ state: "waiting" });
     const raw = toValue(given.raw, call.channel.limits);
+    // An answer that also counts for the server may make grants there that this listener holds already.
+    const lacking = reason === undefined ? rules.offerFor(tool, given.raw, shown) : undefined;
+    const offer = lacking ?? wholeOffer({ name: tool.name, args: given.raw, prepared: shown });
     const decision = await askPerson(
       call,
       rules.approve,
-      approvalRequest({ ...call.forward, args: raw }, tool, shown, reason),
+      approvalRequest({ ...call.forward, args: raw }, tool, shown, offer, reason),
     );
     if (decision.decision === "deny") throw denied("refused", DENIALS.refused(decision.feedback));
 
@@ -102,9 +105,10 @@ export class Gate {
     this.#verdict(input, approved);
     // A grant covers the call as the person first saw it, never the arguments that they edited it into.
     const scope = makesGrant(decision, shown) ? decision.scope : undefined;
-    if (scope) rules.grant(tool, given.raw, shown);
-    const { effect, caution } = approved;
-    await call.report({ state: "approved", args: decision.args && input.raw, scope, effect, caution });
+    const { allEdits } = decision;
+    if (scope) rules.grant(chosenGrants(offer, allEdits));
+    const { effect, caution, parts } = approved;
+    await call.report({ state: "approved", args: decision.args && input.raw, scope, allEdits, effect, caution, parts });
     checkNotStopped(call);
     // The person may have taken an hour, and the files and the trust mode may have changed meanwhile.
     const now = await this.#prepare(input).catch((thrown) => {
@@ -157,7 +161,10 @@ export async function askPerson(call: OpenCall, approve: Approve, request: Appro
   }
   checkNotStopped(call);
   if (!decision) throw denied("approver_failed", DENIALS.approver_failed());
-  return decision;
+  if (decision.decision === "deny" || request.offersAllEdits) return decision;
+  // An older server, which never makes that offer, takes an answer with this key for malformed.
+  const { allEdits: _, ...offered } = decision;
+  return offered;
 }
 
 export function checkNotStopped(call: OpenCall): void {

@@ -1,6 +1,7 @@
-import { grantFor, type Prepared } from "../base/approval.js";
+import type { Prepared } from "../base/approval.js";
+import { type GrantOffer, type KeyedGrant, MAX_GRANTS, missingGrants } from "../base/grants.js";
 import { checkFlag, checkFunction, checkTrust } from "../base/options.js";
-import type { Approve } from "../protocol/approval.js";
+import type { Approve, StandingGrant } from "../protocol/approval.js";
 import type { Tool } from "../protocol/tool.js";
 import { type TrustMode, type Verdict, verdictFor } from "../protocol/trust.js";
 
@@ -14,30 +15,20 @@ export interface TrustOptions {
   acceptRemoteApprovals?: boolean;
 }
 
-/** A person's approval that covers later calls too. It is stored as it is, so it can gain only optional fields. */
-export interface StandingGrant {
-  key: string;
-  /** What it covers, in the words that the person was shown. */
-  covers: string;
-}
-
 /** Where one listener's grants are kept for later listeners and processes. */
 export interface SavedGrants {
   /** The grants that an earlier listener of this name was given under the same trust mode, oldest first. */
-  load(trust: TrustMode | undefined): StandingGrant[];
+  load(trust: TrustMode | undefined): KeyedGrant[];
   /** Replaces all of them. */
-  save(trust: TrustMode | undefined, grants: StandingGrant[]): void;
+  save(trust: TrustMode | undefined, grants: KeyedGrant[]): void;
 }
-
-/** Past this limit the oldest grant is dropped, and the calls that it covered need approval again. */
-const MAX_GRANTS = 1000;
 
 /** The trust mode and standing grants of one listener. */
 export class HostRules {
   trust: TrustMode | undefined;
   readonly approve: Approve | undefined;
   readonly acceptsRemote: boolean;
-  readonly #grants = new Map<string, StandingGrant>();
+  readonly #grants = new Map<string, KeyedGrant>();
   #saved: SavedGrants | undefined;
 
   constructor({ trust, approve, acceptRemoteApprovals }: TrustOptions) {
@@ -67,14 +58,29 @@ export class HostRules {
 
   verdict(tool: Tool, args: unknown, prepared: Prepared): Verdict {
     const verdict = verdictFor(this.modeFor(tool), prepared.effect, prepared.caution);
-    return verdict === "ask" && this.#grants.has(grantFor(tool.name, args, prepared).key) ? "run" : verdict;
+    return verdict === "ask" && !this.offerFor(tool, args, prepared) ? "run" : verdict;
   }
 
-  grant(tool: Tool, args: unknown, prepared: Prepared): void {
-    const grant = grantFor(tool.name, args, prepared);
-    const [oldest] = this.#grants.set(grant.key, grant).keys();
-    if (oldest !== undefined && this.#grants.size > MAX_GRANTS) this.#grants.delete(oldest);
+  /** The grants that a call lacks, or `undefined` if it is covered. */
+  offerFor({ name }: Tool, args: unknown, prepared: Prepared): GrantOffer | undefined {
+    return missingGrants({ name, args, prepared }, (key) => this.#grants.has(key));
+  }
+
+  grant(grants: KeyedGrant[]): void {
+    for (const grant of grants) this.#grants.set(grant.key, grant);
+    for (const oldest of [...this.#grants.keys()].slice(0, -MAX_GRANTS)) this.#grants.delete(oldest);
     this.#saveGrants();
+  }
+
+  grants(): StandingGrant[] {
+    return [...this.#grants.values()].map(({ key, covers }) => ({ id: key, covers }));
+  }
+
+  revokeGrant(id: string): boolean {
+    if (typeof id !== "string") throw new TypeError("revokeGrant takes the id of a grant.");
+    const held = this.#grants.delete(id);
+    if (held) this.#saveGrants();
+    return held;
   }
 
   #saveGrants(): void {

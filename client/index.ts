@@ -1,6 +1,6 @@
 export type { CodecName } from "../base/codec/codec.js";
 export { defineTool } from "../base/define-tool.js";
-export type { ApprovalAnswer, ApprovalRequest, Approve } from "../protocol/approval.js";
+export type { ApprovalAnswer, ApprovalRequest, Approve, StandingGrant } from "../protocol/approval.js";
 export type { Answer, AskUserOutput, Question, QuestionOption } from "../protocol/builtin/ask-user.js";
 export {
   type Block,
@@ -13,6 +13,7 @@ export {
 export { ToolferryError } from "../protocol/errors.js";
 export type { CallError, ClientNeed, ErrorCode, Ran } from "../protocol/outcome.js";
 export type {
+  CommandPart,
   Effect,
   FileChange,
   JsonSchema,

@@ -2,6 +2,7 @@ import { givesWay, specOf } from "../base/define-tool.js";
 import { Emitter } from "../base/emitter.js";
 import { checkFlag, checkId, checkKeys } from "../base/options.js";
 import { smallValue, toValue, ValueError } from "../base/values.js";
+import type { StandingGrant } from "../protocol/approval.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, Feature, ServerFrame } from "../protocol/frames.js";
 import type { WireLimits } from "../protocol/limits.js";
@@ -132,6 +133,16 @@ export class Listener extends Emitter<ListenerEvents> {
   /** Changes the trust mode, also for calls that are waiting for a person, and drops the standing grants. */
   setTrust(trust: TrustMode | undefined): void {
     this.rules.setTrust(trust);
+  }
+
+  /** What the person has allowed here for the whole conversation, oldest first. */
+  grants(): StandingGrant[] {
+    return this.rules.grants();
+  }
+
+  /** Ends one of `grants()`, so that its calls are asked about again. Returns `false` if there is no such grant. */
+  revokeGrant(id: string): boolean {
+    return this.rules.revokeGrant(id);
   }
 
   /** Replaces the tools. Running calls go on. Resolves once the server advertises the new ones. */

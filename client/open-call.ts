@@ -67,7 +67,7 @@ export class OpenCall {
   }
 
   /** Reports the approval status. After `waiting`, the call must not start until the server has answered `approved`. */
-  report(status: Pick<ClientFrame<"ToolStatus">, "state" | "args" | "scope" | "effect" | "caution">): Promise<void> {
+  report(status: Omit<ClientFrame<"ToolStatus">, "type" | "conversationId" | "listenerId" | "ticket">): Promise<void> {
     const { conversationId, listenerId, ticket } = this.forward;
     this.status = { type: "ToolStatus", conversationId, listenerId, ticket, ...status };
     return this.stopped ? Promise.resolve() : this.channel.report(this);

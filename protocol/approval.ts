@@ -22,6 +22,16 @@ export interface ApprovalRequest {
   reason?: string;
   /** What the grant would cover, if the person allows this call for the whole conversation. */
   covers: string;
+  /** The call is an edit inside the roots, so the answer may have `allEdits`. */
+  offersAllEdits?: boolean;
+}
+
+/** A person's approval that covers later calls too. */
+export interface StandingGrant {
+  /** What `revokeGrant` takes. It is not for showing. */
+  id: string;
+  /** What it covers, in the words that the person was shown. Show it as text. */
+  covers: string;
 }
 
 /** The most characters in the `changes` of one approval. */
@@ -34,6 +44,11 @@ export type ApprovalAnswer =
       decision: "allow";
       /** `once` by default. */
       scope?: "once" | "conversation";
+      /**
+       * With the scope `conversation`, where the request has `offersAllEdits`: the grant covers every edit inside the
+       * roots, by any of the file tools.
+       */
+      allEdits?: boolean;
       /** Arguments to run with instead. They are checked again. */
       args?: Record<string, unknown>;
     }

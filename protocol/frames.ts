@@ -138,6 +138,8 @@ export const clientFrames = {
     state: z.enum(["waiting", "approved", "prepared"]),
     args: value,
     scope: z.optional(text),
+    allEdits: flag,
+    parts: z.optional(z.array(z.unknown())),
     effect: z.optional(z.enum(EFFECTS)),
     caution: z.optional(text),
   }),

@@ -85,6 +85,24 @@ export interface Preparation {
   command?: string;
   /** The call acts outside a sandbox that confines the tool's other calls. It always comes with a `caution`. */
   unsandboxed?: boolean;
+  /** All that `command` does, for rules with a `command` and for grants, which then cover it part by part. */
+  parts?: CommandPart[];
+  /** The call only edits files inside the workspace, so a grant for all edits covers it. */
+  editsFiles?: boolean;
+}
+
+/** One thing that a command line does. */
+export interface CommandPart {
+  /**
+   * A program and its arguments, with `null` for text that is not known beforehand. Empty for a part that no program
+   * stands for, such as a redirect.
+   */
+  words: (string | null)[];
+  effect: Effect;
+  /** What a grant for this part covers, as in `runs npm test`. */
+  kind?: string;
+  /** The index of the earlier part whose program starts this one, as `timeout` and `npx` do. */
+  startedBy?: number;
 }
 
 /** What a handler knows of its call. */

@@ -2,6 +2,7 @@ import { nanoid } from "nanoid";
 import { checkFlag, checkId, checkKeys, isId } from "../base/options.js";
 import type { SchemaInput, SchemaOutput, ToolContract } from "../base/tool-contract.js";
 import { toValue, ValueError } from "../base/values.js";
+import type { StandingGrant } from "../protocol/approval.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 import type { Sensitivity, StandardSchema, ToolSpec } from "../protocol/tool.js";
@@ -18,7 +19,7 @@ import type { CallOrigin, DispatchOptions, ToolCall } from "./hook/call.js";
 import type { Hook } from "./hook/hook.js";
 import type { Listener, ListenerInfo } from "./hook/listener.js";
 import type { Runner } from "./hook/pending.js";
-import { forgetGeneration, revokeGrants } from "./pipeline/approval/grants.js";
+import { forgetGeneration, listGrants, revokeGrant, revokeGrants } from "./pipeline/approval/grants.js";
 import { isUnknownWrite } from "./pipeline/batch/stages.js";
 import { spentKey } from "./pipeline/guards/budget.js";
 import type { Pipeline } from "./pipeline/pipeline.js";
@@ -141,6 +142,16 @@ export class Conversation {
     // First, since the model could otherwise read the dropped results again.
     if (spool || pipeline.loops) await this.#drop("results");
     await resetTaint(store, this.id);
+  }
+
+  /** The standing grants that the server holds, oldest first. A listener has its own. */
+  grants(): Promise<StandingGrant[]> {
+    return listGrants(this.#parts.store, this.id);
+  }
+
+  /** Ends one of `grants()`. Resolves with `false` if there is no such grant. */
+  revokeGrant(id: string): Promise<boolean> {
+    return revokeGrant(this.#parts.store, this.id, id);
   }
 
   /** Ends the standing grants that the server holds, so that those calls are asked about again. */

@@ -1,5 +1,5 @@
 export type { Logger } from "../base/log.js";
-export type { ApprovalAnswer, ApprovalRequest, Approve } from "../protocol/approval.js";
+export type { ApprovalAnswer, ApprovalRequest, Approve, StandingGrant } from "../protocol/approval.js";
 export {
   type Block,
   type BlockInput,
@@ -12,6 +12,7 @@ export { ToolferryError } from "../protocol/errors.js";
 export type { Limits } from "../protocol/limits.js";
 export type { CallError, ClientNeed, ErrorCode, Failure, Outcome, Ran, Success } from "../protocol/outcome.js";
 export type {
+  CommandPart,
   Effect,
   FileChange,
   JsonSchema,

@@ -6,6 +6,7 @@ import type { Dialog } from "./dialog.js";
 import { editArguments } from "./edit-arguments.js";
 
 const DENY: Decision = { decision: "deny" };
+const ALL_EDITS = { value: "allEdits", label: "Allow all edits inside the workspace for this conversation" } as const;
 
 /** Asks the person to approve a call. No menu's default approves, and neither does Escape. */
 export async function askApproval(dialog: Dialog, request: ApprovalRequest): Promise<Decision> {
@@ -16,11 +17,13 @@ export async function askApproval(dialog: Dialog, request: ApprovalRequest): Pro
       { value: "deny", label: "Deny" },
       { value: "once", label: "Allow once" },
       { value: "conversation", label: `Allow for this conversation: ${visibleLine(request.covers, 300)}` },
+      ...(request.offersAllEdits === true ? [ALL_EDITS] : []),
       { value: "edit", label: "Allow with edited arguments" },
       { value: "feedback", label: "Deny with feedback for the model" },
     ]);
     if (choice === undefined || choice === "deny") return DENY;
     if (choice === "once" || choice === "conversation") return { decision: "allow", scope: choice };
+    if (choice === "allEdits") return { decision: "allow", scope: "conversation", allEdits: true };
     const decision = choice === "edit" ? await allowEdited(dialog, request.args) : await denyWithFeedback(dialog);
     if (decision) return decision;
   }

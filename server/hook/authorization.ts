@@ -1,3 +1,4 @@
+import type { GrantOffer } from "../../base/grants.js";
 import type { ServerFrame } from "../../protocol/frames.js";
 import type { Effect } from "../../protocol/tool.js";
 import type { Listener } from "./listener.js";
@@ -19,8 +20,8 @@ export type Authorization =
   | ({ kind: "provisional" } & Judged)
   /** It may run if its effect is no worse than described. */
   | ({ kind: "allowed" } & Judged)
-  /** It may run once the executor has asked its own person. `grantKey` is what "allow for this conversation" stores. */
-  | ({ kind: "mustAsk"; reason: string; grantKey: string | undefined } & Judged)
+  /** It may run once the executor has asked its own person. `offer` is what "allow for this conversation" stores. */
+  | ({ kind: "mustAsk"; reason: string; offer: OfferedGrants | undefined } & Judged)
   /** A person or a standing grant approved it. `digest` ties the approval to the preview that was shown. */
   | ({ kind: "approved"; digest: string | undefined } & Judged);
 
@@ -54,3 +55,6 @@ export function holdsOn(authorization: Authorization, listener: Listener): boole
   if (authorization.kind !== "approved") return true;
   return by.name !== undefined && by.name === listener.name && by.peer.subject === listener.peer.subject;
 }
+
+/** The grants on offer, under their keys in the store. A call that version 0.1.0 recorded has only one grant's key. */
+export type OfferedGrants = (GrantOffer & { generation: number }) | string;

@@ -6,7 +6,7 @@ export type PlainTable =
   "calls" | "replies" | "conversations" | "grants" | "counters" | "sessions" | "tools" | "pieces";
 
 /** The tables that can also be listed. Each `scope` in them holds few records at a time. */
-export type ListedTable = "devices" | "open" | "presence" | "nodes" | "revocations" | "joined" | "spooled";
+export type ListedTable = "devices" | "open" | "presence" | "nodes" | "revocations" | "joined" | "spooled" | "granted";
 
 /** The kinds of record. They are kept apart so that a flood of one kind cannot evict another. */
 export type Table = PlainTable | ListedTable;

@@ -1,11 +1,12 @@
+import type { KeyedGrant } from "../../../base/grants.js";
 import type { TrustMode } from "../../../protocol/trust.js";
-import type { SavedGrants, StandingGrant } from "../../host-rules.js";
+import type { SavedGrants } from "../../host-rules.js";
 import type { CacheFile, CacheKey } from "./cache-file.js";
 
 interface GrantsRecord {
   trust?: TrustMode | undefined;
   context: string;
-  grants: StandingGrant[];
+  grants: KeyedGrant[];
 }
 
 /**

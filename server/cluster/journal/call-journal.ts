@@ -200,10 +200,10 @@ export class CallJournal {
     if (on && this.record.turn) {
       const { authorization, approvedBy, ran } = call;
       const [terms, notes] = [termsOf(authorization), notesOf(call)];
-      const grantOnOffer = authorization.kind === "mustAsk" ? authorization.grantKey : undefined;
+      const offer = authorization.kind === "mustAsk" ? authorization.offer : undefined;
       const spec = { ...call.spec, description: "", inputSchema: {} };
       const args = call.args === call.given ? undefined : call.args;
-      this.record.started = { on, spec, args, terms, notes, approvedBy, grantOnOffer, ran };
+      this.record.started = { on, spec, args, terms, notes, approvedBy, offer, ran };
     } else if (!on && call.ran === "no") {
       // The client has handed the call back for an approval, so the call is not running, and never was.
       delete steps.call;
@@ -239,7 +239,7 @@ export class CallJournal {
 }
 
 function authorizationOf(
-  { terms, spec, grantOnOffer }: NonNullable<OpenRecord["started"]>,
+  { terms, spec, offer, grantOnOffer }: NonNullable<OpenRecord["started"]>,
   describedBy: Listener | undefined,
 ): Authorization {
   if (!terms) return UNCONDITIONAL;
@@ -247,5 +247,5 @@ function authorizationOf(
   if (terms.provisional) return { kind: "provisional", ...judged };
   if (terms.approved) return { kind: "approved", digest: terms.digest, ...judged };
   if (terms.mustAsk === undefined) return { kind: "allowed", ...judged };
-  return { kind: "mustAsk", reason: terms.mustAsk, grantKey: grantOnOffer, ...judged };
+  return { kind: "mustAsk", reason: terms.mustAsk, offer: offer ?? grantOnOffer, ...judged };
 }

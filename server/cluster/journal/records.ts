@@ -2,7 +2,7 @@ import type { ToolResult } from "../../../protocol/frames.js";
 import type { Outcome, Ran } from "../../../protocol/outcome.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
 import type { Value } from "../../../protocol/value.js";
-import type { Terms } from "../../hook/authorization.js";
+import type { OfferedGrants, Terms } from "../../hook/authorization.js";
 import type { Call } from "../../hook/call.js";
 import type { Purpose } from "../../hook/delivery.js";
 import { changed } from "../../hook/pending.js";
@@ -53,6 +53,8 @@ export interface OpenRecord {
         terms?: Terms;
         notes?: string[] | undefined;
         approvedBy?: Call["approvedBy"];
+        offer?: OfferedGrants | undefined;
+        /** What version 0.1.0 wrote in place of `offer`. */
         grantOnOffer?: string | undefined;
         /** What earlier attempts had established. */
         ran: Ran;

@@ -1,4 +1,5 @@
-import { approvalRequest, DENIALS, makesGrant } from "../../../base/approval.js";
+import { approvalRequest, DENIALS } from "../../../base/approval.js";
+import { makesGrant } from "../../../base/grants.js";
 import { NEEDS_APPROVAL, NEEDS_DECISION } from "../../../protocol/approval.js";
 import type { ClientFrame } from "../../../protocol/frames.js";
 import type { Limits } from "../../../protocol/limits.js";
@@ -25,7 +26,7 @@ import { addNote } from "../shape/notes.js";
 import { after, type Gate, type Stage } from "../stage.js";
 import { replaceArguments } from "../validate.js";
 import type { Asker } from "./ask.js";
-import { grantKey } from "./grants.js";
+import { acceptOffer, offerFor } from "./grants.js";
 import { type Description, descriptionIn, type Prepare } from "./prepare.js";
 
 const MAX_NOTE_CHARS = 2000;
@@ -197,21 +198,23 @@ export class Approvals implements ClientApprovals {
     const { store, audit, asker } = this.parts;
     const { prepared, executor: describedBy, asks } = description;
     const { effect } = prepared;
-    const grant = await grantKey(store, call, prepared, grounds);
-    if (await store.get(grant)) {
-      call.authorization = { kind: "approved", effect, describedBy, digest: undefined };
+    const offer = await offerFor(store, call, prepared, grounds);
+    if (!offer) {
+      // A client leaves its sandbox only on an approval that has the digest.
+      const digest = prepared.unsandboxed ? prepared.digest : undefined;
+      call.authorization = { kind: "approved", effect, describedBy, digest };
       return void audit.note(call, { verdict: "allow", by: "grant" });
     }
     audit.note(call, ruling);
     if (asks && describedBy && asker.speaksForServer(describedBy)) {
       // The executor will prompt its person anyway, so that one prompt answers for the server too.
-      call.authorization = { kind: "mustAsk", effect, describedBy, reason: ruling.reason ?? "", grantKey: grant.key };
+      call.authorization = { kind: "mustAsk", effect, describedBy, reason: ruling.reason ?? "", offer };
       return undefined;
     }
 
     const answer = await asker.ask(
       call,
-      approvalRequest(infoOf(call), call.spec, prepared, ruling.reason),
+      approvalRequest(infoOf(call), call.spec, prepared, offer, ruling.reason),
       describedBy,
     );
     if ("ok" in answer) {
@@ -225,7 +228,7 @@ export class Approvals implements ClientApprovals {
       return this.#refuse(call, fail(call, "denied", DENIALS.refused(decision.feedback), { category: "refused" }));
     }
     this.#noteYes(call, by);
-    if (makesGrant(decision, prepared)) await store.set(grant, true);
+    if (makesGrant(decision, prepared)) await acceptOffer(store, call, offer, decision.allEdits);
     const edited = decision.args && ((await this.#edit(call, decision.args)) ?? (await this.#prepare(call)));
     if (edited && "ok" in edited) return this.#refuse(call, edited);
     const approved = edited ? edited.prepared : prepared;
@@ -262,8 +265,8 @@ export class Approvals implements ClientApprovals {
     const judged = { effect: prepared.effect, describedBy: by };
     const digest = kept?.kind === "approved" ? kept.digest : undefined;
     call.authorization = approved ? { kind: "approved", digest, ...judged } : { kind: "allowed", ...judged };
-    if (approved && status.scope === "conversation" && before.kind === "mustAsk" && before.grantKey)
-      await store.set({ table: "grants", scope: call.conversation.id, key: before.grantKey }, true);
+    if (approved && status.scope === "conversation" && before.kind === "mustAsk" && before.offer)
+      await acceptOffer(store, call, before.offer, status.allEdits);
     return undefined;
   }
 

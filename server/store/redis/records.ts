@@ -10,6 +10,7 @@ const LISTED: Record<ListedTable, true> = {
   devices: true,
   joined: true,
   spooled: true,
+  granted: true,
 };
 const NEWLINE = 0x0a;
 
