@@ -184,7 +184,7 @@ export class Connection {
     this.#welcomed = true;
     this.limits = welcome.limits ?? this.limits;
     this.outbox.limits = this.#inbox.limits = this.limits;
-    this.outbox.agree(welcome.features ?? []);
+    this.outbox.agree(welcome.features ?? [], performance.now() - this.#helloSentAt.monotonic);
     this.outbox.resume(welcome.resume?.unfinished);
     this.clock.set(welcome.now ?? 0, this.#helloSentAt);
     if (welcome.heartbeatMs) this.#heartbeat = startHeartbeat(welcome.heartbeatMs, this);

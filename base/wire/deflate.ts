@@ -4,7 +4,7 @@ import { joinBytes } from "./pieces.js";
 const WRITE_BYTES = 32 * 1024;
 
 /** Whether this runtime has the streams that {@link deflate} and {@link inflate} use. */
-export const CAN_DEFLATE = typeof CompressionStream === "function";
+export const CAN_DEFLATE = "CompressionStream" in globalThis;
 
 /** The zlib form of `data`, or `undefined` if that takes more than `maxBytes`. */
 export const deflate = (data: Uint8Array, maxBytes: number): Promise<Uint8Array | undefined> =>

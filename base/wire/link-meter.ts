@@ -10,14 +10,17 @@ const QUEUE_MS = 100;
 /** Above 16 MB/s, deflating takes about as long as it saves. */
 const FAST_BYTES_PER_MS = 16_000;
 /** An acknowledgement this prompt comes from a nearby peer that is not kept waiting by the link. */
-const PROMPT_MS = 5;
+const PROMPT_MS = 15;
+/** A handshake this short may have been on loopback, between processes that were still warming up. */
+const NEAR_HANDSHAKE_MS = 40;
 /** A measurement older than this no longer says how fast the link is. */
 const FRESH_MS = 1000;
 
 interface InFlight {
   sentAt: number;
-  /** The bytes that had been acknowledged when this piece was sent. */
+  /** The bytes that had been acknowledged when this piece was sent, and since when the rest had been on their way. */
   deliveredBefore: number;
+  since: number;
   /** The bytes that had been sent, this piece included. */
   end: number;
 }
@@ -31,6 +34,7 @@ export class LinkMeter {
   readonly #inFlight: InFlight[] = [];
   #sent = 0;
   #delivered = 0;
+  #deliveredAt = 0;
   #acknowledged = 0;
   #acknowledgedAt = -Infinity;
   /** The best rate since a piece was last late, in bytes a millisecond. */
@@ -38,6 +42,16 @@ export class LinkMeter {
   /** The time that a piece takes to be acknowledged when it meets no queue. */
   #roundTripMs = Infinity;
   #lastDelayMs = Infinity;
+  /** Whether the peer may be so near that it is worth waiting for a first measurement. */
+  readonly near: boolean;
+
+  constructor(handshakeMs: number) {
+    this.near = handshakeMs < NEAR_HANDSHAKE_MS;
+  }
+
+  get measured(): boolean {
+    return this.#acknowledged > 0;
+  }
 
   get unused(): boolean {
     return this.#sent === 0;
@@ -58,12 +72,14 @@ export class LinkMeter {
   }
 
   sent(bytes: number): void {
-    if (this.#inFlight.length === 0 && this.#rate > 0 && !this.#fresh) {
+    if (this.#inFlight.length === 0 && this.measured && !this.#fresh) {
       // The link may have become slower while it was not measured.
       this.window = Math.min(this.window, Math.max(FIRST_WINDOW_BYTES, 2 * this.#rate * this.#roundTripMs));
     }
     this.#sent += bytes;
-    this.#inFlight.push({ sentAt: performance.now(), deliveredBefore: this.#delivered, end: this.#sent });
+    const sentAt = performance.now();
+    if (this.#inFlight.length === 0) this.#deliveredAt = sentAt;
+    this.#inFlight.push({ sentAt, deliveredBefore: this.#delivered, since: this.#deliveredAt, end: this.#sent });
   }
 
   /** The peer has read this many pieces from the socket in all. */
@@ -74,13 +90,13 @@ export class LinkMeter {
     const bytes = piece.end - this.#delivered;
     this.#acknowledged += arrived.length;
     this.#delivered = piece.end;
-    this.#acknowledgedAt = performance.now();
+    this.#acknowledgedAt = this.#deliveredAt = performance.now();
     const delay = Math.max(this.#acknowledgedAt - piece.sentAt, 0.01);
     this.#lastDelayMs = delay;
     // A delay that the smallest window does not cure is not of our making, so it counts as the link's own.
     this.#roundTripMs = this.window > MIN_WINDOW_BYTES ? Math.min(this.#roundTripMs, delay) : delay;
     const allowedMs = this.#roundTripMs + Math.max(QUEUE_MS, this.#roundTripMs / 2);
-    const rate = (piece.end - piece.deliveredBefore) / delay;
+    const rate = (piece.end - piece.deliveredBefore) / (delay + piece.sentAt - piece.since);
     if (delay > allowedMs) {
       this.#rate = rate;
       this.window = Math.max(MIN_WINDOW_BYTES, Math.min(this.window, rate * allowedMs));

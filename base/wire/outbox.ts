@@ -57,6 +57,7 @@ export class Outbox {
   closing = false;
   #takesChunks = false;
   #takesPieces = false;
+  #handshakeMs = 0;
   /** Made for the first large frame, so that an idle socket does not pay for it. */
   #pieces: PieceSender | undefined;
   readonly #queue = new FrameQueue();
@@ -95,8 +96,9 @@ export class Outbox {
     return this.#draining || this.#bytes - this.#overtakableBytes > HIGH_WATER_BYTES;
   }
 
-  /** Puts in force the features that were agreed with the peer. */
-  agree(features: readonly string[]): void {
+  /** Puts in force the features that were agreed with the peer, in a handshake whose round trip took this long. */
+  agree(features: readonly string[], handshakeMs: number): void {
+    this.#handshakeMs = Math.ceil(handshakeMs);
     this.#takesChunks = features.includes("chunks");
     // A test's in-memory network must deliver the same frames whatever the clock says.
     this.#takesPieces = features.includes("pieces") && !this.socket.inMemory;
@@ -197,7 +199,7 @@ export class Outbox {
   /** Writes what the socket will take. */
   flush(): void {
     if (this.#closed) return;
-    for (const frame of this.#urgent?.splice(0) ?? []) this.write([frame]);
+    for (const frame of this.#urgent?.splice(0) ?? []) this.write(frame);
     while (!this.#draining) {
       const { head } = this.#queue;
       if (this.socket.unsentBytes > (this.closing ? MAX_WHOLE_BYTES : HIGH_WATER_BYTES)) this.#awaitDrain();
@@ -231,10 +233,9 @@ export class Outbox {
     return typeof encoded === "string" ? new TextEncoder().encode(encoded) : encoded;
   }
 
-  /** Writes one message, past the queue. `size` is its estimated size. */
-  write(frames: Frame[], size = 0): void {
-    const spare = this.#spareFor(size);
-    this.socket.send(this.codec.encode(frames, spare), this.codec.binary, spare && (() => giveBack(spare)));
+  /** Writes a frame past the queue. The socket is given a callback, since it may then mask the bytes in place. */
+  write(frame: Frame): void {
+    this.socket.send(this.codec.encode([frame]), this.codec.binary, frame.type === "Piece" ? ignore : undefined);
   }
 
   close(): void {
@@ -270,7 +271,7 @@ export class Outbox {
   }
 
   #sender(): PieceSender {
-    this.#pieces ??= new PieceSender(this);
+    this.#pieces ??= new PieceSender(this, this.#handshakeMs);
     return this.#pieces;
   }
 
@@ -308,7 +309,9 @@ export class Outbox {
     if (frames.length > 0) this.#inBurst = frames.length > 2;
     const rider = this.owner.rider();
     if (rider) frames.push(rider);
-    if (frames.length > 0) this.write(frames, most - room);
+    if (frames.length === 0) return;
+    const spare = this.#spareFor(most - room);
+    this.socket.send(this.codec.encode(frames, spare), this.codec.binary, spare && (() => giveBack(spare)));
   }
 
   #writeLarge(queued: Queued, frame: Frame): void {
@@ -333,7 +336,7 @@ export class Outbox {
       this.#chunking = undefined;
       this.release(of);
     }
-    this.write([{ type: "Chunk", offset, total: encoded.length, data, reply }]);
+    this.write({ type: "Chunk", offset, total: encoded.length, data, reply });
   }
 
   /** A pooled buffer to encode a large message into. Only in Node, whose sockets say when the buffer is free again. */
@@ -354,5 +357,7 @@ function sizeOfFrame(frame: Frame): number {
   if (frame.type !== "ReplyToTool" || frame.content || frame.error) return sizeOf(frame);
   return 100 + frame.conversationId.length + frame.callId.length + sizeOf(frame.output);
 }
+
+const ignore = (): void => {};
 
 const isCallOrResult = ({ type }: Frame): boolean => type === "ToolCallForward" || type === "ReplyToTool";

@@ -15,7 +15,10 @@ import {
   type Unfinished,
 } from "./pieces.js";
 
-const MAX_PIECE_BYTES = 256 * 1024;
+/** Only a fast link has a window for pieces this long. Shorter ones slow it down, with an acknowledgement each. */
+const MAX_PIECE_BYTES = 1024 * 1024;
+/** The first piece to a peer that is near. A slow link cannot carry this much promptly, however short it is. */
+const PROBE_BYTES = 4 * 1024;
 /** About what a piece's own fields take. */
 const PIECE_OVERHEAD_BYTES = 64;
 /** A block that deflates to more than this share of its size is sent as it is. */
@@ -42,20 +45,25 @@ interface PieceOutlet {
   /** The socket is about to close, so there is no time to wait for acknowledgements or compression. */
   readonly closing: boolean;
   encode(frame: Frame): Uint8Array;
-  write(frames: Frame[]): void;
+  write(frame: Frame): void;
   release(queued: Queued): void;
   flush(): void;
 }
 
 /** Sends large frames in acknowledged pieces, deflated if the link is slow, and several frames side by side. */
 export class PieceSender {
-  readonly link = new LinkMeter();
+  readonly link: LinkMeter;
   readonly #transfers = new Map<Queued, Transfer>();
   /** What the receiver has kept from an earlier socket, of frames that have not been taken up again. */
   readonly #kept = new Map<string, Unfinished>();
   #oldestsTurn = false;
 
-  constructor(private readonly outlet: PieceOutlet) {}
+  constructor(
+    private readonly outlet: PieceOutlet,
+    handshakeMs: number,
+  ) {
+    this.link = new LinkMeter(handshakeMs);
+  }
 
   /** Whether a large frame goes in pieces. On a fast link, cutting it up and joining it would only cost time. */
   takes(queued: Queued): boolean {
@@ -102,7 +110,7 @@ export class PieceSender {
 
   #drop(id: string): void {
     this.#kept.delete(id);
-    this.outlet.write([{ type: "PieceDrop", id }]);
+    this.outlet.write({ type: "PieceDrop", id });
   }
 
   #advance(queued: Queued): boolean {
@@ -121,7 +129,7 @@ export class PieceSender {
     }
     link.sent(part.data.length + PIECE_OVERHEAD_BYTES);
     const reply = offset === 0 ? replyAddress(frame) : undefined;
-    outlet.write([{ type: "Piece", id, offset, total: encoded.length, ...part, reply }]);
+    outlet.write({ type: "Piece", id, offset, total: encoded.length, ...part, reply });
     return true;
   }
 
@@ -152,7 +160,7 @@ export class PieceSender {
     return true;
   }
 
-  /** Moves on by one piece, or returns `undefined` while the next block is being deflated. */
+  /** Moves on by one piece, or returns `undefined` while the next block is not ready. */
   #nextPart(transfer: Transfer): Pick<Piece, "data" | "inflated" | "more"> | undefined {
     const { link, outlet } = this;
     const { encoded, offset, block } = transfer;
@@ -172,9 +180,13 @@ export class PieceSender {
       !outlet.closing &&
       offset >= transfer.plainUntil &&
       offset + size <= roomForPieces(outlet.limits);
-    // A socket's first piece is a short one. If it is acknowledged at once, nothing waits for the first block.
-    if (deflates && !link.unused) return block ? undefined : void this.#deflate(transfer, size);
-    const data = encoded.subarray(offset, offset + (deflates ? MIN_PIECE_BYTES : most));
+    if (deflates && !link.unused) {
+      // Deflating would slow down loopback, so for a near peer it waits until the first piece has measured the link.
+      if (!block && (link.measured || !link.near)) void this.#deflate(transfer, size);
+      return undefined;
+    }
+    const first = link.near ? PROBE_BYTES : MIN_PIECE_BYTES;
+    const data = encoded.subarray(offset, offset + (deflates ? first : most));
     transfer.block = undefined;
     transfer.offset += data.length;
     return { data };

@@ -59,6 +59,8 @@ export class Connection {
   readonly outbox: Outbox;
   session: Session | undefined;
   open = true;
+  /** When the server answered the upgrade, which is a round trip before `Hello` can arrive. */
+  readonly openedAt = Math.floor(performance.now());
   /** Whether its `Hello` has come. */
   greeted = false;
   /** Whether the client wants heartbeats as frames, since a browser cannot see WebSocket pings. */

@@ -124,7 +124,7 @@ export class Transport implements ConnectionOwner {
     connection.belongTo(this.tenants.join(access.subject, resumed?.connection !== undefined));
     const session = resumed && !resumed.ended ? resumed : new Session(sessions, access, features);
     sessions.add(session);
-    connection.outbox.agree(features);
+    connection.outbox.agree(features, performance.now() - connection.openedAt);
     connection.visibleBeats = features.includes("heartbeat");
     session.attach(connection);
     session.setAccess(access, mayStay);
