@@ -1,5 +1,5 @@
 import { type Codec, DecodeError } from "../base/codec/codec.js";
-import { inflate } from "../base/wire/deflate.js";
+import { INFLATES_AT_ONCE, inflate, inflateAtOnce } from "../base/wire/deflate.js";
 import { startHeartbeat } from "../base/wire/heartbeat.js";
 import { Inbox } from "../base/wire/inbox.js";
 import { Outbox } from "../base/wire/outbox.js";
@@ -157,7 +157,9 @@ export class Connection {
   #piece(piece: Piece): void {
     this.outbox.sendAhead({ type: "PieceAck", pieces: ++this.#piecesRead });
     const block = this.pieces.take(piece, this.#inbox);
-    if (block) this.#inflate(piece, block).catch((error) => this.#fail(error));
+    if (!block) return;
+    if (INFLATES_AT_ONCE) this.pieces.inflated(piece, inflateAtOnce(block, piece.inflated ?? 0), this.#inbox);
+    else this.#inflate(piece, block).catch((error) => this.#fail(error));
   }
 
   /** A browser can only unpack asynchronously, so later frames are held meanwhile, to keep their order. */

@@ -13,6 +13,10 @@ const FAST_BYTES_PER_MS = 16_000;
 const PROMPT_MS = 15;
 /** A handshake this short may have been on loopback, between processes that were still warming up. */
 const NEAR_HANDSHAKE_MS = 40;
+/** Acknowledgements this close together were read in one go. */
+const BUNCHED_MS = 5;
+/** A slow link may also deliver in bursts, so a bunch that comes later than this does not widen the window. */
+const MAX_BUNCH_DELAY_MS = 250;
 /** A measurement older than this no longer says how fast the link is. */
 const FRESH_MS = 1000;
 
@@ -42,6 +46,8 @@ export class LinkMeter {
   /** The time that a piece takes to be acknowledged when it meets no queue. */
   #roundTripMs = Infinity;
   #lastDelayMs = Infinity;
+  /** The acknowledgements that are arriving in a bunch: the bytes delivered and sent before it, and its pieces so far. */
+  #bunch = { delivered: 0, sent: 0, pieces: 0 };
   /** Whether the peer may be so near that it is worth waiting for a first measurement. */
   readonly near: boolean;
 
@@ -88,6 +94,9 @@ export class LinkMeter {
     const piece = arrived.at(-1);
     if (!piece) return;
     const bytes = piece.end - this.#delivered;
+    if (performance.now() - this.#acknowledgedAt > BUNCHED_MS) {
+      this.#bunch = { delivered: this.#delivered, sent: this.#sent, pieces: 0 };
+    }
     this.#acknowledged += arrived.length;
     this.#delivered = piece.end;
     this.#acknowledgedAt = this.#deliveredAt = performance.now();
@@ -105,6 +114,19 @@ export class LinkMeter {
       // At most fourfold in a round trip, since a link may let a short burst through faster than it can keep up.
       this.window = Math.max(this.window, Math.min(rate * allowedMs, this.window + 3 * bytes, MAX_WINDOW_BYTES));
     }
+    this.#noteBunch(arrived.length, bytes);
+  }
+
+  /**
+   * A slow link spaces acknowledgements out. If all that was in flight is acknowledged at once, the delay came from a
+   * busy event loop at one end while the link stood idle, and a narrow window would only add turns of that loop.
+   */
+  #noteBunch(pieces: number, bytes: number): void {
+    const { delivered, sent } = this.#bunch;
+    this.#bunch.pieces += pieces;
+    if (this.#bunch.pieces < 3 || this.#delivered < sent || this.#delivered - bytes >= sent) return;
+    if (this.#lastDelayMs > MAX_BUNCH_DELAY_MS) return;
+    this.window = Math.max(this.window, Math.min(2 * (sent - delivered), MAX_WINDOW_BYTES));
   }
 
   get #fresh(): boolean {

@@ -1,9 +1,9 @@
-import { inflateSync } from "node:zlib";
 import { compile } from "zod/mini";
 import { DecodeError } from "../../base/codec/codec.js";
 import { codecs } from "../../base/codec/index.js";
 import { errorFields, type Logger } from "../../base/log.js";
 import { sizeOf } from "../../base/values.js";
+import { inflateAtOnce } from "../../base/wire/deflate.js";
 import type { Queued } from "../../base/wire/frame-queue.js";
 import { startHeartbeat } from "../../base/wire/heartbeat.js";
 import { Inbox } from "../../base/wire/inbox.js";
@@ -226,7 +226,7 @@ export class Connection {
     const { inflated = 0 } = piece;
     // A subject's quota counts unpacked bytes, which are what the server has to handle.
     this.#intake.tenant?.bytes.spend(inflated - block.length);
-    pieces.inflated(piece, inflate(block, inflated), this.#inbox);
+    pieces.inflated(piece, inflateAtOnce(block, inflated), this.#inbox);
   }
 
   #pong({ id }: ClientFrame<"Ping">): void {
@@ -261,15 +261,6 @@ export class Connection {
       this.owner.log.error({ clientId: this.session?.id, ...errorFields(error) }, "a frame could not be handled");
       this.close("internal_error", "The server failed to handle a frame");
     }
-  }
-}
-
-/** Synchronous, since a block takes about a millisecond, which then counts towards its sender's turn. */
-function inflate(block: Uint8Array, maxOutputLength: number): Uint8Array | undefined {
-  try {
-    return inflateSync(block, { maxOutputLength });
-  } catch {
-    return undefined;
   }
 }
 

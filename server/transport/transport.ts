@@ -1,4 +1,5 @@
 import type { Logger } from "../../base/log.js";
+import { INFLATES_AT_ONCE } from "../../base/wire/deflate.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import { type ClientFrame, FEATURES } from "../../protocol/frames.js";
 import { type Limits, overLimit } from "../../protocol/limits.js";
@@ -113,7 +114,9 @@ export class Transport implements ConnectionOwner {
     mayStay: (listener: Listener) => boolean,
   ): void {
     const { sessions } = this;
-    const features = FEATURES.filter((feature) => hello.features?.includes(feature));
+    const features = FEATURES.filter(
+      (feature) => hello.features?.includes(feature) && (feature !== "deflate" || INFLATES_AT_ONCE),
+    );
     const own = (id: string | undefined): Session | undefined => {
       const session = sessions.get(id ?? "");
       return session?.subject === access.subject ? session : undefined;

@@ -143,7 +143,7 @@ test("a reader that stays behind is dropped, and the others get every message", 
   while (server.stats().connections === 2 && sent < 100) {
     await conversation.send(HUGE.subarray(0, MiB));
     sent++;
-    await until(() => expect(received).toHaveLength(sent));
+    await until(() => expect(received.length).toBe(sent));
   }
   expect(await conversation.listeners()).toMatchObject([{ id: listener.id }]);
 });

@@ -88,7 +88,7 @@ test("a reply that unpacks past the size limit fails its call there, and the con
   expect((await raw.sync()).filter(({ type }) => type === "PieceAck").at(-1).pieces).toBe(12);
 });
 
-test("a client unpacks a block only as far as its stated size", async () => {
+test("a browser's streams unpack a block only as far as its stated size", async () => {
   const block = deflateSync(zeros(100 * KiB));
   expect((await inflate(block, 100 * KiB))?.length).toBe(100 * KiB);
   expect([await inflate(block, 100 * KiB - 1), await inflate(block.subarray(0, 50), 100 * KiB)]).toEqual([
