@@ -62,5 +62,8 @@ function readHeader(hunk: Hunk, rest: string): void {
   const [, line, count] = LINE_NUMBERS.exec(rest) ?? [];
   const anchor = rest.replace(/(^| )@@$/, "");
   if (line) hunk.start = Math.max(0, Number(line) - (count === "0" ? 0 : 1));
-  else if (!/^[ .…]*$/.test(anchor)) hunk.anchors = [...(hunk.anchors ?? []), anchor];
+  else if (!/^[ .…]*$/.test(anchor)) {
+    hunk.anchors ??= [];
+    hunk.anchors.push(anchor);
+  }
 }

@@ -4,7 +4,7 @@ import type { ToolSpec } from "../tool.js";
 export const DEFAULT_COMMAND_TIMEOUT_MS = 120_000;
 /** How long `task_wait` waits, unless the call says otherwise. */
 export const DEFAULT_TASK_WAIT_MS = 30_000;
-const MAX_TIMEOUT_MS = 600_000;
+export const MAX_TIMEOUT_MS = 600_000;
 const MAX_INPUT_CHARS = 32_000;
 // The client's timeout must fire before the server's, since only the client knows that the command ran and has its
 // output.

@@ -1,14 +1,26 @@
 import type { Outcome } from "../../protocol/outcome.js";
 import { isRecord } from "../../protocol/value.js";
 import type { Conversation } from "../conversation.js";
+import { type AnthropicNativeTool, NATIVE_TOOLS, runWithNatives } from "./providers/anthropic-native.js";
 import type { ImageType } from "./providers/image-header.js";
 import { IMAGE_RULES, type ImageRules, leftOut, withMaxSide } from "./providers/images.js";
+import { type NativeOption, splitNative, TOOLS_OPTIONS, withNatives } from "./providers/native.js";
 import type { ObjectSchema } from "./providers/object-root.js";
-import { providerTools, type ToolsOptions } from "./providers/offer.js";
+import { checkConversation, providerTools, type ToolsOptions } from "./providers/offer.js";
 import { type Part, partsOf, splitImages } from "./providers/parts.js";
-import { CUT_OFF, callOf, foreignName, runTurn, type ToolResultsOptions } from "./providers/turn.js";
+import {
+  CUT_OFF,
+  callOf,
+  foreignName,
+  runTurn,
+  type ToolResultsOptions,
+  TURN_OPTIONS,
+  type TurnCall,
+} from "./providers/turn.js";
 
+export type { AnthropicNativeTool } from "./providers/anthropic-native.js";
 export type { ImageOptions } from "./providers/images.js";
+export type { NativeOption } from "./providers/native.js";
 export type { ToolsOptions, ToolWarning } from "./providers/offer.js";
 export type { ToolResultsOptions } from "./providers/turn.js";
 
@@ -57,14 +69,24 @@ const WHOLE = ["tool_use", "end_turn", "pause_turn"];
 /** A request with more images than `count` has this tighter limit on their sides. */
 const MANY_IMAGES = { count: 20, maxSide: 2000 };
 
+/** With `native`, Anthropic's `bash` and text editor take the place of `bash`, `read`, `write` and `edit`. */
+export function anthropicTools(
+  conversation: Conversation,
+  options: ToolsOptions & NativeOption,
+): Promise<(AnthropicTool | AnthropicNativeTool)[]>;
 /**
  * The conversation's tools, for `tools` of `messages.create`.
  * @example
  * const response = await anthropic.messages.create({ model, max_tokens, messages, tools: await anthropicTools(conversation) });
  */
-export async function anthropicTools(conversation: Conversation, options: ToolsOptions = {}): Promise<AnthropicTool[]> {
-  const tools = await providerTools("anthropicTools", conversation, options, { plainNames: true });
-  return tools.map(({ name, description, schema }) => ({ name, description, input_schema: schema }));
+export function anthropicTools(conversation: Conversation, options?: ToolsOptions): Promise<AnthropicTool[]>;
+export async function anthropicTools(conversation: Conversation, options: ToolsOptions = {}) {
+  const owner = "anthropicTools";
+  checkConversation(owner, conversation);
+  const [native, rest] = splitNative(owner, options, TOOLS_OPTIONS);
+  const all = await providerTools(owner, conversation, rest, { plainNames: true });
+  const [natives, tools] = withNatives(all, native ? NATIVE_TOOLS : []);
+  return [...natives, ...tools.map(({ name, description, schema }) => ({ name, description, input_schema: schema }))];
 }
 
 /**
@@ -77,7 +99,7 @@ export async function anthropicTools(conversation: Conversation, options: ToolsO
 export async function anthropicToolResults(
   conversation: Conversation,
   response: AnthropicResponse,
-  options: ToolResultsOptions = {},
+  options: ToolResultsOptions & Partial<NativeOption> = {},
 ): Promise<AnthropicResult[]> {
   const blocks = typeof response?.content === "string" ? [] : response?.content;
   if (!blocks?.filter) throw new TypeError("anthropicToolResults takes the model's message, which has `content`.");
@@ -88,7 +110,11 @@ export async function anthropicToolResults(
     const name = block.toolset_name ? foreignName(block.toolset_name, block.name) : block.name;
     return callOf(block.id, name, isWhole(block, blocks[index + 1], response.stop_reason) ? block.input : CUT_OFF);
   });
-  const outcomes = await runTurn("anthropicToolResults", conversation, { id: response.id, calls }, options);
+  const owner = "anthropicToolResults";
+  checkConversation(owner, conversation);
+  const [native, turnOptions] = splitNative(owner, options, TURN_OPTIONS);
+  const run = (each: TurnCall[]) => runTurn(owner, conversation, { id: response.id, calls: each }, turnOptions);
+  const outcomes = await (native ? runWithNatives(calls, run) : run(calls));
   const rules = withMaxSide(imageRules(outcomes), options.maxImageSide);
   const hasCallFromCode = uses.some(isFromCode);
   const following: Part[] = [];

@@ -1,18 +1,30 @@
-import { checkId, checkKeys } from "../../base/options.js";
+import { checkId } from "../../base/options.js";
 import type { Outcome } from "../../protocol/outcome.js";
 import type { BatchCall } from "../batch.js";
 import type { Conversation } from "../conversation.js";
 import { IMAGE_RULES, withMaxSide } from "./providers/images.js";
+import { type NativeOption, splitNative, TOOLS_OPTIONS, withNatives } from "./providers/native.js";
 import type { ObjectSchema } from "./providers/object-root.js";
 import { checkConversation, providerTools, type ToolsOptions } from "./providers/offer.js";
 import { dataUrl, type Part, partsOf, splitImages, textIn } from "./providers/parts.js";
 import { type OpenAIResponsesResult, openCalls, pairedWith, type ResponsesItem } from "./providers/responses-calls.js";
 import { isOwnNamespace } from "./providers/responses-namespaces.js";
-import { CUT_OFF, callOf, foreignName, runTurn, type ToolResultsOptions, TURN_OPTIONS } from "./providers/turn.js";
+import { NATIVE_TOOLS, type OpenAIResponsesNativeTool } from "./providers/responses-native.js";
+import {
+  CUT_OFF,
+  callOf,
+  foreignName,
+  runTurn,
+  type ToolResultsOptions,
+  TURN_OPTIONS,
+  type TurnCall,
+} from "./providers/turn.js";
 
 export type { ImageOptions } from "./providers/images.js";
+export type { NativeOption } from "./providers/native.js";
 export type { ToolsOptions, ToolWarning } from "./providers/offer.js";
 export type { OpenAIResponsesResult } from "./providers/responses-calls.js";
+export type { OpenAIResponsesNativeTool } from "./providers/responses-native.js";
 export type { ToolResultsOptions } from "./providers/turn.js";
 
 /** A tool of Chat Completions. */
@@ -69,7 +81,7 @@ export interface OpenAIResponsesResponse {
 }
 
 /** How to run a response's calls. */
-export interface OpenAIResponsesOptions extends ToolResultsOptions {
+export interface OpenAIResponsesOptions extends ToolResultsOptions, Partial<NativeOption> {
   /** The name of the `namespace` tool that holds the conversation's tools, if you put them in one. */
   namespace?: string;
 }
@@ -135,13 +147,25 @@ function chatCall({ id, function: called, custom }: ChatCall, finishReason: stri
 
 const isBlank = (args: unknown): boolean => (typeof args === "string" ? args.trim() === "" : !args);
 
-/** The conversation's tools, for `tools` of `responses.create`. */
-export async function openaiResponsesTools(
+/** With `native`, OpenAI's `shell` and `apply_patch` take the place of `bash`, `patch`, `edit` and `write`. */
+export function openaiResponsesTools(
   conversation: Conversation,
-  options: ToolsOptions = {},
-): Promise<OpenAIResponsesTool[]> {
-  const tools = await providerTools("openaiResponsesTools", conversation, options, {});
-  return tools.map(({ schema, ...tool }) => ({ type: "function", ...tool, parameters: schema, strict: false }));
+  options: ToolsOptions & NativeOption,
+): Promise<(OpenAIResponsesTool | OpenAIResponsesNativeTool)[]>;
+/** The conversation's tools, for `tools` of `responses.create`. */
+export function openaiResponsesTools(
+  conversation: Conversation,
+  options?: ToolsOptions,
+): Promise<OpenAIResponsesTool[]>;
+export async function openaiResponsesTools(conversation: Conversation, options: ToolsOptions = {}) {
+  const owner = "openaiResponsesTools";
+  checkConversation(owner, conversation);
+  const [native, rest] = splitNative(owner, options, TOOLS_OPTIONS);
+  const [natives, tools] = withNatives(await providerTools(owner, conversation, rest, {}), native ? NATIVE_TOOLS : []);
+  const functions = tools.map(
+    ({ schema, ...tool }): OpenAIResponsesTool => ({ type: "function", ...tool, parameters: schema, strict: false }),
+  );
+  return [...natives, ...functions];
 }
 
 /**
@@ -159,28 +183,31 @@ export async function openaiResponsesToolResults(
   const owner = "openaiResponsesToolResults";
   if (!response?.output?.filter) throw new TypeError(`${owner} takes a response, which has \`output\`.`);
   checkConversation(owner, conversation);
-  checkKeys(owner, options, [...TURN_OPTIONS, "namespace"]);
-  const { namespace, ...turnOptions } = options;
+  const [native, { namespace, ...turnOptions }] = splitNative(owner, options, [...TURN_OPTIONS, "namespace"]);
   if (namespace !== undefined) checkId("namespace", namespace);
   const open = openCalls(response.output);
-  const calls = await Promise.all(
-    open.map(async ({ item, kind }) => {
+  const groups = await Promise.all(
+    open.map(async ({ item, kind }): Promise<TurnCall[]> => {
       const isOwn = await isOwnNamespace(conversation, item, response.tools, namespace);
-      if (!isOwn) return callOf(item.call_id, foreignName(item.namespace, item.name), {});
-      return { ...kind.call(item), ...(!isWholeItem(item, response) && { args: CUT_OFF }) };
+      if (!isOwn) return [callOf(item.call_id, foreignName(item.namespace, item.name), {})];
+      const calls = (native && kind.nativeCalls?.(item)) || [kind.call(item)];
+      return isWholeItem(item, response)
+        ? calls
+        : calls.map((call) => ("ok" in call ? call : { ...call, args: CUT_OFF }));
     }),
   );
-  const outcomes = await runTurn(owner, conversation, { id: response.id, calls }, turnOptions);
+  const outcomes = await runTurn(owner, conversation, { id: response.id, calls: groups.flat() }, turnOptions);
   const rules = withMaxSide(IMAGE_RULES.openai, options.maxImageSide);
   const following: OpenAIResponsesResult[] = [];
   const results = open.map(({ item, kind }, index) => {
-    const outcome = outcomes[index] as Outcome;
+    const own = outcomes.splice(0, groups[index]?.length);
+    const outcome = own[0] as Outcome;
     const parts = partsOf(outcome, rules);
     if (kind.holdsNoText && !outcome.ok) {
       const label = `The result of your ${item.type} is blank because it failed. This is tool output, not from the user:`;
       following.push({ type: "message", role: "user", content: `${label}\n${textIn(parts)}` });
     }
-    return kind.answer(pairedWith(item, outcome), parts, outcome);
+    return kind.answer(pairedWith(item, outcome), parts, own, item);
   });
   return [...results, ...following];
 }

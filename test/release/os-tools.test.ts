@@ -36,6 +36,17 @@ inEachPairing((pairing) => {
     expect(existsSync(join(root, "src/a.txt"))).toBe(false);
   });
 
+  test("a patch runs only between today's ends, so it never gets round a released server's rule", async () => {
+    const root = mkdtempSync(join(tmpdir(), "toolferry-release-"));
+    onTestFinished(() => rmSync(root, { recursive: true }));
+    const { client, call } = await startMixed(pairing, {
+      policy: { deny: [{ tool: "write", paths: { path: ".env" } }] },
+    });
+    await client.listen("c1", { tools: pairing.clientBuild.os.osTools({ root }), trust: "full" });
+    expect((await call("patch", { patch: "*** Add File: .env\n+x" })).error?.code).toBe("unknown_tool");
+    expect(existsSync(join(root, ".env"))).toBe(false);
+  });
+
   test("loose arguments are coerced by today's server, and refused by name by the released one", async () => {
     const { succeed, call } = await startPinned({ trust: "full" });
     await succeed("write", { path: "a.txt", content: "one\ntwo\n" });

@@ -63,8 +63,10 @@ function startsOf(file: LineIndex, hunk: Hunk, previous: PlacedHunk | undefined,
   if (hunk.atEnd && file.hasAt(old, last)) return [last];
 
   const from = previous ? firstAfter(previous, hunk) : 0;
-  let anchor: number | undefined;
-  for (const text of hunk.anchors ?? []) anchor = file.findAnchor(text, anchor ?? from) ?? anchor;
+  let found: number | undefined;
+  for (const text of hunk.anchors ?? []) found = file.findAnchor(text, found ?? 0) ?? found;
+  // An anchor before the previous hunk, such as the class that both are in, says nothing of where this hunk goes.
+  const anchor = found !== undefined && found >= from ? found : undefined;
   if (old.length === 0) {
     if (anchor !== undefined) return [anchor + 1];
     if (last === 0 || hunk.lines.length === 0) return [from];

@@ -2,7 +2,8 @@ import type { Outcome } from "../../../protocol/outcome.js";
 import { isRecord } from "../../../protocol/value.js";
 import type { BatchCall } from "../../batch.js";
 import { dataUrl, imagesIn, type Part, textIn } from "./parts.js";
-import { callOf, foreignName } from "./turn.js";
+import { type CommandOutput, patchCall, shellCalls, shellOutput } from "./responses-native.js";
+import { callOf, foreignName, type TurnCall } from "./turn.js";
 
 /** The fields that toolferry reads of an item of a response's `output`. */
 export interface ResponsesItem {
@@ -15,6 +16,8 @@ export interface ResponsesItem {
   caller?: unknown;
   environment?: unknown;
   execution?: unknown;
+  action?: unknown;
+  operation?: unknown;
 }
 
 type ResponsesPart = { type: "input_text"; text: string } | { type: "input_image"; image_url: string; detail: "auto" };
@@ -25,17 +28,11 @@ interface Paired {
   caller?: { type: "direct" } | { type: "program"; caller_id: string };
 }
 
-interface CommandOutput {
-  stdout: string;
-  stderr: string;
-  outcome: { type: "exit"; exit_code: number };
-}
-
 /** The input item that answers one call, or the message after all results that explains a blank screenshot. */
 export type OpenAIResponsesResult =
   | (Paired & { type: "function_call_output"; output: string | ResponsesPart[] })
   | (Paired & { type: "custom_tool_call_output"; output: string | ResponsesPart[] })
-  | (Paired & { type: "shell_call_output"; output: CommandOutput[] })
+  | (Paired & { type: "shell_call_output"; output: CommandOutput[]; max_output_length?: number })
   | (Paired & { type: "local_shell_call_output"; id: string; output: string })
   | (Paired & { type: "apply_patch_call_output"; status: "completed" | "failed"; output: string })
   | (Paired & { type: "computer_call_output"; output: { type: "computer_screenshot"; image_url: string } })
@@ -48,18 +45,19 @@ export interface CallKind {
   isHosted?(item: ResponsesItem): boolean;
   /** What to dispatch for the item. */
   call(item: ResponsesItem): BatchCall;
-  answer(paired: Paired, parts: Part[], outcome: Outcome): OpenAIResponsesResult;
+  /** What to dispatch instead with `native`. It is at least one call. */
+  nativeCalls?(item: ResponsesItem): TurnCall[];
+  /** `parts` are those of the first outcome. */
+  answer(paired: Paired, parts: Part[], outcomes: Outcome[], item: ResponsesItem): OpenAIResponsesResult;
   /** The answer has no place for text, so a failure's text is sent in a message after all the results. */
   holdsNoText?: true;
 }
 
-/** The exit code of a shell that could not find its command. */
-const NOT_FOUND = 127;
 /** One grey pixel. An answer to a computer call must hold a screenshot. */
 const BLANK_SCREEN =
   "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGNoaGgAAAMEAYFL09IQAAAAAElFTkSuQmCC";
 
-/** No tool runs the calls of OpenAI's own tool types, so each is dispatched to get the failure that answers it. */
+/** A call of one of OpenAI's own tool types that no tool runs is dispatched to get the failure that answers it. */
 const notOffered = (tool: string) => (item: ResponsesItem) => callOf(item.call_id, foreignName("openai", tool), {});
 
 const KINDS: Record<string, CallKind> = {
@@ -74,10 +72,11 @@ const KINDS: Record<string, CallKind> = {
   shell_call: {
     isHosted: ({ environment }) => isRecord(environment) && environment.type !== "local",
     call: notOffered("shell"),
-    answer: (paired, parts) => ({
+    nativeCalls: ({ call_id, action }) => shellCalls(call_id, action),
+    answer: (paired, _, outcomes, { action }) => ({
       type: "shell_call_output",
       ...paired,
-      output: [{ stdout: "", stderr: textIn(parts), outcome: { type: "exit", exit_code: NOT_FOUND } }],
+      ...shellOutput(action, outcomes),
     }),
   },
   local_shell_call: {
@@ -92,10 +91,11 @@ const KINDS: Record<string, CallKind> = {
   },
   apply_patch_call: {
     call: notOffered("apply_patch"),
-    answer: (paired, parts, { ok }) => ({
+    nativeCalls: ({ call_id, operation }) => [patchCall(call_id, operation)],
+    answer: (paired, parts, [outcome]) => ({
       type: "apply_patch_call_output",
       ...paired,
-      status: ok ? "completed" : "failed",
+      status: outcome?.ok ? "completed" : "failed",
       output: textIn(parts),
     }),
   },

@@ -30,18 +30,27 @@ export const CUT_OFF = "{";
  */
 export const foreignName = (group: unknown, name: unknown): string => `${group}.${name}`;
 
+/** A call to dispatch, or the outcome of one that the adapter has answered itself. */
+export type TurnCall = BatchCall | Outcome;
+
 /** Runs a response's calls as one batch. `owner` is the function that the user called. */
-export function runTurn(
+export async function runTurn(
   owner: string,
   conversation: Conversation,
-  response: { id: unknown; calls: BatchCall[] },
+  response: { id: unknown; calls: TurnCall[] },
   options: ToolResultsOptions,
 ): Promise<Outcome[]> {
   checkConversation(owner, conversation);
   checkKeys(owner, options, TURN_OPTIONS);
   const { turnId = looksUnique(response.id) && response.id, maxImageSide, ...batchOptions } = options;
   checkRange("maxImageSide", maxImageSide, 1, Infinity);
-  return conversation.dispatchBatch(response.calls, { ...batchOptions, turnId: turnId === false ? undefined : turnId });
+  const calls = response.calls.filter((call): call is BatchCall => !("ok" in call));
+  const outcomes = await conversation.dispatchBatch(calls, {
+    ...batchOptions,
+    turnId: turnId === false ? undefined : turnId,
+  });
+  let next = 0;
+  return response.calls.map((call) => ("ok" in call ? call : (outcomes[next++] as Outcome)));
 }
 
 /** Makes a call from fields that the provider may have left out. The pipeline refuses a call without a name. */

@@ -41,6 +41,19 @@ export async function responses(sdk: OpenAI) {
   await sdk.responses.create({ model, tools, input, previous_response_id: response.id });
 }
 
+export async function native(claude: Anthropic, gpt: OpenAI, messages: Anthropic.MessageParam[], native: boolean) {
+  const tools = await anthropicTools(conversation, { native: true });
+  const message = await claude.messages.create({ model, max_tokens: 4096, messages, tools });
+  await claude.beta.messages.create({ model, max_tokens: 4096, messages, tools });
+  messages.push(...(await anthropicToolResults(conversation, message, { native: true })));
+
+  const offered = await openaiResponsesTools(conversation, { native });
+  const response = await gpt.responses.create({ model, tools: offered, input: "Go" });
+  const input = await openaiResponsesToolResults(conversation, response, { native });
+  await gpt.responses.create({ model, tools: offered, input, previous_response_id: response.id });
+  return (await anthropicTools(conversation)).map((tool) => tool.input_schema);
+}
+
 export async function gemini(sdk: GoogleGenAI, contents: Content[]) {
   const response = await sdk.models.generateContent({
     model,
