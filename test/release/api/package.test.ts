@@ -1,11 +1,12 @@
 // Today's package, built as it is published, has all that the release had.
-import { copyFileSync, readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { reportCommands } from "../../../scripts/api/commands.mjs";
 import { tsc } from "../../../scripts/tsc.mjs";
 import { ROOT } from "../../support/run-example.js";
+import { UNBUNDLED_MANIFEST } from "../../support/unbundled.js";
 import { RELEASED_ROOT } from "../released.js";
 import { breakingChanges } from "./breaking-changes.js";
 import { scratchPackage } from "./scratch-package.js";
@@ -15,7 +16,7 @@ const readReleased = (path: string) => readFileSync(join(RELEASED_ROOT, path), "
 
 beforeAll(() => {
   tsc("-p", join(ROOT, "tsconfig.build.json"), "--outDir", join(root, "dist"));
-  copyFileSync(join(ROOT, "package.json"), join(root, "package.json"));
+  writeFileSync(join(root, "package.json"), UNBUNDLED_MANIFEST);
 });
 afterAll(remove);
 
