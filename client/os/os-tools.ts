@@ -12,6 +12,7 @@ import { listTool } from "./files/list.js";
 import { moveTool } from "./files/move.js";
 import { patchTool } from "./files/patch.js";
 import { readTool } from "./files/read.js";
+import { ripgrepFinder } from "./files/ripgrep-program.js";
 import { below, Roots } from "./files/roots.js";
 import { writeTool } from "./files/write.js";
 import { SHELL_OPTION_KEYS, type ShellOptions, shellTools } from "./shell/index.js";
@@ -27,6 +28,8 @@ export interface OsToolsOptions extends ShellOptions {
   fileSystem?: Partial<FileSystem>;
   /** From `diskState`. Keeps what each conversation has read, and a workspace's undo history, for the next process. */
   state?: DiskState;
+  /** The absolute path of ripgrep. By default it comes from the package `@vscode/ripgrep`, or else from the `PATH`. */
+  ripgrepPath?: string | undefined;
 }
 
 export const OS_OPTION_KEYS = [
@@ -34,6 +37,7 @@ export const OS_OPTION_KEYS = [
   "extraRoots",
   "fileSystem",
   "state",
+  "ripgrepPath",
   ...SHELL_OPTION_KEYS,
 ] satisfies (keyof OsToolsOptions)[];
 
@@ -49,7 +53,7 @@ export function osTools(options: OsToolsOptions): Tool[] {
 
 /** With `maxUndoBytes`, the file tools keep a history of their changes. */
 export function assembleTools(options: OsToolsOptions, maxUndoBytes?: number): { tools: Tool[]; files: FileAccess } {
-  const { root, extraRoots, fileSystem, state, ...shellOptions } = options;
+  const { root, extraRoots, fileSystem, state, ripgrepPath, ...shellOptions } = options;
   const roots = new Roots(root, extraRoots);
   const saved = stateFolderOf("osTools: state", state);
   if (saved && roots.folders.some((folder) => below([saved.folder], folder))) {
@@ -59,7 +63,7 @@ export function assembleTools(options: OsToolsOptions, maxUndoBytes?: number): {
   }
   const history =
     maxUndoBytes === undefined ? undefined : (saved?.history(roots.folders, maxUndoBytes) ?? new History(maxUndoBytes));
-  const files = new FileAccess(roots, fileSystem, history, saved?.reads);
+  const files = new FileAccess(roots, fileSystem, history, saved?.reads, ripgrepFinder(ripgrepPath));
   const fileTools = [readTool, editTool, writeTool, deleteTool, moveTool, patchTool, listTool, globTool, grepTool].map(
     (make) => make(files),
   );

@@ -23,6 +23,7 @@ import {
   showPath,
   tooLarge,
 } from "./refusals.js";
+import { ripgrepFinder } from "./ripgrep-program.js";
 import type { Location, Roots } from "./roots.js";
 import type { SavedDigests } from "./seen-files.js";
 import type { Step } from "./steps.js";
@@ -62,6 +63,7 @@ export class FileAccess {
     fileSystem: Partial<FileSystem> = {},
     readonly history?: History,
     savedDigests?: SavedDigests,
+    readonly findRipgrep = ripgrepFinder(undefined),
   ) {
     this.log = new ChangeLog(history, savedDigests);
     this.#system = overDisk(fileSystem);

@@ -17,7 +17,7 @@ export function globTool(files: FileAccess): Tool<GlobArgs> {
     async run({ pattern, path, limit = DEFAULT_FILES, include_ignored = false }, { signal }) {
       const folder = await files.folder(path ?? ".");
       const scope = await scopeOf(files, { argument: "pattern", glob: pattern, folder, pathGiven: Boolean(path) });
-      const walk = await planWalk(files.roots, scope.folder.real, include_ignored, signal);
+      const walk = await planWalk(files, scope.folder.real, include_ignored, signal);
       const { paths, inOtherCase, unreadable } = await find(scope, walk, limit);
       const show = (found: string) => showFound(scope.folder, found);
       const rows = new Rows(limit);

@@ -50,7 +50,7 @@ export async function searchTexts(
   texts: Text[],
   args: GrepArgs,
   maxMatches: number,
-  { folder, signal }: Pick<Search, "folder" | "signal">,
+  { program, folder, signal }: Pick<Search, "program" | "folder" | "signal">,
 ): Promise<Hit[]> {
   const { output_mode = "content", context = 0 } = args;
   const found = texts.map((each) => ({
@@ -70,7 +70,7 @@ export async function searchTexts(
     if (++file.count === 1 || output_mode === "content") total++;
     return total < maxMatches || output_mode === "count";
   };
-  await ripgrep({ folder, signal, input, flags: [...shape, ...patternFlags(args)] }, (output) => {
+  await ripgrep({ program, folder, signal, input, flags: [...shape, ...patternFlags(args)] }, (output) => {
     const end = output.lastIndexOf("\n") + 1;
     const places = [...output.toString("latin1", 0, end).matchAll(/^(\d+):(?:(\d+):)?/gm)];
     return places.every(([, line, column = 1]) => add(Number(line), Number(column))) && output.subarray(end);

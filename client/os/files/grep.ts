@@ -68,7 +68,7 @@ async function grepFile(files: FileAccess, query: Query, context: ToolContext): 
     path: showPath(name),
     ...(await decodeText(name, bytes)),
   }));
-  const where = { folder: files.roots.main, signal: context.signal };
+  const where = { program: files.findRipgrep, folder: files.roots.main, signal: context.signal };
   const hits = await searchTexts([{ path, text: withPlainEnds(text) }], query, query.limit + 1, where);
   return { hits, notes: [hits.length === 0 && needsEncoding(query) && encoding.note] };
 }
@@ -78,7 +78,7 @@ async function grepFolder(files: FileAccess, folder: Location, query: Query, { s
   const scope = glob
     ? await scopeOf(files, { argument: "glob", glob, folder, pathGiven: Boolean(path) })
     : wholeFolder(folder);
-  const walk = await planWalk(files.roots, scope.folder.real, include_ignored, signal);
+  const walk = await planWalk(files, scope.folder.real, include_ignored, signal);
   const findings = await searchFolder(walk, scope.matching, query, query.limit);
   const show = (found: string) => showFound(scope.folder, found);
   const none = findings.hits.length === 0 && !findings.stopped;

@@ -22,7 +22,7 @@ export function listTool(files: FileAccess): Tool<ListArgs> {
       const { real, name } = await files.folder(path);
       const all = await explained(name, "read", () => entriesOf(real));
       const kept = new Map(all.map((entry) => [entry.name, entry]));
-      if (!include_ignored) await dropIgnored(kept, await planWalk(files.roots, real, false, signal));
+      if (!include_ignored) await dropIgnored(kept, await planWalk(files, real, false, signal));
 
       const rows = new Rows(limit);
       for (const entry of kept.values()) if (!rows.add(await describe(real, entry))) break;

@@ -1,11 +1,12 @@
 import { spawn } from "node:child_process";
 import type { Readable } from "node:stream";
-import { describeThrown } from "../../../protocol/errors.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { invalid } from "./refusals.js";
+import type { FindRipgrep } from "./ripgrep-program.js";
 
 /** One run of ripgrep. */
 export interface Search {
+  program: FindRipgrep;
   /** The folder's real path. ripgrep runs in it and searches `.`, so a model's path is never an argument. */
   folder: string;
   /** A model's text must appear only as `--flag=text`, where it cannot be taken for a flag. */
@@ -27,7 +28,7 @@ const MAX_ERROR_CHARS = 2000;
  * which start the next piece, or false to stop. Resolves to whether some files could not be read.
  */
 export async function ripgrep(search: Search, take: (text: Buffer) => Buffer | false): Promise<boolean> {
-  const { folder, flags, input, log, signal } = search;
+  const { program, folder, flags, input, log, signal } = search;
   const args = [...FLAGS, ...flags, ...(log ? ["--debug"] : []), "--", input === undefined ? "." : "-"];
   const child = spawn(await program(), args, { cwd: folder, signal, killSignal: "SIGKILL", windowsHide: true });
   let problem = "";
@@ -68,16 +69,4 @@ async function drain(stream: Readable, take: (text: Buffer) => Buffer | false): 
     if (!rest) return false;
   }
   return true;
-}
-
-/**
- * ripgrep's path. The package is imported late, because it throws on a platform that has no binary, where the other
- * tools still work.
- */
-async function program(): Promise<string> {
-  try {
-    return (await import("@vscode/ripgrep")).rgPath;
-  } catch (cause) {
-    throw new ToolError(`ripgrep is not installed: ${describeThrown(cause)}`, { category: "unsupported", cause });
-  }
 }

@@ -3,9 +3,10 @@
 import { readdir } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
 import { lstatIfThere } from "./entries.js";
+import type { FileAccess } from "./file-access.js";
 import { foundPath } from "./found.js";
 import { ripgrep } from "./ripgrep.js";
-import type { Roots } from "./roots.js";
+import type { FindRipgrep } from "./ripgrep-program.js";
 import { isInStateFolder, stateFoldersUnder } from "./state-folders.js";
 import { trackedButIgnored } from "./tracked-files.js";
 
@@ -14,6 +15,7 @@ const MAX_FOLDERS = 10_000;
 
 /** A folder to search. All paths are relative to it, with forward slashes. */
 export interface Walk {
+  program: FindRipgrep;
   folder: string;
   /** Make ripgrep skip exactly what git would ignore, even if the folder is not in a repository. */
   flags: string[];
@@ -23,12 +25,13 @@ export interface Walk {
 }
 
 export async function planWalk(
-  roots: Roots,
+  { roots, findRipgrep }: FileAccess,
   folder: string,
   includeIgnored: boolean,
   signal: AbortSignal,
 ): Promise<Walk> {
   const walk = (more: string[], tracked: string[] = []): Walk => ({
+    program: findRipgrep,
     folder,
     flags: ["--hidden", "--no-ignore-dot", "--glob=!.git", ...stateFolderFlags(folder), ...more],
     tracked: tracked.filter((path) => !isInStateFolder(join(folder, path))),

@@ -25,6 +25,8 @@ export interface RedisStoreOptions {
   ttlMs?: number | undefined;
   /** How long an operation may take, any wait for a connection included: 2 seconds by default. */
   timeoutMs?: number | undefined;
+  /** The default export of `ioredis`, for a bundle. By default the store loads that package itself. */
+  driver?: (new (...args: never[]) => object) | undefined;
 }
 
 /** The options of `redisStore` for a Redis that Sentinel watches over. */
@@ -39,7 +41,18 @@ export interface RedisSentinelStoreOptions extends Omit<RedisStoreOptions, "url"
   database?: number | undefined;
 }
 
-const OPTIONS = ["url", "sentinel", "username", "password", "database", "tls", "prefix", "ttlMs", "timeoutMs"];
+const OPTIONS = [
+  "url",
+  "sentinel",
+  "username",
+  "password",
+  "database",
+  "tls",
+  "prefix",
+  "ttlMs",
+  "timeoutMs",
+  "driver",
+];
 
 /** The version of the keys and of what they hold. */
 const FORMAT = 1;
@@ -61,7 +74,7 @@ export function redisStore(options: RedisStoreOptions | RedisSentinelStoreOption
   const lifetime = lifetimes(options.ttlMs);
   const locate = readWhereabouts(options);
   const shared = {
-    Driver: loadDriver<Settings["Driver"]>("redisStore", "ioredis"),
+    Driver: loadDriver<Settings["Driver"]>("redisStore", "ioredis", options.driver),
     root: `${prefix}:v${FORMAT}:`,
     timeoutMs,
   };

@@ -11,6 +11,8 @@ export interface SqliteStoreOptions {
   path: string;
   /** How long a record lives: 24 hours by default. */
   ttlMs?: number | undefined;
+  /** The default export of `better-sqlite3`, for a bundle. By default the store loads that package itself. */
+  driver?: (new (...args: never[]) => object) | undefined;
 }
 
 interface Row {
@@ -34,14 +36,14 @@ const UPSERT = `INSERT INTO records (kind, scope, key, holder, expires_at, value
  * createToolServer({ store: sqliteStore({ path: "data/toolferry.db" }), resumeWindowMs: 60_000 });
  */
 export function sqliteStore(options: SqliteStoreOptions): Store {
-  checkKeys("sqliteStore", options, ["path", "ttlMs"]);
+  checkKeys("sqliteStore", options, ["path", "ttlMs", "driver"]);
   const { path } = options;
   // The driver trims the path, so with a trailing space it would open a different file.
   if (typeof path !== "string" || path === "" || path === ":memory:" || path !== path.trimEnd()) {
     throw new TypeError(`path must name a file, with no space at its end, not ${JSON.stringify(path)}.`);
   }
   const lifetime = lifetimes(options.ttlMs);
-  const db = openDatabase(path);
+  const db = openDatabase(path, options.driver);
   const select = db.prepare<unknown[], Row>(`${SELECT} ${AT}`);
   const selectValue = db.prepare<unknown[], Buffer>(`SELECT value FROM records WHERE expires_at > ? AND ${AT}`).pluck();
   const selectScope = db.prepare<unknown[], Row>(`${SELECT} kind = ? AND scope = ?`);

@@ -2,7 +2,7 @@ import { chmodSync, existsSync, mkdirSync, realpathSync, rmSync, statSync, write
 import { dirname } from "node:path";
 import type Sqlite from "better-sqlite3";
 import { describeThrown } from "../../../protocol/errors.js";
-import { loadDriver } from "../driver.js";
+import { type DriverClass, loadDriver } from "../driver.js";
 import { formatOf, migrate } from "./format.js";
 
 const OWNER_ONLY = 0o600;
@@ -11,8 +11,8 @@ const MAX_IDLE_LOG_BYTES = 16 * 1024 * 1024;
 const CACHE_KIB = 2048;
 
 /** Opens the file with an exclusive lock, and migrates it. A file that is refused is left unchanged. */
-export function openDatabase(path: string): Sqlite.Database {
-  const Database = loadDriver<typeof Sqlite>("sqliteStore", "better-sqlite3");
+export function openDatabase(path: string, driver?: DriverClass): Sqlite.Database {
+  const Database = loadDriver<typeof Sqlite>("sqliteStore", "better-sqlite3", driver);
   let db: Sqlite.Database | undefined;
   try {
     const file = ensureFile(path);

@@ -110,7 +110,9 @@ async function loadPeers() {
     throw notStarted(`Not run: tty does not work on Windows or in Bun. ${instead}.`, {});
   }
   try {
-    const [pty, xterm] = await Promise.all([import("@lydell/node-pty"), import("@xterm/headless")]);
+    // A bundler lets a missing package pass only where its import is awaited directly in a `try`.
+    const pty = await import("@lydell/node-pty");
+    const xterm = await import("@xterm/headless");
     return { spawnPty: pty.default.spawn, Terminal: xterm.default.Terminal };
   } catch (cause) {
     const [why] = describeThrown(cause).split("\n");

@@ -1,0 +1,62 @@
+import { execFile } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { promisify } from "node:util";
+import { inject, onTestFinished } from "vitest";
+import manifest from "../../package.json" with { type: "json" };
+import tsconfig from "../../tsconfig.build.json" with { type: "json" };
+import { ROOT } from "../support/run-example.js";
+
+export const run = promisify(execFile);
+
+/** For a test that may have to build the package first, or start Wine. It only catches hangs. */
+export const SLOW = { timeout: 300_000 };
+
+const SOURCES = [...tsconfig.include, "scripts", "package.json", "tsconfig.json", "tsconfig.build.json"];
+
+/** The folder of the unpacked tarball. The first worker to ask builds and packs the source, and the others wait. */
+async function unpacked(): Promise<string> {
+  const folder = join(dirname(inject("transpiled")), "packed");
+  const done = join(folder, "done");
+  if (mkdirSync(folder, { recursive: true })) {
+    try {
+      for (const name of SOURCES) cpSync(join(ROOT, name), join(folder, name), { recursive: true });
+      symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"));
+      await run(process.execPath, ["scripts/build.mjs"], { cwd: folder });
+      await run("npm", ["pack", "--ignore-scripts", "--silent"], { cwd: folder });
+      await run("tar", ["-xf", `toolferry-${manifest.version}.tgz`], { cwd: folder });
+    } finally {
+      writeFileSync(done, "");
+    }
+  }
+  while (!existsSync(done)) await setTimeout(50);
+  return join(folder, "package");
+}
+
+/** An empty folder outside the checkout, until the test ends. */
+export function scratchFolder(): string {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "toolferry-host-")));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
+
+/** A user's project: the files of `programs/`, and the packed package with its dependencies and `more` packages. */
+export async function projectWith(...more: string[]): Promise<string> {
+  const project = scratchFolder();
+  cpSync(await unpacked(), join(project, "node_modules/toolferry"), { recursive: true });
+  cpSync(join(ROOT, "test/hosts/programs"), project, { recursive: true });
+  writeFileSync(join(project, "package.json"), "{}");
+  for (const name of [...Object.keys(manifest.dependencies), "@opentelemetry/api", ...more]) {
+    const link = join(project, "node_modules", name);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(join(ROOT, "node_modules", name), link);
+  }
+  return project;
+}
+
+/** The names by which the package's entries are imported. */
+export const ENTRIES = Object.keys(manifest.exports)
+  .filter((subpath) => subpath !== "./package.json")
+  .map((subpath) => subpath.replace(".", "toolferry"));
