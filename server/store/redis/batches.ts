@@ -12,16 +12,28 @@ export interface Operation {
   from?: string;
   to?: string;
   ttlMs?: number;
+  /** Given for every verb but `get`, `delete` and `list`. */
   value?: Buffer | string;
 }
 
 interface Batch {
   number: number;
   startedAt: number;
-  keys: string[];
-  args: Argument[];
+  /** Each key's place in the script's `KEYS`. */
+  keys: Map<string, number>;
+  /** Six items for each operation. The driver takes about a microsecond for each argument, so these go as one. */
+  plan: (string | number)[];
+  values: Argument[];
   bytes: number;
-  callers: { resolve(reply: unknown): void; reject(error: Error): void }[];
+  callers: Caller[];
+}
+
+/** A class, because V8 would make a burst of object literals in the old generation, where they keep their calls alive. */
+class Caller {
+  constructor(
+    readonly resolve: (reply: never) => void,
+    readonly reject: (error: Error) => void,
+  ) {}
 }
 
 /**
@@ -78,15 +90,20 @@ export class Batches {
     if (this.#connection.isForbidden) throw this.#unavailable();
   }
 
-  run<Reply>({ verb, key, field = "", from = "", to = "", ttlMs = 0, value = "" }: Operation): Promise<Reply> {
+  run<Reply>({ verb, key, field = "", from = "", to = "", ttlMs = 0, value }: Operation): Promise<Reply> {
     if (this.#closed) return Promise.reject(new Error("The store is closed."));
     if (this.#connection.isDown || this.#connection.isForbidden) return Promise.reject(this.#unavailable());
     const batch = this.#filling ?? this.#start();
-    batch.keys.push(key);
-    batch.args.push(verb, field, from, to, ttlMs, value);
-    batch.bytes += value.length;
-    const reply = new Promise<Reply>((resolve, reject) => batch.callers.push({ resolve, reject }));
-    if (batch.keys.length >= MAX_OPERATIONS || batch.bytes >= MAX_BYTES) this.#finishBatch();
+    let place = batch.keys.get(key);
+    if (place === undefined) {
+      place = batch.keys.size + 2;
+      batch.keys.set(key, place);
+    }
+    batch.plan.push(verb, place, field, from, to, ttlMs);
+    if (value !== undefined) batch.values.push(value);
+    batch.bytes += value?.length ?? 0;
+    const reply = new Promise<Reply>((resolve, reject) => batch.callers.push(new Caller(resolve, reject)));
+    if (batch.callers.length >= MAX_OPERATIONS || batch.bytes >= MAX_BYTES) this.#finishBatch();
     return reply;
   }
 
@@ -103,7 +120,8 @@ export class Batches {
   }
 
   #start(): Batch {
-    const batch = { number: ++this.#count, startedAt: performance.now(), keys: [], args: [], bytes: 0, callers: [] };
+    const [number, startedAt] = [++this.#count, performance.now()];
+    const batch: Batch = { number, startedAt, keys: new Map(), plan: [], values: [], bytes: 0, callers: [] };
     this.#unanswered.push(batch);
     this.#filling = batch;
     setImmediate(() => this.#finishBatch());
@@ -126,7 +144,8 @@ export class Batches {
       Math.floor(batch.startedAt + timeoutMs + this.#clockOffset),
       Math.ceil(timeoutMs + RECEIPT_MARGIN_MS),
     ];
-    const args = [this.#sha, batch.keys.length + 1, this.#receipts, ...batch.keys, ...header, ...batch.args];
+    const keys = [this.#receipts, ...batch.keys.keys()];
+    const args = [this.#sha, keys.length, ...keys, ...header, JSON.stringify(batch.plan), ...batch.values];
     try {
       const [now, replies] = (await client.callBuffer("evalsha", args)) as [number, unknown[]];
       if (client !== this.#connection.client || batch !== this.#unanswered[0]) return;
@@ -136,7 +155,7 @@ export class Batches {
       this.#shift();
       batch.callers.forEach(({ resolve, reject }, i) => {
         const reply = replies[i];
-        if (!Array.isArray(reply) || reply[0] !== FAILED) resolve(reply);
+        if (!Array.isArray(reply) || reply[0] !== FAILED) resolve(reply as never);
         else reject(new Error(`Redis refused: ${this.#connection.describe(String(reply[1]))}.`));
       });
     } catch (error) {

@@ -8,9 +8,10 @@ export const FAILED = -1;
  * Runs a numbered batch of operations once, and answers with Redis's time and a reply to each. The replies are kept
  * as a receipt until the sender has them, so a batch that is sent again gets the same answer and changes nothing.
  *
- * KEYS: the sender's receipts, then a key for each operation.
+ * KEYS: the sender's receipts, then each key of the operations, once.
  * ARGV: the batch's number, the lowest number still unanswered, the batch's deadline and the receipts' time to live;
- * then for each operation its verb, field, expected holder, new holder, time to live and value.
+ * a JSON array that has for each operation its verb, its key's place in KEYS, its field, expected holder, new holder
+ * and time to live; then the value of each operation that takes one.
  * A field or a holder has "=" before it, and is empty where there is none.
  */
 export const RECORDS_SCRIPT = String.raw`
@@ -38,14 +39,13 @@ local function alive(record)
   return tonumber(string.match(record, '^%d+')) > now
 end
 
-local function holderOf(record)
-  return string.match(record, '^%d+([^\n]*)')
-end
-
+-- Gives a record that has not expired, and its holder.
 local function read(key, field)
   local record
   if field == '' then record = call('GET', key) else record = call('HGET', key, field) end
-  return record and alive(record) and record
+  if not record then return false end
+  local expiry, holder = string.match(record, '^(%d+)([^\n]*)')
+  return tonumber(expiry) > now and record, holder
 end
 
 -- Takes a list of field, record, field, record. Deletes the expired records and returns the others.
@@ -62,20 +62,31 @@ local function prune(key, items)
   return living
 end
 
-local writes = number
+-- Formatting is slow, and a batch's records have few different times to live.
+local formatted = {}
+local function decimal(whole)
+  formatted[whole] = formatted[whole] or string.format('%.0f', whole)
+  return formatted[whole]
+end
+
+-- The longest time to live that this batch has written to each hash.
+local longest = {}
+local added = number
 local function write(key, field, holder, ttl, value)
   if full then error(full, 0) end
-  local record = string.format('%.0f', now + ttl) .. holder .. '\n' .. value
-  if ttl == '0' then ttl = '1' end
+  local record = decimal(now + ttl) .. holder .. '\n' .. value
+  if ttl == 0 then ttl = 1 end
   if field == '' then
-    call('SET', key, record, 'PX', ttl)
+    call('SET', key, record, 'PX', decimal(ttl))
     return 1
   end
-  call('HSET', key, field, record)
-  if call('PTTL', key) < tonumber(ttl) then call('PEXPIRE', key, ttl) end
-  -- Samples two fields a write on average, so that expired records also leave a hash that is never listed.
-  writes = writes + 1
-  if writes % 16 == 0 then prune(key, call('HRANDFIELD', key, 32, 'WITHVALUES')) end
+  local new = call('HSET', key, field, record) == 1
+  if ttl > (longest[key] or 0) then longest[key] = ttl end
+  if not new then return 1 end
+  -- Samples two fields for each new one on average, so that expired records also leave a hash that is never listed.
+  -- The period is a prime, so that no steady rhythm of batches misses it.
+  added = added + 1
+  if added % 17 == 0 then prune(key, call('HRANDFIELD', key, 34, 'WITHVALUES')) end
   return 1
 end
 
@@ -86,9 +97,8 @@ function verbs.set(key, field, _, _, ttl, value)
 end
 
 function verbs.swap(key, field, from, to, ttl, value)
-  local record = read(key, field)
+  local record, holder = read(key, field)
   if record then
-    local holder = holderOf(record)
     if holder == '' or (holder ~= from and holder ~= to) then return record end
   elseif from ~= '' then
     return false
@@ -108,8 +118,8 @@ end
 
 function verbs.delete(key, field, holder)
   if holder ~= '' then
-    local record = read(key, field)
-    if not record or holderOf(record) ~= holder then return 0 end
+    local record, held = read(key, field)
+    if not record or held ~= holder then return 0 end
   end
   if field == '' then return call('DEL', key) end
   return call('HDEL', key, field)
@@ -135,11 +145,16 @@ function verbs.forget(_, _, pattern, lines, _, cursor)
 end
 
 local replies = {}
-for i = 1, #KEYS - 1 do
-  local at = 6 * i - 1
-  local ok, reply = pcall(verbs[ARGV[at]], KEYS[i + 1], unpack(ARGV, at + 1, at + 5))
+local plan, values = cjson.decode(ARGV[5]), 5
+for i = 1, #plan / 6 do
+  local verb, place, field, from, to, ttl = unpack(plan, 6 * i - 5, 6 * i)
+  if verb ~= 'get' and verb ~= 'delete' and verb ~= 'list' then values = values + 1 end
+  local ok, reply = pcall(verbs[verb], KEYS[place], field, from, to, ttl, ARGV[values])
   if ok then replies[i] = reply
   else replies[i] = {${FAILED}, type(reply) == 'table' and reply.err or reply} end
+end
+for key, ttl in pairs(longest) do
+  if call('PTTL', key) < ttl then call('PEXPIRE', key, decimal(ttl)) end
 end
 if not full then call('HSET', receipts, 'last', ARGV[1], ARGV[1], cmsgpack.pack(replies)) end
 return {now, replies}
