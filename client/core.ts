@@ -12,7 +12,7 @@ import { Device, type DeviceOwner, type StandByOptions } from "./device.js";
 import type { DialOptions } from "./dial.js";
 import { isHeld } from "./holds.js";
 import type { Keeper } from "./keeper.js";
-import { Listener, type ListenerOwner, type ListenOptions } from "./listener.js";
+import { Listener, type ListenerOwner, type ListenOptions, type Supervising } from "./listener.js";
 import type { Forward, OpenCall } from "./open-call.js";
 import { Reconnector, type ReconnectorOwner } from "./reconnector.js";
 import { type Request, Requests, type Response } from "./requests.js";
@@ -82,6 +82,19 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
       this.#remove(listener, error as ToolferryError);
       throw error;
     }
+  }
+
+  async supervise(listener: Listener, ask: Supervising): Promise<unknown> {
+    if (listener.signal.aborted) throw closed("listener");
+    if (!this.#serverFeatures.includes("supervise")) throw tooOld(ask.type === "Stop" ? "stop" : "history");
+    if (ask.type === "Stop" && !this.reconnector.connection) throw stopLost("was not sent");
+    if (!this.isRegistered(listener)) this.#listenAgain(listener);
+    const done = await this.request({
+      ...ask,
+      conversationId: listener.conversationId,
+      listenerId: listener.listenerId,
+    });
+    return done?.type === "Done" ? done.value : undefined;
   }
 
   async standBy(options: StandByOptions): Promise<Device> {
@@ -160,6 +173,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
         const isOwn = (f: Request): boolean => f.type === "Listen" && f.listenerId === listener?.listenerId;
         return this.#requests.take(frame.requestId ?? this.#requests.frames.find(isOwn)?.requestId)?.resolve(frame);
       }
+      case "Done":
       case "StandingBy":
         return this.#requests.take(frame.requestId)?.resolve(frame);
       case "Invite": {
@@ -237,6 +251,8 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
 
   reconnecting(error: ToolferryError, retryInMs: number): void {
     this.refresher.stop();
+    // Sent again later, a `Stop` could end calls that the person has never seen.
+    this.#requests.rejectAll(stopLost("may not have arrived"), ({ type }) => type === "Stop");
     this.state = "reconnecting";
     this.events.emit("state", { state: "reconnecting", error, retryInMs });
   }
@@ -277,7 +293,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
   async #announce(device: Device): Promise<void> {
     try {
       if (this.serverHas("devices")) await this.request(device.standByFrame());
-      else throw new ToolferryError("unsupported", "The server is too old for standBy. Upgrade it, or use listen.");
+      else throw tooOld("standBy");
     } catch (error) {
       void this.#removeDevice(device, error as ToolferryError);
       throw error;
@@ -365,3 +381,8 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
 }
 
 const closed = (what: string): ToolferryError => new ToolferryError("closed", `The ${what} has closed.`);
+
+const tooOld = (method: string): ToolferryError =>
+  new ToolferryError("unsupported", `The server is too old for ${method}. Upgrade its toolferry.`);
+const stopLost = (fate: string): ToolferryError =>
+  new ToolferryError("disconnected", `The order to stop ${fate}: there is no connection.`);

@@ -1,6 +1,6 @@
 export type { CodecName } from "../base/codec/codec.js";
 export { defineTool } from "../base/define-tool.js";
-export type { ApprovalAnswer, ApprovalRequest, Approve, StandingGrant } from "../protocol/approval.js";
+export type { ApprovalAnswer, ApprovalRequest, Approve, Person, StandingGrant } from "../protocol/approval.js";
 export type { Answer, AskUserOutput, Question, QuestionOption } from "../protocol/builtin/ask-user.js";
 export {
   type Block,
@@ -47,4 +47,4 @@ export {
   type QuestionPrompt,
 } from "./prompt-store.js";
 export type { DiskState } from "./state.js";
-export type { Peer, WatchedCall } from "./watched-call.js";
+export type { CallHistory, Peer, WatchedCall } from "./watched-call.js";

@@ -1,6 +1,6 @@
 import { givesWay, specOf } from "../base/define-tool.js";
 import { Emitter } from "../base/emitter.js";
-import { checkFlag, checkId, checkKeys } from "../base/options.js";
+import { checkFlag, checkId, checkKeys, checkOptions, countFrom, countUpTo } from "../base/options.js";
 import { smallValue, toValue, ValueError } from "../base/values.js";
 import type { StandingGrant } from "../protocol/approval.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
@@ -9,7 +9,7 @@ import type { WireLimits } from "../protocol/limits.js";
 import type { Tool } from "../protocol/tool.js";
 import type { TrustMode } from "../protocol/trust.js";
 import { HostRules, type TrustOptions } from "./host-rules.js";
-import { mergeCall, type Peer, type WatchedCall } from "./watched-call.js";
+import { type CallHistory, mergeCall, type Peer, type WatchedCall } from "./watched-call.js";
 
 /** What `client.listen` takes. */
 export interface ListenOptions extends TrustOptions {
@@ -40,12 +40,16 @@ export interface ListenerEvents {
   close: { error: ToolferryError | undefined };
 }
 
+/** A request about a listener's conversation, without its address. */
+export type Supervising = { type: "Stop"; key?: string } | { type: "GetHistory"; before?: number; limit?: number };
+
 /** What a listener needs of its client. */
 export interface ListenerOwner {
   readonly limits: WireLimits;
   /** Registers the listener with the server, or replaces its tools there. */
   register(listener: Listener): Promise<unknown>;
   isRegistered(listener: Listener): boolean;
+  supervise(listener: Listener, ask: Supervising): Promise<unknown>;
   serverHas(feature: Feature): boolean;
   send(frame: ClientFrame<"Message">): Promise<void> | undefined;
   unlisten(listener: Listener): Promise<void>;
@@ -171,6 +175,26 @@ export class Listener extends Emitter<ListenerEvents> {
     if (!this.#owner.isRegistered(this)) this.#owner.register(this).catch(() => {});
     const { conversationId, listenerId } = this;
     await this.#owner.send({ type: "Message", conversationId, listenerId, data: value });
+  }
+
+  /**
+   * Stops the call with this `key` or, without one, every open call of the conversation, in a person's name. Resolves with
+   * their number once they have ended. It needs the permission `answer`.
+   * @throws ToolferryError with the code `forbidden`, `disconnected` or `unsupported`.
+   */
+  async stop(key?: string): Promise<number> {
+    if (key !== undefined) checkId("stop: key", key);
+    return (await this.#owner.supervise(this, { type: "Stop", key })) as number;
+  }
+
+  /**
+   * The conversation's finished calls, a page at a time from the newest. It needs the permission `watch`, and a server
+   * with `watchHistory`. `limit` is 50 by default, and 100 at most.
+   * @throws ToolferryError with the code `forbidden`, `unavailable` or `unsupported`.
+   */
+  async history(options: { before?: number; limit?: number } = {}): Promise<CallHistory> {
+    checkOptions("history", options, { before: countFrom(1), limit: countUpTo(100) });
+    return (await this.#owner.supervise(this, { type: "GetHistory", ...options })) as CallHistory;
   }
 
   /** Stops listening. Its running calls are aborted, and fail on the server at once. */

@@ -1,8 +1,8 @@
 import type { ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
 
-export type Request = ClientFrame<"Listen" | "Refresh" | "StandBy">;
-export type Response = ServerFrame<"Listening" | "Refreshed" | "StandingBy">;
+export type Request = ClientFrame<"Listen" | "Refresh" | "StandBy" | "Stop" | "GetHistory">;
+export type Response = ServerFrame<"Listening" | "Refreshed" | "StandingBy" | "Done">;
 
 interface Pending {
   frame: Request;

@@ -1,3 +1,4 @@
+import type { Person } from "../protocol/approval.js";
 import type { Block } from "../protocol/content.js";
 import type { ServerFrame } from "../protocol/frames.js";
 import type { CallError, ClientNeed } from "../protocol/outcome.js";
@@ -14,6 +15,12 @@ export interface WatchedCall {
   state: "pending" | "waiting" | "running" | "finished";
   /** What a `waiting` call lacks a client for. */
   need?: ClientNeed;
+  /** Where the approval of a `waiting` call is being asked for: on its executor's own prompt, on any listener, or by the server. */
+  askedOn?: "executor" | "listeners" | "server";
+  /** Who refused the call or stopped it, if a person did. */
+  endedBy?: Person;
+  /** In a history: when the call finished, in milliseconds since the epoch by the server's clock. */
+  finishedAt?: number;
   turnId?: string;
   /** The sub-agent that made the call, if any. */
   childId?: string;
@@ -26,8 +33,18 @@ export interface WatchedCall {
   approvedBy?: { subject?: string; name?: string };
   /** Set when this event is a progress update. */
   progress?: unknown;
-  /** Set once the call is `finished`. */
-  outcome?: { ok: boolean; error?: CallError; content: Block[]; durationMs: number };
+  /** Set once the call is `finished`. A command that failed is `ok`, with an `exitCode` other than 0. */
+  outcome?: { ok: boolean; error?: CallError; content: Block[]; durationMs: number; exitCode?: number };
+}
+
+/** A page of a conversation's finished calls. */
+export interface CallHistory {
+  /** Oldest first. Arguments of over 32 KiB are left out, and results are cut to 64 KiB. */
+  calls: WatchedCall[];
+  /** Pass this to `history` for the next older page. Unset on the oldest. */
+  before?: number;
+  /** Whether some calls among these, or before the oldest page, are no longer kept. */
+  incomplete: boolean;
 }
 
 /** A listener, as a watcher sees it. */

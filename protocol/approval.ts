@@ -69,3 +69,9 @@ export const NEEDS_APPROVAL = "needs_approval";
 
 /** The error `category` by which a client hands back, unrun, a call that is beyond its provisional terms. */
 export const NEEDS_DECISION = "needs_decision";
+
+/** A person, known by the listener through which they acted. Both fields are unset for the server's own callback. */
+export interface Person {
+  subject?: string | undefined;
+  name?: string | undefined;
+}

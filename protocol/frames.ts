@@ -16,6 +16,7 @@ export const FEATURES = [
   "pieces",
   "deflate",
   "devices",
+  "supervise",
   "patches",
 ] as const;
 export type Feature = (typeof FEATURES)[number];
@@ -51,6 +52,7 @@ const reportedError = z.object({
   retryAfterMs: z.optional(duration),
 });
 
+const person = z.object({ subject: z.optional(text), name: z.optional(text) });
 const callState = z.object({
   /** Unique, unlike the model's `callId`. */
   key: id,
@@ -63,8 +65,11 @@ const callState = z.object({
   executor: z.optional(z.object({ id: text, name: z.optional(text) })),
   elapsedMs: z.optional(count),
   runningMs: z.optional(count),
-  approvedBy: z.optional(z.object({ subject: z.optional(text), name: z.optional(text) })),
+  approvedBy: z.optional(person),
   need: z.optional(text),
+  askedOn: z.optional(text),
+  endedBy: z.optional(person),
+  finishedAt: z.optional(count),
   progress: value,
   outcome: z.optional(object),
 });
@@ -118,6 +123,13 @@ export const clientFrames = {
     info: value,
     /** The listener answers an `Invite`, and may be asked to leave when it is idle. */
     invited: flag,
+  }),
+  Stop: frame("Stop", { ...listener, requestId: z.optional(count), key: z.optional(id) }),
+  GetHistory: frame("GetHistory", {
+    ...listener,
+    requestId: z.optional(count),
+    before: z.optional(count),
+    limit: z.optional(count),
   }),
   StandBy: frame("StandBy", { requestId: z.optional(count), name: id, info: value }),
   StandDown: frame("StandDown", { name: id }),
@@ -182,6 +194,7 @@ export const serverFrames = {
     id: z.optional(text),
     refused: z.optional(z.array(z.object({ name: text, reason: text }))),
   }),
+  Done: frame("Done", { requestId: z.optional(count), value }),
   StandingBy: frame("StandingBy", { requestId: z.optional(count) }),
   Invite: frame("Invite", { conversationId: id, device: id, context: value }),
   Idle: frame("Idle", listener),

@@ -20,12 +20,14 @@ import { StoredResults } from "./pipeline/shape/stored-results.js";
 import { Timeouts } from "./pipeline/timeouts.js";
 import { memoryStore } from "./store/memory.js";
 import type { TurnMemory } from "./store/turn-memory.js";
+import { Supervision } from "./supervision.js";
 import { Authenticator } from "./transport/authenticator.js";
 import { Endpoint } from "./transport/endpoint.js";
 import { Exposure } from "./transport/exposure.js";
 import { type MessageSink, Receiver } from "./transport/receive.js";
 import { Sessions } from "./transport/sessions.js";
 import { Transport } from "./transport/transport.js";
+import { WatchHistory } from "./watch-history.js";
 
 /** A server's parts. */
 export interface ServerParts extends ConversationParts {
@@ -44,10 +46,15 @@ export function assemble(options: ToolServerOptions): ServerParts {
   const events = new EventBus(log);
   const callEvents = new CallEvents(events, options.telemetry);
   const store = options.store ?? memoryStore();
+  const history = options.watchHistory ? new WatchHistory(store, options.watchHistory, log) : undefined;
   const hook = new Hook(options, {
     socketsHoldProcess: true,
     emit: events.emit.bind(events) as HookOwner["emit"],
-    callChanged: (call, outcome) => callEvents.changed(call, outcome),
+    callChanged(call, outcome) {
+      callEvents.changed(call, outcome);
+      // A call that was refused an entry never finished, and watchers were not shown it.
+      if (outcome && call.clock.phase === "finished") history?.add(call, outcome);
+    },
   });
   const { limits, registry, replies, watchers } = hook;
 
@@ -63,6 +70,7 @@ export function assemble(options: ToolServerOptions): ServerParts {
 
   const sharing = cluster?.deviceSharing ?? alone();
   const devices = new Devices({ hook, store, sessions, sharing, idleMs: options.deviceIdleMs ?? 300_000 });
+  const supervision = new Supervision({ pending: hook.pending, cluster, history });
   const messages = messageSink(events, cluster);
   const receiver = new Receiver({
     limits,
@@ -73,6 +81,7 @@ export function assemble(options: ToolServerOptions): ServerParts {
     authenticator,
     messages,
     devices,
+    supervisor: supervision,
     others: cluster,
   });
   const transport = new Transport({
@@ -116,7 +125,7 @@ export function assemble(options: ToolServerOptions): ServerParts {
     closed.abort();
     devices.close();
     await hook.close();
-    await extensions.close();
+    await Promise.all([extensions.close(), history?.written()]);
     await cluster?.close();
     await store.close();
     for (const part of [settings, events, callEvents, pipeline.loops, spool]) part?.clear();
@@ -130,6 +139,8 @@ export function assemble(options: ToolServerOptions): ServerParts {
     storedResults,
     cluster,
     devices,
+    supervision,
+    history,
     events,
     callEvents,
     extensions,

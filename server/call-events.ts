@@ -1,8 +1,10 @@
 import { type Bounds, boundedCache } from "../base/bounded-cache.js";
 import { checkFlag, checkKeys, checkRange } from "../base/options.js";
 import { copyValue, sizeOf } from "../base/values.js";
+import type { Person } from "../protocol/approval.js";
 import type { CallError, ClientNeed, Outcome } from "../protocol/outcome.js";
 import type { Call } from "./hook/call.js";
+import { personWhoEnded } from "./hook/ended-by.js";
 import { type CallIdentity, identityOf } from "./pipeline/call-info.js";
 import { attemptsOf } from "./pipeline/guards/retry.js";
 
@@ -39,6 +41,8 @@ export interface CallFinishedEvent extends Omit<CallStateEvent, "state" | "need"
   runningMs: number;
   /** Who allowed it, if a person did. */
   approvedBy: { subject: string | undefined; name: string | undefined } | undefined;
+  /** Who refused it or stopped it, if a person did. */
+  endedBy?: Person;
   /** With `includeContent`. */
   outcome?: Outcome;
 }
@@ -85,7 +89,7 @@ export class CallEvents {
     if (outcome) this.#finished(call, outcome);
     else if (phase !== "finished" && this.events.wants(conversation.id, "callState")) {
       const event: CallStateEvent = Object.assign(this.#describe(call), { state: phase });
-      if (call.clock.need) event.need = call.clock.need;
+      if (call.clock.cause?.need) event.need = call.clock.cause.need;
       this.events.emit("callState", event);
     }
   }
@@ -116,6 +120,8 @@ export class CallEvents {
     event.waitingMs = Math.max(0, outcome.durationMs - runningMs);
     event.runningMs = runningMs;
     event.approvedBy = call.approvedBy;
+    const endedBy = outcome.error && personWhoEnded(call, outcome.error);
+    if (endedBy) event.endedBy = endedBy;
     if (this.includeContent) event.outcome = copyOf(outcome);
     if (this.#keep > 0) this.#remember(id, event);
     this.events.emit("callFinished", event);

@@ -1,9 +1,8 @@
 import { nanoid } from "nanoid";
-import { checkFlag, checkId, checkKeys, isId } from "../base/options.js";
+import { checkFlag, checkId, checkKeys, checkOptions, checkString, isId } from "../base/options.js";
 import type { SchemaInput, SchemaOutput, ToolContract } from "../base/tool-contract.js";
-import { toValue, ValueError } from "../base/values.js";
-import type { StandingGrant } from "../protocol/approval.js";
-import { describeThrown, ToolferryError } from "../protocol/errors.js";
+import type { Person, StandingGrant } from "../protocol/approval.js";
+import { ToolferryError } from "../protocol/errors.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 import type { Sensitivity, StandardSchema, ToolSpec } from "../protocol/tool.js";
 import { Batch, type BatchCall, type BatchOptions } from "./batch.js";
@@ -29,8 +28,11 @@ import { type Level, type Settings, SubAgent } from "./pipeline/settings.js";
 import type { Spool } from "./pipeline/shape/spool.js";
 import type { StoredResults } from "./pipeline/shape/stored-results.js";
 import type { ToolFilter } from "./pipeline/tool-filter.js";
+import { readMessage, sendMessage } from "./send-message.js";
 import type { Store } from "./store/store.js";
+import type { Supervision } from "./supervision.js";
 import { checkWaitOptions, type WaitOptions, waitForListener } from "./wait-for-listener.js";
+import type { WatchHistory } from "./watch-history.js";
 
 /** The parts of a server that a conversation's handle uses. */
 export interface ConversationParts {
@@ -42,6 +44,8 @@ export interface ConversationParts {
   /** Only with a durable store. */
   cluster: Cluster | undefined;
   devices: Devices;
+  supervision: Supervision;
+  history: WatchHistory | undefined;
   /** Only with a durable store. */
   storedResults: StoredResults | undefined;
   events: EventBus;
@@ -171,6 +175,7 @@ export class Conversation {
     const cleared = Promise.all([this.setPolicy(undefined), this.setOffer(undefined)]);
     // The grants are revoked first, in case the store fails before it has deleted them all.
     await Promise.all([this.#drop("all", cleared), hook.router.forget(this.id), this.revokeGrants()]);
+    await this.#parts.history?.written(this.id);
     await Promise.all([resetTaint(store, this.id), store.forget(this.id)]);
     await Promise.all([forgetGeneration(store, this.id), store.delete(spentKey(this.id))]);
   }
@@ -288,24 +293,10 @@ export class Conversation {
    */
   async send(data: unknown): Promise<number> {
     checkId("A conversation id", this.id);
-    let value: unknown;
-    try {
-      value = toValue(data, this.#parts.hook.limits);
-    } catch (error) {
-      const code = error instanceof ValueError && error.tooLarge ? "too_large" : "invalid_message";
-      throw new ToolferryError(code, `The message cannot be sent: ${describeThrown(error)}.`);
-    }
+    const value = readMessage(data, this.#parts.hook.limits);
     const following = this.#use();
     if (following) await following;
-    const listeners = this.#listeners();
-    const problems = listeners.map(({ peer }) => peer.backlogProblem?.(value));
-    if (problems[0] && problems.every(Boolean)) throw new ToolferryError("limit_reached", problems[0]);
-    for (const { peer, listenerId } of listeners) {
-      peer.send({ type: "Message", conversationId: this.id, listenerId, data: value });
-    }
-    const waits = listeners.map(({ peer }) => peer.drained?.());
-    if (waits.length > 0) await Promise.race(waits);
-    return listeners.length;
+    return sendMessage(this.#listeners(), value);
   }
 
   /** Calls `handler` on each such event of this conversation, until the function that this returns is called. */
@@ -331,6 +322,19 @@ export class Conversation {
   async cancel(): Promise<void> {
     const { hook, cluster } = this.#parts;
     await Promise.all([hook.pending.cancel(this.id, this.childId), cluster?.cancel(this.id, this.childId)]);
+  }
+
+  /**
+   * Cancels the open calls with this `callId`, or all, in a person's name: the model is told so, and watchers see who.
+   * Resolves with their number.
+   */
+  async stop(options: { callId?: string; by?: Person } = {}): Promise<number> {
+    this.#checkOwn("stop");
+    checkKeys("stop", options, ["callId", "by"]);
+    const { callId, by = {} } = options;
+    if (callId !== undefined) checkId("stop: callId", callId);
+    checkOptions("stop: by", by, { subject: checkString, name: checkString });
+    return this.#parts.supervision.stop({ conversationId: this.id, callId, by: { ...by } });
   }
 
   /**
@@ -383,7 +387,7 @@ export class Conversation {
 
   #checkOwn(method: string): void {
     checkId("A conversation id", this.id);
-    if (this.#agent) throw new TypeError(`${method}: a sub-agent cannot change who is in the conversation.`);
+    if (this.#agent) throw new TypeError(`${method}: this is for the conversation itself, not for a sub-agent.`);
   }
 
   #listeners(): readonly Listener[] {

@@ -1,5 +1,5 @@
 export type { Logger } from "../base/log.js";
-export type { ApprovalAnswer, ApprovalRequest, Approve, StandingGrant } from "../protocol/approval.js";
+export type { ApprovalAnswer, ApprovalRequest, Approve, Person, StandingGrant } from "../protocol/approval.js";
 export {
   type Block,
   type BlockInput,

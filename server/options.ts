@@ -3,6 +3,7 @@ import {
   checkFlag,
   checkFunction,
   checkList,
+  countFrom,
   mustBe,
   numberFrom,
   type OptionChecks,
@@ -57,6 +58,8 @@ export interface ToolServerOptions extends ToolHookOptions, ExposureOptions {
   spool?: boolean | SpoolOptions;
   /** What events, history and spans hold. */
   telemetry?: TelemetryOptions;
+  /** How many finished calls of each conversation the store keeps, with their results, for `listener.history`. None by default. */
+  watchHistory?: number;
   /** Where calls are recorded: in memory by default. The server closes it. */
   store?: Store;
 }
@@ -85,6 +88,7 @@ export const SERVER_OPTIONS: OptionChecks<ToolServerOptions> = {
   compress: checkFunction,
   spool: checkedLater,
   telemetry: checkedLater,
+  watchHistory: countFrom(0),
   store: mustBe(
     "what sqliteStore() or redisStore() returned",
     (store) => store === null || typeof (store as Store).swap === "function",

@@ -56,6 +56,7 @@ async function serveOn(
   try {
     server = createToolServer({
       logger: pino({ level: "warn" }, process.stderr),
+      watchHistory: 1000,
       ...config,
       store,
       resumeWindowMs,

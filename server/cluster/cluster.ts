@@ -2,6 +2,7 @@ import { errorFields } from "../../base/log.js";
 import type { ClientFrame } from "../../protocol/frames.js";
 import type { Hook } from "../hook/hook.js";
 import type { Listener } from "../hook/listener.js";
+import { type StopOrder, stopCalls } from "../hook/stop.js";
 import type { Settings } from "../pipeline/settings.js";
 import type { Timeouts } from "../pipeline/timeouts.js";
 import type { Store } from "../store/store.js";
@@ -206,6 +207,16 @@ export class Cluster implements OtherServers {
     await callOffUnfinished(this.#peering, conversationId, childId).catch((error) => this.storeFailed(error));
   }
 
+  /** Stops calls on the other servers, and resolves with their number. Stopping all also ends those of dead servers. */
+  async stop(order: StopOrder): Promise<number> {
+    const { conversationId, key, callId } = order;
+    await this.follow(conversationId);
+    const followers = this.#directory.followers(conversationId);
+    const counts = await Promise.all(followers.map((node) => this.post.ask(node, "stop", order)));
+    if (key === undefined && callId === undefined) await callOffUnfinished(this.#peering, conversationId);
+    return counts.reduce<number>((sum, count) => sum + Number(count ?? 0), 0);
+  }
+
   /** Removes a listener whose client is on another server, or was on one that has died. */
   async removeListener({ id, conversationId, peer }: Listener): Promise<void> {
     if (!(peer instanceof RemotePeer)) return;
@@ -316,6 +327,7 @@ export class Cluster implements OtherServers {
         for (const handler of this.#onDrop) handler(conversationId, what);
       },
       cancel: ({ conversationId, childId }) => hook.pending.cancel(conversationId, childId),
+      stop: (order) => stopCalls(hook.pending, order),
       revoked: (revocation) => this.membership.learn([revocation]),
       handover: ({ session }, from) => this.#takeover.giveUp(session, from),
       end: ({ session }) => sessions.replace(sessions.get(session)),

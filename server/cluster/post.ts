@@ -5,6 +5,7 @@ import type { Value } from "../../protocol/value.js";
 import type { DeviceLetter } from "../devices/sharing.js";
 import type { ListenerInfo } from "../hook/listener.js";
 import type { ListenerFrame } from "../hook/peer.js";
+import type { StopOrder } from "../hook/stop.js";
 import type { Bus } from "../store/store.js";
 import type { CallFrame } from "../transport/other-servers.js";
 import { Overflow } from "./overflow.js";
@@ -34,6 +35,7 @@ export interface Letters {
   cancel: { conversationId: string; childId: string | undefined };
   /** The receiver drops what it holds of a conversation. */
   drop: { conversationId: string; what: Droppable };
+  stop: StopOrder;
   revoked: { key: string; at: number };
   /** The sender has taken a session over, and would like its messages. */
   handover: { session: string };

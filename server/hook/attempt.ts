@@ -144,6 +144,8 @@ export class Attempt implements Parked, Running {
     const { approvals } = this.request;
     if (!approvals || delivery.state === "answered") return;
     if (status.state === "prepared") return approvals.confirmed(this.call, delivery.listener, status.effect);
+    // A client that restarted before it began asks its person again, who may now edit the call.
+    if (delivery.approval === "passed" && status.state === "waiting") delivery.approval = undefined;
     if (delivery.approval === "passed") return this.#proceed(delivery);
     if (delivery.approval === undefined) this.#hold(delivery, approvals);
     if (status.state !== "approved" || delivery.approval !== "asked") return;
@@ -178,7 +180,7 @@ export class Attempt implements Parked, Running {
     this.#clock.pause();
     const deadline = new Countdown<Attempt>(approvals.timeLeft(call), expireApproval, this);
     this.#asking = { deadline, since: performance.now() };
-    this.parts.watchers.show(call, "waiting");
+    this.parts.watchers.show(call, "waiting", undefined, { askedOn: "executor" });
     call.awaitPerson(true);
   }
 

@@ -3,11 +3,16 @@ import type { ClientNeed } from "../../protocol/outcome.js";
 /** Where a call is in its life, as watchers see it. `waiting` means waiting for a person, or for a client. */
 export type CallPhase = "pending" | "waiting" | "running" | "finished";
 
+/** What a `waiting` call waits for: a client that is not there, or a person who is being asked for an approval. */
+export interface WaitCause {
+  need?: ClientNeed;
+  askedOn?: "executor" | "listeners" | "server";
+}
+
 /** A call's phase, and how much of its life it has spent running. */
 export class CallClock {
   readonly startedAt = performance.now();
-  /** What a `waiting` call lacks a client for. */
-  need: ClientNeed | undefined;
+  cause: WaitCause | undefined;
   #phase: CallPhase = "pending";
   #runningSince: number | undefined;
   #ranMs = 0;
@@ -25,8 +30,8 @@ export class CallClock {
     return this.#ranMs + (this.#runningSince === undefined ? 0 : performance.now() - this.#runningSince);
   }
 
-  enter(phase: CallPhase, need: ClientNeed | undefined): void {
-    this.need = need;
+  enter(phase: CallPhase, cause: WaitCause | undefined): void {
+    this.cause = cause;
     this.stop();
     this.#phase = phase;
     this.resume();

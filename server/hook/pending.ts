@@ -98,12 +98,17 @@ export class Pending {
 
   /** Cancels the open calls of a conversation, or of one sub-agent and those below it, and waits for their outcomes. */
   async cancel(conversationId: string, childId: string | undefined): Promise<void> {
-    const open = this.parts.conversations.find(conversationId).calls.values();
-    const calls = [...open].filter((call) => call.isWithin(childId));
-    for (const call of calls) call.interrupt(CANCELLED);
+    await this.interrupt(conversationId, (call) => call.isWithin(childId), CANCELLED);
+  }
+
+  /** Ends some of a conversation's open calls, and resolves with their number once they have their outcomes. */
+  async interrupt(conversationId: string, which: (call: Call) => boolean, why: Interruption): Promise<number> {
+    const calls = [...this.parts.conversations.find(conversationId).calls.values()].filter(which);
+    for (const call of calls) call.interrupt(why);
     // A call whose dispatch is still on the stack has no promise yet.
     await Promise.resolve();
     await Promise.all(calls.map((call) => call.outcome));
+    return calls.length;
   }
 
   /** Resolves when no call is pending. */

@@ -1,3 +1,4 @@
+import type { Person } from "../../protocol/approval.js";
 import type { Failure } from "../../protocol/outcome.js";
 import { fail, type OutcomeOwner } from "./outcomes.js";
 
@@ -5,6 +6,8 @@ import { fail, type OutcomeOwner } from "./outcomes.js";
 export interface Interruption {
   code: "cancelled" | "timeout" | "approval_timeout" | "unavailable";
   message: string;
+  /** The person who stopped the call. */
+  by?: Person;
 }
 
 export interface WaitLimit {

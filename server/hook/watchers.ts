@@ -2,15 +2,16 @@ import { nanoid } from "nanoid";
 import { callSafely } from "../../base/emitter.js";
 import { errorFields, type Logger } from "../../base/log.js";
 import type { ServerFrame } from "../../protocol/frames.js";
-import type { ClientNeed, Outcome } from "../../protocol/outcome.js";
-import type { Value } from "../../protocol/value.js";
+import type { Outcome } from "../../protocol/outcome.js";
+import { isRecord, type Value } from "../../protocol/value.js";
 import type { Call } from "./call.js";
-import type { CallPhase } from "./call-clock.js";
+import type { CallPhase, WaitCause } from "./call-clock.js";
 import type { Conversations } from "./conversations.js";
+import { personWhoEnded } from "./ended-by.js";
 import { fingerprintOf } from "./fingerprint.js";
 import type { Listener } from "./listener.js";
 
-type CallState = ServerFrame<"CallUpdate">["call"];
+export type CallState = ServerFrame<"CallUpdate">["call"];
 
 type OnProgress = (update: unknown) => void;
 
@@ -31,21 +32,18 @@ export class Watchers {
   ) {}
 
   /** Moves a call to a phase. */
-  show(call: Call, phase: CallPhase, outcome?: Outcome, need?: ClientNeed): void {
-    call.clock.enter(phase, need);
+  show(call: Call, phase: CallPhase, outcome?: Outcome, cause?: WaitCause): void {
+    call.clock.enter(phase, cause);
     if (call.conversation.watchers > 0) this.#tell(call, outcome);
     this.changed(call, outcome);
   }
 
   #tell(call: Call, outcome: Outcome | undefined): void {
-    const state = describe(call);
+    const state = outcome ? describeFinished(call, outcome) : describe(call);
     // Arguments can be large, so they are sent only when they are news.
     if (shown.get(call)?.args === call.args) state.args = undefined;
     shown.set(call, { key: state.key, args: call.args });
-    if (outcome) {
-      const { ok, error, content, durationMs } = outcome;
-      state.outcome = { ok, error: error && { ...error }, content: content.map((block) => ({ ...block })), durationMs };
-    }
+
     broadcast(call, state);
   }
 
@@ -100,19 +98,35 @@ export class Watchers {
   }
 }
 
-function describe(call: Call): CallState {
-  const { executor } = call;
+/** The key under which watchers know a call. */
+export function watchedKeyOf(call: Call): string {
   // A call that another server takes up is still the same call to a watcher.
   const { turnId } = call.options;
   const key =
     shown.get(call)?.key ?? (turnId === undefined ? nanoid(12) : fingerprintOf([turnId, call.key]).slice(0, 16));
   if (!shown.has(call)) shown.set(call, { key, args: undefined });
+  return key;
+}
+
+export function describeFinished(call: Call, { ok, error, content, output, durationMs }: Outcome): CallState {
+  const state = describe(call);
+  // A command that exits with an error is a call that succeeded, which a person should still see as a failure.
+  const exitCode = isRecord(output) && Number.isInteger(output.exit_code) ? output.exit_code : undefined;
+  const blocks = content.map((block) => ({ ...block }));
+  state.outcome = { ok, error: error && { ...error }, content: blocks, durationMs, exitCode };
+  state.endedBy = error && personWhoEnded(call, error);
+  return state;
+}
+
+function describe(call: Call): CallState {
+  const { executor } = call;
   return {
-    key,
+    key: watchedKeyOf(call),
     callId: call.id,
     name: call.name.slice(0, 100),
     state: call.clock.phase,
-    need: call.clock.need,
+    need: call.clock.cause?.need,
+    askedOn: call.clock.cause?.askedOn,
     turnId: call.turnId,
     childId: call.agent?.childId,
     args: call.args,

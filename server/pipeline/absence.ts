@@ -156,7 +156,7 @@ export class Absence {
     const timer = setTimeout(resolve, this.#timeLeft(call), false);
     this.#waits.set(id, waits.add(look));
     this.#count++;
-    this.parts.watchers.show(call, "waiting", undefined, need);
+    this.parts.watchers.show(call, "waiting", undefined, { need });
     call.awaitPerson(true);
     this.#announce(call, need, request);
 

@@ -14,8 +14,8 @@ const IDLE_TURN_MS = 3_600_000;
 /** A full table is searched for room at most this often, so that refusing stays quick. */
 const SEARCH_MS = 10_000;
 
-/** Without its grant a call is only asked about again, and a device or its tools are only no longer listed. */
-const EXPENDABLE: readonly Table[] = ["grants", "devices", "tools"];
+/** Without its grant a call is only asked about again, and a device, its tools or a past call are only no longer listed. */
+const EXPENDABLE: readonly Table[] = ["grants", "devices", "history", "tools"];
 
 /** What {@link memoryStore} takes. */
 export interface MemoryStoreOptions {

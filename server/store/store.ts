@@ -3,7 +3,7 @@ import type { TurnMemory } from "./turn-memory.js";
 
 /** The tables that are only ever read by key. */
 export type PlainTable =
-  "calls" | "replies" | "conversations" | "grants" | "counters" | "sessions" | "tools" | "pieces";
+  "calls" | "replies" | "conversations" | "grants" | "counters" | "sessions" | "tools" | "pieces" | "history";
 
 /** The tables that can also be listed. Each `scope` in them holds few records at a time. */
 export type ListedTable = "devices" | "open" | "presence" | "nodes" | "revocations" | "joined" | "spooled" | "granted";
@@ -95,4 +95,4 @@ export const LONG_TTL_MS = 30 * 24 * 3_600_000;
 export const restrictionTtlMs = (store: Store): number => Math.max(LONG_TTL_MS, store.ttlMs ?? 0);
 
 /** The tables in which a conversation has records under keys that nobody keeps a list of. */
-export const FORGOTTEN_TABLES: readonly PlainTable[] = ["calls", "replies", "counters", "grants"];
+export const FORGOTTEN_TABLES: readonly PlainTable[] = ["calls", "replies", "counters", "history", "grants"];

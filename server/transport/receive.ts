@@ -19,6 +19,7 @@ import type { ListenQueue } from "./listen-queue.js";
 import type { OtherServers } from "./other-servers.js";
 import { reconcile } from "./reconcile.js";
 import type { Session } from "./session.js";
+import { type Supervisor, supervise } from "./supervisor.js";
 
 /** Takes the application's own messages from clients. */
 export interface MessageSink {
@@ -36,6 +37,7 @@ interface ReceiverParts {
   authenticator: Authenticator;
   messages: MessageSink;
   devices: DeviceDesk;
+  supervisor: Supervisor;
   others: OtherServers | undefined;
 }
 
@@ -92,6 +94,9 @@ export class Receiver {
         case "StandDown":
         case "Decline":
           return this.parts.devices.receive(session, frame);
+        case "Stop":
+        case "GetHistory":
+          return void supervise(this.parts.supervisor, session, frame);
         case "Ack":
           return session.resumption?.log.acknowledge(frame.messages ?? 0);
         case "Reconcile":

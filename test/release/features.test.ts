@@ -27,6 +27,12 @@ interface NewFeature {
  */
 const NEW_FEATURES: NewFeature[] = [
   {
+    feature: "supervise",
+    against: RELEASED_SERVER,
+    use: async ({ client }) => (await client.listen("c1")).stop(),
+    message: /too old for stop/,
+  },
+  {
     feature: "patches",
     against: RELEASED_SERVER,
     async use({ client }) {

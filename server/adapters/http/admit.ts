@@ -5,7 +5,7 @@ import type { ToolServer } from "../../tool-server.js";
 import { invalidRequest } from "./refusal.js";
 
 /** Whose token has each permission that a route can need. */
-const HOLDERS = { dispatch: "an agent's", invite: "an inviter's" };
+const HOLDERS = { dispatch: "an agent's", invite: "an inviter's", answer: "a client's" };
 
 /** What a route needs of a request's token. */
 export interface Needs {
@@ -15,7 +15,7 @@ export interface Needs {
 }
 
 /**
- * Refuses a request unless its bearer token has what the route needs.
+ * Refuses a request unless its bearer token has what the route needs, and resolves with the token's subject.
  * @throws ToolferryError
  */
 export async function admit(
@@ -23,7 +23,7 @@ export async function admit(
   request: Request,
   remoteAddress: string | undefined,
   { permission, conversationId }: Needs,
-): Promise<void> {
+): Promise<string> {
   const holder = HOLDERS[permission];
   // A bearer token is required even if `authenticate` accepts cookies, since any page can make a browser post its
   // cookies.
@@ -37,4 +37,5 @@ export async function admit(
   if (conversationId !== undefined && !isId(conversationId)) {
     throw invalidRequest(`A conversation id has 1 to ${MAX_ID_LENGTH} characters.`);
   }
+  return access.subject;
 }

@@ -12,6 +12,7 @@ import { readJson } from "./body.js";
 import { answerCalls } from "./calls.js";
 import { answerDevices, answerInvitation, MAX_INVITATION_BYTES } from "./devices.js";
 import { jsonResponse, refusal } from "./refusal.js";
+import { answerStop } from "./stop.js";
 
 export type { McpHandlerOptions } from "../mcp/options.js";
 
@@ -33,7 +34,7 @@ export interface HttpHandler {
   close(): Promise<void>;
 }
 
-type Answer = (request: Request, idOrSubject: string) => Promise<Response>;
+type Answer = (request: Request, idOrSubject: string, caller: string) => Promise<Response>;
 
 const MiB = 1024 * 1024;
 
@@ -69,8 +70,8 @@ export function httpHandler(server: ToolServer, options: HttpHandlerOptions = {}
         return refusal("method_not_allowed", `Use ${method} for this route.`, { allow: method });
       }
       const conversationId = req.param("id");
-      await admit(server, req.raw, env.remoteAddress, { permission, conversationId });
-      return answer(req.raw, conversationId ?? req.param("subject") ?? "");
+      const caller = await admit(server, req.raw, env.remoteAddress, { permission, conversationId });
+      return answer(req.raw, conversationId ?? req.param("subject") ?? "", caller);
     });
   };
   route("GET", "/conversations/:id/tools", "dispatch", async (_request, id) =>
@@ -87,9 +88,12 @@ export function httpHandler(server: ToolServer, options: HttpHandlerOptions = {}
       answerInvitation(server.conversation(id), action, await readJson(request, MAX_INVITATION_BYTES, limits)),
     );
   }
+  route("POST", "/conversations/:id/stop", "answer", async (request, id, caller) =>
+    answerStop(server.conversation(id), caller, await readJson(request, MAX_INVITATION_BYTES, limits)),
+  );
   route("GET", "/subjects/:subject/devices", "invite", (_request, subject) => answerDevices(server, subject));
 
-  const known = `${root}/conversations/ID/tools, /calls, /mcp, /invite and /dismiss, and ${root}/subjects/SUBJECT/devices`;
+  const known = `${root}/conversations/ID/tools, /calls, /mcp, /stop, /invite and /dismiss, and ${root}/subjects/SUBJECT/devices`;
   app.notFound(() => refusal("not_found", `No such route. There are ${known}.`));
   app.onError((error) => {
     if (error instanceof ToolferryError) return refusal(error.code, error.message);

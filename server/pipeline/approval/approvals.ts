@@ -8,6 +8,7 @@ import type { Effect } from "../../../protocol/tool.js";
 import { worstEffect } from "../../../protocol/trust.js";
 import { takesProvisional, UNCONDITIONAL } from "../../hook/authorization.js";
 import type { Call } from "../../hook/call.js";
+import { noteRefuser } from "../../hook/ended-by.js";
 import type { Forwarder } from "../../hook/forwarder.js";
 import type { Listener } from "../../hook/listener.js";
 import { fail, textOf } from "../../hook/outcomes.js";
@@ -224,6 +225,7 @@ export class Approvals implements ClientApprovals {
     const { decision, by } = answer;
     if (decision.decision === "deny") {
       call.acted = true;
+      noteRefuser(call, { subject: by?.peer.subject, name: by?.name });
       audit.note(call, { verdict: "deny", by: "person", subject: by?.peer.subject, reason: decision.feedback });
       return this.#refuse(call, fail(call, "denied", DENIALS.refused(decision.feedback), { category: "refused" }));
     }

@@ -68,7 +68,7 @@ export class Asker {
     if (!approve && !call.conversation.listeners.some(canApprove)) return denied(call, "no_approver", request.reason);
     if (call.interruption) return fail(call, call.interruption.code, call.interruption.message);
     const askedAt = performance.now();
-    watchers.show(call, "waiting");
+    watchers.show(call, "waiting", undefined, { askedOn: approve ? "server" : "listeners" });
     call.awaitPerson(true);
     try {
       return await (approve

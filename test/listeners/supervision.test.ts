@@ -1,0 +1,131 @@
+import { httpHandler } from "toolferry/http";
+import { expect, test } from "vitest";
+import { onEachStore, type Site, startSite } from "../devices/start.js";
+import { freshPath, openSqlite } from "../store/stores.js";
+import { person, probe } from "../support/approvals.js";
+import { until } from "../support/pair.js";
+
+const listen = async (site: Site, subject: string, options: object, can?: string[]) =>
+  (await site.join(subject, { conversations: "*", can })).listen("c1", options);
+
+/** A host whose tool runs until it is aborted, and a watcher with the finished calls that it has seen. */
+async function supervised(site: Site) {
+  let aborted = 0;
+  const run = (_, { signal }) => new Promise(() => signal.addEventListener("abort", () => aborted++));
+  await listen(site, "host", { tools: [probe("hang", { run }).tool] });
+  const watcher = await listen(site, "ada", { name: "phone", watch: true });
+  const finished: any[] = [];
+  watcher.on("call", (call) => call.state === "finished" && finished.push(call));
+  const running = (count: number) =>
+    until(() => expect(watcher.calls.filter(({ state }) => state === "running")).toHaveLength(count));
+  return { watcher, finished, running, aborted: () => aborted };
+}
+
+onEachStore((start) => {
+  test("a listener stops one call and then all, the model is told, and watchers see who", async () => {
+    const site = await start();
+    const { watcher, finished, running, aborted } = await supervised(site);
+    const outcomes = [site.call("hang"), site.call("hang"), site.call("hang")];
+    await running(3);
+    expect(await watcher.stop(watcher.calls.find(({ callId }) => callId === "call_1")?.key)).toBe(1);
+    expect(await outcomes[0]).toMatchObject({ error: { code: "cancelled", ran: "maybe" } });
+    expect((await outcomes[0]).text).toContain("A person stopped this call.");
+    expect([await watcher.stop("no such key"), await watcher.stop()]).toEqual([0, 2]);
+    await until(() => expect([aborted(), finished.length]).toEqual([3, 3]));
+    expect(finished.map(({ endedBy }) => endedBy)).toEqual(Array(3).fill({ subject: "ada", name: "phone" }));
+  });
+
+  test("a later watcher pages back through the history, which says where it ends", async () => {
+    const site = await start({ watchHistory: 5 });
+    await listen(site, "host", { tools: [probe("echo", { run: ({ n }) => `result ${n}` }).tool] });
+    for (let n = 1; n <= 7; n++) await site.call("echo", { n });
+    await site.server.parts.history.written();
+    const watcher = await listen(site, "ada", { watch: true });
+    const newest = await watcher.history({ limit: 3 });
+    const oldest = await watcher.history({ before: newest.before });
+    expect([oldest, newest].map(({ calls }) => calls.map(({ args }: any) => args.n))).toEqual([
+      [3, 4],
+      [5, 6, 7],
+    ]);
+    expect(newest.calls[2]).toMatchObject({
+      state: "finished",
+      outcome: { ok: true, content: [{ text: "result 7" }] },
+    });
+    expect([newest.incomplete, oldest.incomplete, oldest.before]).toEqual([false, true, undefined]);
+    await site.conversation.forget();
+    expect(await watcher.history()).toEqual({ calls: [], incomplete: false });
+  });
+});
+
+test("the history outlives a restart, and keeps large calls small", async () => {
+  const path = freshPath();
+  const first = await startSite([openSqlite(path)], { watchHistory: 10, maxResultChars: 1e6 });
+  await listen(first, "host", { tools: [probe("echo", { run: ({ text }) => text }).tool] });
+  await first.call("echo", { text: "x".repeat(100_000) });
+  await first.server.close();
+  const second = await startSite([openSqlite(path)], { watchHistory: 10 });
+  const [call]: any[] = (await (await listen(second, "ada", {})).history()).calls;
+  expect([call.args, call.outcome.content[0].text.length < 40_000]).toEqual([undefined, true]);
+});
+
+test("stopping needs answer, the history needs watch and the server's option, and neither waits for a lost socket", async () => {
+  const site = await startSite([undefined]);
+  const viewer = await listen(site, "eve", {}, ["watch"]);
+  await expect(viewer.stop()).rejects.toMatchObject({ code: "forbidden" });
+  await expect(viewer.history()).rejects.toThrow("watchHistory");
+  const blind = await listen(site, "eve", {}, ["answer"]);
+  await expect(blind.history()).rejects.toMatchObject({ code: "forbidden" });
+  site.proxy.down();
+  await expect(blind.stop()).rejects.toMatchObject({ code: "disconnected" });
+});
+
+test("watchers see where an approval is asked for, who refused it, and a command's exit code", async () => {
+  const site = await startSite([undefined], { policy: { ask: ["edit"] } });
+  const own = person();
+  const tools = [probe("edit").tool, probe("sh", { guarded: true, run: () => ({ exit_code: 3 }) }).tool];
+  await listen(site, "host", { name: "laptop", tools, approve: own.approve });
+  const other = person();
+  const watcher = await listen(site, "ada", { name: "phone", watch: true, approve: other.approve });
+  const finished: any[] = [];
+  watcher.on("call", (call) => call.state === "finished" && finished.push(call));
+
+  for (const [name, askedOn, asked, answer] of [
+    ["sh", "executor", own, false],
+    ["sh", "executor", own, true],
+    ["edit", "listeners", other, false],
+  ] as const) {
+    const outcome = site.call(name);
+    await until(() => expect(watcher.calls).toMatchObject([{ state: "waiting", askedOn }]));
+    (await asked.next()).answer(answer);
+    await outcome;
+    await until(() => expect(watcher.calls).toEqual([]));
+  }
+  expect(finished).toMatchObject([
+    { endedBy: { subject: "host", name: "laptop" } },
+    { outcome: { ok: true, exitCode: 3 } },
+    { endedBy: { subject: "ada", name: "phone" } },
+  ]);
+});
+
+test("over HTTP, a client's token stops a call, and an agent's token or a misspelt body does not", async () => {
+  const site = await startSite([undefined]);
+  const { running, finished } = await supervised(site);
+  const handler = httpHandler(site.server);
+  const post = async (can: any, body: object) => {
+    const authorization = `Bearer ${await site.server.issueToken({ subject: "bob", conversations: ["c1"], can })}`;
+    const init = {
+      method: "POST",
+      headers: { authorization, "content-type": "application/json" },
+      body: JSON.stringify(body),
+    };
+    return handler.fetch(new Request("http://localhost/v1/conversations/c1/stop", init));
+  };
+  void site.call("hang");
+  await running(1);
+  expect([(await post(["dispatch"], {})).status, (await post(["answer"], { id: "call_1" })).status]).toEqual([
+    403, 400,
+  ]);
+  expect(await (await post(["answer"], { callId: "call_1" })).json()).toEqual({ stopped: 1 });
+  await until(() => expect(finished).toMatchObject([{ endedBy: { subject: "bob" } }]));
+  await handler.close();
+});
