@@ -59,6 +59,12 @@ export const INPUT_SCHEMA = {
 
 export const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
+/** The CPU time that this process has used. */
+export function cpuUs(): number {
+  const { user, system } = process.cpuUsage();
+  return user + system;
+}
+
 export async function until(done: () => boolean): Promise<void> {
   while (!done()) await sleep(10);
 }

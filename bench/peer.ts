@@ -1,7 +1,8 @@
 // One side of one contender, in a process of its own. The runner calls these methods over IPC.
 import { randomBytes } from "node:crypto";
 import { answerCalls } from "./answer-calls.js";
-import { type Args, type Caller, type Contender, type Setup, sleep } from "./contender.js";
+import { type Args, type Caller, type Contender, cpuUs, type Setup, sleep } from "./contender.js";
+import { openIdleClients, serveIdleClients } from "./devices-peer.js";
 import { measureParked } from "./parked.js";
 
 const CONTENDERS = {
@@ -105,6 +106,9 @@ const methods = {
     return process.memoryUsage();
   },
   parked: measureParked,
+  serveIdleClients,
+  openIdleClients,
+  cpuUs: async () => cpuUs(),
 };
 
 export type Methods = typeof methods;

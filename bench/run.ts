@@ -2,6 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
+import { devices } from "./devices.js";
 import { footprintMeasures } from "./footprint.js";
 import { listens } from "./listens.js";
 import { recovery } from "./recovery.js";
@@ -15,6 +16,7 @@ const measures: Record<string, (rounds: number) => Promise<void>> = {
   ...speedMeasures,
   ...footprintMeasures,
   listens,
+  devices,
   recovery,
   ...tenantMeasures,
   "slow-link": slowLink,

@@ -71,7 +71,8 @@ export class Standby {
     this.yieldTo(session.subject, name, session.id);
     const device = { session, name, info };
     this.#byId.set(idOf(session.subject, name), device);
-    this.#bySession.set(session, [...others, device]);
+    // `concat` allocates no spare room, unlike a spread.
+    this.#bySession.set(session, others.concat(device));
     return this.#save(device, true);
   }
 

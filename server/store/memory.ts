@@ -56,8 +56,10 @@ class MemoryTable {
       throw new ToolferryError("limit_reached", `The memory store's table "${this.name}" is full. ${advice}`);
     }
     this.#bytes += growth();
-    const records = this.#scopes.get(entry.scope) ?? new Map<string, Held>();
-    this.#scopes.set(entry.scope, records.set(entry.key, { ...entry, bytes, writtenAt: now, expiresAt: now + ttlMs }));
+    const { scope, key, value, holder } = entry;
+    // The fields are spelt out because V8 takes far more memory for a spread object that is then added to.
+    const held = { scope, key, value, holder, bytes, writtenAt: now, expiresAt: now + ttlMs };
+    this.#scopes.set(scope, (this.#scopes.get(scope) ?? new Map<string, Held>()).set(key, held));
   }
 
   delete(scope: string, key: string): void {
