@@ -38,7 +38,7 @@ test("every ts sample compiles against the source, and wrong ones beside them do
 });
 
 test("no sample escapes the compiler by its label, by a comment or by being indented", () => {
-  const known = ["ts", "sh", "text", "json", "jsonc", "jsonl", "md", "nginx", "yaml"];
+  const known = ["ts", "sh", "text", "json", "jsonc", "jsonl", "md", "nginx", "ini", "xml", "yaml"];
   const escaping = blocks.filter(({ language, code }) => !known.includes(language) || /@ts-|\bas any\b/.test(code));
   expect(escaping.map(({ path, line }) => `${path}:${line}`)).toEqual([]);
   expect(pages.filter(({ prose }) => /```|\n\n {4}\S/.test(prose)).map(({ path }) => path)).toEqual([]);
