@@ -77,7 +77,7 @@ function readHeader(lines: readonly string[], start: number, file: FilePatch): n
   }
   if (hasNames(lines, at)) [header.old, header.fresh] = [lines[at++]?.slice(4), lines[at++]?.slice(4)];
   Object.assign(file, namesIn(header));
-  return skipEmpty(lines, at);
+  return skipBlank(lines, at);
 }
 
 function readHunk(lines: readonly string[], header: number, file: FilePatch): number {
@@ -88,7 +88,7 @@ function readHunk(lines: readonly string[], header: number, file: FilePatch): nu
   const end = (line && countedEnd(lines, start, Number(oldCount), Number(newCount))) || apparentEnd(lines, start);
   for (let at = start; at < end; at++) if (!addLine(hunk, lines[at] ?? "")) throw badLine(lines, at, NO_SIGN);
   file.hunks.push(hunk);
-  return skipEmpty(lines, end);
+  return skipBlank(lines, end);
 }
 
 /** Where the hunk ends by its header's counts, if those are right. */
@@ -102,7 +102,7 @@ function countedEnd(lines: readonly string[], start: number, oldCount: number, n
     if (sign === " " || sign === "-") old--;
     if (sign === " " || sign === "+") fresh--;
   }
-  const next = skipEmpty(lines, at);
+  const next = skipBlank(lines, at);
   const goesOn = /^[-+ ]/.test(lines[next] ?? "") && !hasNames(lines, next) && !isSignature(lines, next);
   // An empty line at the end of the patch's text is no line of context.
   return old === 0 && fresh === 0 && !goesOn ? withoutEmptyEnd(lines, start, at) : undefined;
@@ -116,8 +116,8 @@ function apparentEnd(lines: readonly string[], start: number): number {
   return withoutEmptyEnd(lines, start, at);
 }
 
-function skipEmpty(lines: readonly string[], start: number): number {
+function skipBlank(lines: readonly string[], start: number): number {
   let at = start;
-  while (lines[at] === "" || lines[at] === "\r") at++;
+  while (lines[at]?.trim() === "") at++;
   return at;
 }

@@ -20,6 +20,7 @@ test("a patch gives the same result however it is written, saved or wrapped", as
     each.trimEnd(),
     `\ufeff${each}`,
     `\n\n${each}\n\n`,
+    `${each}   \n`,
     each.replaceAll("\n", "\r\n"),
     each.replaceAll("\n", "\r"),
     each.replace(/^(?=.)/gm, "    "),
