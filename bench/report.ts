@@ -1,7 +1,7 @@
 /** A figure's rounds. */
 export type Samples = number[];
 
-const quantile = (samples: Samples, share: number): number =>
+export const quantile = (samples: Samples, share: number): number =>
   samples.toSorted((a, b) => a - b)[Math.round((samples.length - 1) * share)] ?? Number.NaN;
 
 export const median = (samples: Samples): number => quantile(samples, 0.5);

@@ -1,5 +1,4 @@
 // A production server, or a subject's clients, in a process of its own. bench/tenants.ts calls these methods over IPC.
-import { monitorEventLoopDelay } from "node:perf_hooks";
 import { encode } from "@msgpack/msgpack";
 import { connect, defineTool } from "toolferry/client";
 import { codecs, defaultLimits } from "toolferry/protocol";
@@ -9,6 +8,7 @@ import { sqliteStore } from "toolferry/sqlite";
 import { WebSocket } from "ws";
 import { answerCalls } from "./answer-calls.js";
 import { sleep } from "./contender.js";
+import { quantile } from "./report.js";
 
 const times = <T>(length: number, make: (i: number) => T): T[] => Array.from({ length }, (_, i) => make(i));
 const keyed = (length: number): object => Object.fromEntries(times(length, (i) => [`key${i}`, i]));
@@ -40,6 +40,23 @@ const cpuMs = (since: NodeJS.CpuUsage): number => {
   const { user, system } = process.cpuUsage(since);
   return (user + system) / 1000;
 };
+
+/**
+ * Watches for the longest turn of the event loop, until the function that this returns is called. It counts CPU time,
+ * which other programs on the machine do not add to.
+ */
+function watchStalls(): () => number {
+  let since = process.cpuUsage();
+  let longest = 0;
+  const timer = setInterval(() => {
+    longest = Math.max(longest, cpuMs(since));
+    since = process.cpuUsage();
+  }, 2);
+  return () => {
+    clearInterval(timer);
+    return Math.max(longest, cpuMs(since));
+  };
+}
 
 let server: ToolServer;
 let calls = 0;
@@ -107,15 +124,13 @@ const methods = {
       JSON.parse(text);
       samples.parseMs.push(cpuMs(since));
       globalThis.gc?.();
-      const delay = monitorEventLoopDelay({ resolution: 10 });
       await sleep(50);
-      delay.enable();
+      const longestStall = watchStalls();
       since = process.cpuUsage();
       samples.codes.push((await dispatch(conversationId)).error?.code ?? "ok");
       await sleep(20);
       samples.callMs.push(cpuMs(since));
-      delay.disable();
-      samples.stallMs.push(delay.max / 1e6);
+      samples.stallMs.push(longestStall());
     }
     return samples;
   },
@@ -125,7 +140,7 @@ const methods = {
     const rows = kind === "rows" ? VALUES["300,000 rows"]() : times(5000, row);
     const properties = Object.fromEntries(times(12, (i) => [`field${i}`, { type: "string", description: "A field." }]));
     const toolsOf = (version: number) =>
-      times(1000, (i) =>
+      times(connections === 1 ? 1000 : 100, (i) =>
         defineTool({
           name: `tool${i}`,
           description: `${version}`,
@@ -154,11 +169,11 @@ const methods = {
   /** Starts a quiet call every 10 ms, however late the others are, while `loud` conversations are called back to back. */
   async quietCalls(ms: number, loud: number) {
     const latencies: number[] = [];
+    const cpuTimes: number[] = [];
     const tally = { failed: 0, loudFailed: 0 };
-    const delay = monitorEventLoopDelay({ resolution: 2 });
+    const longestStall = watchStalls();
     const start = performance.now();
     heard = 0;
-    delay.enable();
     const work = times(loud, async (i) => {
       for (; performance.now() < start + ms; heard++) if (!(await dispatch(`loud${i}`)).ok) tally.loudFailed++;
     });
@@ -166,18 +181,24 @@ const methods = {
       if (due > performance.now()) await sleep(due - performance.now());
       // A call that a stall kept from starting is late from when it was due.
       const from = Math.min(due, performance.now());
+      const since = process.cpuUsage();
       const finished = dispatch("quiet").then(({ ok }) => {
         latencies.push(performance.now() - from);
+        cpuTimes.push(cpuMs(since));
         if (!ok) tally.failed++;
       });
       work.push(finished);
     }
     await Promise.all(work);
-    delay.disable();
-    latencies.sort((a, b) => a - b);
-    const at = (share: number): number => latencies[Math.floor(latencies.length * share)] ?? Number.NaN;
     const loudPerSecond = (1000 * heard) / (performance.now() - start);
-    return { ...tally, p50: at(0.5), p99: at(0.99), stallMs: delay.max / 1e6, loudPerSecond };
+    return {
+      ...tally,
+      p50: quantile(latencies, 0.5),
+      p99: quantile(latencies, 0.99),
+      cpuP99: quantile(cpuTimes, 0.99),
+      stallMs: longestStall(),
+      loudPerSecond,
+    };
   },
 };
 

@@ -60,7 +60,7 @@ async function values(rounds: number): Promise<void> {
   }
   printTable(
     "A production server's CPU time for one large result, from socket to outcome",
-    ["Result", "Sent as", "Store", "JSON.parse, ms", "Call, ms", "Longest stall, ms", "Ratio"],
+    ["Result", "Sent as", "Store", "JSON.parse, ms", "Call, ms", "Longest stall, CPU ms", "Ratio"],
     rows,
   );
 }
@@ -77,7 +77,9 @@ async function tenants(): Promise<void> {
         const seen = await server.call("quietCalls", FLOOD_MS, flood === "rows" ? connections : 0);
         await Promise.all([quiet.stop(), loud.stop()]);
         const beside = flood ? `${flood === "rows" ? "300,000 rows" : flood} from ${connections}` : "nobody";
-        const figures = [seen.p50, seen.p99, seen.stallMs, seen.loudPerSecond].map((figure) => figure.toFixed(1));
+        const figures = [seen.p50, seen.p99, seen.cpuP99, seen.stallMs, seen.loudPerSecond].map((figure) =>
+          figure.toFixed(1),
+        );
         rows.push([beside, store, ...figures, seen.failed, seen.loudFailed]);
         if (!flood) return;
         if (flood !== "rows") target(`Quiet p99 beside ${beside}, ${store}`, seen.p99, " ms", "≤", 50);
@@ -87,7 +89,17 @@ async function tenants(): Promise<void> {
   }
   printTable(
     "A quiet subject's calls beside a loud subject with this many connections",
-    ["Beside", "Store", "p50, ms", "p99, ms", "Longest stall, ms", "Loud, a second", "Failed", "Loud failed"],
+    [
+      "Beside",
+      "Store",
+      "p50, ms",
+      "p99, ms",
+      "p99 of the server's CPU time meanwhile, ms",
+      "Longest stall, CPU ms",
+      "Loud, a second",
+      "Failed",
+      "Loud failed",
+    ],
     rows,
   );
 }
