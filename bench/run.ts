@@ -8,6 +8,7 @@ import { listens } from "./listens.js";
 import { recovery } from "./recovery.js";
 import { chart, printTargets } from "./report.js";
 import { roundTrips } from "./round-trips.js";
+import { sandbox } from "./sandbox.js";
 import { slowLink } from "./slow-link.js";
 import { panels, speedMeasures } from "./speed.js";
 import { tenantMeasures } from "./tenants.js";
@@ -18,6 +19,7 @@ const measures: Record<string, (rounds: number) => Promise<void>> = {
   listens,
   devices,
   recovery,
+  sandbox,
   ...tenantMeasures,
   "slow-link": slowLink,
   "round-trips": roundTrips,

@@ -20,7 +20,7 @@ Without a terminal nobody can be asked, so what needs approval is denied.
 HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY and NODE_EXTRA_CA_CERTS are obeyed.
 
 Examples:
-  toolferry host wss://agent.example.com --conversation c1 --root . --trust ask
+  toolferry host wss://agent.example.com --conversation c1 --root . --sandbox --trust auto
   toolferry host wss://agent.example.com --root ~/site --token-file ~/.toolferry-token`;
 
 export function addHost(program: Command): void {
@@ -44,6 +44,21 @@ export function addHost(program: Command): void {
     )
     .option("--extra-root <dir>", "another folder for the file tools (repeatable)", repeated(folder))
     .option("--allow-env <name>", "pass on a variable that looks like a secret (repeatable)", repeated(variable))
+    .option(
+      "--sandbox",
+      "confine commands to the folders, with no network or credentials (recommended; needs bubblewrap)",
+    )
+    .addOption(sandboxFlag("--sandbox-network", "let confined commands use the network"))
+    .addOption(
+      sandboxFlag("--sandbox-writable <dir>", "another folder that they may change (repeatable)").argParser(
+        repeated(folder),
+      ),
+    )
+    .addOption(
+      sandboxFlag("--sandbox-hidden <path>", "a file or folder that they cannot read (repeatable)").argParser(
+        repeated(path),
+      ),
+    )
     .option("--mcp <file>", "also lend the tools of the stdio MCP servers in this mcpServers file")
     .option("--accept-remote-approvals", "let approvals given on another device count here; this trusts the server")
     .addOption(tokenFile.argParser(path).conflicts("tokenCommand"))
@@ -54,6 +69,8 @@ export function addHost(program: Command): void {
     .addHelpText("after", MORE_HELP)
     .action(async (url: URL, options: HostOptions) => (await import("./run.js")).runHost(url, options));
 }
+
+const sandboxFlag = (flags: string, meaning: string): Option => new Option(flags, meaning).implies({ sandbox: true });
 
 const repeated =
   (parse: (value: string) => string) =>

@@ -1,5 +1,4 @@
 import type { Listener, ListenOptions } from "../../client/listener.js";
-import { describeEnvironment } from "../../client/os/describe-environment.js";
 import { below } from "../../client/os/files/roots.js";
 import { osTools } from "../../client/os/os-tools.js";
 import type { DiskState } from "../../client/state.js";
@@ -10,6 +9,7 @@ import type { Tool } from "../../protocol/tool.js";
 import type { Activity } from "./activity.js";
 import { type HostRules, loggedTool } from "./logged-tool.js";
 import { type HostOptions, TRUST_MEANINGS } from "./options.js";
+import { describeHost, hostSandbox } from "./sandbox.js";
 
 /** What the host lends, and under which rules. It is the same for every conversation. */
 export class Lending {
@@ -25,7 +25,9 @@ export class Lending {
     const { root, extraRoot = [], allowEnv, trust, acceptRemoteApprovals } = options;
     const prompts = screen.interactive ? promptsOn(screen) : undefined;
     this.#rules = { trust, approve: prompts && this.#announced(prompts.approve), acceptRemoteApprovals };
-    this.#tools = osTools({ root, extraRoots: extraRoot, allowEnv, state }).map(this.logged);
+    this.#tools = osTools({ root, extraRoots: extraRoot, allowEnv, state, sandbox: hostSandbox(options) }).map(
+      this.logged,
+    );
     if (prompts) this.#tools.push(prompts.askUser);
   }
 
@@ -33,7 +35,7 @@ export class Lending {
 
   /** The environment is described anew for each conversation, since the branch changes. */
   async listenOptions(): Promise<ListenOptions> {
-    return { tools: this.#tools, info: await describeEnvironment({ root: this.options.root }), ...this.#rules };
+    return { tools: this.#tools, info: await describeHost(this.options), ...this.#rules };
   }
 
   /** Logs the folders, the tools and the rules. */
@@ -46,6 +48,8 @@ export class Lending {
     if (state) activity.show("note", `State: ${state.folder}`);
     activity.show("note", `Tools: ${lent.map(({ name }) => name).join(", ") || "none"}`);
     activity.show(trust === "full" ? "warning" : "note", `Trust: ${trust} (${TRUST_MEANINGS[trust]})`);
+    if (options.sandbox)
+      activity.show("note", `Sandbox: on, ${options.sandboxNetwork ? "with" : "without"} the network`);
     this.showRefused(refused);
     if (acceptRemoteApprovals) activity.show("warning", "Approvals that the server reports are trusted.");
     if (tokenFile !== undefined && below(folders, tokenFile) !== undefined)

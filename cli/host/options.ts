@@ -9,6 +9,10 @@ export interface HostOptions {
   name?: string;
   extraRoot?: string[];
   allowEnv?: string[];
+  sandbox?: boolean;
+  sandboxNetwork?: boolean;
+  sandboxWritable?: string[];
+  sandboxHidden?: string[];
   acceptRemoteApprovals?: boolean;
   mcp?: string;
   tokenFile?: string;

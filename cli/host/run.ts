@@ -1,6 +1,5 @@
 import type { Client } from "../../client/client.js";
 import type { McpHost } from "../../client/mcp-host/index.js";
-import { describeEnvironment } from "../../client/os/describe-environment.js";
 import type { DiskState } from "../../client/state.js";
 import { Screen } from "../../client/terminal/screen.js";
 import { stopOnSignals } from "../stop-signal.js";
@@ -10,6 +9,7 @@ import { defaultName } from "./identity.js";
 import { Lending } from "./lending.js";
 import type { HostOptions } from "./options.js";
 import { listenTo, standBy } from "./presence.js";
+import { checkSandbox, describeHost } from "./sandbox.js";
 import { openState } from "./state.js";
 
 /** Runs `toolferry host`. Resolves once it is asked to stop, and rejects with the cause when it cannot go on. */
@@ -26,10 +26,11 @@ export async function runHost(url: URL, options: HostOptions): Promise<void> {
   let client: Client | undefined;
   let mcp: McpHost | undefined;
   try {
+    await checkSandbox(options);
     // The MCP SDK is slow to load, so it is imported only when needed.
     const startMcp =
       options.mcp === undefined ? undefined : await (await import("./mcp.js")).prepareMcp(options.mcp, root, activity);
-    const [environment, subject] = await Promise.all([describeEnvironment({ root }), connection.identify()]);
+    const [environment, subject] = await Promise.all([describeHost(options), connection.identify()]);
     state = openState(url, options, subject, environment.root);
     const lending = new Lending(options, screen, activity, state);
     client = await connection.connect(state);

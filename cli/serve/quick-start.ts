@@ -1,5 +1,7 @@
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
+import { sandboxProblem } from "../../client/os/shell/sandbox/check.js";
 import type { Permission } from "../../server/hook/peer.js";
 import type { ToolServer } from "../../server/tool-server.js";
 import { ROLES } from "../token/roles.js";
@@ -7,6 +9,8 @@ import { ROLES } from "../token/roles.js";
 const TOKEN_HOURS = 24;
 /** The console's resume window, so that an open question survives a page reload even on a server that has no window. */
 const CONSOLE_WINDOW_MS = 60_000;
+const SANDBOX_ADVICE =
+  "Recommended: add --sandbox, which keeps commands to that folder, without the network or your credentials.";
 
 /** The console's URL and commands to try, each of which can be pasted into a POSIX shell as it is. */
 export async function quickStart(
@@ -23,6 +27,7 @@ export async function quickStart(
   const id = encodeURIComponent(conversation);
   const routes = `${origin}/v1/conversations/${id}`;
   const host = [...thisProgram(), "host", origin.replace("http", "ws"), "--conversation", conversation, "--root", "."];
+  const confines = await sandboxWorks();
   const call = JSON.stringify({ id: "call_1", name: "list", args: { path: "." } });
   return `
 Open the console:
@@ -30,13 +35,26 @@ Open the console:
 
 Lend a folder's files and shell, from a terminal in that folder:
   TOOLFERRY_TOKEN=${client} ${shellLine(host)}
-It asks before each change. Add --accept-remote-approvals to be asked in the console too.
+It asks before each change. Add --accept-remote-approvals to be asked in the console too.${confines ? `\n${SANDBOX_ADVICE}` : ""}
 
 Call a tool, as an agent would:
   ${shellLine(["curl", `${routes}/calls`, "-H", `Authorization: Bearer ${agent}`, "-d", call])}
 
 MCP clients use ${routes}/mcp with that same header.
 These tokens are for this conversation only, and last ${TOKEN_HOURS} hours. Ctrl-C stops.`;
+}
+
+async function sandboxWorks(): Promise<boolean> {
+  let root: string | undefined;
+  try {
+    root = mkdtempSync(join(tmpdir(), "toolferry-"));
+    return (await sandboxProblem({ root })) === undefined;
+  } catch {
+    // A server's container may have no temporary folder.
+    return false;
+  } finally {
+    if (root) rmSync(root, { recursive: true, force: true });
+  }
 }
 
 const shellLine = (words: string[]): string =>

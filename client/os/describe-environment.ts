@@ -4,6 +4,8 @@ import { checkKeys, isText, mustBe } from "../../base/options.js";
 import { realFolder } from "./files/roots.js";
 import { askGit } from "./git.js";
 import { locateBash } from "./shell/launch-checks.js";
+import { sandboxProblem } from "./shell/sandbox/check.js";
+import type { SandboxOptions } from "./shell/sandbox/options.js";
 
 /** What {@link describeEnvironment} takes. */
 export interface EnvironmentOptions {
@@ -11,6 +13,8 @@ export interface EnvironmentOptions {
   root: string;
   /** The same as `osTools` is given, if any. */
   bashPath?: string;
+  /** The same as `osTools` is given, if any. */
+  sandbox?: boolean | SandboxOptions;
 }
 
 /** Where a client's tools run. */
@@ -29,6 +33,8 @@ export interface Environment {
   machine: string;
   /** The git branch that is checked out. Absent outside a repository, on a detached HEAD, and without git. */
   branch?: string;
+  /** Whether the sandbox passed its probe. Absent if none was asked for. */
+  sandboxed?: boolean;
 }
 
 /** git takes a few milliseconds, unless the repository is on a share that has stopped answering. */
@@ -43,7 +49,7 @@ const checkBashPath = mustBe("the path of a bash executable", isText);
  * await client.listen("c1", { tools: osTools({ root }), info: await describeEnvironment({ root }) });
  */
 export async function describeEnvironment(options: EnvironmentOptions): Promise<Environment> {
-  checkKeys("describeEnvironment", options, ["root", "bashPath"]);
+  checkKeys("describeEnvironment", options, ["root", "bashPath", "sandbox"]);
   checkBashPath("describeEnvironment: bashPath", options.bashPath);
   const root = realFolder("describeEnvironment: root", options.root);
   const shell = locateBash(options.bashPath && resolve(options.bashPath));
@@ -57,5 +63,6 @@ export async function describeEnvironment(options: EnvironmentOptions): Promise<
     root,
     machine: hostname(),
     ...(branch && { branch }),
+    ...(options.sandbox && { sandboxed: (await sandboxProblem(options)) === undefined }),
   };
 }

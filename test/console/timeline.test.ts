@@ -27,8 +27,8 @@ describe.skipIf(!CHROMIUM)("the console's timeline", () => {
   test("shows listeners, arguments, output as it comes, and the result with its image", async () => {
     const { page, call, lend, reads } = await openConsole();
     const build = steered();
-    const laptop = await lend([build.tool]);
-    await reads(".peers", /laptop.*read.*build/);
+    const laptop = await lend([build.tool], { info: { sandboxed: true } });
+    await reads(".peers", /laptop.*sandboxed.*read.*build/);
     const built = call("build", { target: "release" });
     await build.started;
     build.progress({ stdout: "\u001b[32mone\u001b[0m\r\n" });

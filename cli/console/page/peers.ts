@@ -1,5 +1,6 @@
 import { visibleLine } from "../../../base/visible-text.js";
 import type { Peer } from "../../../client/index.js";
+import { isRecord } from "../../../protocol/value.js";
 import { effectTag } from "./effect-tag.js";
 import { element } from "./element.js";
 import { counted } from "./shown-text.js";
@@ -15,14 +16,15 @@ export function peerList(peers: Peer[], ownId: string): HTMLElement {
   return element("ul", "peers", ...items, more > 0 && element("li", "quiet", `and ${more} more`));
 }
 
-function peerItem({ id, name, subject, connected, tools }: Peer, own: boolean): HTMLElement {
+function peerItem({ id, name, subject, connected, tools, info }: Peer, own: boolean): HTMLElement {
   const shown = tools.slice(0, MAX_TOOLS);
   // Tools are grouped under their effect's name, so that colour is not all that tells effects apart.
   const groups = EFFECTS.map((effect) => {
     const tags = shown.filter((tool) => tool.effect === effect).map((tool) => effectTag(effect, tool.name));
     return tags.length > 0 && element("div", "", element("dt", "", effect), element("dd", "", ...tags));
   });
-  const about = [visibleLine(subject, 64), own && "this tab", !connected && "reconnecting"].filter(Boolean);
+  const sandboxed = isRecord(info) && info.sandboxed === true && "sandboxed";
+  const about = [visibleLine(subject, 64), sandboxed, own && "this tab", !connected && "reconnecting"].filter(Boolean);
   return element(
     "li",
     "",

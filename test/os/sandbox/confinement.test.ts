@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { diskState } from "toolferry/os";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -69,6 +69,7 @@ describe.skipIf(noBubblewrap)("in the sandbox", () => {
     const { bash } = await startSandbox(root, { sandbox: { hidden: ["~/notes", "conf/.env", "missing"] } });
     expect((await bash("cat ~/.gitconfig")).text).toContain("test@example.com");
     secrets.push(put(join(home, ".kube/config"), "made-up secret"), join(home, "dotfiles/npmrc"));
+    renameSync(put(join(home, "newer"), "made-up secret"), join(home, ".netrc"));
     await bash("mv conf moved; mv deep moved; echo x > conf/.env");
     for (const path of secrets) {
       const { output, text } = await bash(`cat ${path}`);

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { osTools, type SandboxRules, sandboxProblem } from "toolferry/os";
+import { describeEnvironment, osTools, type SandboxRules, sandboxProblem } from "toolferry/os";
 import { describe, expect, test, vi } from "vitest";
 import { madeUpHome, noBubblewrap, put, repository, STOPPED, startSandbox } from "./start-sandbox.js";
 
@@ -68,6 +68,8 @@ describe.skipIf(noBubblewrap)("the probe", () => {
   test("passes bubblewrap, and a wrap that holds, which then confines commands", async () => {
     const { home, root } = madeUpHome();
     expect(await sandboxProblem({ root })).toBeUndefined();
+    expect((await describeEnvironment({ root, sandbox: true })).sandboxed).toBe(true);
+    expect((await describeEnvironment({ root, sandbox: { wrap: wrapWith("network") } })).sandboxed).toBe(false);
     const { bash, listener } = await startSandbox(root, { sandbox: { wrap: wrapWith() } });
     const temporary = (await bash('touch a "$TMPDIR/$NAME" && echo "$TMPDIR"', { env: { NAME: "b" } })).text;
     expect(existsSync(join(temporary, "b"))).toBe(true);

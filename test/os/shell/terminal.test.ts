@@ -1,6 +1,9 @@
+import { execFileSync } from "node:child_process";
+import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { person } from "../../support/approvals.js";
-import { CHILDREN, living, pidsIn, startShell, startTask } from "./start-shell.js";
+import { transpiled } from "../../support/transpiled.js";
+import { CHILDREN, emptyFolder, living, pidsIn, startShell, startTask } from "./start-shell.js";
 
 const tty = true;
 
@@ -12,6 +15,17 @@ test("a command with tty has a terminal, and its result is the screen's text", a
     text: `${screen}\n[exit code 3]`,
     output: { stdout: screen, stderr: "", exit_code: 3 },
   });
+});
+
+test("without the optional packages, the message says what to install and what to do instead", () => {
+  const uninstall = `export const resolve = (name, context, next) => next(name.replace("node-pty", "absent"), context);`;
+  const program = `
+    (await import("node:module")).register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(uninstall)}`)});
+    const { osTools } = await import(${JSON.stringify(pathToFileURL(transpiled("entries/os.ts")))});
+    const bash = osTools({ root: "." }).find(({ name }) => name === "bash");
+    await bash.prepare({ command: "true", tty: true }, {}).catch((error) => console.log(error.details.ran, error.message));`;
+  const printed = execFileSync(process.execPath, ["--input-type=module", "-e", program], { cwd: emptyFolder() });
+  expect(String(printed)).toMatch(/^no Not run: .*without tty.*npm install @lydell\/node-pty @xterm\/headless/);
 });
 
 test("no output is lost at exit, and a flood says what has scrolled off", async () => {

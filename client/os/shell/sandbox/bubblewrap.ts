@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import { locateProgram } from "../launch-checks.js";
 import { type Enclosure, withoutInheritedFiles } from "./enclosure.js";
 import type { Layout } from "./layout.js";
-import { commandView, sharedView, TEMPORARY } from "./mounts.js";
+import { TEMPORARY, views } from "./mounts.js";
 import { entryAt } from "./paths.js";
 
 const START_TIMEOUT_MS = 10_000;
@@ -28,15 +28,9 @@ export async function openBubblewrap(layout: Layout, bash: string): Promise<Encl
     "--cap-drop",
     "ALL",
   ];
+  const { shared, forCommand } = views(layout);
   const hold = [bash, "--norc", "-c", HOLD, "toolferry-sandbox"];
-  const [file, ...args] = withoutInheritedFiles(bash, [
-    bwrap,
-    ...flags,
-    "--info-fd",
-    "1",
-    ...sharedView(layout),
-    ...hold,
-  ]);
+  const [file, ...args] = withoutInheritedFiles(bash, [bwrap, ...flags, "--info-fd", "1", ...shared, ...hold]);
   const holder = spawn(file, args, { cwd: "/", env: {}, detached: true });
   const close = () => {
     holder.stdin?.destroy();
@@ -61,7 +55,7 @@ export async function openBubblewrap(layout: Layout, bash: string): Promise<Encl
     temporary: TEMPORARY,
     serves: (now) => holder.exitCode === null && holder.signalCode === null && identify(now) === opened,
     async confine({ argv, cwd, env }, now, tty) {
-      const nest = [bwrap, "--unshare-user", "--cap-drop", "ALL", ...commandView(now), "--chdir", cwd, "--"];
+      const nest = [bwrap, "--unshare-user", "--cap-drop", "ALL", ...forCommand(now), "--chdir", cwd, "--"];
       // A terminal sends Ctrl-C to nsenter and bubblewrap too, and only the command may act on it.
       const [ignore, restore] = tty ? ["trap '' INT QUIT", ["/usr/bin/env", "--default-signal=INT,QUIT"]] : [":", []];
       return { argv: withoutInheritedFiles(bash, [...enter, ...nest, ...restore, ...argv], ignore), cwd: "/", env };

@@ -34,8 +34,8 @@ export class Surveyor {
     // A folder that has become a symlink is left out, since it could lead anywhere.
     const writable = [...new Set([...this.folders, ...gitFolders])].filter((folder) => realPath(folder) === folder);
 
-    const direnv = this.folders.map((folder) => join(folder, ".envrc")).filter(entryAt);
-    const others = [...startupFiles(), ...direnv, ...secrets].map((path) => ({ path }));
+    const kept = [...this.folders.map((folder) => join(folder, ".envrc")), ...this.settings.readOnly].filter(entryAt);
+    const others = [...startupFiles(), ...kept, ...secrets].map((path) => ({ path }));
     const guards = guardsFor([...git.guarded, ...others], (path) => reach(writable, path) > reach(hidden, path));
     const isCovered = (path: string) => guards.readOnly.some((other) => other !== path && isWithin(other, path));
     const readOnly = guards.readOnly.filter((path) => !isCovered(path));

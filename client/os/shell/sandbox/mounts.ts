@@ -14,19 +14,25 @@ const RUNTIME = "/run";
 const KINDS = ["private", "shown", "writable", "pinned", "readOnly", "hidden"] as const;
 type Mount = { kind: (typeof KINDS)[number]; path: string };
 
-export function sharedView(layout: Layout): string[] {
+/** The arguments for the shared view, and a function that gives those for a command's view of a later layout. */
+export function views(first: Layout): { shared: string[]; forCommand(layout: Layout): string[] } {
   // With --dev, bubblewrap would nest a second user namespace, and only root could then enter the first.
   const special = ["--proc", "/proc", "--dev-bind", "/dev", "/dev", "--tmpfs", "/dev/shm"];
-  const mounts = mountsOf(layout).filter(({ kind, path }) => kind !== "pinned" && kind !== "readOnly" && path !== "/");
-  return [layout.writable.includes("/") ? "--bind" : "--ro-bind", "/", "/", ...special, ...argumentsFor(mounts)];
-}
-
-export function commandView(layout: Layout): string[] {
-  const isOwn = ({ kind, path }: Mount) =>
-    kind === "writable"
-      ? reach([...layout.hidden, ...layout.readOnly], path) >= 0
-      : kind !== "private" && kind !== "shown";
-  return ["--bind", "/", "/", "--dev", "/dev", ...argumentsFor(mountsOf(layout).filter(isOwn))];
+  const mounts = mountsOf(first).filter(({ kind, path }) => kind !== "pinned" && kind !== "readOnly" && path !== "/");
+  // A mount goes when the host replaces the file under it, and a replacement has another change time.
+  const version = (path: string) => `${entryAt(path)?.ctimeMs} ${path}`;
+  const covered = new Set(mounts.filter(({ kind }) => kind === "hidden").map(({ path }) => version(path)));
+  return {
+    shared: [first.writable.includes("/") ? "--bind" : "--ro-bind", "/", "/", ...special, ...argumentsFor(mounts)],
+    forCommand(layout) {
+      const isOwn = ({ kind, path }: Mount) => {
+        if (kind === "hidden") return !covered.has(version(path));
+        if (kind === "writable") return reach([...layout.hidden, ...layout.readOnly], path) >= 0;
+        return kind === "pinned" || kind === "readOnly";
+      };
+      return ["--bind", "/", "/", "--dev", "/dev", ...argumentsFor(mountsOf(layout).filter(isOwn))];
+    },
+  };
 }
 
 /** The mounts, outermost first, without those that the mount around them makes needless. */

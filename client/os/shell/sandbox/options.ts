@@ -9,6 +9,8 @@ export interface SandboxOptions {
   network?: boolean;
   /** More folders that commands may change, such as a package cache. They must exist. */
   writable?: readonly string[];
+  /** Files and folders inside the writable ones that commands cannot change. */
+  readOnly?: readonly string[];
   /** More files and folders that commands can neither read nor change. */
   hidden?: readonly string[];
   /**
@@ -48,6 +50,7 @@ const checkPaths = mustBe(
 const CHECKS: OptionChecks<SandboxOptions> = {
   network: checkFlag,
   writable: checkPaths,
+  readOnly: checkPaths,
   hidden: checkPaths,
   wrap: checkFunction,
 };
@@ -60,7 +63,7 @@ export const checkSandboxOption = mustBe(
 export function sandboxSettings(given: true | SandboxOptions, root: string): SandboxSettings {
   const options = given === true ? {} : given;
   checkOptions("sandbox", options, CHECKS, "sandbox.");
-  const { network = false, writable = [], hidden = [], wrap } = options;
+  const { network = false, writable = [], readOnly = [], hidden = [], wrap } = options;
   const absolute = (path: string) =>
     resolve(
       root,
@@ -69,6 +72,7 @@ export function sandboxSettings(given: true | SandboxOptions, root: string): San
   return {
     network,
     writable: writable.map((path, index) => realFolder(`sandbox.writable[${index}]`, absolute(path))),
+    readOnly: readOnly.map(absolute),
     hidden: hidden.map(absolute),
     wrap,
   };

@@ -81,7 +81,10 @@ export class Sandbox {
       cwd,
       env: { ...env, TMPDIR: TEMPORARY, ...callEnv },
       roots: this.#writable,
-      dropPrevented: async (findings) => dropPrevented(findings, await this.#surveyor.survey()),
+      dropPrevented: async (findings) => {
+        if (findings.paths.size + findings.placements.size > 0)
+          await dropPrevented(findings, await this.#surveyor.survey());
+      },
     };
   }
 
