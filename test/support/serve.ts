@@ -23,7 +23,8 @@ export async function launchServe(args: string[] = [], env: object = {}, program
   const command = [...program, "serve", "--port", "0", ...args];
   const child = spawn(process.execPath, command, {
     cwd: ROOT,
-    env: { ...process.env, TOOLFERRY_SECRET: SECRET, ...env },
+    // `serve` probes the sandbox, which looks at the home folder.
+    env: { ...process.env, HOME: "/nonexistent", TOOLFERRY_SECRET: SECRET, ...env },
   });
   const printed = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) child[name].on("data", (data) => (printed[name] += data));

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { connect } from "toolferry/client";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocketServer } from "ws";
+import { probe } from "../support/approvals.js";
 import { until } from "../support/pair.js";
 import { effectTools, person } from "./start-trust.js";
 
@@ -63,6 +64,15 @@ test.each([
   expect(runs).toEqual([]);
   await forward({ name: "read" });
   expect(runs).toEqual([{ name: "read" }]);
+});
+
+test("an approval from the server leaves the sandbox only with the digest of that very call", async () => {
+  const { tool, runs } = probe("leave", { prepare: () => ({ unsandboxed: true, digest: "outside" }) });
+  const { forward } = await startMock({ tools: [tool], trust: "auto", acceptRemoteApprovals: true });
+  for (const digest of [undefined, "confined"]) await forward({ name: "leave", terms: { approved: true, digest } });
+  expect(runs).toEqual([]);
+  await forward({ name: "leave", terms: { approved: true, digest: "outside" } });
+  expect(runs).toEqual([{}]);
 });
 
 test("preparing runs nothing, even in full", async () => {
