@@ -21,7 +21,7 @@ const QUIET = [
 ];
 
 /** A module, given by its path from the project's root, and all that it imports, as one minified script for a browser. */
-export async function bundle(entry: string): Promise<string> {
+export async function bundle(entry: string, define: Record<string, string> = {}): Promise<string> {
   const { outputFiles } = await build({
     entryPoints: [entry],
     absWorkingDir: ROOT,
@@ -29,6 +29,7 @@ export async function bundle(entry: string): Promise<string> {
     minify: true,
     format: "esm",
     platform: "browser",
+    define,
     write: false,
   });
   return outputFiles[0].text;
