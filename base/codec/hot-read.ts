@@ -16,7 +16,7 @@ let at = 0;
 let items = 0;
 
 /**
- * The fast path for a message of packed calls or replies: one pass, where scanning and then the msgpack library take
+ * The fast path for a message of packed calls or replies: one pass, where scanning and then `fromMsgpack` take
  * two. Returns `undefined` for anything unusual, which `fromMsgpack` then reads or refuses.
  * This and `writeHot` save about a fifth of a call's CPU (`npm run bench -- throughput`).
  */
@@ -38,7 +38,7 @@ function startsWithRow(message: Uint8Array): boolean {
 }
 
 /**
- * Reads one value, or returns `undefined` to leave the message to the library. `repeats` looks a string up in the
+ * Reads one value, or returns `undefined` to leave the message to `fromMsgpack`. `repeats` looks a string up in the
  * cache.
  */
 function read(depth: number, repeats: boolean): unknown {

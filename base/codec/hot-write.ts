@@ -6,7 +6,7 @@ export interface FastBuffer extends Buffer {
   utf8Slice(start: number, end: number): string;
 }
 
-/** The lowest value that `maxDepth` may be set to. Deeper data is left to the msgpack library. */
+/** The lowest value that `maxDepth` may be set to. Deeper data is left to `toMsgpack`. */
 export const HOT_DEPTH = 8;
 /** Free bytes required after each write: enough for a number or any header, and to notice that a string did not fit. */
 const MARGIN = 16;

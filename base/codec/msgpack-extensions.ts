@@ -1,11 +1,11 @@
 /**
  * The extension type for a value written as the JSON codec's text. It carries lone surrogates, which UTF-8 cannot,
- * and results with many items, which the runtime parses quicker than the library decodes them.
+ * and results with many items, which the runtime parses quicker than `fromMsgpack` reads them.
  */
 export const EXT_JSON = 1;
 
 /**
- * The extension type for a string as UTF-8. The runtime converts it at once; the library would go character by
+ * The extension type for a string as UTF-8. The runtime converts it at once; most msgpack libraries go character by
  * character.
  */
 export const EXT_TEXT = 2;

@@ -1,20 +1,19 @@
 import { DecodeError } from "./codec.js";
 import type { DecodeMeter } from "./decode-meter.js";
 import { MANY_ITEMS } from "./json-scan.js";
-import { EXT_JSON, EXT_TEXT, EXT_TOO_MANY_KEYS } from "./msgpack-extensions.js";
+import { EXT_JSON, EXT_TOO_MANY_KEYS } from "./msgpack-extensions.js";
 import { msgpackToJson } from "./msgpack-to-json.js";
-import { isUtf8 } from "./utf8.js";
 
 /** For the type bytes from 0xc0 to 0xdf: the width of the length that follows, and the other bytes of fixed size. */
 // biome-ignore format: eight type bytes a row
-const LENGTH_BYTES = [
+export const LENGTH_BYTES = [
   0, 0, 0, 0, 1, 2, 4, 1,
   2, 4, 0, 0, 0, 0, 0, 0,
   0, 0, 0, 0, 0, 0, 0, 0,
   0, 1, 2, 4, 2, 4, 2, 4,
 ];
 // biome-ignore format: eight type bytes a row
-const FIXED_BYTES = [
+export const FIXED_BYTES = [
   0, 0, 0, 0, 0, 0, 0, 1,
   1, 1, 4, 8, 1, 2, 4, 8,
   1, 2, 4, 8, 2, 3, 5, 9,
@@ -22,12 +21,10 @@ const FIXED_BYTES = [
 ];
 const EXT_32 = 0xc9;
 const EXT_32_HEADER_BYTES = 6;
-const PROTO = "__proto__";
 
 /**
- * Makes a message safe for the msgpack library, which allocates whatever a header declares and misreads some strings.
- * Checks that the message is one whole value within the bounds of `meter`. Returns the message, or a copy in which
- * those strings are `EXT_TEXT`, and large values that are inside exactly `level` arrays and maps are `EXT_JSON`.
+ * Checks that the message is one whole value within the bounds of `meter`, so that a reader can trust its headers.
+ * Returns the message, or a copy in which large values that are inside exactly `level` arrays and maps are `EXT_JSON`.
  * @throws DecodeError
  */
 export function scanMsgpack(bytes: Uint8Array, meter: DecodeMeter, level: number): Uint8Array {
@@ -39,7 +36,7 @@ export function scanMsgpack(bytes: Uint8Array, meter: DecodeMeter, level: number
   const outer: number[] = [];
   const edits: Edit[] = [];
   /** Of the array or map at `level` that is being read: its start, and the counts before it. */
-  let field = { start: 0, itemsLeft: 0, edits: 0, tooManyKeys: false };
+  let field = { start: 0, itemsLeft: 0, tooManyKeys: false };
   let rewrittenItems = 0;
   let at = 0;
   while (due > 0) {
@@ -58,17 +55,11 @@ export function scanMsgpack(bytes: Uint8Array, meter: DecodeMeter, level: number
       if (at + length > end) throw cutShort();
       if (type < 0xa0 || type >= 0xdc) {
         const isMap = type < 0x90 || type >= 0xde;
-        if (outer.length === level)
-          field = { start: header, itemsLeft: meter.items, edits: edits.length, tooManyKeys: false };
+        if (outer.length === level) field = { start: header, itemsLeft: meter.items, tooManyKeys: false };
         if (isMap && length > meter.keys) field.tooManyKeys = true;
         meter.spend(length, outer.push(due));
         due = isMap ? 2 * length : length;
-      } else {
-        if ((type < 0xc0 || type >= 0xd9) && wouldBeMisread(bytes, at, length)) {
-          edits.push({ start: header, end: at + length, type: EXT_TEXT, data: bytes.subarray(at, at + length) });
-        }
-        at += length;
-      }
+      } else at += length;
     }
     while (due === 0 && outer.length > 0) {
       due = outer.pop() as number;
@@ -76,7 +67,6 @@ export function scanMsgpack(bytes: Uint8Array, meter: DecodeMeter, level: number
       if (outer.length !== level || !(items >= MANY_ITEMS || field.tooManyKeys)) continue;
       const rewritten = rewriteField(bytes.subarray(field.start, at), items, field.tooManyKeys);
       if (!rewritten) continue;
-      edits.length = field.edits;
       edits.push({ start: field.start, end: at, ...rewritten });
       // The items are counted again when the JSON is read.
       if (!field.tooManyKeys) rewrittenItems += items;
@@ -97,17 +87,6 @@ interface Edit {
 
 function cutShort(): DecodeError {
   return new DecodeError("the message ends in the middle of a msgpack value");
-}
-
-/** The library throws on `__proto__`, can drop a leading U+FEFF, and makes up text for invalid UTF-8. */
-function wouldBeMisread(bytes: Uint8Array, start: number, length: number): boolean {
-  if (length === PROTO.length) {
-    let same = 0;
-    while (same < length && bytes[start + same] === PROTO.charCodeAt(same)) same++;
-    if (same === length) return true;
-  }
-  if (length >= 3 && bytes[start] === 0xef && bytes[start + 1] === 0xbb && bytes[start + 2] === 0xbf) return true;
-  return !isUtf8(bytes, start, start + length);
 }
 
 /** What takes the place of a frame's field that has many items or too many keys, if anything. */

@@ -12,9 +12,9 @@ const ITEM_BYTES = 32;
 const MAX_DEPTH = 1000;
 
 /**
- * Rewrites one scanned msgpack value as JSON, which the runtime then parses in half the time that the msgpack library
- * takes, and which is also the text that a model reads. Undefined for a value that is not plain JSON data, or is mostly
- * text, which the library reads quickly enough.
+ * Rewrites one scanned msgpack value as JSON, which the runtime then parses quicker than `fromMsgpack` builds it,
+ * and which is also the text that a model reads. Undefined for a value that is not plain JSON data, or is mostly
+ * text, which `fromMsgpack` reads quickly enough.
  */
 export function msgpackToJson(bytes: Uint8Array, items: number): Uint8Array | undefined {
   if (bytes.length > 256 * items) return undefined;

@@ -42,7 +42,7 @@ const { value } = fc.letrec((tie) => ({
 const row = value.map((output) => [2, 0, "c1", "call_1", "ticket.1", toValue(output, defaultLimits)]);
 const message = fc.oneof(row, fc.array(row, { minLength: 2, maxLength: 3 }));
 
-test("the quick writer writes the library's bytes", () => {
+test("the quick writer writes the general writer's bytes", () => {
   let taken = 0;
   fc.assert(
     fc.property(message, fc.option(fc.nat(600), { nil: undefined }), (rows, room) => {
@@ -56,7 +56,7 @@ test("the quick writer writes the library's bytes", () => {
   expect(taken).toBeGreaterThan(500);
 });
 
-test("the quick reader reads what the library reads, also from damaged messages", () => {
+test("the quick reader reads what the general reader reads, also from damaged messages", () => {
   let taken = 0;
   const damage = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { maxLength: 2 });
   fc.assert(

@@ -13,7 +13,7 @@ test("the page and its assets come with a strict policy, and no other path is se
     expect(headers.get("content-security-policy")).not.toMatch(/unsafe|\*/);
     expect(headers.get("x-content-type-options")).toBe("nosniff");
   }
-  expect(await (await consoleResponse("/console.js")).text()).toMatch(/\/\*! @msgpack\/msgpack\nCopyright/);
+  expect(await (await consoleResponse("/console.js")).text()).toMatch(/\/\*! zod\nMIT License/);
   for (const path of ["/main.ts", "/../package.json", "constructor"])
     expect(await consoleResponse(path)).toBe(undefined);
 });
