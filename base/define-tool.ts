@@ -1,5 +1,6 @@
 import type { $ZodType } from "zod/v4/core";
 import { describeThrown } from "../protocol/errors.js";
+import { problemIn } from "../protocol/shape.js";
 import type {
   JsonSchema,
   StandardSchema,
@@ -9,7 +10,7 @@ import type {
   ToolDefinition,
   ToolSpec,
 } from "../protocol/tool.js";
-import { EFFECTS, toolSchema } from "../protocol/tool-schema.js";
+import { EFFECTS, toolFields, toolShape } from "../protocol/tool-schema.js";
 import { isRecord } from "../protocol/value.js";
 import { mistakeIn } from "./input/schema-mistakes.js";
 import { jsonSchemaOfZod } from "./input/zod-json.js";
@@ -22,12 +23,11 @@ import {
   checkString,
   unknownName,
 } from "./options.js";
-import { problemWith } from "./problem.js";
 
 const REQUIRED = ["name", "description", "inputSchema", "effect"];
 
 /** The optional fields of a {@link ToolSpec}. */
-const TRAITS = Object.keys(toolSchema.shape).filter((key) => !REQUIRED.includes(key)) as (keyof ToolSpec)[];
+const TRAITS = Object.keys(toolFields).filter((key) => !REQUIRED.includes(key)) as (keyof ToolSpec)[];
 
 /** The keywords by which a schema can have properties that its own `properties` does not name. */
 const OTHER_PROPERTIES = [
@@ -110,7 +110,7 @@ export function defineForeignTool<Args = Record<string, unknown>, Context = Tool
   if (!isRecord(inputSchema)) throw new TypeError(`${owner}: input must be a zod schema or a JSON Schema object.`);
   const prepares = definition.prepare ? true : undefined;
   const tool = { ...definition, description, effect, inputSchema, input: standard, prepares };
-  const fault = problemWith(toolSchema, tool);
+  const fault = problemIn(toolShape, tool);
   if (fault) throw new TypeError(`${owner}: ${fault}.`);
   return tool;
 }

@@ -5,14 +5,15 @@ import { Inbox } from "../base/wire/inbox.js";
 import { Outbox } from "../base/wire/outbox.js";
 import { PieceReceiver } from "../base/wire/piece-receiver.js";
 import type { Piece } from "../base/wire/pieces.js";
+import { isPlainForward } from "../base/wire/plain-forward.js";
 import type { Socket } from "../base/wire/socket.js";
 import { type CloseCause, closeCause, closeCodes, closeReason } from "../protocol/close-codes.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
-import { type ClientFrame, type Frame, type ServerFrame, serverFrames } from "../protocol/frames.js";
+import { type ClientFrame, type Frame, type ServerFrame, serverShapes } from "../protocol/frames.js";
 import { defaultLimits, type WireLimits } from "../protocol/limits.js";
 import { type Moment, moment, ServerClock } from "./server-clock.js";
 
-const SCHEMAS = new Map(Object.entries(serverFrames));
+const CHECKS = new Map(Object.entries(serverShapes).map(([type, shape]) => [type, { shape, passes: isPlainForward }]));
 /** How long the server has to answer our close frame. */
 const CLOSE_WAIT_MS = 1000;
 
@@ -54,7 +55,7 @@ export class Connection {
     private readonly owner: ConnectionOwner,
   ) {
     this.outbox = new Outbox(socket, codec, this.limits, owner);
-    this.#inbox = new Inbox(codec, SCHEMAS, this.limits, this);
+    this.#inbox = new Inbox(codec, CHECKS, this.limits, this);
     socket.start(this);
     socket.send(codec.encode([hello]), codec.binary);
   }

@@ -20,7 +20,8 @@ export {
   type TextBlock,
 } from "../protocol/content.js";
 export { ToolferryError } from "../protocol/errors.js";
-export { type ClientFrame, clientFrames, type Frame, type ServerFrame, serverFrames } from "../protocol/frames.js";
+export { clientFrames, serverFrames } from "../protocol/frame-schemas.js";
+export type { ClientFrame, Frame, ServerFrame } from "../protocol/frames.js";
 export { defaultLimits, type Limits, type WireLimits } from "../protocol/limits.js";
 export type { CallError, ErrorCode, Failure, Outcome, Ran, Success } from "../protocol/outcome.js";
 export type { Effect, JsonSchema, Sensitivity, StandardSchema, ToolDeclaration, ToolSpec } from "../protocol/tool.js";

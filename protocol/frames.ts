@@ -1,5 +1,6 @@
-import * as z from "zod/mini";
+import type { output } from "zod/mini";
 import { MAX_ID_LENGTH, MAX_TIMER_MS, MAX_UNFINISHED_FRAMES } from "./limits.js";
+import * as s from "./shape.js";
 import { EFFECTS } from "./tool-schema.js";
 import { isBytes, isRecord } from "./value.js";
 
@@ -21,80 +22,78 @@ export const FEATURES = [
 ] as const;
 export type Feature = (typeof FEATURES)[number];
 
-const text = z.string();
-const flag = z.optional(z.boolean());
-const id = z.string().check(z.minLength(1), z.maxLength(MAX_ID_LENGTH));
-const count = z.number().check(z.gte(0));
-const duration = z.number().check(z.gte(0), z.lte(MAX_TIMER_MS));
-const value = z.optional(z.unknown());
-const bytes = z.custom<Uint8Array>(isBytes, "expected bytes");
-const object = z.custom<Record<string, unknown>>(isRecord, "expected an object");
-const ran = z.enum(["no", "yes", "maybe"]);
+const text = s.string();
+const flag = s.optional(s.boolean());
+const id = s.string(1, MAX_ID_LENGTH);
+const count = s.number(0);
+const duration = s.number(0, MAX_TIMER_MS);
+const value = s.optional(s.unknown());
+const bytes = s.custom<Uint8Array>(isBytes, "expected bytes");
+const object = s.custom<Record<string, unknown>>(isRecord, "expected an object");
+const ran = s.oneOf(["no", "yes", "maybe"]);
 
-const frame = <Type extends string, Shape extends z.core.$ZodShape>(type: Type, shape: Shape) =>
-  z.object({ type: z.literal(type), ...shape });
+const frame = <Type extends string, Of extends s.Fields>(type: Type, fields: Of) =>
+  s.object({ type: s.literal(type), ...fields });
 
 /** A client with one listener per conversation needs no `listenerId`. */
-const listener = { conversationId: id, listenerId: z.optional(count) };
+const listener = { conversationId: id, listenerId: s.optional(count) };
 const call = { ...listener, ticket: id };
 
-const block = z.union([
-  z.object({ type: z.literal("text"), text }),
-  z.object({ type: z.literal("image"), mimeType: text, data: bytes }),
-]);
+const block = s.either(
+  s.object({ type: s.literal("text"), text }),
+  s.object({ type: s.literal("image"), mimeType: text, data: bytes }),
+);
 
-const reportedError = z.object({
-  code: z.optional(text),
-  message: z.optional(text),
-  ran: z.optional(ran),
+const reportedError = s.object({
+  code: s.optional(text),
+  message: s.optional(text),
+  ran: s.optional(ran),
   retryable: flag,
-  category: z.optional(id),
-  retryAfterMs: z.optional(duration),
+  category: s.optional(id),
+  retryAfterMs: s.optional(duration),
 });
 
-const person = z.object({ subject: z.optional(text), name: z.optional(text) });
-const callState = z.object({
+const person = s.object({ subject: s.optional(text), name: s.optional(text) });
+const callState = s.object({
   /** Unique, unlike the model's `callId`. */
   key: id,
   callId: id,
   name: text,
   state: text,
-  turnId: z.optional(id),
-  childId: z.optional(text),
+  turnId: s.optional(id),
+  childId: s.optional(text),
   args: value,
-  executor: z.optional(z.object({ id: text, name: z.optional(text) })),
-  elapsedMs: z.optional(count),
-  runningMs: z.optional(count),
-  approvedBy: z.optional(person),
-  need: z.optional(text),
-  askedOn: z.optional(text),
-  endedBy: z.optional(person),
-  finishedAt: z.optional(count),
+  executor: s.optional(s.object({ id: text, name: s.optional(text) })),
+  elapsedMs: s.optional(count),
+  runningMs: s.optional(count),
+  approvedBy: s.optional(person),
+  need: s.optional(text),
+  askedOn: s.optional(text),
+  endedBy: s.optional(person),
+  finishedAt: s.optional(count),
   progress: value,
-  outcome: z.optional(object),
+  outcome: s.optional(object),
 });
 
 /** The call that a message in chunks or pieces replies to. */
-const reply = z.optional(z.object({ ...call, callId: id }));
-const pieceId = z.string().check(z.maxLength(2 * MAX_ID_LENGTH));
-const unfinished = z.optional(
-  z
-    .array(z.object({ id: pieceId, offset: count, total: count, checksum: count }))
-    .check(z.maxLength(MAX_UNFINISHED_FRAMES)),
+const reply = s.optional(s.object({ ...call, callId: id }));
+const pieceId = s.string(0, 2 * MAX_ID_LENGTH);
+const unfinished = s.optional(
+  s.array(s.object({ id: pieceId, offset: count, total: count, checksum: count }), MAX_UNFINISHED_FRAMES),
 );
 
 const bothWays = {
-  Message: frame("Message", { ...listener, seq: z.optional(count), data: value }),
-  Ack: frame("Ack", { tickets: z.optional(z.array(id)), messages: z.optional(count) }),
-  Ping: frame("Ping", { id: z.optional(count) }),
-  Pong: frame("Pong", { id: z.optional(count), now: z.optional(count) }),
+  Message: frame("Message", { ...listener, seq: s.optional(count), data: value }),
+  Ack: frame("Ack", { tickets: s.optional(s.array(id)), messages: s.optional(count) }),
+  Ping: frame("Ping", { id: s.optional(count) }),
+  Pong: frame("Pong", { id: s.optional(count), now: s.optional(count) }),
   Chunk: frame("Chunk", { offset: count, total: count, data: bytes, reply }),
   Piece: frame("Piece", {
     id: pieceId,
     offset: count,
     total: count,
     data: bytes,
-    inflated: z.optional(count),
+    inflated: s.optional(count),
     more: flag,
     reply,
   }),
@@ -102,21 +101,21 @@ const bothWays = {
   PieceDrop: frame("PieceDrop", { id: pieceId }),
 };
 
-/** The zod schema of each frame that a client sends, by type. */
-export const clientFrames = {
+/** The shape of each frame that a client sends, by type. */
+export const clientShapes = {
   ...bothWays,
   Hello: frame("Hello", {
-    token: z.optional(text),
-    features: z.optional(z.array(text)),
-    resume: z.optional(z.object({ clientId: id, secret: id })),
-    replaces: z.optional(id),
+    token: s.optional(text),
+    features: s.optional(s.array(text)),
+    resume: s.optional(s.object({ clientId: id, secret: id })),
+    replaces: s.optional(id),
   }),
   Listen: frame("Listen", {
     ...listener,
-    requestId: z.optional(count),
+    requestId: s.optional(count),
     // Each tool is checked later by itself, so that one bad tool does not get the whole list refused.
-    tools: z.optional(z.array(z.unknown())),
-    name: z.optional(id),
+    tools: s.optional(s.array(s.unknown())),
+    name: s.optional(id),
     watch: flag,
     approves: flag,
     acceptsRemoteApprovals: flag,
@@ -124,78 +123,78 @@ export const clientFrames = {
     /** The listener answers an `Invite`, and may be asked to leave when it is idle. */
     invited: flag,
   }),
-  Stop: frame("Stop", { ...listener, requestId: z.optional(count), key: z.optional(id) }),
+  Stop: frame("Stop", { ...listener, requestId: s.optional(count), key: s.optional(id) }),
   GetHistory: frame("GetHistory", {
     ...listener,
-    requestId: z.optional(count),
-    before: z.optional(count),
-    limit: z.optional(count),
+    requestId: s.optional(count),
+    before: s.optional(count),
+    limit: s.optional(count),
   }),
-  StandBy: frame("StandBy", { requestId: z.optional(count), name: id, info: value }),
+  StandBy: frame("StandBy", { requestId: s.optional(count), name: id, info: value }),
   StandDown: frame("StandDown", { name: id }),
   Decline: frame("Decline", { conversationId: id, device: id }),
   Unlisten: frame("Unlisten", listener),
   ReplyToTool: frame("ReplyToTool", {
     ...listener,
     callId: id,
-    ticket: z.optional(id),
+    ticket: s.optional(id),
     output: value,
-    content: z.optional(z.array(block)),
+    content: s.optional(s.array(block)),
     isError: flag,
-    error: z.optional(reportedError),
+    error: s.optional(reportedError),
   }),
   ToolProgress: frame("ToolProgress", { ...call, update: value, partial: flag }),
   ToolStatus: frame("ToolStatus", {
     ...call,
-    state: z.enum(["waiting", "approved", "prepared"]),
+    state: s.oneOf(["waiting", "approved", "prepared"]),
     args: value,
-    scope: z.optional(text),
+    scope: s.optional(text),
     allEdits: flag,
-    parts: z.optional(z.array(z.unknown())),
-    effect: z.optional(z.enum(EFFECTS)),
-    caution: z.optional(text),
+    parts: s.optional(s.array(s.unknown())),
+    effect: s.optional(s.oneOf(EFFECTS)),
+    caution: s.optional(text),
   }),
   Reconcile: frame("Reconcile", {
-    listeners: z.array(z.object(listener)),
-    open: z.array(z.object(call)),
+    listeners: s.array(s.object(listener)),
+    open: s.array(s.object(call)),
     messages: count,
     unfinished,
-    restarted: z.optional(z.boolean()),
+    restarted: s.optional(s.boolean()),
   }),
-  Refresh: frame("Refresh", { requestId: z.optional(count), token: text }),
+  Refresh: frame("Refresh", { requestId: s.optional(count), token: text }),
   Goodbye: frame("Goodbye", {}),
 };
 
-/** The zod schema of each frame that a server sends, by type. */
-export const serverFrames = {
+/** The shape of each frame that a server sends, by type. */
+export const serverShapes = {
   ...bothWays,
   Welcome: frame("Welcome", {
-    clientId: z.optional(id),
-    features: z.optional(z.array(text)),
-    limits: z.optional(
-      z.object({
+    clientId: s.optional(id),
+    features: s.optional(s.array(text)),
+    limits: s.optional(
+      s.object({
         maxMessageBytes: count,
         maxValueBytes: count,
         maxValueItems: count,
-        maxObjectKeys: z.optional(count),
+        maxObjectKeys: s.optional(count),
         maxDepth: count,
       }),
     ),
-    now: z.optional(count),
-    heartbeatMs: z.optional(duration),
-    expiresInMs: z.optional(count),
-    resume: z.optional(
-      z.object({ secret: id, windowMs: duration, resumed: z.boolean(), messages: z.optional(count), unfinished }),
+    now: s.optional(count),
+    heartbeatMs: s.optional(duration),
+    expiresInMs: s.optional(count),
+    resume: s.optional(
+      s.object({ secret: id, windowMs: duration, resumed: s.boolean(), messages: s.optional(count), unfinished }),
     ),
   }),
   Listening: frame("Listening", {
     ...listener,
-    requestId: z.optional(count),
-    id: z.optional(text),
-    refused: z.optional(z.array(z.object({ name: text, reason: text }))),
+    requestId: s.optional(count),
+    id: s.optional(text),
+    refused: s.optional(s.array(s.object({ name: text, reason: text }))),
   }),
-  Done: frame("Done", { requestId: z.optional(count), value }),
-  StandingBy: frame("StandingBy", { requestId: z.optional(count) }),
+  Done: frame("Done", { requestId: s.optional(count), value }),
+  StandingBy: frame("StandingBy", { requestId: s.optional(count) }),
   Invite: frame("Invite", { conversationId: id, device: id, context: value }),
   Idle: frame("Idle", listener),
   DeviceClosed: frame("DeviceClosed", { name: id, code: text, message: text }),
@@ -205,59 +204,59 @@ export const serverFrames = {
     callId: id,
     name: text,
     args: value,
-    timeoutMs: z.optional(count),
-    sentAt: z.optional(count),
-    turnId: z.optional(id),
-    childId: z.optional(text),
-    traceparent: z.optional(id),
-    purpose: z.optional(z.enum(["prepare", "approve"])),
-    terms: z.optional(
-      z.object({
-        digest: z.optional(text),
+    timeoutMs: s.optional(count),
+    sentAt: s.optional(count),
+    turnId: s.optional(id),
+    childId: s.optional(text),
+    traceparent: s.optional(id),
+    purpose: s.optional(s.oneOf(["prepare", "approve"])),
+    terms: s.optional(
+      s.object({
+        digest: s.optional(text),
         approved: flag,
-        mustAsk: z.optional(text),
+        mustAsk: s.optional(text),
         provisional: flag,
-        effect: z.optional(z.enum(EFFECTS)),
+        effect: s.optional(s.oneOf(EFFECTS)),
       }),
     ),
   }),
-  ToolCallProceed: frame("ToolCallProceed", { ...call, timeoutMs: z.optional(count), sentAt: z.optional(count) }),
+  ToolCallProceed: frame("ToolCallProceed", { ...call, timeoutMs: s.optional(count), sentAt: s.optional(count) }),
   ToolCallCancel: frame("ToolCallCancel", { ...call, reason: text }),
-  CallUpdate: frame("CallUpdate", { ...listener, seq: z.optional(count), call: callState }),
+  CallUpdate: frame("CallUpdate", { ...listener, seq: s.optional(count), call: callState }),
   Presence: frame("Presence", {
     ...listener,
-    listeners: z.array(
-      z.object({
+    listeners: s.array(
+      s.object({
         id: text,
         subject: text,
-        name: z.optional(text),
-        connected: z.boolean(),
+        name: s.optional(text),
+        connected: s.boolean(),
         info: value,
-        tools: z.array(z.object({ name: text, effect: text })),
+        tools: s.array(s.object({ name: text, effect: text })),
       }),
     ),
   }),
-  Gap: frame("Gap", { seq: z.optional(count) }),
-  Refreshed: frame("Refreshed", { requestId: z.optional(count), expiresInMs: z.optional(count) }),
+  Gap: frame("Gap", { seq: s.optional(count) }),
+  Refreshed: frame("Refreshed", { requestId: s.optional(count), expiresInMs: s.optional(count) }),
   Error: frame("Error", {
     code: text,
     message: text,
-    requestId: z.optional(count),
-    conversationId: z.optional(id),
-    ticket: z.optional(id),
+    requestId: s.optional(count),
+    conversationId: s.optional(id),
+    ticket: s.optional(id),
   }),
 };
 
-type FramesOf<Schemas> = { [Type in keyof Schemas]: z.output<Schemas[Type]> };
+type FramesOf<Shapes extends s.Fields> = { [Type in keyof Shapes]: output<s.ZodOf<Shapes>[Type]> };
 
 /** A frame that a client sends; give a type to pick one. */
-export type ClientFrame<Type extends keyof typeof clientFrames = keyof typeof clientFrames> = FramesOf<
-  typeof clientFrames
+export type ClientFrame<Type extends keyof typeof clientShapes = keyof typeof clientShapes> = FramesOf<
+  typeof clientShapes
 >[Type];
 
 /** A frame that a server sends; give a type to pick one. */
-export type ServerFrame<Type extends keyof typeof serverFrames = keyof typeof serverFrames> = FramesOf<
-  typeof serverFrames
+export type ServerFrame<Type extends keyof typeof serverShapes = keyof typeof serverShapes> = FramesOf<
+  typeof serverShapes
 >[Type];
 
 /** A frame from either side. */

@@ -1,5 +1,5 @@
-import * as z from "zod/mini";
 import { MAX_ID_LENGTH, MAX_TIMER_MS } from "./limits.js";
+import * as s from "./shape.js";
 import { isRecord } from "./value.js";
 
 /** From harmless to hard to undo. */
@@ -8,21 +8,21 @@ export const EFFECTS = ["read", "write", "destructive"] as const;
 /** From least to most secret. */
 export const SENSITIVITIES = ["public", "internal", "private"] as const;
 
-const flag = z.optional(z.boolean());
-const label = z.optional(z.string().check(z.maxLength(MAX_ID_LENGTH)));
-const sensitivity = z.optional(z.enum(SENSITIVITIES));
+const flag = s.optional(s.boolean());
+const label = s.optional(s.string(0, MAX_ID_LENGTH));
+const sensitivity = s.optional(s.oneOf(SENSITIVITIES));
 
-/** A tool as a client declares it. */
-export const toolSchema = z.object({
-  name: z.string(),
-  description: z.optional(z.string()),
-  inputSchema: z.custom<Record<string, unknown>>(isRecord),
-  effect: z.optional(z.enum(EFFECTS)),
+/** The fields of a tool as a client declares it. */
+export const toolFields = {
+  name: s.string(),
+  description: s.optional(s.string()),
+  inputSchema: s.custom<Record<string, unknown>>(isRecord),
+  effect: s.optional(s.oneOf(EFFECTS)),
   idempotent: flag,
   interactive: flag,
-  timeoutMs: z.optional(z.number().check(z.gte(1), z.lte(MAX_TIMER_MS))),
-  paths: z.optional(z.array(z.string())),
-  changesFiles: z.optional(z.enum(["patch", "move"])),
+  timeoutMs: s.optional(s.number(1, MAX_TIMER_MS)),
+  paths: s.optional(s.array(s.string())),
+  changesFiles: s.optional(s.oneOf(["patch", "move"])),
   prepares: flag,
   sometimesReads: flag,
   sensitivity,
@@ -33,4 +33,6 @@ export const toolSchema = z.object({
   source: label,
   deferred: flag,
   coerceArgs: flag,
-});
+};
+
+export const toolShape = s.object(toolFields);

@@ -1,11 +1,12 @@
 import { forgetSource } from "../base/codec/large-value.js";
+import { dropNulls } from "../base/drop-nulls.js";
 import { callSafely, Emitter } from "../base/emitter.js";
 import { errorFields } from "../base/log.js";
 import { checkFlag, checkId, checkKeys, checkList, checkOptions } from "../base/options.js";
-import { dropNulls, problemWith } from "../base/problem.js";
 import { ValueError } from "../base/values.js";
-import { clientFrames } from "../protocol/frames.js";
+import { clientShapes } from "../protocol/frames.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
+import { problemIn } from "../protocol/shape.js";
 import type { ToolDeclaration, ToolSpec } from "../protocol/tool.js";
 import type { DispatchOptions, ToolCall } from "./hook/call.js";
 import { Hook, type ToolHookEvents } from "./hook/hook.js";
@@ -132,7 +133,7 @@ export class ToolHook extends Emitter<ToolHookEvents> {
     // The application may have decoded the reply itself, and changed it since.
     forgetSource(reply?.output);
     const frame = { ...reply, type: "ReplyToTool", conversationId: found.conversationId };
-    const problem = problemWith(clientFrames.ReplyToTool, dropNulls(frame));
+    const problem = problemIn(clientShapes.ReplyToTool, dropNulls(frame));
     if (!problem) return this.#hook.replies.resolve(found, frame);
     return this.#hook.replies.malformed(found, frame, new ValueError(false, `invalid reply: ${problem}`));
   }

@@ -3,7 +3,7 @@ import { codecs } from "../base/codec/index.js";
 import { checkDuration, checkFlag, checkOptions } from "../base/options.js";
 import type { Socket } from "../base/wire/socket.js";
 import { ToolferryError } from "../protocol/errors.js";
-import { clientFrames, type Frame, serverFrames } from "../protocol/frames.js";
+import { clientShapes, type Frame, serverShapes } from "../protocol/frames.js";
 import type { Transport } from "../server/transport/transport.js";
 import { type Faults, MemorySocket } from "./memory-socket.js";
 
@@ -18,7 +18,7 @@ export interface CutOptions {
   stayDown?: boolean;
 }
 
-const FRAMES = { toServer: clientFrames, toClient: serverFrames };
+const FRAMES = { toServer: clientShapes, toClient: serverShapes };
 const ORIGIN = { headers: {}, remoteAddress: "127.0.0.1" };
 
 interface Drop {

@@ -1,16 +1,22 @@
-import * as z from "zod/mini";
 import type { ClientFrame, Frame } from "../../protocol/frames.js";
 import { overLimit, type WireLimits } from "../../protocol/limits.js";
+import { problemIn, type Shape } from "../../protocol/shape.js";
 import { isRecord } from "../../protocol/value.js";
 import { type Codec, DecodeError } from "../codec/codec.js";
-import { dropNulls, problemWith } from "../problem.js";
+import { dropNulls } from "../drop-nulls.js";
 import { joinBytes, keepable, longestFrame, MIN_PIECE_BYTES } from "./pieces.js";
-import { isPlainForward } from "./plain-forward.js";
 
 type Chunk = ClientFrame<"Chunk">;
 
 /** A message is handled in one go, so this bounds how long it can hold the event loop. */
 const MAX_FRAMES = 16_384;
+
+/** How one type of frame is checked. */
+export interface FrameCheck {
+  shape: Shape;
+  /** A quick test for a valid frame. False means "not sure", and the shape then decides. */
+  passes(frame: Record<string, unknown>): boolean;
+}
 
 export interface InboxOwner<F> {
   /** False once the socket is being closed: the rest of a message is then dropped. */
@@ -28,7 +34,7 @@ export class Inbox<F extends Frame> {
 
   constructor(
     private readonly codec: Codec,
-    private readonly schemas: ReadonlyMap<unknown, z.core.$ZodType>,
+    private readonly checks: ReadonlyMap<unknown, FrameCheck>,
     public limits: WireLimits,
     private readonly owner: InboxOwner<F>,
   ) {}
@@ -51,9 +57,9 @@ export class Inbox<F extends Frame> {
   #accept(raw: unknown, mayBePart: boolean, alone = false): void {
     if (!this.owner.open) return;
     if (!isRecord(raw) || typeof raw.type !== "string") throw new DecodeError("a frame must be an object with a type");
-    const schema = this.schemas.get(raw.type);
-    if (!schema) return;
-    const problem = isPlainForward(raw) || z.validate(schema, raw) ? undefined : problemWith(schema, dropNulls(raw));
+    const check = this.checks.get(raw.type);
+    if (!check) return;
+    const problem = check.passes(raw) ? undefined : problemIn(check.shape, dropNulls(raw));
     const frame = raw as unknown as F;
     if (problem) this.owner.invalid(raw, `invalid ${raw.type}: ${problem}`, false);
     else if (frame.type !== "Chunk" && frame.type !== "Piece") this.owner.frame(frame);

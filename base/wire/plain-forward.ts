@@ -3,8 +3,8 @@ import { isId } from "../options.js";
 const isCount = (value: unknown): boolean => value === undefined || (Number.isFinite(value) && (value as number) >= 0);
 
 /**
- * A fast path that accepts the usual `ToolCallForward` at a tenth of the cost of its zod schema, which a client cannot
- * compile since it must run without `eval`. False means "not sure", and the schema then decides.
+ * A fast path that accepts the usual `ToolCallForward` for less than a walk over its shape. A client cannot compile
+ * the shape, since it must run without `eval`. False means "not sure", and the shape then decides.
  */
 export function isPlainForward(frame: Record<string, unknown>): boolean {
   return (

@@ -2,12 +2,11 @@ import { readFile, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, parse as parsePath, resolve } from "node:path";
 import { parse as parseDotenv } from "dotenv";
-import * as z from "zod/mini";
 import { decodeConfig, parseJsonc, UNDECODED } from "../../base/jsonc.js";
 import { nearest } from "../../base/nearest.js";
 import { checkOptions, checkString } from "../../base/options.js";
-import { problemWith } from "../../base/problem.js";
 import { describeThrown } from "../../protocol/errors.js";
+import * as s from "../../protocol/shape.js";
 import { isRecord } from "../../protocol/value.js";
 import { isInherited } from "./environment.js";
 import { expanded, isHostSecret, type Scope, withHome } from "./variables.js";
@@ -42,15 +41,15 @@ export interface McpConfig {
   warnings: string[];
 }
 
-const serverSchema = z.object({
-  command: z.string(),
-  args: z.optional(z.array(z.string())),
-  env: z.optional(z.record(z.string(), z.string())),
-  unsetEnv: z.optional(z.array(z.string())),
-  cwd: z.optional(z.string()),
-  trustAnnotations: z.optional(z.boolean()),
-});
-export const SERVER_KEYS = Object.keys(serverSchema.shape);
+const serverFields = {
+  command: s.string(),
+  args: s.optional(s.array(s.string())),
+  env: s.optional(s.record(s.string())),
+  unsetEnv: s.optional(s.array(s.string())),
+  cwd: s.optional(s.string()),
+  trustAnnotations: s.optional(s.boolean()),
+};
+export const SERVER_KEYS = Object.keys(serverFields);
 const FILE_KEYS = [...SERVER_KEYS, "envFile", "type", "disabled", "enabled", "description"];
 const MAX_NAME_CHARS = 100;
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
@@ -60,7 +59,7 @@ export function serverProblem(name: string, config: unknown): string | undefined
   if (name === "" || name.length > MAX_NAME_CHARS) return `its name must have 1 to ${MAX_NAME_CHARS} characters`;
   if (!isRecord(config)) return "it must be an object";
   if (!config.command) return 'it has no "command"';
-  return problemWith(serverSchema, config);
+  return s.problemIn(s.object(serverFields), config);
 }
 
 /**

@@ -1,13 +1,14 @@
 import { createHash } from "node:crypto";
 import { checkDeclaration, givesWay, specOf, toolNameProblem } from "../../base/define-tool.js";
+import { dropNulls } from "../../base/drop-nulls.js";
 import type { Logger } from "../../base/log.js";
-import { dropNulls, problemWith } from "../../base/problem.js";
 import { SchemaChecker } from "../../base/schema/index.js";
 import { toValue } from "../../base/values.js";
 import { describeThrown, ToolferryError } from "../../protocol/errors.js";
 import { type Limits, overLimit } from "../../protocol/limits.js";
+import { problemIn } from "../../protocol/shape.js";
 import type { Tool, ToolDeclaration, ToolSpec } from "../../protocol/tool.js";
-import { toolSchema } from "../../protocol/tool-schema.js";
+import { toolShape } from "../../protocol/tool-schema.js";
 import { isRecord } from "../../protocol/value.js";
 import type { Permission } from "./peer.js";
 
@@ -140,7 +141,7 @@ export class Catalog {
     const nameProblem = toolNameProblem(declaration.name);
     if (nameProblem) return nameProblem;
     const fields = dropNulls({ ...declaration });
-    const problem = problemWith(toolSchema, fields);
+    const problem = problemIn(toolShape, fields);
     if (problem) return `Tool "${declaration.name}": ${problem}.`;
     try {
       return toValue(specOf(fields as ToolDeclaration), this.limits) as unknown as ToolSpec;

@@ -1,4 +1,3 @@
-import { compile } from "zod/mini";
 import { DecodeError } from "../../base/codec/codec.js";
 import { codecs } from "../../base/codec/index.js";
 import { errorFields, type Logger } from "../../base/log.js";
@@ -12,9 +11,10 @@ import type { Piece } from "../../base/wire/pieces.js";
 import type { Socket } from "../../base/wire/socket.js";
 import { type CloseCause, closeCause, closeCodes, closeReason } from "../../protocol/close-codes.js";
 import { ToolferryError } from "../../protocol/errors.js";
-import { type ClientFrame, clientFrames, type Frame, type ServerFrame } from "../../protocol/frames.js";
+import type { ClientFrame, Frame, ServerFrame } from "../../protocol/frames.js";
 import { type Limits, overLimit } from "../../protocol/limits.js";
 import type { Credentials } from "./access.js";
+import { FRAME_CHECKS } from "./frame-checks.js";
 import { Intake } from "./intake.js";
 import type { Scheduler } from "./scheduler.js";
 import type { Session } from "./session.js";
@@ -49,8 +49,6 @@ export interface ConnectionOwner {
   readonly tenants: Tenants;
 }
 
-const SCHEMAS = new Map(Object.entries(clientFrames).map(([type, schema]) => [type, compileIfAllowed(schema)]));
-
 /** After these the client's state cannot be trusted or used again, so it is not kept for a resume. */
 const FINAL: readonly (CloseCause | undefined)[] = ["bad_message", "message_too_large", "revoked"];
 
@@ -82,7 +80,7 @@ export class Connection {
     const { limits } = owner;
     const codec = socket.protocol === codecs.msgpack.subprotocol ? codecs.msgpack : codecs.json;
     this.outbox = new Outbox(socket, codec, limits, this);
-    this.#inbox = new Inbox(codec, SCHEMAS, limits, this);
+    this.#inbox = new Inbox(codec, FRAME_CHECKS, limits, this);
     this.#intake = new Intake(socket, owner.scheduler, this);
     const late = (): void => {
       const what = this.greeted ? "The server's check of the credentials" : "The wait for Hello";
@@ -261,14 +259,5 @@ export class Connection {
       this.owner.log.error({ clientId: this.session?.id, ...errorFields(error) }, "a frame could not be handled");
       this.close("internal_error", "The server failed to handle a frame");
     }
-  }
-}
-
-/** Generated checks are several times faster, but a process may forbid generating code. */
-function compileIfAllowed<Schema extends Parameters<typeof compile>[0]>(schema: Schema): Schema {
-  try {
-    return compile(schema);
-  } catch {
-    return schema;
   }
 }

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { safeParse } from "zod/mini";
 import { FEATURES } from "../../protocol/frames.js";
 import { RAN_BY_REPORTED_CODE } from "../../protocol/outcome.js";
-import { toolSchema } from "../../protocol/tool-schema.js";
+import { toolFields } from "../../protocol/tool-schema.js";
 import { CLOSE_ROWS, examples, namesIn, page, readDoc, rowsUnder } from "./page.js";
 
 const fieldsOf = (schema: any) =>
@@ -31,7 +31,7 @@ test("every field of a watched call and of a forward's terms is listed", () => {
 
 test("every trait that a tool can declare is in docs/tools.md", () => {
   const traits = rowsUnder("Traits", readDoc("tools")).flatMap(([cell]) => namesIn(cell));
-  expect(["name", "description", "inputSchema", "effect", ...traits]).toEqual(Object.keys(toolSchema.shape));
+  expect(["name", "description", "inputSchema", "effect", ...traits]).toEqual(Object.keys(toolFields));
 });
 
 test("every example frame fits its schema, with no unknown field", () => {
