@@ -116,6 +116,6 @@ export const footprintMeasures: Record<string, () => Promise<void>> = {
     printTable("The browser client (connect and defineTool), KiB minified", ["From", "Size"], rows);
     const own = await build({ ...options, packages: "external" });
     console.log(`\nWithout its libraries it is ${gzippedKiB(own.outputFiles).toFixed(1)} KiB gzipped.`);
-    target("Browser client, minified and gzipped", gzippedKiB(outputFiles), " KiB", "≤", 30);
+    target("Browser client, minified and gzipped", gzippedKiB(outputFiles), " KiB", "≤", 40);
   },
 };

@@ -4,6 +4,7 @@ import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { devices } from "./devices.js";
 import { footprintMeasures } from "./footprint.js";
+import { imports } from "./imports.js";
 import { listens } from "./listens.js";
 import { recovery } from "./recovery.js";
 import { chart, printTargets } from "./report.js";
@@ -16,6 +17,7 @@ import { tenantMeasures } from "./tenants.js";
 const measures: Record<string, (rounds: number) => Promise<void>> = {
   ...speedMeasures,
   ...footprintMeasures,
+  imports,
   listens,
   devices,
   recovery,
