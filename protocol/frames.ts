@@ -1,4 +1,4 @@
-import type { output } from "zod/mini";
+import type { ClientFrame, ServerFrame } from "./frame-schemas.js";
 import { MAX_ID_LENGTH, MAX_TIMER_MS, MAX_UNFINISHED_FRAMES } from "./limits.js";
 import * as s from "./shape.js";
 import { EFFECTS } from "./tool-schema.js";
@@ -247,17 +247,7 @@ export const serverShapes = {
   }),
 };
 
-type FramesOf<Shapes extends s.Fields> = { [Type in keyof Shapes]: output<s.ZodOf<Shapes>[Type]> };
-
-/** A frame that a client sends; give a type to pick one. */
-export type ClientFrame<Type extends keyof typeof clientShapes = keyof typeof clientShapes> = FramesOf<
-  typeof clientShapes
->[Type];
-
-/** A frame that a server sends; give a type to pick one. */
-export type ServerFrame<Type extends keyof typeof serverShapes = keyof typeof serverShapes> = FramesOf<
-  typeof serverShapes
->[Type];
+export type { ClientFrame, ServerFrame };
 
 /** A frame from either side. */
 export type Frame = ClientFrame | ServerFrame;

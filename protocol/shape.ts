@@ -22,7 +22,8 @@ export interface Shape<Schema extends z.ZodMiniType = z.ZodMiniType> {
 }
 
 export type Fields = Record<string, Shape>;
-export type ZodOf<Of extends Fields> = { [Key in keyof Of]: ReturnType<Of[Key]["toZod"]> };
+/** Signatures spell this type out, so that the public declarations hold only zod's types. */
+type ZodOf<Of extends Fields> = { [Key in keyof Of]: ReturnType<Of[Key]["toZod"]> };
 
 const wrongType = (expected: string): Fault => ({ path: [], text: `should be of type ${expected}` });
 const invalid = (code: string): Fault => ({ path: [], text: `is not valid (${code})` });
@@ -114,7 +115,9 @@ export const record = <Item extends z.ZodMiniType>(
 });
 
 /** Fields that are not named pass, so that a newer peer can add some. */
-export function object<Of extends Fields>(fields: Of): Shape<z.ZodMiniObject<ZodOf<Of>, z.core.$strip>> {
+export function object<Of extends Fields>(
+  fields: Of,
+): Shape<z.ZodMiniObject<{ [Key in keyof Of]: ReturnType<Of[Key]["toZod"]> }, z.core.$strip>> {
   const entries = Object.entries(fields);
   return {
     faultIn(value) {
@@ -129,5 +132,8 @@ export function object<Of extends Fields>(fields: Of): Shape<z.ZodMiniObject<Zod
   };
 }
 
-export const zodOfEach = <Of extends Fields>(shapes: Of, zod: Zod): ZodOf<Of> =>
+export const zodOfEach = <Of extends Fields>(
+  shapes: Of,
+  zod: Zod,
+): { [Key in keyof Of]: ReturnType<Of[Key]["toZod"]> } =>
   Object.fromEntries(Object.entries(shapes).map(([key, shape]) => [key, shape.toZod(zod)])) as ZodOf<Of>;
