@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { readFile, stat } from "node:fs/promises";
 import { decodeConfig } from "../../base/jsonc.js";
 import { ProcessTree } from "../../client/process/process-tree.js";
+import { trustedPath } from "../../client/process/trusted-path.js";
 import { describeThrown } from "../../protocol/errors.js";
 import type { HostOptions } from "./options.js";
 
@@ -60,7 +61,7 @@ function commandOutput(command: string, signal: AbortSignal): Promise<Uint8Array
     signal.throwIfAborted();
     // In a session of its own, the command can be ended together with all that it started.
     const detached = process.platform !== "win32";
-    const env = { ...process.env, [MARKER]: randomUUID() };
+    const env = { ...process.env, PATH: trustedPath(), [MARKER]: randomUUID() };
     const child = spawn(command, { shell: true, detached, env, stdio: ["ignore", "pipe", "pipe"], windowsHide: true });
     let stdout = Buffer.alloc(0);
     let stderr = "";

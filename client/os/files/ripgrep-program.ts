@@ -3,6 +3,7 @@ import { access, stat } from "node:fs/promises";
 import { delimiter, isAbsolute, join } from "node:path";
 import { checkString } from "../../../base/options.js";
 import { ToolError } from "../../../protocol/tool-error.js";
+import { trustedPath } from "../../process/trusted-path.js";
 
 /** Resolves to ripgrep's path, or rejects with a message that says how to supply the program. */
 export type FindRipgrep = () => Promise<string>;
@@ -42,7 +43,7 @@ async function inPackage(): Promise<string[]> {
 
 function onPath(): string[] {
   // A relative `PATH` entry could find a program that the project, or the model, put there.
-  const folders = (process.env.PATH ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
+  const folders = (trustedPath() ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
   return folders.map((folder) => join(folder, process.platform === "win32" ? "rg.exe" : "rg"));
 }
 
