@@ -79,7 +79,8 @@ export class Entries {
   /** Like `look`, but where letter case is ignored, `a` does not find the file `A`. */
   async lookByExactName(real: string, room?: number): Promise<Entry> {
     const entry = await this.look(real, room);
-    if (!entry.ownership || entry.kind === "link") return entry;
+    const isOnDisk = entry.kind === "opaque" || entry.ownership !== undefined;
+    if (!isOnDisk || entry.kind === "link") return entry;
     const onDisk = await realpath(real);
     return onDisk !== real && onDisk.toLowerCase() === real.toLowerCase() ? NOTHING : entry;
   }
