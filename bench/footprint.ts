@@ -100,6 +100,7 @@ export const footprintMeasures: Record<string, () => Promise<void>> = {
       bundle: true,
       minify: true,
       format: "esm",
+      tsconfigRaw: {},
       target: "es2022",
       write: false,
       metafile: true,

@@ -6,6 +6,7 @@ import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
 import { inject, onTestFinished } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
+import lock from "../../package-lock.json" with { type: "json" };
 import tsconfig from "../../tsconfig.build.json" with { type: "json" };
 import { ROOT } from "../support/run-example.js";
 
@@ -15,6 +16,12 @@ export const run = promisify(execFile);
 export const SLOW = { timeout: 300_000 };
 
 const SOURCES = [...tsconfig.include, "scripts", "package.json", "tsconfig.json", "tsconfig.build.json"];
+
+/** What npm installs with the package. Node for Windows does not follow links, so this has the indirect ones too. */
+const INSTALLED = Object.entries<any>(lock.packages)
+  .filter(([path, { dev, devOptional }]) => path.lastIndexOf("node_modules/") === 0 && !dev && !devOptional)
+  .map(([path]) => path.slice("node_modules/".length))
+  .filter((name) => existsSync(join(ROOT, "node_modules", name)));
 
 /** The folder of the unpacked tarball. The first worker to ask builds and packs the source, and the others wait. */
 async function unpacked(): Promise<string> {
@@ -48,7 +55,7 @@ export async function projectWith(...more: string[]): Promise<string> {
   cpSync(await unpacked(), join(project, "node_modules/toolferry"), { recursive: true });
   cpSync(join(ROOT, "test/hosts/programs"), project, { recursive: true });
   writeFileSync(join(project, "package.json"), "{}");
-  for (const name of [...Object.keys(manifest.dependencies), "@opentelemetry/api", ...more]) {
+  for (const name of new Set([...INSTALLED, ...more])) {
     const link = join(project, "node_modules", name);
     mkdirSync(dirname(link), { recursive: true });
     symlinkSync(join(ROOT, "node_modules", name), link);

@@ -1,25 +1,16 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { needs } from "../../support/needs.js";
+import { BUN } from "../../support/bun.js";
 import { startServer } from "../../support/pair.js";
 import { startProxy } from "../../support/tcp-proxy.js";
 import { transpiled } from "../../support/transpiled.js";
 import { emptyFolder, living, pidsIn, SLEEPER } from "./start-shell.js";
 
-// npm's bun has its program in a package for each platform. Its install script only moves the program from there.
-const PLATFORM = `${process.platform}-${process.arch.replace("arm64", "aarch64")}`;
-const installed = [`@oven/bun-${PLATFORM}/bin/bun`, "bun/bin/bun.exe"]
-  .map((path) => fileURLToPath(new URL(`../../../node_modules/${path}`, import.meta.url)))
-  .find(existsSync);
-const bun = installed ?? needs("bun");
-
 async function startOnBun(options = {}, plan = {}) {
   const started = await startServer(options);
   const proxy = await startProxy(started.port, () => plan);
-  const host = spawn(bun, ["--no-install", transpiled("test/os/shell/host.ts"), proxy.url, emptyFolder()], {
+  const host = spawn(BUN, ["--no-install", transpiled("test/os/shell/host.ts"), proxy.url, emptyFolder()], {
     stdio: ["pipe", "ignore", "inherit"],
     env: { ...process.env, DO_NOT_TRACK: "1" },
   });
@@ -29,7 +20,7 @@ async function startOnBun(options = {}, plan = {}) {
   return { ...started, host, bash };
 }
 
-describe.skipIf(!bun)("a host on Bun", () => {
+describe.skipIf(!BUN)("a host on Bun", () => {
   test("gives a command's output, also of many at once, and leaves no descriptor open", async () => {
     const { bash } = await startOnBun();
     const { output } = await bash("echo out; sleep 0.05; echo err > /dev/stderr; exit 3");
