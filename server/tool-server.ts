@@ -53,7 +53,8 @@ export class ToolServer {
 
   /**
    * Takes WebSocket upgrades at one path (`/` by default) of the application's HTTP or HTTPS server, and leaves the
-   * others alone. Returns a function that stops taking them.
+   * others alone. Returns a function that stops taking them. Beside a listener that answers every upgrade, as that of
+   * `@fastify/websocket` does, use `handleUpgrade`.
    */
   attach(server: HttpServer | HttpsServer, options: { path?: string } = {}): () => void {
     checkKeys("attach", options, ["path"]);

@@ -61,12 +61,12 @@ describe.each(["cjs", "esm"] as const)("one %s bundle, with no node_modules", SL
       ...SEARCHES,
       ["read", { path: "ja.txt" }],
       ["bash", { command: "cat a.txt" }],
-      ["local__add", { a: 40, b: 2 }],
+      ["local__add", { name: "more" }],
       ["bash", { command: "true", tty: true }],
     ];
     expect(await start({ calls, store: "sqlite", nativeBinding, ripgrepPath: rgPath, mcpConfig: "mcp.json" })).toEqual([
       ...FOUND,
-      ...["こんにちは世界", "needle", "42", "@lydell/node-pty"].map((text) => expect.stringContaining(text)),
+      ...["こんにちは世界", "needle", "added", "@lydell/node-pty"].map((text) => expect.stringContaining(text)),
     ]);
     expect(existsSync(join(cwd, "calls.db"))).toBe(true);
   });
