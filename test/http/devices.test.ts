@@ -41,6 +41,18 @@ test("a device is listed, invited, called and dismissed", async () => {
   expect(await where()).toMatchObject({ ok: false, error: { ran: "no" } });
 });
 
+test("an agent reads the info of its own conversation's listeners, and of no other's", async () => {
+  const { request, standBy, agent, inviter } = await start();
+  await standBy("ada");
+  await request("conversations/c1/invite", { subject: "ada" });
+  await request("conversations/c1/tools", undefined, agent);
+  const body = [{ name: "desk", subject: "ada", connected: true, tools: ["where"], info: { system: "linux" } }];
+  const { status, body: listed } = await request("conversations/c1/listeners", undefined, agent);
+  expect([status, listed.filter(({ name }) => name === "desk")]).toMatchObject([200, body]);
+  expect(await request("conversations/c2/listeners", undefined, agent)).toMatchObject({ status: 403 });
+  expect(await request("conversations/c1/listeners", undefined, inviter)).toMatchObject({ status: 403 });
+});
+
 test("with waitForClientMs a call waits for its device", async () => {
   const { request, standBy, where, server } = await start();
   const needs: string[] = [];

@@ -77,6 +77,9 @@ export function httpHandler(server: ToolServer, options: HttpHandlerOptions = {}
   route("GET", "/conversations/:id/tools", "dispatch", async (_request, id) =>
     jsonResponse(toJsonText(await server.conversation(id).tools())),
   );
+  route("GET", "/conversations/:id/listeners", "dispatch", async (_request, id) =>
+    jsonResponse(toJsonText(await server.conversation(id).listeners())),
+  );
   route("POST", "/conversations/:id/calls", "dispatch", async (request, id) =>
     answerCalls(server.conversation(id), request, await readJson(request, maxBodyBytes, limits)),
   );
@@ -93,7 +96,7 @@ export function httpHandler(server: ToolServer, options: HttpHandlerOptions = {}
   );
   route("GET", "/subjects/:subject/devices", "invite", (_request, subject) => answerDevices(server, subject));
 
-  const known = `${root}/conversations/ID/tools, /calls, /mcp, /stop, /invite and /dismiss, and ${root}/subjects/SUBJECT/devices`;
+  const known = `${root}/conversations/ID/tools, /listeners, /calls, /mcp, /stop, /invite and /dismiss, and ${root}/subjects/SUBJECT/devices`;
   app.notFound(() => refusal("not_found", `No such route. There are ${known}.`));
   app.onError((error) => {
     if (error instanceof ToolferryError) return refusal(error.code, error.message);
