@@ -157,3 +157,33 @@ test("a turn's wait survives a restart", async () => {
   await second.standBy("laptop", { tools: [tool] });
   expect([(await outcomes)[0].ok, runs]).toEqual([true, [{ n: 1 }]]);
 });
+
+test("a policy that was tightened while a call waited a second time is held to the call's own effect", async () => {
+  const site = await startSite([undefined], PATIENT);
+  const { tool, runs } = probe("edit", { effect: "write", prepare: () => ({ effect: "destructive" }) });
+  const someone = person();
+  const { client } = await site.standBy("laptop", { tools: [tool], trust: "ask", approve: someone.approve });
+  await site.conversation.invite(ADA);
+  const outcome = site.call("edit");
+  await someone.next();
+  await client.close();
+  await nextNeed(site);
+  await site.conversation.setPolicy({ trust: "auto" });
+  await site.standBy("laptop", { tools: [tool], trust: "full" });
+  expect([await outcome, runs]).toMatchObject([denial("no_approver", "policy has changed"), []]);
+});
+
+onEachStore((start) => {
+  test("a person can stop a call that waits, and it does not run when its device comes", async () => {
+    const site = await start(PATIENT);
+    await site.conversation.invite(ADA);
+    const { device } = await site.standBy("phone", { watch: true });
+    const outcome = site.call("edit", { n: 1 });
+    await nextNeed(site);
+    expect(await until(() => device.listeners[0].stop())).toBe(1);
+    expect((await outcome).error).toMatchObject({ code: "cancelled", ran: "no" });
+    const { tool, runs } = probe("edit");
+    await site.standBy("laptop", { tools: [tool] });
+    expect([(await site.call("edit", { n: 2 })).ok, runs]).toEqual([true, [{ n: 2 }]]);
+  });
+});

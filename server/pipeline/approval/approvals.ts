@@ -83,9 +83,12 @@ export class Approvals implements ClientApprovals {
     const { judges, absence, audit } = this.parts;
     if (!call.approvedBy && !(absence.hasWaited(call) && judges.applyTo(call))) return undefined;
     judges.expire(call);
-    const ruling = judges.of(call).rule({ effect: call.effect });
-    if (ruling.verdict === "deny") return this.#refuse(call, audit.deny(call, ruling));
+    const judge = judges.of(call);
     const { kind } = call.authorization;
+    const onEffect = judge.rule({ effect: call.effect });
+    if (onEffect.verdict === "deny") return this.#refuse(call, audit.deny(call, onEffect));
+    // Nobody has described an unconditional call, and its executor is given no terms, so it may have any effect.
+    const ruling = kind === "unconditional" && onEffect.verdict === "allow" ? judge.worst : onEffect;
     if (ruling.verdict === "allow" || call.approvedBy || kind === "approved" || kind === "mustAsk") return undefined;
     return this.#refuseUnasked(
       call,
