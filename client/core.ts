@@ -237,15 +237,16 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
       for (const listener of listeners) if (listener.id !== "") this.#listenAgain(listener);
       for (const frame of unanswered) connection.outbox.send(frame);
     }
-    for (const device of this.#devices.values()) this.#announce(device).catch(() => {});
+    const standingBy = [...this.#devices.values()].map((device) => this.#announce(device).catch(() => {}));
     this.refresher.schedule(welcome.expiresInMs);
     this.state = "connected";
     const announce = (): void => {
       if (this.reconnector.connection === connection) this.events.emit("state", { state: "connected", resumed });
     };
     // The `connected` event promises that calls can reach the listeners, so it waits until the server has read
-    // `Listen`.
-    if (listeners.length + awaited.length + this.#devices.size > 0) void connection.caughtUp().then(announce);
+    // `Listen` and answered `StandBy`.
+    if (listeners.length + awaited.length + standingBy.length > 0)
+      void Promise.all([connection.caughtUp(), ...standingBy]).then(announce);
     else announce();
   }
 

@@ -24,14 +24,15 @@ interface SummonsParts {
 interface InUse {
   /** Until then its devices stay, without being summoned again. */
   goodUntil: number;
-  /** The summons that is under way. */
-  round: Promise<void> | undefined;
+  /** The latest summons, while it is under way, and the `version` that it began with. */
+  round: { done: Promise<void>; version: number } | undefined;
   /** Counts the changes that call for a new summons. */
   version: number;
   /** The invitations that the last summons went by, as canonical JSON. */
   invitations: string;
   subjects: string[];
-  declined: Set<string>;
+  /** The devices that have declined, each with the time at which it was asked. */
+  declined: Map<string, number>;
   sets: ReadonlyMap<string, ToolSet>;
 }
 
@@ -49,8 +50,8 @@ export class Summons implements Invitees {
     if (!this.parts.sharing.notes.read(conversationId)) return undefined;
     const use = this.#use(conversationId);
     if (use.goodUntil > performance.now()) return undefined;
-    use.round ??= this.#round(conversationId, use);
-    return use.round;
+    // A summons that began before a device was invited, or arrived, would not bring that device.
+    return use.round?.version === use.version ? use.round.done : this.#startRound(conversationId, use);
   }
 
   /** Summons now, and again whenever a device arrives or is invited, until the function that this returns is called. */
@@ -93,8 +94,9 @@ export class Summons implements Invitees {
     const use = this.#inUse.get(conversationId);
     if (use) use.goodUntil = 0;
     if (use) use.version++;
-    // Later, because the hook may be in the middle of a change.
-    if (this.#isBusy(conversationId)) queueMicrotask(() => void this.summon(conversationId));
+    // Later, because the hook may be in the middle of a change. A summons that is under way repeats itself at its end.
+    const again = (): void => void (this.#inUse.get(conversationId)?.round ?? this.summon(conversationId));
+    if (this.#isBusy(conversationId)) queueMicrotask(again);
   }
 
   notesChanged(conversationId: string): void {
@@ -112,7 +114,7 @@ export class Summons implements Invitees {
     for (const [conversationId, use] of this.#inUse) {
       if (use.round) continue;
       // Renewed early and in the background, so that the summons is good whenever such a call is forwarded.
-      if (this.#isBusy(conversationId)) use.round = this.#round(conversationId, use);
+      if (this.#isBusy(conversationId)) void this.#startRound(conversationId, use);
       else if (use.goodUntil <= now) {
         this.#index(conversationId, use, []);
         this.#inUse.delete(conversationId);
@@ -143,7 +145,7 @@ export class Summons implements Invitees {
         version: 0,
         invitations: "",
         subjects: [],
-        declined: new Set(),
+        declined: new Map(),
         sets: new Map(),
       };
       this.#inUse.set(conversationId, use);
@@ -161,6 +163,17 @@ export class Summons implements Invitees {
       this.#bySubject.set(subject, (this.#bySubject.get(subject) ?? new Set<string>()).add(conversationId));
   }
 
+  #startRound(conversationId: string, use: InUse): Promise<void> {
+    const { version } = use;
+    const done: Promise<void> = this.#round(conversationId, use).then(() => {
+      if (use.round?.done !== done) return;
+      use.round = undefined;
+      if (version !== use.version && this.#isBusy(conversationId)) void this.summon(conversationId);
+    });
+    use.round = { done, version };
+    return done;
+  }
+
   /** Never rejects. If the store is down the conversation goes on with the listeners that it has, and tries again next time. */
   async #round(conversationId: string, use: InUse): Promise<void> {
     const { offers, log, idleMs } = this.parts;
@@ -169,26 +182,25 @@ export class Summons implements Invitees {
     use.invitations = this.#invitations(conversationId);
     this.#index(conversationId, use, this.subjectsOf(conversationId));
     try {
-      await Promise.all(use.subjects.map((subject) => this.#summonDevicesOf(subject, conversationId, use)));
+      await Promise.all(use.subjects.map((subject) => this.#summonDevicesOf(subject, conversationId, use, startedAt)));
       use.sets = await offers.load(conversationId);
       if (version === use.version) use.goodUntil = startedAt + idleMs / 2;
     } catch (error) {
       log.error({ conversationId, ...errorFields(error) }, "a conversation's devices could not be summoned");
     }
-    use.round = undefined;
-    if (version !== use.version && this.#isBusy(conversationId)) void this.summon(conversationId);
   }
 
-  async #summonDevicesOf(subject: string, conversationId: string, use: InUse): Promise<void> {
-    const { sharing, standby, offers } = this.parts;
+  async #summonDevicesOf(subject: string, conversationId: string, use: InUse, now: number): Promise<void> {
+    const { sharing, standby, offers, idleMs } = this.parts;
     const summonOne = async ({ name, node }: Whereabouts): Promise<void> => {
       const invitation = invitationFor(sharing.notes.read(conversationId), subject, name);
       const key = offerKey(subject, name);
-      if (!invitation || node === undefined || (use.declined.has(key) && use.goodUntil > 0)) return;
+      const declinedLately = use.goodUntil > 0 && now < (use.declined.get(key) ?? -Infinity) + idleMs / 2;
+      if (!invitation || node === undefined || declinedLately) return;
       const letter = { kind: "summon", conversationId, subject, name, context: invitation.context } as const;
       const answer = await (node === sharing.node ? this.answer(letter) : sharing.ask(node, letter, JOIN_MS + 1000));
       if (answer !== "declined") return void use.declined.delete(key);
-      use.declined.add(key);
+      use.declined.set(key, now);
       await offers.drop(conversationId, subject, name);
     };
     await Promise.all((await standby.whereabouts(subject)).map(summonOne));

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { deferred } from "../../base/within.js";
 import { answering } from "../support/held-tool.js";
 import { until } from "../support/pair.js";
 import { onEachStore, startSite } from "./start.js";
@@ -31,4 +32,35 @@ test("a join that the server refuses is reported, and the device goes on until i
   expect(device.signal.aborted).toBe(false);
   await standBy("laptop");
   await until(() => expect(device.signal.reason).toMatchObject({ code: "replaced" }));
+});
+
+test("a call brings in a device that was invited while another device's join was under way", async () => {
+  const { conversation, call, join } = await startSite([undefined]);
+  const slow = deferred<undefined>();
+  const asked = deferred();
+  const decideSlowly = () => {
+    asked.resolve();
+    return slow.promise;
+  };
+  await (await join()).standBy({ name: "phone", join: decideSlowly });
+  const laptop = await (await join()).standBy({
+    name: "laptop",
+    join: () => ({ tools: [answering("where", "laptop")] }),
+  });
+  await conversation.invite({ subject: "ada", device: "phone" });
+  const tools = conversation.tools();
+  await asked.promise;
+  await conversation.invite({ subject: "ada", device: laptop.name });
+  const outcome = call("where");
+  slow.resolve(undefined);
+  expect(await outcome).toMatchObject({ output: "laptop" });
+  await tools;
+});
+
+test("a device that declined is asked again while a call waits for it", async () => {
+  const { conversation, call, join } = await startSite([undefined], { waitForClientMs: 3000, deviceIdleMs: 200 });
+  const answers = [undefined, { tools: [answering("where", "laptop")] }];
+  await (await join()).standBy({ name: "laptop", join: () => answers.shift() });
+  await conversation.invite({ subject: "ada", device: "laptop" });
+  expect(await call("where")).toMatchObject({ output: "laptop" });
 });
