@@ -74,7 +74,7 @@ export class DeviceSharing implements Sharing {
     return this.parts.publisher.published(listener);
   }
 
-  persist(key: string, write: () => Promise<unknown>): Promise<unknown> {
+  persist<T>(key: string, write: () => Promise<T>): Promise<T> {
     return this.parts.retries.attempt(key, write);
   }
 }

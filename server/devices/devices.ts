@@ -1,4 +1,5 @@
 import { smallValue } from "../../base/values.js";
+import type { ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame } from "../../protocol/frames.js";
 import type { Value } from "../../protocol/value.js";
 import type { Hook } from "../hook/hook.js";
@@ -23,6 +24,9 @@ interface DeviceParts {
   idleMs: number;
 }
 
+/** With more of one client's `StandBy` frames waiting for the store, the client is not read until the last is answered. */
+const MAX_UNANSWERED = 16;
+
 /** Clients that stand by for their subjects, and the invitations that bring them into conversations. */
 export class Devices implements DeviceDesk {
   /** The pipeline's `Invitees`. */
@@ -30,6 +34,7 @@ export class Devices implements DeviceDesk {
   readonly #standby: Standby;
   readonly #joins: Joins;
   readonly #offers: LastOffers;
+  readonly #unanswered = new Map<Session, number>();
 
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
@@ -98,7 +103,9 @@ export class Devices implements DeviceDesk {
     else if (frame.type === "StandDown") this.#standby.remove(session, frame.name);
     else {
       const saved = this.#standby.add(session, frame.name, smallValue("A device's info", frame.info));
-      void this.#welcome(session, frame, saved);
+      const unanswered = this.#countUnanswered(session, 1);
+      const answered = this.#welcome(session, frame, saved).finally(() => this.#countUnanswered(session, -1));
+      if (unanswered > MAX_UNANSWERED) session.connection?.hold(() => answered);
     }
   }
 
@@ -112,16 +119,25 @@ export class Devices implements DeviceDesk {
   /** Answers a `StandBy` once every server would find the device. While the store is down, this server alone does. */
   async #welcome(
     session: Session,
-    { name, requestId }: ClientFrame<"StandBy">,
-    saved: Promise<unknown>,
+    frame: ClientFrame<"StandBy">,
+    saved: Promise<ToolferryError | undefined>,
   ): Promise<void> {
+    const { name, requestId } = frame;
     const { connection } = session;
     const letter = { kind: "arrived", subject: session.subject, name, session: session.id } as const;
     const { sharing } = this.parts;
-    await saved.catch(() => {});
+    const refusal = await saved;
+    if (refusal) return connection?.open ? session.refuse(frame, refusal.code, refusal.message) : undefined;
     this.#arrived(letter);
     await sharing.tellAll(letter).catch(() => {});
     if (connection?.open) connection.send({ type: "StandingBy", requestId });
+  }
+
+  #countUnanswered(session: Session, by: 1 | -1): number {
+    const sum = (this.#unanswered.get(session) ?? 0) + by;
+    if (sum > 0) this.#unanswered.set(session, sum);
+    else this.#unanswered.delete(session);
+    return sum;
   }
 
   #arrived({ subject, name, session }: DeviceLetter & { kind: "arrived" }): void {

@@ -63,17 +63,30 @@ function notesOf<Note>(noted: Noted, prefix: string): Note[] {
   return notes;
 }
 
+function checkRoom(noted: Noted, key: string, advice = ""): void {
+  if (noted?.has(key) || notesOf(noted, "invitation/").length < MAX_INVITATIONS) return;
+  throw new ToolferryError("limit_reached", `A conversation can have ${MAX_INVITATIONS} invitations.${advice}`);
+}
+
+/** The notes to write for a device's offer. The subject's oldest offers go, so that at most `most` remain. */
+export function offering(noted: Noted, offer: OfferNote, most: number): Map<string, Value | undefined> {
+  const { subject, device } = offer;
+  const others = notesOf<OfferNote>(noted, "offer/").filter(
+    (each) => each.subject === subject && each.device !== device,
+  );
+  const oldest = others.sort((a, b) => a.writtenAt - b.writtenAt).slice(0, Math.max(0, others.length + 1 - most));
+  const changes = new Map<string, Value | undefined>(oldest.map((each) => [offerKey(subject, each.device), undefined]));
+  return changes.set(offerKey(subject, device), { ...offer });
+}
+
 /** The notes to write for an `invite`. There are none if it repeats what stands. */
 export function inviting(noted: Noted, { subject, device, context }: InvitationNote): Map<string, Value | undefined> {
   const changes = new Map<string, Value | undefined>();
   const key = invitationKey(subject, device);
   const note = copyValue({ subject, device, context });
   if (canonical(noted?.get(key)) !== canonical(note)) changes.set(key, note);
-  const all = notesOf<InvitationNote>(noted, "invitation/");
-  if (!noted?.has(key) && all.length >= MAX_INVITATIONS) {
-    throw new ToolferryError("limit_reached", `A conversation can have ${MAX_INVITATIONS} invitations.`);
-  }
-  for (const other of device === undefined ? all : []) {
+  checkRoom(noted, key);
+  for (const other of device === undefined ? notesOf<InvitationNote>(noted, "invitation/") : []) {
     if (other.subject === subject && other.dismissed) changes.set(invitationKey(subject, other.device), undefined);
   }
   return changes;
@@ -87,7 +100,9 @@ export function dismissing(noted: Noted, { subject, device }: Invitee): Map<stri
     if (note.subject === subject && (device === undefined || note.device === device)) changes.set(key, undefined);
   }
   if (device !== undefined && noted?.has(invitationKey(subject))) {
-    changes.set(invitationKey(subject, device), { subject, device, dismissed: true });
+    const key = invitationKey(subject, device);
+    checkRoom(noted, key, " Dismissing one device counts as one: dismiss the whole subject instead.");
+    changes.set(key, { subject, device, dismissed: true });
   }
   return changes;
 }

@@ -6,8 +6,9 @@ import { fingerprintOf } from "../hook/fingerprint.js";
 import type { Listener } from "../hook/listener.js";
 import { PERMISSIONS } from "../hook/peer.js";
 import { LONG_TTL_MS, type RecordKey, type Store } from "../store/store.js";
-import { invitationFor, type OfferNote, offerKey, offersIn } from "./invitations.js";
+import { invitationFor, type OfferNote, offering, offerKey, offersIn } from "./invitations.js";
 import type { Sharing } from "./sharing.js";
+import { MAX_DEVICES_PER_SUBJECT } from "./standby.js";
 
 /** A note and its definitions are written again at this age, since the definitions expire after 30 days. */
 const RENEW_MS = 7 * 24 * 3_600_000;
@@ -43,8 +44,9 @@ export class LastOffers {
     const write = async (): Promise<void> => {
       if (!invitationFor(notes.read(conversationId), subject, device)) return;
       const saved = this.#written.has(hash) || this.store.set(definitionsKey(hash), specs(), LONG_TTL_MS);
-      const note = { subject, device, tools: hash, writtenAt: Date.now() } satisfies OfferNote;
-      await Promise.all([saved, notes.write(conversationId, new Map([[key, note]]))]);
+      const offer = { subject, device, tools: hash, writtenAt: Date.now() };
+      const changes = offering(notes.read(conversationId), offer, MAX_DEVICES_PER_SUBJECT);
+      await Promise.all([saved, notes.write(conversationId, changes)]);
       if (saved !== true) this.#written.set(hash, true);
     };
     this.sharing.persist(`${key} ${conversationId}`, write).catch(() => {});

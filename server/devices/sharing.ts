@@ -36,7 +36,7 @@ export interface Sharing {
   /** Resolves when a dispatch on any server would find the listener. */
   published(listener: Listener): Promise<void>;
   /** Runs a write now, and again later if it fails. */
-  persist(key: string, write: () => Promise<unknown>): Promise<unknown>;
+  persist<T>(key: string, write: () => Promise<T>): Promise<T>;
 }
 
 /** Invitations are never dropped to make room. */

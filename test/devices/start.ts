@@ -17,9 +17,10 @@ export async function startSite(stores: any[], options: object = {}) {
   const proxy = await startProxy((await gateway.listen()).port);
   const needed: any[] = [];
   server.on("clientNeeded", (event) => needed.push(event));
-  const join = async (subject = "ada", token: object = {}) => {
+  const join = async (subject = "ada", token: object = {}, port?: number) => {
     const reconnect = { minDelayMs: 5, maxDelayMs: 20 };
-    const client = await connect({ url: proxy.url, token: await gateway.issueToken({ subject, ...token }), reconnect });
+    const url = port ? `ws://127.0.0.1:${port}` : proxy.url;
+    const client = await connect({ url, token: await gateway.issueToken({ subject, ...token }), reconnect });
     onTestFinished(() => client.close());
     return client;
   };
