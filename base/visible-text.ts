@@ -4,11 +4,21 @@
 const EMOJI = String.raw`[\p{Extended_Pictographic}\p{Emoji_Modifier}]`;
 /** A variation selector or a joiner that is part of an emoji hides nothing. */
 const IN_EMOJI = String.raw`(?<=${EMOJI})\uFE0F|(?<=${EMOJI}\uFE0F?)\u200D(?=${EMOJI})`;
+/** The selector in a keycap emoji, such as the one for 1. */
+const IN_KEYCAP = String.raw`(?<=[\d#*])\uFE0F(?=\u20E3)`;
+/** A letter or mark of a script whose spelling uses the zero-width joiner and non-joiner, such as Persian or Hindi. */
+const JOINING = String.raw`(?=[\p{L}\p{M}])[\u0620-\u077F\u0900-\u0DFF]`;
+const IN_WORD = String.raw`(?<=${JOINING})[\u200C\u200D](?=${JOINING})`;
+/**
+ * The no-break spaces of French punctuation and numbers. In a command or a path they pass for a space between two
+ * words, so only prose keeps them.
+ */
+const IN_FRENCH = /(?<=\S)[\u00A0\u202F](?=[:;!?»%€])|(?<=[«\d])[\u00A0\u202F](?=[\p{L}\d])/gu;
 /** Combining marks beyond the four that any script needs, which would be drawn over the neighbouring lines. */
 const PILED_UP = String.raw`(?<=\p{M}{4})\p{M}`;
 /** U+2800 is the blank Braille pattern. */
 const UNSEEN = String.raw`[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800⟨⟩⇥]`;
-const HIDDEN = new RegExp(String.raw`(?![ \t\n]|${IN_EMOJI})(?:${UNSEEN}|${PILED_UP})`, "gu");
+const HIDDEN = new RegExp(String.raw`(?![ \t\n]|${IN_EMOJI}|${IN_KEYCAP}|${IN_WORD})(?:${UNSEEN}|${PILED_UP})`, "gu");
 
 /** A run of blanks that is longer than code is indented, and could push the rest of a line out of sight. */
 const BLANKS = /[ \t]{33,}/g;
@@ -20,6 +30,9 @@ function showHidden(text: string): string {
     .replace(BLANKS, (blanks) => `⟨${blanks.length} blanks⟩`)
     .replaceAll("\t", "⇥ ");
 }
+
+/** For text that is read and not run, such as a question: French typography's spaces become plain ones, and get no mark. */
+export const plainSpaces = (prose: string): string => prose.replace(IN_FRENCH, " ");
 
 /** Untrusted text as lines that are safe to show. Nothing is left out: long runs of blanks are counted instead. */
 export function visibleLines(text: string): string[] {

@@ -86,7 +86,8 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
 
   async supervise(listener: Listener, ask: Supervising): Promise<unknown> {
     if (listener.signal.aborted) throw closed("listener");
-    if (!this.#serverFeatures.includes("supervise")) throw tooOld(ask.type === "Stop" ? "stop" : "history");
+    if (!this.#serverFeatures.includes("supervise"))
+      throw tooOld(ask.type === "Stop" ? "stop" : ask.type === "GetHistory" ? "history" : "grants");
     if (ask.type === "Stop" && !this.reconnector.connection) throw stopLost("was not sent");
     if (!this.isRegistered(listener)) this.#listenAgain(listener);
     const done = await this.request({
@@ -181,6 +182,8 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
         // A `StandDown` was lost with its socket.
         return device ? void device.invited(frame) : this.notify({ type: "StandDown", name: frame.device });
       }
+      case "DropGrant":
+        return this.host(frame)?.rules.revokeReported(frame.id);
       case "Idle":
         return this.#leaveIfIdle(session, this.host(frame));
       case "DeviceClosed": {

@@ -2,6 +2,7 @@ import type { Prepared } from "../base/approval.js";
 import { type GrantOffer, type KeyedGrant, MAX_GRANTS, missingGrants } from "../base/grants.js";
 import { checkFlag, checkFunction, checkTrust } from "../base/options.js";
 import type { Approve, StandingGrant } from "../protocol/approval.js";
+import { MAX_ID_LENGTH, MAX_REPORTED_GRANTS } from "../protocol/limits.js";
 import type { Tool } from "../protocol/tool.js";
 import { type TrustMode, type Verdict, verdictFor } from "../protocol/trust.js";
 
@@ -29,6 +30,10 @@ export class HostRules {
   readonly approve: Approve | undefined;
   readonly acceptsRemote: boolean;
   readonly #grants = new Map<string, KeyedGrant>();
+  /** Called when the grants have changed. */
+  changed: (() => void) | undefined;
+  /** A grant's key can hold a call's whole arguments, so the server is given a short id in its place. */
+  readonly #reportedIds = new WeakMap<KeyedGrant, string>();
   #saved: SavedGrants | undefined;
 
   constructor({ trust, approve, acceptRemoteApprovals }: TrustOptions) {
@@ -42,8 +47,9 @@ export class HostRules {
   setTrust(trust: TrustMode | undefined): void {
     checkTrust("trust", trust);
     this.trust = trust;
+    const had = this.#grants.size > 0;
     this.#grants.clear();
-    this.#saveGrants();
+    this.#saveGrants(had);
   }
 
   /** Takes up the grants of an earlier listener, and saves each change from now on. */
@@ -83,7 +89,21 @@ export class HostRules {
     return held;
   }
 
-  #saveGrants(): void {
+  /** The newest grants, as the server is told of them. */
+  reportedGrants(): StandingGrant[] {
+    return [...this.#grants.values()].slice(-MAX_REPORTED_GRANTS).map((grant) => {
+      const id = this.#reportedIds.get(grant) ?? Math.random().toString(36);
+      this.#reportedIds.set(grant, id);
+      return { id, covers: grant.covers.slice(0, MAX_ID_LENGTH).toWellFormed() };
+    });
+  }
+
+  revokeReported(id: string): void {
+    for (const grant of this.#grants.values()) if (this.#reportedIds.get(grant) === id) this.revokeGrant(grant.key);
+  }
+
+  #saveGrants(changed = true): void {
     this.#saved?.save(this.trust, [...this.#grants.values()]);
+    if (changed) this.changed?.();
   }
 }

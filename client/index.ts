@@ -47,4 +47,4 @@ export {
   type QuestionPrompt,
 } from "./prompt-store.js";
 export type { DiskState } from "./state.js";
-export type { CallHistory, Peer, WatchedCall } from "./watched-call.js";
+export type { CallHistory, ConversationGrant, Peer, WatchedCall } from "./watched-call.js";

@@ -9,7 +9,7 @@ import type { WireLimits } from "../protocol/limits.js";
 import type { Tool } from "../protocol/tool.js";
 import type { TrustMode } from "../protocol/trust.js";
 import { HostRules, type TrustOptions } from "./host-rules.js";
-import { type CallHistory, mergeCall, type Peer, type WatchedCall } from "./watched-call.js";
+import { type CallHistory, type ConversationGrant, mergeCall, type Peer, type WatchedCall } from "./watched-call.js";
 
 /** What `client.listen` takes. */
 export interface ListenOptions extends TrustOptions {
@@ -41,7 +41,11 @@ export interface ListenerEvents {
 }
 
 /** A request about a listener's conversation, without its address. */
-export type Supervising = { type: "Stop"; key?: string } | { type: "GetHistory"; before?: number; limit?: number };
+export type Supervising =
+  | { type: "Stop"; key?: string }
+  | { type: "GetHistory"; before?: number; limit?: number }
+  | { type: "GetGrants" }
+  | { type: "RevokeGrant"; id: string };
 
 /** What a listener needs of its client. */
 export interface ListenerOwner {
@@ -102,6 +106,9 @@ export class Listener extends Emitter<ListenerEvents> {
     this.#owner = owner;
     this.#options = { ...options, info: smallValue("listen: info", options.info) };
     this.#toolSets = [byName(options.tools ?? [])];
+    this.rules.changed = () => {
+      if (owner.serverHas("supervise") && owner.isRegistered(this)) owner.register(this).catch(() => {});
+    };
   }
 
   /** With `watch`: the calls that are open in the conversation, oldest first. */
@@ -197,6 +204,24 @@ export class Listener extends Emitter<ListenerEvents> {
     return (await this.#owner.supervise(this, { type: "GetHistory", ...options })) as CallHistory;
   }
 
+  /**
+   * Every standing grant in the conversation: the server's, and each listener's own. It needs the permission `watch`.
+   * @throws ToolferryError with the code `forbidden`, `unavailable` or `unsupported`.
+   */
+  async conversationGrants(): Promise<ConversationGrant[]> {
+    return (await this.#owner.supervise(this, { type: "GetGrants" })) as ConversationGrant[];
+  }
+
+  /**
+   * Ends one of `conversationGrants()`. Resolves once its holder has dropped it, or with `false` if there is no such
+   * grant. It needs the permission `answer`.
+   * @throws ToolferryError with the code `forbidden`, `unavailable` or `unsupported`.
+   */
+  async revokeConversationGrant(id: string): Promise<boolean> {
+    checkId("revokeConversationGrant: id", id);
+    return (await this.#owner.supervise(this, { type: "RevokeGrant", id })) as boolean;
+  }
+
   /** Stops listening. Its running calls are aborted, and fail on the server at once. */
   async close(): Promise<void> {
     if (!this.signal.aborted) await this.#owner.unlisten(this);
@@ -215,6 +240,7 @@ export class Listener extends Emitter<ListenerEvents> {
     const approves = this.rules.approve && true;
     const acceptsRemoteApprovals = this.rules.acceptsRemote || undefined;
     const invited = this.device === undefined ? undefined : true;
+    const grants = this.rules.reportedGrants();
     return {
       type: "Listen",
       conversationId,
@@ -226,6 +252,7 @@ export class Listener extends Emitter<ListenerEvents> {
       acceptsRemoteApprovals,
       info,
       invited,
+      grants: grants.length > 0 ? grants : undefined,
     };
   }
 

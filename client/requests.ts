@@ -1,7 +1,9 @@
 import type { ToolferryError } from "../protocol/errors.js";
 import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
 
-export type Request = ClientFrame<"Listen" | "Refresh" | "StandBy" | "Stop" | "GetHistory">;
+export type Request = ClientFrame<
+  "Listen" | "Refresh" | "StandBy" | "Stop" | "GetHistory" | "GetGrants" | "RevokeGrant"
+>;
 export type Response = ServerFrame<"Listening" | "Refreshed" | "StandingBy" | "Done">;
 
 interface Pending {

@@ -1,4 +1,4 @@
-import type { Person } from "../protocol/approval.js";
+import type { Person, StandingGrant } from "../protocol/approval.js";
 import type { Block } from "../protocol/content.js";
 import type { ServerFrame } from "../protocol/frames.js";
 import type { CallError, ClientNeed } from "../protocol/outcome.js";
@@ -45,6 +45,12 @@ export interface CallHistory {
   before?: number;
   /** Whether some calls among these, or before the oldest page, are no longer kept. */
   incomplete: boolean;
+}
+
+/** A standing grant, as a watcher sees it. */
+export interface ConversationGrant extends StandingGrant {
+  /** The listener whose own grant it is. Unset for the server's. */
+  heldBy?: { id: string; name?: string };
 }
 
 /** A listener, as a watcher sees it. */

@@ -1,5 +1,5 @@
 import type { ClientFrame, ServerFrame } from "./frame-schemas.js";
-import { MAX_ID_LENGTH, MAX_TIMER_MS, MAX_UNFINISHED_FRAMES } from "./limits.js";
+import { MAX_ID_LENGTH, MAX_REPORTED_GRANTS, MAX_TIMER_MS, MAX_UNFINISHED_FRAMES } from "./limits.js";
 import * as s from "./shape.js";
 import { EFFECTS } from "./tool-schema.js";
 import { isBytes, isRecord } from "./value.js";
@@ -122,7 +122,11 @@ export const clientShapes = {
     info: value,
     /** The listener answers an `Invite`, and may be asked to leave when it is idle. */
     invited: flag,
+    /** Its own standing grants. A listener that reports some obeys `DropGrant`. */
+    grants: s.optional(s.array(s.object({ id, covers: id }), MAX_REPORTED_GRANTS)),
   }),
+  GetGrants: frame("GetGrants", { ...listener, requestId: s.optional(count) }),
+  RevokeGrant: frame("RevokeGrant", { ...listener, requestId: s.optional(count), id }),
   Stop: frame("Stop", { ...listener, requestId: s.optional(count), key: s.optional(id) }),
   GetHistory: frame("GetHistory", {
     ...listener,
@@ -196,6 +200,7 @@ export const serverShapes = {
   Done: frame("Done", { requestId: s.optional(count), value }),
   StandingBy: frame("StandingBy", { requestId: s.optional(count) }),
   Invite: frame("Invite", { conversationId: id, device: id, context: value }),
+  DropGrant: frame("DropGrant", { ...listener, id }),
   Idle: frame("Idle", listener),
   DeviceClosed: frame("DeviceClosed", { name: id, code: text, message: text }),
   ListenerClosed: frame("ListenerClosed", { ...listener, code: text, message: text }),

@@ -85,3 +85,6 @@ export function overLimit<Name extends keyof Limits>(what: string, name: Name, l
 
 /** The `info` of a listener or a device, which is stored and sent to every watcher. */
 export const MAX_INFO_BYTES = 8 * KiB;
+
+/** A listener reports this many of its own standing grants to the server, the newest ones. */
+export const MAX_REPORTED_GRANTS = 100;

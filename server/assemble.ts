@@ -3,6 +3,7 @@ import { readGroup } from "../base/options.js";
 import { CallEvents } from "./call-events.js";
 import { Cluster } from "./cluster/cluster.js";
 import { Conversation, type ConversationParts, dropHeld } from "./conversation.js";
+import { ConversationGrants } from "./conversation-grants.js";
 import { Devices } from "./devices/devices.js";
 import { alone } from "./devices/sharing.js";
 import { EventBus } from "./events.js";
@@ -70,7 +71,8 @@ export function assemble(options: ToolServerOptions): ServerParts {
 
   const sharing = cluster?.deviceSharing ?? alone();
   const devices = new Devices({ hook, store, sessions, sharing, idleMs: options.deviceIdleMs ?? 300_000 });
-  const supervision = new Supervision({ pending: hook.pending, cluster, history });
+  const grants = new ConversationGrants(hook, store);
+  const supervision = new Supervision({ pending: hook.pending, grants, cluster, history });
   const messages = messageSink(events, cluster);
   const receiver = new Receiver({
     limits,

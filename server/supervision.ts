@@ -1,5 +1,6 @@
 import { ToolferryError } from "../protocol/errors.js";
 import type { Cluster } from "./cluster/cluster.js";
+import type { ConversationGrants } from "./conversation-grants.js";
 import type { Listener } from "./hook/listener.js";
 import type { Pending } from "./hook/pending.js";
 import { type StopOrder, stopCalls } from "./hook/stop.js";
@@ -8,6 +9,7 @@ import type { WatchHistory } from "./watch-history.js";
 
 interface SupervisionParts {
   pending: Pending;
+  grants: ConversationGrants;
   cluster: Cluster | undefined;
   /** Only with the option `watchHistory`. */
   history: WatchHistory | undefined;
@@ -19,11 +21,13 @@ export class Supervision implements Supervisor {
 
   async answer(listener: Listener, frame: SupervisingFrame): Promise<unknown> {
     const { conversationId, peer, name } = listener;
-    const needed = frame.type === "Stop" ? "answer" : "watch";
+    const needed = frame.type === "Stop" || frame.type === "RevokeGrant" ? "answer" : "watch";
     if (!peer.can.includes(needed))
       throw new ToolferryError("forbidden", `The token lacks the "${needed}" permission.`);
     if (frame.type === "Stop")
       return this.stop({ conversationId, key: frame.key, by: { subject: peer.subject, name } });
+    if (frame.type === "GetGrants") return this.parts.grants.list(conversationId);
+    if (frame.type === "RevokeGrant") return this.parts.grants.revoke(conversationId, frame.id);
     if (this.parts.history) return this.parts.history.page(conversationId, frame.before, frame.limit);
     throw new ToolferryError("unsupported", "The server keeps no history for watchers. Set its option watchHistory.");
   }

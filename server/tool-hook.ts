@@ -12,7 +12,7 @@ import type { DispatchOptions, ToolCall } from "./hook/call.js";
 import { Hook, type ToolHookEvents } from "./hook/hook.js";
 import type { Listener, ListenerInfo, ListenerOptions } from "./hook/listener.js";
 import { HOOK_OPTIONS, type ToolHookOptions } from "./hook/options.js";
-import { GRANTABLE, PERMISSIONS, type Peer, Tickets } from "./hook/peer.js";
+import { GRANTABLE, type ListenerFrame, PERMISSIONS, type Peer, Tickets } from "./hook/peer.js";
 import type { Runner } from "./hook/pending.js";
 import type { Reply, Resolution } from "./hook/replies.js";
 import { findTool, type Offering } from "./pipeline/find-tool.js";
@@ -95,7 +95,7 @@ export class ToolHook extends Emitter<ToolHookEvents> {
       handlesApprovals: false,
       connected: true,
       // Deferred, so that a `send` that replies at once, or throws, never runs in the middle of the hook's work.
-      send: (frame) => queueMicrotask(() => callSafely(options.send, frame, lost)),
+      send: (frame: ListenerFrame) => queueMicrotask(() => callSafely(options.send, frame, lost)),
     };
     const lost = (error: unknown): void => {
       this.#hook.log.warn({ conversationId, ...errorFields(error) }, "a listener's send failed");

@@ -4,7 +4,7 @@ import type { ServerFrame } from "../../protocol/frames.js";
 import type { Value } from "../../protocol/value.js";
 import type { DeviceLetter } from "../devices/sharing.js";
 import type { ListenerInfo } from "../hook/listener.js";
-import type { ListenerFrame } from "../hook/peer.js";
+import type { PeerFrame } from "../hook/peer.js";
 import type { StopOrder } from "../hook/stop.js";
 import type { Bus } from "../store/store.js";
 import type { CallFrame } from "../transport/other-servers.js";
@@ -16,7 +16,7 @@ export type Droppable = "results" | "all";
 /** A letter is what one server says to another. Servers of two releases meet during a deploy, so unknown kinds are ignored. */
 export interface Letters {
   /** For a client of the receiver's. `again` marks a forward that the client may have had. */
-  frame: { session: string; frame: ListenerFrame | ServerFrame<"Error" | "Gap">; again?: boolean | undefined };
+  frame: { session: string; frame: PeerFrame | ServerFrame<"Error" | "Gap">; again?: boolean | undefined };
   ack: { session: string; ticket: string };
   /** Answered once the client has caught up with what the sender has sent it. */
   drained: { session: string };

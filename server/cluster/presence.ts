@@ -1,4 +1,5 @@
 import { boundedCache } from "../../base/bounded-cache.js";
+import type { StandingGrant } from "../../protocol/approval.js";
 import type { Feature } from "../../protocol/frames.js";
 import type { Value } from "../../protocol/value.js";
 import type { ToolSet } from "../hook/catalog.js";
@@ -37,6 +38,7 @@ export interface ListenerRecord {
   /** The key of its definitions in the table `tools`. */
   tools: string;
   info?: Value | undefined;
+  grants?: StandingGrant[] | undefined;
   admission?: Admission | undefined;
   joinedAt: number;
   seniority: number;
@@ -58,6 +60,7 @@ export function listenerRecord(listener: Listener, session: Session, tools: stri
   return {
     session: session.id,
     info: listener.about,
+    grants: listener.grants,
     admission: listener.admission,
     features: session.features,
     subject,

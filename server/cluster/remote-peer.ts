@@ -3,7 +3,7 @@ import type { Feature } from "../../protocol/frames.js";
 import { overLimit } from "../../protocol/limits.js";
 import { nextOrder } from "../hook/delivery.js";
 import type { Listener } from "../hook/listener.js";
-import { type ListenerFrame, type Peer, type Permission, Tickets } from "../hook/peer.js";
+import { type Peer, type PeerFrame, type Permission, Tickets } from "../hook/peer.js";
 import { queuedSize } from "./overflow.js";
 import type { Peering } from "./peering.js";
 import type { Letters } from "./post.js";
@@ -18,7 +18,7 @@ export class RemotePeer implements Peer {
   readonly tickets = new Tickets();
   connected = false;
   /** Messages and cancellations wait here while the client is away, since it is not known where it will come back. */
-  #held: { frame: ListenerFrame; order: number }[] = [];
+  #held: { frame: PeerFrame; order: number }[] = [];
   #heldBytes = 0;
   #overflowed = false;
   #unpacedBytes = 0;
@@ -54,7 +54,7 @@ export class RemotePeer implements Peer {
     return this.#held.length > 0;
   }
 
-  send(frame: ListenerFrame, again?: boolean): void {
+  send(frame: PeerFrame, again?: boolean): void {
     const { post, hook, closing } = this.parts;
     // A server that is shutting down cancels nothing: another may take its calls up.
     if (closing.aborted && frame.type === "ToolCallCancel") return;

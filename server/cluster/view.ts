@@ -136,6 +136,7 @@ export class View {
         const changed = peer.record.tools !== record.tools;
         peer.update(known, node, record, state === "alive");
         hook.registry.setInfo(known, record.info);
+        hook.registry.setGrants(known, record.grants);
         if (changed) hook.registry.setTools(known, tools);
       } else {
         const remote = new RemotePeer(this.parts, node, record);

@@ -1,6 +1,7 @@
 import { nanoid } from "nanoid";
 import { ChurningMap } from "../../base/churning-map.js";
 import { copyValue } from "../../base/values.js";
+import type { StandingGrant } from "../../protocol/approval.js";
 import type { ToolResult } from "../../protocol/frames.js";
 import type { ToolDeclaration } from "../../protocol/tool.js";
 import type { Value } from "../../protocol/value.js";
@@ -75,6 +76,8 @@ export class Listener {
 
   /** What its client gave as `info`. */
   about: Value | undefined;
+  /** Its own standing grants, as it has reported them. */
+  grants: StandingGrant[] | undefined;
   /** What lets it be in the conversation. `standby` is an invitation too, for a listener that leaves when it is idle. */
   admission: Admission = "token";
 

@@ -18,6 +18,9 @@ export type ListenerFrame = ServerFrame<
   "ToolCallForward" | "ToolCallProceed" | "ToolCallCancel" | "CallUpdate" | "Presence" | "Message"
 >;
 
+/** `DropGrant` goes only to a listener that has reported grants, which one of `registerListener` cannot do. */
+export type PeerFrame = ListenerFrame | ServerFrame<"DropGrant">;
+
 /** How a frame names one of a client's listeners. */
 export interface Address {
   conversationId: string;
@@ -43,7 +46,7 @@ export interface Peer {
   /** The client's socket is on another server. */
   readonly remote?: boolean;
   /** Returns whatever `withdraw` needs. `again` marks a forward that the client may have had. */
-  send(frame: ListenerFrame, again?: boolean): unknown;
+  send(frame: PeerFrame, again?: boolean): unknown;
   /** Takes back a frame. True means that the client will never see it. */
   withdraw?(sent: unknown): boolean;
   /** Why a value cannot be queued for the client now, if it cannot. */

@@ -1,4 +1,5 @@
 import { canonical, smallValue } from "../../base/values.js";
+import type { StandingGrant } from "../../protocol/approval.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import type { Catalog } from "./catalog.js";
 import type { Conversations } from "./conversations.js";
@@ -35,6 +36,7 @@ export interface Joining {
   listenerId?: number | undefined;
   approves?: boolean | undefined;
   info?: unknown;
+  grants?: StandingGrant[] | undefined;
   admission?: Admission | undefined;
   /** The identity of a listener that joined on another server. */
   known?: { id: string; joinedAt: number; seniority: number };
@@ -86,6 +88,7 @@ export class ListenerRegistry {
     );
     listener.refused = refused;
     listener.about = about;
+    listener.grants = joining.grants;
     listener.admission = joining.admission ?? "token";
     listener.approves = peer.handlesApprovals && joining.approves === true;
     listener.acceptsRemoteApprovals = peer.handlesApprovals && joining.acceptsRemoteApprovals === true;
@@ -148,6 +151,12 @@ export class ListenerRegistry {
     const about = smallValue("A listener's info", info);
     if (canonical(about) === canonical(listener.about)) return;
     listener.about = about;
+    this.#announce(listener);
+  }
+
+  setGrants(listener: Listener, grants: StandingGrant[] | undefined): void {
+    if (canonical(grants) === canonical(listener.grants)) return;
+    listener.grants = grants;
     this.#announce(listener);
   }
 

@@ -114,6 +114,7 @@ function apply(
   const existing = session.find(frame);
   if (existing) {
     registry.setInfo(existing, frame.info);
+    registry.setGrants(existing, frame.grants);
     registry.setTools(existing, tools, accepted);
     devices.listened(session, existing);
     return existing;

@@ -96,6 +96,8 @@ export class Receiver {
           return this.parts.devices.receive(session, frame);
         case "Stop":
         case "GetHistory":
+        case "GetGrants":
+        case "RevokeGrant":
           return void supervise(this.parts.supervisor, session, frame);
         case "Ack":
           return session.resumption?.log.acknowledge(frame.messages ?? 0);

@@ -9,7 +9,7 @@ import type { Feature, Frame, ServerFrame } from "../../protocol/frames.js";
 import { MAX_TIMER_MS, overLimit } from "../../protocol/limits.js";
 import type { Hook } from "../hook/hook.js";
 import type { Listener } from "../hook/listener.js";
-import { type Address, type ListenerFrame, listenerKey, type Peer, type Permission, Tickets } from "../hook/peer.js";
+import { type Address, listenerKey, type Peer, type PeerFrame, type Permission, Tickets } from "../hook/peer.js";
 import type { LeaveReason } from "../hook/registry.js";
 import type { Access } from "./access.js";
 import type { Connection } from "./connection.js";
@@ -82,7 +82,7 @@ export class Session implements Peer {
     return listener?.conversationId === address.conversationId ? listener : undefined;
   }
 
-  send(frame: ListenerFrame, again?: boolean): Queued | undefined {
+  send(frame: PeerFrame, again?: boolean): Queued | undefined {
     // A client that keeps no ledger would run a repeated forward twice.
     if (again && !this.features.includes("resume")) return undefined;
     const connection = this.connected ? this.connection : undefined;

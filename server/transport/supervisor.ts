@@ -3,7 +3,7 @@ import type { ClientFrame } from "../../protocol/frames.js";
 import type { Listener } from "../hook/listener.js";
 import type { Session } from "./session.js";
 
-export type SupervisingFrame = ClientFrame<"Stop" | "GetHistory">;
+export type SupervisingFrame = ClientFrame<"Stop" | "GetHistory" | "GetGrants" | "RevokeGrant">;
 
 /** Answers what a listener asks of its conversation. The server's wiring implements it. */
 export interface Supervisor {
