@@ -6,6 +6,7 @@ import type { McpHost } from "../../client/mcp-host/index.js";
 import type { Environment } from "../../client/os/describe-environment.js";
 import type { Activity } from "./activity.js";
 import type { Lending } from "./lending.js";
+import { stopWhenTyped } from "./typed-stop.js";
 
 interface Host {
   client: Client;
@@ -20,6 +21,7 @@ export async function listenTo(host: Host, conversation: string, name: string | 
   const listener = await (mcp ? mcp.listen(client, conversation, wanted) : client.listen(conversation, wanted));
   activity.show("good", `Connected to conversation ${conversation}${name ? ` as ${name}` : ""}. Ctrl-C stops.`);
   lending.show(listener.refused);
+  stopWhenTyped(() => [listener], activity, listener.signal);
   if (!listener.signal.aborted) await once(listener.signal, "abort");
   throw listener.signal.reason;
 }
@@ -36,6 +38,7 @@ export async function standBy(
   activity.show("good", `Standing by${subject ? ` for ${subject}` : ""} as ${name}. Ctrl-C stops.`);
   activity.show("note", `Machine: ${info.machine}`);
   lending.show();
+  stopWhenTyped(() => device.listeners, activity, device.signal);
   device.on("listener", (listener) => {
     const { conversationId } = listener;
     activity.show("good", `Joined conversation ${conversationId}.`);

@@ -18,8 +18,12 @@ export function hostSandbox(options: HostOptions): SandboxOptions | undefined {
 }
 
 /** The listener's `info`. `checkSandbox` has probed the sandbox, so this does not do so again. */
-export async function describeHost({ root, sandbox }: HostOptions): Promise<Environment> {
-  return { ...(await describeEnvironment({ root })), ...(sandbox && { sandboxed: true }) };
+export async function describeHost({
+  root,
+  sandbox,
+  trust,
+}: HostOptions): Promise<Environment & Pick<HostOptions, "trust">> {
+  return { ...(await describeEnvironment({ root })), trust, ...(sandbox && { sandboxed: true }) };
 }
 
 /** Throws if a sandbox was asked for and does not hold, so that the host ends before it lends anything. */

@@ -103,6 +103,20 @@ test.each([
 const script = process.platform === "linux" ? needs("script") : undefined;
 
 describe.skipIf(!script)("on a terminal", () => {
+  test("typing stop ends the running command, and the host stays", async () => {
+    const { see, call, child, conversation } = await startHost(["--trust", "full"], { script });
+    await see("type stop");
+    expect(await conversation.listeners()).toMatchObject([{ info: { trust: "full" } }]);
+    const { onProgress, pids } = watchPids(1);
+    const sleeping = call("bash", { command: SLEEPER }, { onProgress });
+    const running = await pids();
+    child.stdin.write(`stop${KEY.enter}`);
+    expect((await sleeping).text).toContain("A person stopped this call.");
+    await see("Stopped 1 call.");
+    await expect.poll(() => living(running)).toEqual([]);
+    expect((await call("read", { path: "a.txt" })).ok).toBe(true);
+  });
+
   test("a person approves a command, and Ctrl-C in the next prompt ends everything", async () => {
     const { see, call, child, tools, ended, root } = await startHost([], { script });
     await see("Trust: ask");
