@@ -26,6 +26,8 @@ function previewLines(preview: string, args: unknown): Line[] {
 
 /** Shows arguments as JSON, so that no value can pass for another argument. */
 export function argumentLines(args: unknown): Line[] {
-  const json = JSON.stringify(args ?? {}, (_key, value) => (isBytes(value) ? `(${value.length} bytes)` : value), 2);
-  return visibleLines(json).map((text) => ({ text, exact: true }));
+  return visibleLines(argumentJson(args)).map((text) => ({ text, exact: true }));
 }
+
+export const argumentJson = (args: unknown): string =>
+  JSON.stringify(args ?? {}, (_key, value) => (isBytes(value) ? `(${value.length} bytes)` : value), 2);

@@ -81,7 +81,7 @@ describe.skipIf(!CHROMIUM)("getting into the console", () => {
   });
 
   test.each([
-    [["watch"], ["Listeners 1", "Calls"]],
+    [["watch"], ["Listeners 1", "Standing grants 0", "Calls"]],
     [["dispatch"], ["Try a tool"]],
   ])("a token that can %s is offered only that", async (can, headings) => {
     const { page, call } = await openConsole({ can });
@@ -105,7 +105,7 @@ describe.skipIf(!CHROMIUM)("getting into the console", () => {
     await reads(".problem", "times is not JSON");
     await page.getByLabel("times").fill("2.5");
     await press("Run");
-    await reads(".side [role=status]", "Failed: invalid_arguments");
+    await reads(".side [role=status]", "Failed: invalid arguments");
     await page.getByLabel("times").fill("2");
     await page.getByText("Optional arguments").click();
     await page.getByLabel("loud").selectOption("false");

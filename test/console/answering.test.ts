@@ -68,7 +68,7 @@ describe.skipIf(!CHROMIUM)("questions and approvals in the console", () => {
     await reads(".waiting", "2 waiting");
     await page.reload();
     await reads(".waiting", "2 waiting");
-    await reads(".count", /^2$/);
+    await reads(".listeners", /^2$/);
     await page.getByLabel("Redis").check();
     await press("Send answer");
     await press("Allow once");
@@ -83,7 +83,7 @@ describe.skipIf(!CHROMIUM)("questions and approvals in the console", () => {
     // As with Duplicate Tab, the new one starts with a copy of sessionStorage.
     const [copy] = await Promise.all([context.waitForEvent("page"), page.evaluate("void open('/')")]);
     await connected(copy);
-    await reads(".count", /^2$/);
+    await reads(".listeners", /^2$/);
     await reads(".waiting", "1 waiting");
     await press("Decline", copy);
     expect((await asked).output).toEqual({ declined: true });
@@ -134,12 +134,20 @@ describe.skipIf(!CHROMIUM)("questions and approvals in the console", () => {
     expect((await edited).ok).toBe(true);
   });
 
-  test("what is too long to show cannot be allowed", async () => {
+  test("arguments that are too long to draw at once are shown a part at a time", async () => {
     const { page, call, lend, press, reads } = await openConsole();
     await lend([defineTool({ name: "post", run: () => "sent" })], { trust: "ask", acceptRemoteApprovals: true });
-    const posted = call("post", { text: "x".repeat(200_000) });
-    await reads(".approval", "too long to show");
-    expect(await page.locator(".approval button").allTextContents()).toEqual(["Deny"]);
+    const posted = call("post", { text: `${"x ".repeat(300_000)}end` });
+    await reads(".out-of-view", /^592,005 characters/);
+    await press("Show more");
+    await reads(".out-of-view", /^92,005 characters/);
+    await press("Show all");
+    expect(
+      await page
+        .locator(".preview")
+        .last()
+        .evaluate(({ textContent }) => textContent.length),
+    ).toBe(600_003);
     await press("Deny");
     expect((await posted).error.code).toBe("denied");
   });
@@ -157,7 +165,7 @@ describe.skipIf(!CHROMIUM)("without a resume window", () => {
     await page.reload();
     await reads(".waiting", "1 waiting");
     await other.close();
-    await reads(".count", /^1$/);
+    await reads(".listeners", /^1$/);
     await page.reload();
     expect((await asked).error.code).toBe("disconnected");
   });

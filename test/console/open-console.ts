@@ -2,20 +2,39 @@ import { randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { connect } from "toolferry/client";
+import { connect, defineTool } from "toolferry/client";
 import { osTools } from "toolferry/os";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
-import { launchBrowser } from "../support/browser.js";
+import { launchBrowser, launchFirefox } from "../support/browser.js";
 import { launchServe } from "../support/serve.js";
+
+/** A tool that reports whatever the test gives it, until the test ends it. */
+export function steered() {
+  const handle: any = {};
+  handle.started = new Promise((started) => {
+    handle.tool = defineTool({
+      name: "build",
+      effect: "read",
+      run: (_args, { progress }) => new Promise((finish) => started(Object.assign(handle, { progress, finish }))),
+    });
+  });
+  return handle;
+}
+
+/** Chromium and, with TEST_FIREFOX set to its program, Firefox. */
+export const BROWSERS = process.env.TEST_FIREFOX ? ["Chromium", "Firefox"] : ["Chromium"];
 
 export const EVERYTHING = ["answer", "watch", "dispatch"];
 
-/** One `serve` and one Chromium for a suite. What it returns opens the console on a conversation of the test's own. */
-export function useConsole(args = ["--resume-window", "60s"]) {
+/** One `serve` and one browser for a suite. What it returns opens the console on a conversation of the test's own. */
+export function useConsole(args = ["--resume-window", "60s"], browserName = "Chromium") {
   let serve: any;
   let browser: any;
   beforeAll(async () => {
-    await Promise.all([launchServe(args).then((s) => (serve = s)), launchBrowser().then((b) => (browser = b))]);
+    await Promise.all([
+      launchServe(args).then((s) => (serve = s)),
+      (browserName === "Firefox" ? launchFirefox() : launchBrowser()).then((b) => (browser = b)),
+    ]);
   });
   afterAll(() => Promise.all([browser?.close(), serve?.close()]));
 
@@ -49,11 +68,11 @@ export function useConsole(args = ["--resume-window", "60s"]) {
       return client.listen(id, { name: "laptop", tools, ...options });
     };
     /** Lends the real file tools and shell, in a new folder that holds `files`. */
-    const lendFolder = async (files: Record<string, string>) => {
+    const lendFolder = async (files: Record<string, string>, options: object = {}) => {
       const root = mkdtempSync(join(tmpdir(), "toolferry-console-"));
       onTestFinished(() => rmSync(root, { recursive: true, force: true }));
       for (const [name, text] of Object.entries(files)) writeFileSync(join(root, name), text);
-      await lend(osTools({ root }), { acceptRemoteApprovals: true });
+      await lend(osTools({ root }), { acceptRemoteApprovals: true, ...options });
       return root;
     };
     const press = (name: string, tab = page) => tab.getByRole("button", { name, exact: true }).click();

@@ -1,25 +1,13 @@
 import { content, defineTool } from "toolferry/client";
 import { describe, expect, test } from "vitest";
 import { CHROMIUM } from "../support/browser.js";
-import { startProxy } from "../support/tcp-proxy.js";
-import { useConsole } from "./open-console.js";
+import { steered, useConsole } from "./open-console.js";
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 const PNG = { type: "image", mimeType: "image/png", data: PIXEL } as const;
 const MARKUP = '<img src=x onerror="window.ran=1"><b>bold</b><script>window.ran=1</script>';
 
 const reading = (name: string, run: any) => defineTool({ name, effect: "read", run });
-
-/** A tool that reports whatever the test gives it, until the test ends it. */
-function steered() {
-  const handle: any = {};
-  handle.started = new Promise((started) => {
-    handle.tool = reading("build", (_args, { progress }) => {
-      return new Promise((finish) => started(Object.assign(handle, { progress, finish })));
-    });
-  });
-  return handle;
-}
 
 describe.skipIf(!CHROMIUM)("the console's timeline", () => {
   const openConsole = useConsole();
@@ -28,7 +16,7 @@ describe.skipIf(!CHROMIUM)("the console's timeline", () => {
     const { page, call, lend, reads } = await openConsole();
     const build = steered();
     const laptop = await lend([build.tool], { info: { sandboxed: true } });
-    await reads(".peers", /laptop.*sandboxed.*read.*build/);
+    await reads(".peers", /laptop.*sandboxon.*read.*build/);
     const built = call("build", { target: "release" });
     await build.started;
     build.progress({ stdout: "\u001b[32mone\u001b[0m\r\n" });
@@ -40,7 +28,7 @@ describe.skipIf(!CHROMIUM)("the console's timeline", () => {
     await reads(".call", /done.*Built\./s);
     await expect.poll(() => page.locator(".call img").evaluate((image) => image.naturalWidth)).toBe(1);
     await laptop.close();
-    await reads(".count", /^1$/);
+    await reads(".listeners", /^1$/);
   });
 
   test("markup stays text wherever it comes from, and hidden characters are marked", async () => {
@@ -108,29 +96,5 @@ describe.skipIf(!CHROMIUM)("the console's timeline", () => {
     await built;
     await reads(".output > pre", /^first\d+\n\[5,009 characters are not shown]\n\d+last$/);
     expect(await page.locator(".call").count()).toBe(1);
-  });
-});
-
-describe.skipIf(!CHROMIUM).each([
-  ["60s", /done.*Built\./s],
-  ["0", /outcome not seen/],
-])("with a resume window of %s", (window, shown) => {
-  const openConsole = useConsole(["--resume-window", window]);
-
-  test(`a call that ends while the page is cut off reads ${shown}`, async () => {
-    const { page, serve, link, call, lend, reads, connected } = await openConsole({ visit: false });
-    const proxy = await startProxy(serve.port);
-    await page.goto(link.replace(serve.url, proxy.url.replace("ws", "http"))).then(() => connected());
-    const build = steered();
-    await lend([build.tool]);
-    const built = call("build");
-    await reads(".call .status", "running");
-    await build.started;
-    proxy.cut("server");
-    build.finish("Built.");
-    await built;
-    proxy.reset();
-    await reads(".call", shown);
-    await connected();
   });
 });

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 import { onTestFinished } from "vitest";
 import { needs } from "./needs.js";
 
@@ -52,3 +52,6 @@ export async function servePage(script: string, policy: string): Promise<string>
 
 /** Headless Chromium, for the caller to close. */
 export const launchBrowser = () => chromium.launch({ executablePath: CHROMIUM, args: QUIET });
+
+/** The ordinary Firefox that TEST_FIREFOX names, headless and driven over WebDriver BiDi, for the caller to close. */
+export const launchFirefox = () => firefox.launch({ channel: "moz-firefox", executablePath: process.env.TEST_FIREFOX });

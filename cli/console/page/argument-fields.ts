@@ -11,25 +11,35 @@ export interface Fields {
   read(): unknown;
 }
 
-/** A field for each property of a tool's input schema. A schema that is not such a list gets one field of JSON. */
-export function argumentFields(schema: Record<string, unknown>): Fields {
+/** What the person has typed for one tool, by the field's name. */
+export type Draft = Map<string, string>;
+
+/**
+ * A field for each property of a tool's input schema. A schema that is not such a list gets one field of JSON. The
+ * fields start from `draft`, and keep it up to date.
+ */
+export function argumentFields(schema: Record<string, unknown>, draft: Draft): Fields {
   const listed = isRecord(schema.properties) ? Object.entries(schema.properties) : undefined;
   if (!listed || listed.length > MAX_FIELDS) {
-    const whole = oneField("Arguments", { type: "object" }, false);
+    const whole = oneField("Arguments", { type: "object" }, false, draft);
     return { nodes: [whole.node], read: () => whole.read() ?? {} };
   }
   const required = Array.isArray(schema.required) ? schema.required : [];
-  const fields = listed.map(([name, rule]) => oneField(name, isRecord(rule) ? rule : {}, required.includes(name)));
+  const fields = listed.map(([name, rule]) =>
+    oneField(name, isRecord(rule) ? rule : {}, required.includes(name), draft),
+  );
   const nodesOf = (wanted: boolean) => fields.filter((each) => each.required === wanted).map(({ node }) => node);
   const [needed, optional] = [nodesOf(true), nodesOf(false)];
-  const more = () => element("details", "more", element("summary", "", "Optional arguments"), ...optional);
+  const open = fields.some((each) => !each.required && draft.get(each.name));
+  const more = () =>
+    element("details", { className: "more", open }, element("summary", "", "Optional arguments"), ...optional);
   return {
     nodes: needed.length > 0 && optional.length > 0 ? [...needed, more()] : [...needed, ...optional],
     read: () => Object.fromEntries(fields.map(({ name, read }) => [name, read()])),
   };
 }
 
-function oneField(name: string, rule: Record<string, unknown>, required: boolean) {
+function oneField(name: string, rule: Record<string, unknown>, required: boolean, draft: Draft) {
   const label = visibleLine(name, 64);
   const choices = rule.type === "boolean" ? [true, false] : Array.isArray(rule.enum) ? rule.enum : undefined;
   const isText = rule.type === "string" && !choices;
@@ -37,6 +47,8 @@ function oneField(name: string, rule: Record<string, unknown>, required: boolean
   const control = choices
     ? element("select", "", element("option"), ...choices.map((choice) => element("option", "", visibleJson(choice))))
     : element("textarea", { ...VERBATIM, rows: 1, placeholder });
+  control.value = draft.get(name) ?? "";
+  control.oninput = () => draft.set(name, control.value);
   if (typeof rule.description === "string") control.title = visibleLine(rule.description, 500);
 
   const read = (): unknown => {

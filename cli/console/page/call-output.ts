@@ -6,6 +6,7 @@ import { clipped, detached, jsonText, MAX_SHOWN_CHARS, outputText } from "./show
 
 /** The image types shown. SVG is left out: opened in a tab of its own, it could run scripts on this origin. */
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+const HOLE = "[Output may be missing here]\n";
 const MAX_IMAGES = 8;
 const MAX_IMAGE_BYTES = 10_000_000;
 
@@ -17,10 +18,24 @@ export class CallOutput {
   readonly #urls: string[] = [];
   #streamed = "";
   #cut = false;
+  /** Whether output may have been lost since the last that came. */
+  #hole = false;
   #frame: number | undefined;
 
   progress(update: unknown): void {
-    this.#streamed += progressText(update);
+    if (this.#hole && this.#streamed === "") this.#cut = true;
+    this.#hole = false;
+    this.#append(progressText(update));
+  }
+
+  /** Progress is not sent again after an outage, so the place where some may be missing is marked. */
+  markHole(): void {
+    if (!this.#hole && this.#streamed !== "") this.#append(this.#streamed.endsWith("\n") ? HOLE : `\n${HOLE}`);
+    this.#hole = true;
+  }
+
+  #append(text: string): void {
+    this.#streamed += text;
     if (this.#streamed.length > MAX_SHOWN_CHARS) {
       this.#streamed = detached(this.#streamed.slice(-MAX_SHOWN_CHARS));
       this.#cut = true;
@@ -29,14 +44,14 @@ export class CallOutput {
     this.#frame ??= requestAnimationFrame(() => this.#drawStream());
   }
 
-  finish(content: Block[]): void {
-    const text = content.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n");
+  finish(text: string, content: Block[]): void {
     const images = content.filter((block) => block.type === "image");
     const streamed = this.#streamText();
     this.release();
     this.#text.textContent = outputText(clipped(text)).trimEnd();
     // A command's result repeats what it streamed. Other progress is worth keeping.
-    const repeated = text.includes(this.#streamed.slice(-200).trim());
+    const lastPiece = this.#streamed.split(HOLE).findLast((piece) => piece.trim() !== "") ?? "";
+    const repeated = text.includes(lastPiece.slice(-200).trim());
     this.#streamed = "";
     fill(this.root, [
       !repeated && element("details", "more", element("summary", "", "Progress"), element("pre", "", streamed)),
@@ -48,6 +63,7 @@ export class CallOutput {
 
   release(): void {
     if (this.#frame !== undefined) cancelAnimationFrame(this.#frame);
+    this.#frame = undefined;
     for (const url of this.#urls.splice(0)) URL.revokeObjectURL(url);
     this.imageBytes = 0;
   }

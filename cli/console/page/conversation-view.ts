@@ -1,9 +1,9 @@
-import { askUserTool, type Client, connect, type Listener, type ListenOptions } from "../../../client/index.js";
-import { approvalCard } from "./approval-card.js";
+import { type Client, connect, type Listener, promptStore } from "../../../client/index.js";
 import { type Credentials, claimsOf } from "./credentials.js";
 import { element, fill } from "./element.js";
+import { Grants } from "./grants.js";
 import { peerList } from "./peers.js";
-import { questionCard } from "./question-card.js";
+import { Receipts } from "./receipts.js";
 import { Requests } from "./requests.js";
 import { timeline } from "./timeline.js";
 import { TryTool } from "./try-tool.js";
@@ -15,6 +15,7 @@ export interface ConversationView {
   client: Client;
   listener: Listener;
   requests: Requests;
+  receipts: Receipts;
 }
 
 /** Joins a conversation, with as much of the console as the token permits. */
@@ -23,38 +24,46 @@ export async function openConversation(
   requestsChanged: () => void,
 ): Promise<ConversationView> {
   const { can } = claimsOf(credentials.token);
-  const requests = new Requests(requestsChanged);
-  const watch = can.includes("watch");
+  const [watch, answers] = [can.includes("watch"), can.includes("answer")];
+  const prompts = promptStore();
+  const tools = answers ? [prompts.askUser] : [];
+  const requests = new Requests(prompts, {
+    changed: requestsChanged,
+    answered: (prompt) => void receipts.follow(prompt),
+  });
   const client = await connect({ url: new URL(".", location.href).href, token: credentials.token });
-  const options = { name: credentials.name, watch, ...(can.includes("answer") && answering(requests)) };
+  const options = { name: credentials.name, watch, tools, approve: answers ? prompts.approve : undefined };
   const listener = await client.listen(credentials.conversation, options).catch((error) => {
     void client.close();
     throw error;
   });
+  const receipts = new Receipts(client, listener, tools);
 
   const side = element("aside", "side");
-  if (watch) side.append(peersPanel(listener));
+  if (watch) side.append(peersPanel(listener), grantsPanel(new Grants(listener, answers)));
   if (can.includes("dispatch")) {
     const tryTool = new TryTool(credentials);
     void tryTool.refresh();
     listener.on("peers", () => tryTool.refresh());
+    client.on("state", ({ state }) => state === "connected" && tryTool.reconnected());
     side.append(panel(element("h2", "", "Try a tool"), tryTool.root));
   }
   const calls = watch
-    ? timeline(listener)
+    ? timeline(client, listener, answers)
     : element("p", "timeline empty", "This token lacks the “watch” permission, so calls and listeners are not shown.");
-  return { root: element("div", "conversation", requests.root, side, calls), credentials, client, listener, requests };
+  const root = element("div", "conversation", element("div", "requests", requests.root, receipts.root), side, calls);
+  return { root, credentials, client, listener, requests, receipts };
 }
 
-function answering(requests: Requests): ListenOptions {
-  return {
-    tools: [askUserTool((request, { signal }) => requests.ask((reply) => questionCard(request, reply), signal))],
-    approve: (request, { signal }) => requests.ask((answer) => approvalCard(request, answer), signal),
-  };
+function grantsPanel(grants: Grants): HTMLElement {
+  const root = panel(element("h2", "", "Standing grants ", grants.count), grants.root);
+  // The application can revoke grants on the server without any event reaching a watcher.
+  root.ontoggle = () => void grants.refresh();
+  return root;
 }
 
 function peersPanel(listener: Listener): HTMLElement {
-  const count = element("span", "count");
+  const count = element("span", "count listeners");
   const list = element("div");
   const draw = (): void => {
     count.textContent = String(listener.peers.length);

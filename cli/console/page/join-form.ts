@@ -23,6 +23,7 @@ export function joinForm({ credentials, problem, warning, join, cancel }: JoinFo
   conversation.setAttribute("list", "conversations");
   const alert = problemLine();
   alert.textContent = problem ?? "";
+  const oninput = (): void => alert.replaceChildren();
 
   const given = () => (token.value.includes("#") ? readUrl(token.value.trim()) : { token: token.value.trim() });
   token.oninput = () => {
@@ -33,7 +34,7 @@ export function joinForm({ credentials, problem, warning, join, cancel }: JoinFo
 
   const card = element(
     "section",
-    { className: "card join", onkeydown: ({ key }) => void (key === "Escape" && cancel?.()) },
+    { className: "card join", oninput, onkeydown: ({ key }) => void (key === "Escape" && cancel?.()) },
     element("h2", "", cancel ? "Switch conversation" : "Join a conversation"),
     !cancel &&
       element(

@@ -1,15 +1,16 @@
 // The console's entry: which conversation the tab is in, and the form when it is in none.
 
-import { visibleLine } from "../../../base/visible-text.js";
 import { ToolferryError } from "../../../client/index.js";
-import { describeThrown } from "../../../protocol/errors.js";
+import { ignoreStrayPresses } from "./aim.js";
 import { type ConversationView, openConversation } from "./conversation-view.js";
 import { type Credentials, freshName, recall, remember, takeFromUrl } from "./credentials.js";
 import { element, fill } from "./element.js";
 import { joinForm } from "./join-form.js";
+import { problemText } from "./shown-text.js";
 import { TopBar } from "./top-bar.js";
 
 const TOKEN_ERRORS = ["unauthorized", "token_expired", "revoked"];
+const ANSWER_LOST = "Your last answer may not have arrived: the connection ended before the server confirmed it.";
 
 let view: ConversationView | undefined;
 let attempts = 0;
@@ -21,23 +22,21 @@ const bar = new TopBar({
   showRequests: () => view?.requests.focus(),
 });
 
-function showForm(credentials: Credentials, error?: unknown): void {
+function showForm(credentials: Credentials, error?: unknown, loss?: string): void {
   const cancel = (): void => {
     fill(formSlot, []);
     bar.focus();
   };
-  const warning = view?.requests.count
-    ? "If you leave, what waits for you fails unless another can answer."
-    : undefined;
-  const problem = error === undefined ? undefined : visibleLine(describeThrown(error), 500);
+  const warning = view?.requests.count ? "If you leave, what waits for you fails unless another can answer." : loss;
+  const problem = error === undefined ? undefined : problemText(error);
   fill(formSlot, [joinForm({ credentials, problem, warning, join, cancel: view && cancel })]);
 }
 
-function failed(credentials: Credentials, error: unknown): void {
+function failed(credentials: Credentials, error: unknown, loss?: string): void {
   const spent = error instanceof ToolferryError && TOKEN_ERRORS.includes(error.code);
   const left = spent ? { ...credentials, token: "" } : credentials;
   if (!view) remember(left);
-  showForm(view?.credentials ?? left, error);
+  showForm(view?.credentials ?? left, error, loss);
 }
 
 /**
@@ -71,7 +70,7 @@ function enter(opened: ConversationView): void {
     show(undefined);
     // A duplicated tab starts with a copy of this one's storage, and so with its name.
     if (error?.code === "replaced") void join({ ...credentials, name: freshName() });
-    else failed(credentials, error);
+    else failed(credentials, error, opened.receipts.unconfirmed > 0 ? ANSWER_LOST : undefined);
   });
 }
 
@@ -84,6 +83,7 @@ function show(next: ConversationView | undefined): void {
   bar.draw(next);
 }
 
+ignoreStrayPresses();
 // There is no unload handler: a `Goodbye` would close the open questions, which must outlast a reload.
 document.body.append(bar.root, element("main", "", formSlot, viewSlot));
 addEventListener("hashchange", () => join(takeFromUrl(view?.credentials ?? recall())));

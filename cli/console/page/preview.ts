@@ -21,6 +21,11 @@ export function preview(lines: Line[]): HTMLElement {
     return row;
   });
   const diff = element("div", "preview diff");
+  const widest = rows.reduce(
+    (most, { dataset }) => Math.max(most, dataset.old?.length ?? 0, dataset.fresh?.length ?? 0),
+    1,
+  );
+  diff.style.setProperty("--digits", String(widest));
   fill(diff, rows);
   return diff;
 }

@@ -1,5 +1,6 @@
-import { visibleLines } from "../../../base/visible-text.js";
+import { plainSpaces, visibleLine, visibleLines } from "../../../base/visible-text.js";
 import { argumentLines } from "../../../client/terminal/approval-lines.js";
+import { describeThrown } from "../../../protocol/errors.js";
 
 /** The most characters shown of each call's arguments, streamed output and result. */
 export const MAX_SHOWN_CHARS = 20_000;
@@ -17,7 +18,11 @@ export function clipped(text: string, maxChars = MAX_SHOWN_CHARS): string {
   return detached(text.slice(0, maxChars / 2) + note + text.slice(-maxChars / 2));
 }
 
-export const prose = (text: string): string => visibleLines(text).join("\n");
+export const prose = (text: string): string => visibleLines(plainSpaces(text)).join("\n");
+
+export const proseLine = (text: string, maxChars?: number): string => visibleLine(plainSpaces(text), maxChars);
+
+export const problemText = (error: unknown): string => visibleLine(describeThrown(error), 500);
 
 /**
  * A call's output, made safe to show. Unlike a preview it is not being approved, so it keeps its tabs and loses its
@@ -37,4 +42,12 @@ export function duration(ms: number): string {
   return `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
 }
 
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+/** The time of day, with the date unless it is today's. */
+export function clockTime(epochMs: number): string {
+  const date = new Date(epochMs);
+  const isToday = date.toDateString() === new Date().toDateString();
+  return date.toLocaleString(undefined, { timeStyle: "short", dateStyle: isToday ? undefined : "medium" });
+}
+
+export const counted = (count: number, noun: string): string =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

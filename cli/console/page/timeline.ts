@@ -1,68 +1,106 @@
-import type { Listener, WatchedCall } from "../../../client/index.js";
-import { CallRow } from "./call-row.js";
-import { element } from "./element.js";
-import { counted } from "./shown-text.js";
+import type { Client, Listener } from "../../../client/index.js";
+import { CallList } from "./call-list.js";
+import { button, element, problemLine } from "./element.js";
+import { History } from "./history.js";
+import { lendsTools, peerName } from "./peers.js";
+import { problemText } from "./shown-text.js";
 
-const MAX_CALLS = 200;
-const MAX_IMAGE_BYTES = 50_000_000;
 const TICK_MS = 200;
 
-/** The conversation's calls as they happen, newest first, until the listener closes. */
-export function timeline(listener: Listener): HTMLElement {
-  const rows = new Map<string, CallRow>();
-  const list = element("ol", "calls");
+/** The conversation's calls, earlier ones and as they happen, newest first, until the listener closes. */
+export function timeline(client: Client, listener: Listener, mayStop: boolean): HTMLElement {
+  const problem = problemLine();
+  const stop = (key?: string): void => {
+    problem.textContent = "";
+    listener.stop(key).catch((error) => {
+      problem.textContent = problemText(error);
+    });
+  };
+  const peerOf = (id: string | undefined) => listener.peers.find((peer) => peer.id === id);
+  const list = new CallList({
+    stop: mayStop ? stop : undefined,
+    nameOf({ id, name }) {
+      const peer = peerOf(id);
+      return peer ? peerName(peer) : (name ?? "a device that has left");
+    },
+    doubtAbout({ executor }) {
+      if (client.state !== "connected") return "offline";
+      return peerOf(executor?.id)?.connected === false ? "executor" : undefined;
+    },
+  });
+  const stopAll = button("Stop all", () => stop(), "small danger");
   const empty = element(
     "div",
-    "empty",
+    { className: "empty", hidden: true },
     element("strong", "", "No calls yet"),
     element("p", "", "Each call that an agent makes in this conversation appears here as it happens."),
   );
-  const note = element("span", "quiet");
+  const advice = hostAdvice(listener.conversationId);
+  empty.append(advice);
 
-  const drop = (matches: (row: CallRow) => boolean): boolean => {
-    for (const [key, row] of rows) {
-      if (!matches(row)) continue;
-      rows.delete(key);
-      row.output.release();
-      row.root.remove();
-      note.textContent = `The latest ${counted(rows.size, "call")}. Older ones are not kept.`;
-      return true;
-    }
-    return false;
+  let hasHistory = false;
+  const draw = (): void => {
+    stopAll.hidden = !mayStop || client.state !== "connected" || listener.calls.length === 0;
+    empty.hidden = !hasHistory || list.rows.size > 0;
+    advice.hidden = listener.peers.some(lendsTools);
   };
-  const imageBytes = (): number => [...rows.values()].reduce((sum, { output }) => sum + output.imageBytes, 0);
-
-  const show = (call: WatchedCall): void => {
-    let row = rows.get(call.key);
-    if (!row) {
-      row = new CallRow(call);
-      rows.set(call.key, row);
-      list.prepend(row.root);
-      empty.remove();
-    }
-    row.update(call);
-    if (rows.size > MAX_CALLS && !drop(({ state }) => state === "finished" || state === "unknown")) drop(() => true);
-    while (call.outcome && imageBytes() > MAX_IMAGE_BYTES) drop(({ output }) => output.imageBytes > 0);
+  const reconsider = (): void => {
+    for (const row of list.rows.values()) row.reconsider();
+    draw();
   };
-
-  const root = element(
-    "section",
-    { className: "timeline", ariaLabel: "Calls" },
-    element("header", "", element("h2", "", "Calls"), note),
-    empty,
-    list,
-  );
-  for (const call of listener.calls) show(call);
-  listener.on("call", show);
-  listener.on("gap", ({ direction }) => {
-    if (direction === "incoming") for (const row of rows.values()) row.markUnknown();
+  const history = new History(listener, list, () => {
+    hasHistory = true;
+    draw();
   });
+
+  for (const call of listener.calls) list.show(call);
+  draw();
+  void history.loadEarlier();
+  listener.on("call", (call) => {
+    list.show(call);
+    draw();
+  });
+  listener.on("peers", reconsider);
+  client.on("state", ({ state }) => {
+    if (state === "connected") problem.textContent = "";
+    reconsider();
+  });
+  listener.on("gap", ({ direction }) => direction === "incoming" && history.fillHole());
   const timer = setInterval(() => {
-    for (const row of rows.values()) if (row.state !== "finished") row.tick();
+    for (const row of list.rows.values()) if (row.state === "open") row.tick();
   }, TICK_MS);
   listener.on("close", () => {
     clearInterval(timer);
-    for (const row of rows.values()) row.output.release();
+    for (const row of list.rows.values()) row.output.release();
   });
-  return root;
+  const heading = element("header", "", element("h2", "", "Calls"), stopAll);
+  return element(
+    "section",
+    { className: "timeline", ariaLabel: "Calls" },
+    heading,
+    problem,
+    empty,
+    list.root,
+    history.root,
+  );
+}
+
+function hostAdvice(conversation: string): HTMLElement {
+  // Any other name would need quoting, which differs from one shell to the next.
+  const id = /^\w[\w.:-]*$/.test(conversation) ? conversation : "ID";
+  const url = new URL(".", location.href).href.replace(/^http/, "ws").replace(/\/$/, "");
+  return element(
+    "div",
+    "stack advice",
+    element("p", "", "No device lends its tools. To lend a folder and a shell, run this in that folder:"),
+    element("pre", "", `TOOLFERRY_TOKEN=… toolferry host ${url} --conversation ${id} --root .`),
+    element(
+      "p",
+      "",
+      element("code", "", "toolferry serve"),
+      " printed a token, and ",
+      element("code", "", "toolferry token"),
+      " makes one.",
+    ),
+  );
 }

@@ -1,0 +1,121 @@
+import { connect, defineTool } from "toolferry/client";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { CHROMIUM } from "../support/browser.js";
+import { startServe } from "../support/serve.js";
+import { startProxy } from "../support/tcp-proxy.js";
+import { BROWSERS, steered, useConsole } from "./open-console.js";
+
+const QUESTION = { questions: [{ question: "Which database?" }] };
+const echo = defineTool({ name: "echo", effect: "read", run: ({ text }) => text });
+
+/** Opens the console through a proxy that the test can cut. */
+async function behindProxy(openConsole: ReturnType<typeof useConsole>) {
+  const opened = await openConsole({ visit: false });
+  const { page, serve, link, connected } = opened;
+  const proxy = await startProxy(serve.port);
+  await page.goto(link.replace(serve.url, proxy.url.replace("ws", "http"))).then(() => connected());
+  return { ...opened, proxy };
+}
+
+describe.skipIf(!CHROMIUM).each(BROWSERS)("outages in %s", (browser) => {
+  const openConsole = useConsole(undefined, browser);
+
+  test("an answer that is given offline says so, and then arrives", async () => {
+    const { page, proxy, call, press, reads } = await behindProxy(openConsole);
+    const asked = call("ask_user", QUESTION);
+    await page.getByLabel("Your answer").fill("Redis");
+    proxy.down();
+    await reads(".connection", "Reconnecting");
+    await press("Send answer");
+    await reads(".receipts", "“Which database?” is waiting for the connection");
+    proxy.up();
+    expect((await asked).output.answers[0].other).toBe("Redis");
+    await reads(".receipts", /^$/);
+  });
+
+  test("an answer that a restarted server never got is reported, and so is the hole in the calls", async () => {
+    const { page, id, token, press, reads, connected } = await openConsole({ visit: false });
+    const first = await startServe(["--resume-window", "60s"]);
+    await page.goto(`${first.url}/#token=${token}`).then(() => connected());
+    const dispatch = (name: string) =>
+      fetch(`${first.url}/v1/conversations/${id}/calls`, {
+        method: "POST",
+        headers: { authorization: `Bearer ${token}` },
+        body: JSON.stringify({ id: name, name, args: QUESTION }),
+      });
+    await dispatch("absent");
+    dispatch("ask_user").catch(() => {});
+    await page.getByLabel("Your answer").fill("Redis");
+    await first.close();
+    await reads(".call:first-child .status", "state unknown");
+    await press("Send answer");
+    await startServe(["--port", String(first.port)]);
+    await reads(".receipts .problem", "“Which database?” did not arrive");
+    await reads(".hole", "Calls may be missing");
+    await reads(".status", /^outcome not seen/);
+  });
+
+  test("a command's state is unknown while the server is lost, and its output's hole is marked", async () => {
+    const { page, proxy, call, lend, reads, connected } = await behindProxy(openConsole);
+    const build = steered();
+    await lend([build.tool]);
+    const built = call("build");
+    await build.started;
+    build.progress("one\n");
+    await reads(".output", "one");
+    proxy.down();
+    await reads(".status", "state unknown");
+    await page.getByRole("combobox", { name: "Tool", exact: true }).focus();
+    await reads(".side .problem", "could not be listed");
+    build.progress("two\n");
+    proxy.up();
+    await connected();
+    await reads(".status", "running");
+    await reads(".problem", /^\s*$/);
+    build.progress("three\n");
+    await reads(".output", /^one\n\[Output may be missing here]\n(two\n)?three$/);
+    build.finish("one\ntwo\nthree\n");
+    await built;
+    await reads(".output", /^one\ntwo\nthree$/);
+  });
+
+  test("a command's state is unknown while its host is lost", async () => {
+    const { serve, id, call, reads } = await openConsole();
+    const proxy = await startProxy(serve.port);
+    const client = await connect({ url: proxy.url, token: await serve.token(id) });
+    onTestFinished(() => client.close());
+    const build = steered();
+    await client.listen(id, { tools: [build.tool] });
+    const built = call("build");
+    await build.started;
+    proxy.down();
+    await reads(".call", /state unknown.*lost the device/);
+    await reads(".peers", "away");
+    proxy.up();
+    await reads(".status", "running");
+    build.finish("Built.");
+    expect((await built).ok).toBe(true);
+  });
+});
+
+describe.skipIf(!CHROMIUM).each(BROWSERS)("an outage that is not resumed, in %s", (browser) => {
+  const openConsole = useConsole(["--resume-window", "0"], browser);
+
+  test("the calls that were missed are filled in, in order", async () => {
+    const { page, proxy, call, lend, reads } = await behindProxy(openConsole);
+    const build = steered();
+    await lend([build.tool, echo]);
+    await call("echo", { text: "before" });
+    const built = call("build");
+    await build.started;
+    await reads(".status", "running");
+    proxy.down();
+    await reads(".hole", "Calls may be missing");
+    build.finish("Built.");
+    await built;
+    for (const text of ["first", "second"]) await call("echo", { text });
+    proxy.up();
+    await reads(".output", /^second\nfirst\nBuilt\.\nbefore$/);
+    await expect.poll(() => page.locator(".hole").count()).toBe(0);
+  });
+});
