@@ -85,11 +85,12 @@ const isWord = (word: unknown): word is string | null => word === null || typeof
 
 /** A malformed part could be anything. */
 function readPart(given: unknown, index: number): CommandPart {
-  const { words, effect, kind, startedBy } = isRecord(given) ? given : {};
+  const { words, effect, kind, editsFiles, startedBy } = isRecord(given) ? given : {};
   return {
     words: Array.isArray(words) && words.every(isWord) ? words : [null],
     effect: readEffect(effect),
     ...(typeof kind === "string" && kind !== "" && { kind }),
+    ...(editsFiles === true && { editsFiles }),
     ...(typeof startedBy === "number" && startedBy < index && { startedBy }),
   };
 }

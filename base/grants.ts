@@ -63,13 +63,18 @@ function kindsOf({ prepared }: DescribedCall): string[] {
   return !isExact(prepared) && kinds.every((kind) => kind !== undefined) ? [...new Set(kinds)].sort() : [];
 }
 
-const allEditsFor = ({ prepared }: DescribedCall): KeyedGrant | undefined =>
-  prepared.editsFiles && !isExact(prepared) ? ALL_EDITS : undefined;
+/** Whether a grant for all edits covers the changes of these kinds, or with no kinds the whole call. */
+function areEdits({ prepared }: DescribedCall, kinds: string[]): boolean {
+  if (kinds.length === 0) return prepared.editsFiles === true && !isExact(prepared);
+  return (prepared.parts ?? []).every(
+    ({ kind, editsFiles }) => editsFiles || kind === undefined || !kinds.includes(kind),
+  );
+}
 
 /** Every grant that could help to cover a call. */
 export function usefulGrants(call: DescribedCall): KeyedGrant[] {
-  const grants = [wholeGrant(call), allEditsFor(call) ?? [], ...kindsOf(call).map((kind) => kindGrant(call, kind))];
-  return [...new Map(grants.flat().map((grant) => [grant.key, grant])).values()];
+  const grants = [wholeGrant(call), ALL_EDITS, ...kindsOf(call).map((kind) => kindGrant(call, kind))];
+  return [...new Map(grants.map((grant) => [grant.key, grant])).values()];
 }
 
 /** What a person who holds no grant is offered. */
@@ -77,15 +82,16 @@ export const wholeOffer = (call: DescribedCall): GrantOffer => offerOf(call, kin
 
 /** What a call lacks beyond the grants that are held, or `undefined` if they cover it. */
 export function missingGrants(call: DescribedCall, isHeld: (key: string) => boolean): GrantOffer | undefined {
-  if (isHeld(wholeGrant(call).key) || (allEditsFor(call) && isHeld(ALL_EDITS.key))) return undefined;
+  if (isHeld(wholeGrant(call).key)) return undefined;
+  const edits = isHeld(ALL_EDITS.key);
   const kinds = kindsOf(call);
-  const missing = kinds.filter((kind) => !isHeld(kindGrant(call, kind).key));
-  return kinds.length > 0 && missing.length === 0 ? undefined : offerOf(call, missing);
+  if (kinds.length === 0) return edits && areEdits(call, []) ? undefined : offerOf(call, []);
+  const missing = kinds.filter((kind) => !isHeld(kindGrant(call, kind).key) && !(edits && areEdits(call, [kind])));
+  return missing.length === 0 ? undefined : offerOf(call, missing);
 }
 
 function offerOf(call: DescribedCall, kinds: string[]): GrantOffer {
   const together = kinds.length > 0 ? kindGrant(call, kinds.join(", ")) : wholeGrant(call);
   const grants = kinds.length > 0 ? kinds.map((kind) => kindGrant(call, kind)) : [together];
-  const allEdits = allEditsFor(call);
-  return { grants, covers: together.covers, ...(allEdits && { allEdits }) };
+  return { grants, covers: together.covers, ...(areEdits(call, kinds) && { allEdits: ALL_EDITS }) };
 }

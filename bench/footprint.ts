@@ -1,5 +1,6 @@
+import { resolve } from "node:path";
 import { gzipSync } from "node:zlib";
-import { build, type OutputFile } from "esbuild";
+import { build, type Metafile, type OutputFile } from "esbuild";
 import { sleep } from "./contender.js";
 import { startPair, startPeer } from "./processes.js";
 import { median, printTable, spread, target, whole } from "./report.js";
@@ -8,7 +9,15 @@ const KiB = 1024;
 const IDLE_CLIENTS = 10_000;
 const FINISHED_CALLS = 200_000;
 
-const gzippedKiB = ([file]: OutputFile[]): number => gzipSync(file?.contents ?? "", { level: 9 }).length / KiB;
+/** Whether a chunk is loaded only on first use, as the matcher of a listener's rules is. */
+const isLazy = ({ entryPoint }: Metafile["outputs"][string]): boolean => ![undefined, "<stdin>"].includes(entryPoint);
+
+/** The size of the chunks that every page loads. */
+function gzippedKiB({ outputFiles, metafile }: { outputFiles: OutputFile[]; metafile: Metafile }): number {
+  const loaded = Object.entries(metafile.outputs).flatMap(([name, output]) => (isLazy(output) ? [] : resolve(name)));
+  const files = outputFiles.filter(({ path }) => loaded.includes(path));
+  return files.reduce((sum, { contents }) => sum + gzipSync(contents, { level: 9 }).length / KiB, 0);
+}
 
 export const footprintMeasures: Record<string, () => Promise<void>> = {
   async idle() {
@@ -98,6 +107,8 @@ export const footprintMeasures: Record<string, () => Promise<void>> = {
     const options = {
       stdin,
       bundle: true,
+      splitting: true,
+      outdir: "bundle",
       minify: true,
       format: "esm",
       tsconfigRaw: {},
@@ -107,7 +118,10 @@ export const footprintMeasures: Record<string, () => Promise<void>> = {
     } as const;
     const { outputFiles, metafile } = await build(options);
     const parts = new Map<string, number>();
-    for (const [file, { bytesInOutput }] of Object.entries(Object.values(metafile.outputs)[0]?.inputs ?? {})) {
+    const inputs = Object.values(metafile.outputs).flatMap((output) =>
+      isLazy(output) ? [] : Object.entries(output.inputs),
+    );
+    for (const [file, { bytesInOutput }] of inputs) {
       const owner = /node_modules\/((@[^/]+\/)?[^/]+)/.exec(file)?.[1] ?? "toolferry";
       parts.set(owner, (parts.get(owner) ?? 0) + bytesInOutput);
     }
@@ -116,7 +130,7 @@ export const footprintMeasures: Record<string, () => Promise<void>> = {
       .map(([owner, bytes]) => [owner, (bytes / KiB).toFixed(1)]);
     printTable("The browser client (connect and defineTool), KiB minified", ["From", "Size"], rows);
     const own = await build({ ...options, packages: "external" });
-    console.log(`\nWithout its libraries it is ${gzippedKiB(own.outputFiles).toFixed(1)} KiB gzipped.`);
-    target("Browser client, minified and gzipped", gzippedKiB(outputFiles), " KiB", "≤", 40);
+    console.log(`\nWithout its libraries it is ${gzippedKiB(own).toFixed(1)} KiB gzipped.`);
+    target("Browser client, minified and gzipped", gzippedKiB({ outputFiles, metafile }), " KiB", "≤", 40);
   },
 };

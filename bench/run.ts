@@ -6,6 +6,7 @@ import { devices } from "./devices.js";
 import { footprintMeasures } from "./footprint.js";
 import { imports } from "./imports.js";
 import { listens } from "./listens.js";
+import { prompts } from "./prompts.js";
 import { recovery } from "./recovery.js";
 import { chart, printTargets } from "./report.js";
 import { roundTrips } from "./round-trips.js";
@@ -25,6 +26,7 @@ const measures: Record<string, (rounds: number) => Promise<void>> = {
   ...tenantMeasures,
   "slow-link": slowLink,
   "round-trips": roundTrips,
+  prompts,
 };
 const options = { rounds: { type: "string", default: "25" }, chart: { type: "string" } } as const;
 const { values, positionals } = parseArgs({ options, allowPositionals: true });

@@ -15,7 +15,10 @@ import { type ApprovalRequest, type Approve, NEEDS_APPROVAL, NEEDS_DECISION } fr
 import type { Effect, Preparation, Tool } from "../protocol/tool.js";
 import { isToolError, ToolError } from "../protocol/tool-error.js";
 import { planRefusal, worstEffect } from "../protocol/trust.js";
+import { isRecord } from "../protocol/value.js";
 import type { OpenCall } from "./open-call.js";
+import { NAMED_FILES, ON_DENIED, supportOf } from "./rule-support.js";
+import type { Ruling } from "./ruled-call.js";
 import type { Host } from "./run-call.js";
 
 /** A call's arguments as they were sent, and as the tool's schema converted them. */
@@ -29,6 +32,8 @@ export interface Authorized {
   args: unknown;
   prepared?: Preparation;
 }
+
+const unruled = (prepared: Prepared): Ruling => ({ prepared, left: prepared });
 
 const denied = (category: string, message: string, output?: unknown): ToolError =>
   new ToolError(message, { code: "denied", category, output });
@@ -49,9 +54,10 @@ export class Gate {
     return this.#describe(input, await this.#prepare(input));
   }
 
-  #describe(input: Input, prepared: Prepared): Prepared & { asks: boolean } {
-    const asks = this.#verdict(input, prepared) === "ask" && !this.host.rules.acceptsRemote;
-    if (asks && !this.host.rules.approve) throw denied("no_approver", DENIALS.no_approver());
+  #describe(input: Input, ruling: Ruling): Prepared & { asks: boolean } {
+    const { prepared } = ruling;
+    const asks = this.#verdict(input, ruling) === "ask" && !this.host.rules.acceptsRemote;
+    if (asks && !this.host.rules.approve) throw this.#nobodyToAsk(input);
     return sendable({ ...prepared, asks }, this.call.channel.limits);
   }
 
@@ -59,13 +65,14 @@ export class Gate {
   async authorize(input: Input): Promise<Authorized> {
     const { terms = {} } = this.call.forward;
     const { rules } = this.host;
-    const prepared = await this.#prepare(input);
-    if (terms.provisional) this.#confirm(input, prepared, terms.effect ?? "read");
+    const ruling = await this.#prepare(input);
+    const { prepared } = ruling;
+    if (terms.provisional) this.#confirm(input, ruling, terms.effect ?? "read");
     // The preview that the server's decision or approval was based on must still match what the call would do.
     checkUnchanged(terms, prepared);
     // Only its digest shows that an approval was given for leaving the sandbox, and not for the confined command.
     const approved = terms.approved && (!prepared.unsandboxed || terms.digest === prepared.digest);
-    const ownRulesAsk = this.#verdict(input, prepared) === "ask" && !(rules.acceptsRemote && approved);
+    const ownRulesAsk = this.#verdict(input, ruling) === "ask" && !(rules.acceptsRemote && approved);
     if (!ownRulesAsk && terms.mustAsk === undefined) {
       // The digest is checked only if the server sent one. With no approver, it would make two edits of one file
       // conflict for no reason.
@@ -73,25 +80,27 @@ export class Gate {
     }
     if (rules.acceptsRemote && terms.mustAsk === undefined)
       throw denied(NEEDS_APPROVAL, DENIALS.no_approver(), sendable(prepared, this.call.channel.limits));
-    return this.#ask(input, prepared, terms.mustAsk);
+    return this.#ask(input, ruling, terms.mustAsk);
   }
 
   /** The server has not seen this call's effect, and allows it only up to `most`. Anything more is handed back. */
-  #confirm(input: Input, prepared: Prepared, most: Effect): void {
+  #confirm(input: Input, ruling: Ruling, most: Effect): void {
+    const { prepared } = ruling;
     if (prepared.caution || worstEffect(prepared.effect, most) !== most) {
-      throw denied(NEEDS_DECISION, "The server must decide on this call first.", this.#describe(input, prepared));
+      throw denied(NEEDS_DECISION, "The server must decide on this call first.", this.#describe(input, ruling));
     }
     this.call.confirm(prepared.effect);
   }
 
-  async #ask(given: Input, shown: Prepared, reason: string | undefined): Promise<Authorized> {
+  async #ask(given: Input, ruling: Ruling, reason: string | undefined): Promise<Authorized> {
+    const shown = ruling.prepared;
     const { call, tool } = this;
     const { rules } = this.host;
-    if (!rules.approve) throw denied("no_approver", DENIALS.no_approver());
+    if (!rules.approve) throw this.#nobodyToAsk(given);
     await call.report({ state: "waiting" });
     const raw = toValue(given.raw, call.channel.limits);
     // An answer that also counts for the server may make grants there that this listener holds already.
-    const lacking = reason === undefined ? rules.offerFor(tool, given.raw, shown) : undefined;
+    const lacking = reason === undefined ? rules.offerFor(tool, given.raw, ruling.left) : undefined;
     const offer = lacking ?? wholeOffer({ name: tool.name, args: given.raw, prepared: shown });
     const decision = await askPerson(
       call,
@@ -101,8 +110,9 @@ export class Gate {
     if (decision.decision === "deny") throw denied("refused", DENIALS.refused(decision.feedback));
 
     const input = decision.args ? await this.#edited(decision.args) : given;
-    const approved = decision.args ? await this.#prepare(input) : shown;
-    this.#verdict(input, approved);
+    const reviewed = decision.args ? await this.#prepare(input) : ruling;
+    const approved = reviewed.prepared;
+    this.#verdict(input, reviewed);
     // A grant covers the call as the person first saw it, never the arguments that they edited it into.
     const scope = makesGrant(decision, shown) ? decision.scope : undefined;
     const { allEdits } = decision;
@@ -113,9 +123,9 @@ export class Gate {
     // The person may have taken an hour, and the files and the trust mode may have changed meanwhile.
     const now = await this.#prepare(input).catch((thrown) => {
       if (approved.digest === undefined || (isToolError(thrown) && thrown.details.code === "denied")) throw thrown;
-      return { effect: approved.effect };
+      return unruled({ effect: approved.effect });
     });
-    checkUnchanged(approved, now);
+    checkUnchanged(approved, now.prepared);
     this.#verdict(input, now);
     return { args: input.args, prepared: approved };
   }
@@ -129,10 +139,29 @@ export class Gate {
     return { raw: toValue(args, limits), args: input.args };
   }
 
-  async #prepare({ args }: Input): Promise<Prepared> {
+  /** The call as its tool describes it, and what the listener's rules say of that. */
+  async #prepare({ raw, args }: Input): Promise<Ruling> {
+    const { tool } = this;
+    const { lists } = this.host.rules;
+    if (!lists) return unruled(readPreparation(await this.#askTool(args), tool.effect));
+    const { conversationId, callId } = this.call.forward;
+    // Rules go by the arguments that the tool will get, unless its schema has turned those into something else.
+    const info = { conversationId, callId, name: tool.name, args: [args, raw].find(isRecord) ?? {} };
+    try {
+      const check = await (await import("./ruled-call.js")).screen(lists, tool, info);
+      const given = await this.#askTool(args);
+      return await check.rule(readPreparation(given, tool.effect), supportOf(given)[NAMED_FILES]);
+    } catch (thrown) {
+      if (isToolError(thrown) && thrown.details.category === "rule")
+        supportOf(tool)[ON_DENIED]?.("rule", args, conversationId);
+      throw thrown;
+    }
+  }
+
+  async #askTool(args: unknown): Promise<Preparation | undefined> {
     const { tool, host } = this;
     try {
-      return readPreparation(await tool.prepare?.(args, this.call.context(host.signal)), tool.effect);
+      return await tool.prepare?.(args, this.call.context(host.signal));
     } catch (thrown) {
       // Plan mode refuses this tool whatever its arguments, so the model is told that and not to correct the arguments.
       const refusedByMode = host.rules.modeFor(tool) === "plan" && tool.effect !== "read" && !tool.sometimesReads;
@@ -140,9 +169,14 @@ export class Gate {
     }
   }
 
-  #verdict({ raw }: Input, prepared: Prepared): "run" | "ask" {
-    const verdict = this.host.rules.verdict(this.tool, raw, prepared);
-    if (verdict === "refuse") throw denied("trust_mode", planRefusal(this.tool.name, prepared.effect));
+  #nobodyToAsk({ args }: Input): ToolError {
+    supportOf(this.tool)[ON_DENIED]?.("no_approver", args, this.call.forward.conversationId);
+    return denied("no_approver", DENIALS.no_approver());
+  }
+
+  #verdict({ raw }: Input, ruling: Ruling): "run" | "ask" {
+    const verdict = this.host.rules.verdict(this.tool, raw, ruling);
+    if (verdict === "refuse") throw denied("trust_mode", planRefusal(this.tool.name, ruling.prepared.effect));
     return verdict;
   }
 }

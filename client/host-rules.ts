@@ -5,11 +5,15 @@ import type { Approve, StandingGrant } from "../protocol/approval.js";
 import { MAX_ID_LENGTH, MAX_REPORTED_GRANTS } from "../protocol/limits.js";
 import type { Tool } from "../protocol/tool.js";
 import { type TrustMode, type Verdict, verdictFor } from "../protocol/trust.js";
+import type { Ruling } from "./ruled-call.js";
+import { checkRules, type ListenerRules } from "./rules.js";
 
 /** A listener's own rules. Nothing that a server sends loosens them. */
 export interface TrustOptions {
   /** Covers all of the listener's tools. Unset, OS and MCP tools behave as in `ask`, and the application's own just run. */
   trust?: TrustMode;
+  /** Calls to allow, ask about or deny, whatever the trust mode would do. */
+  rules?: ListenerRules;
   /** Asks the person: for this listener's own rules, and for approvals that the server wants. */
   approve?: Approve;
   /** Lets an approval given on another device satisfy this listener's rules. That trusts the server to be honest. */
@@ -24,10 +28,11 @@ export interface SavedGrants {
   save(trust: TrustMode | undefined, grants: KeyedGrant[]): void;
 }
 
-/** The trust mode and standing grants of one listener. */
+/** The trust mode, rules and standing grants of one listener. */
 export class HostRules {
   trust: TrustMode | undefined;
   readonly approve: Approve | undefined;
+  readonly lists: ListenerRules | undefined;
   readonly acceptsRemote: boolean;
   readonly #grants = new Map<string, KeyedGrant>();
   /** Called when the grants have changed. */
@@ -36,9 +41,11 @@ export class HostRules {
   readonly #reportedIds = new WeakMap<KeyedGrant, string>();
   #saved: SavedGrants | undefined;
 
-  constructor({ trust, approve, acceptRemoteApprovals }: TrustOptions) {
+  constructor({ trust, rules, approve, acceptRemoteApprovals }: TrustOptions) {
     checkFunction("listen: approve", approve);
     checkFlag("listen: acceptRemoteApprovals", acceptRemoteApprovals);
+    if (rules !== undefined) checkRules("listen: rules", rules);
+    this.lists = rules && { allow: rules.allow?.slice(), ask: rules.ask?.slice(), deny: rules.deny?.slice() };
     this.setTrust(trust);
     this.approve = approve;
     this.acceptsRemote = acceptRemoteApprovals === true;
@@ -62,9 +69,11 @@ export class HostRules {
     return this.trust ?? (tool.guarded ? "ask" : "full");
   }
 
-  verdict(tool: Tool, args: unknown, prepared: Prepared): Verdict {
-    const verdict = verdictFor(this.modeFor(tool), prepared.effect, prepared.caution);
-    return verdict === "ask" && !this.offerFor(tool, args, prepared) ? "run" : verdict;
+  verdict(tool: Tool, args: unknown, { verdict: ruled, prepared, left }: Ruling): Verdict {
+    const mode = this.modeFor(tool);
+    if (verdictFor(mode, prepared.effect) === "refuse") return "refuse";
+    const asks = ruled ? ruled === "ask" : verdictFor(mode, left.effect, left.caution) === "ask";
+    return asks && this.offerFor(tool, args, left) ? "ask" : "run";
   }
 
   /** The grants that a call lacks, or `undefined` if it is covered. */

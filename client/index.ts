@@ -1,5 +1,6 @@
 export type { CodecName } from "../base/codec/codec.js";
 export { defineTool } from "../base/define-tool.js";
+export type { RuleFields } from "../base/rules/rule.js";
 export type { ApprovalAnswer, ApprovalRequest, Approve, Person, StandingGrant } from "../protocol/approval.js";
 export type { Answer, AskUserOutput, Question, QuestionOption } from "../protocol/builtin/ask-user.js";
 export {
@@ -46,5 +47,6 @@ export {
   promptStore,
   type QuestionPrompt,
 } from "./prompt-store.js";
+export type { ListenerRule, ListenerRuleCall, ListenerRules } from "./rules.js";
 export type { DiskState } from "./state.js";
 export type { CallHistory, ConversationGrant, Peer, WatchedCall } from "./watched-call.js";

@@ -99,7 +99,16 @@ export class Listener extends Emitter<ListenerEvents> {
   ) {
     super(EVENTS);
     checkId("A conversation id", conversationId);
-    checkKeys("listen", options, ["tools", "name", "watch", "info", "trust", "approve", "acceptRemoteApprovals"]);
+    checkKeys("listen", options, [
+      "tools",
+      "name",
+      "watch",
+      "info",
+      "trust",
+      "rules",
+      "approve",
+      "acceptRemoteApprovals",
+    ]);
     if (options.name !== undefined) checkId("listen: name", options.name);
     checkFlag("listen: watch", options.watch);
     this.rules = new HostRules(options);

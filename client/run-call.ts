@@ -52,7 +52,7 @@ function validate(call: OpenCall, host: Host | undefined): MaybePromise<ToolResu
 function approve(call: OpenCall, host: Host, tool: Tool, args: unknown): MaybePromise<ToolResult> {
   const { purpose, terms } = call.forward;
   const free = host.rules.modeFor(tool) === "full" || (tool.effect === "read" && !tool.prepare);
-  if (free && !purpose && !terms) return run(call, host, tool, { args });
+  if (free && !host.rules.lists && !purpose && !terms) return run(call, host, tool, { args });
   const gate = new Gate(call, host, tool);
   const input = { raw: call.forward.args ?? {}, args };
   if (purpose) return gate.describe(input).then((prepared) => returnedResult(prepared, call.channel.limits));

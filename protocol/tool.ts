@@ -101,6 +101,8 @@ export interface CommandPart {
   effect: Effect;
   /** What a grant for this part covers, as in `runs npm test`. */
   kind?: string;
+  /** The part does no more than a file tool can, so a grant for all edits covers it. */
+  editsFiles?: boolean;
   /** The index of the earlier part whose program starts this one, as `timeout` and `npx` do. */
   startedBy?: number;
 }

@@ -1,4 +1,5 @@
 export type { Logger } from "../base/log.js";
+export type { RuleFields } from "../base/rules/rule.js";
 export type { ApprovalAnswer, ApprovalRequest, Approve, Person, StandingGrant } from "../protocol/approval.js";
 export {
   type Block,

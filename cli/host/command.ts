@@ -37,6 +37,7 @@ export function addHost(program: Command): void {
       folder,
     )
     .addOption(trust.default("ask"))
+    .option("--rules <file>", "a JSON file of calls to allow, ask about or deny, whatever the mode", path)
     .option(
       "--name <name>",
       "a stable name; a later host of that name replaces this one (default when standing by: MACHINE:ROOT)",

@@ -1,3 +1,4 @@
+import { RULE_LISTS } from "../../base/rules/rule.js";
 import type { Listener, ListenOptions } from "../../client/listener.js";
 import { below } from "../../client/os/files/roots.js";
 import { osTools } from "../../client/os/os-tools.js";
@@ -9,6 +10,7 @@ import type { Tool } from "../../protocol/tool.js";
 import type { Activity } from "./activity.js";
 import { type HostRules, loggedTool } from "./logged-tool.js";
 import { type HostOptions, TRUST_MEANINGS } from "./options.js";
+import { readRules } from "./rules-file.js";
 import { describeHost, hostSandbox } from "./sandbox.js";
 
 /** What the host lends, and under which rules. It is the same for every conversation. */
@@ -24,7 +26,12 @@ export class Lending {
   ) {
     const { root, extraRoot = [], allowEnv, trust, acceptRemoteApprovals } = options;
     const prompts = screen.interactive ? promptsOn(screen) : undefined;
-    this.#rules = { trust, approve: prompts && this.#announced(prompts.approve), acceptRemoteApprovals };
+    this.#rules = {
+      trust,
+      rules: readRules(options),
+      approve: prompts && this.#announced(prompts.approve),
+      acceptRemoteApprovals,
+    };
     this.#tools = osTools({ root, extraRoots: extraRoot, allowEnv, state, sandbox: hostSandbox(options) }).map(
       this.logged,
     );
@@ -50,6 +57,10 @@ export class Lending {
     activity.show(trust === "full" ? "warning" : "note", `Trust: ${trust} (${TRUST_MEANINGS[trust]})`);
     if (options.sandbox)
       activity.show("note", `Sandbox: on, ${options.sandboxNetwork ? "with" : "without"} the network`);
+    if (options.rules !== undefined) {
+      const counts = RULE_LISTS.map((list) => `${this.#rules.rules?.[list]?.length ?? 0} ${list}`);
+      activity.show("note", `Rules: ${counts.join(", ")} (${options.rules})`);
+    }
     this.showRefused(refused);
     if (acceptRemoteApprovals) activity.show("warning", "Approvals that the server reports are trusted.");
     if (tokenFile !== undefined && below(folders, tokenFile) !== undefined)

@@ -1,5 +1,6 @@
 import { readPreparation } from "../../base/approval.js";
 import type { TrustOptions } from "../../client/host-rules.js";
+import { ON_DENIED, type RuleSupport } from "../../client/rule-support.js";
 import { isContent } from "../../protocol/content.js";
 import { describeThrown } from "../../protocol/errors.js";
 import type { Tool } from "../../protocol/tool.js";
@@ -15,7 +16,12 @@ const TITLE_ARGUMENTS = ["command", "pattern", "path", "task_id"];
 /**
  * Wraps a tool so that its calls are logged on this machine. The server's account of the calls could leave some out.
  */
-export function loggedTool(tool: Tool, rules: HostRules, activity: Activity, namesConversation: boolean): Tool {
+export function loggedTool(
+  tool: Tool,
+  rules: HostRules,
+  activity: Activity,
+  namesConversation: boolean,
+): Tool & RuleSupport {
   const titleOf = (args: unknown, { conversationId }: { conversationId: string }): string =>
     (namesConversation ? `[${conversationId}] ` : "") + title(tool, args);
   const prepare: Tool["prepare"] = async (args, context) => {
@@ -24,9 +30,6 @@ export function loggedTool(tool: Tool, rules: HostRules, activity: Activity, nam
       const { effect, caution } = readPreparation(preparation, tool.effect);
       const verdict = verdictFor(rules.trust, effect, caution);
       if (verdict === "refuse") activity.show("bad", `Refused in plan mode: ${titleOf(args, context)}`);
-      else if (verdict === "ask" && !rules.approve && !rules.acceptRemoteApprovals) {
-        activity.show("bad", `Denied, with nobody to ask: ${titleOf(args, context)}`);
-      }
       return preparation;
     } catch (thrown) {
       activity.show("bad", `Cannot run ${titleOf(args, context)}: ${firstLine(thrown)}`);
@@ -51,7 +54,11 @@ export function loggedTool(tool: Tool, rules: HostRules, activity: Activity, nam
         throw thrown;
       }
     });
-  return { ...tool, run, prepare: tool.prepare || tool.effect !== "read" ? prepare : undefined };
+  const onDenied: RuleSupport[typeof ON_DENIED] = (category, args, conversationId) => {
+    const how = category === "rule" ? "Denied by a rule" : "Denied, with nobody to ask";
+    activity.show("bad", `${how}: ${titleOf(args, { conversationId })}`);
+  };
+  return { ...tool, [ON_DENIED]: onDenied, run, prepare: tool.prepare || tool.effect !== "read" ? prepare : undefined };
 }
 
 function title({ name }: Tool, args: unknown): string {

@@ -6,6 +6,7 @@ export interface HostOptions {
   conversation?: string;
   root: string;
   trust: TrustMode;
+  rules?: string;
   name?: string;
   extraRoot?: string[];
   allowEnv?: string[];

@@ -14,6 +14,7 @@ import { patchTool } from "./files/patch.js";
 import { readTool } from "./files/read.js";
 import { ripgrepFinder } from "./files/ripgrep-program.js";
 import { below, Roots } from "./files/roots.js";
+import { withRuleSupport } from "./files/rule-support.js";
 import { writeTool } from "./files/write.js";
 import { SHELL_OPTION_KEYS, type ShellOptions, shellTools } from "./shell/index.js";
 import { stateFolderOf } from "./state/disk-state.js";
@@ -65,7 +66,7 @@ export function assembleTools(options: OsToolsOptions, maxUndoBytes?: number): {
     maxUndoBytes === undefined ? undefined : (saved?.history(roots.folders, maxUndoBytes) ?? new History(maxUndoBytes));
   const files = new FileAccess(roots, fileSystem, history, saved?.reads, ripgrepFinder(ripgrepPath));
   const fileTools = [readTool, editTool, writeTool, deleteTool, moveTool, patchTool, listTool, globTool, grepTool].map(
-    (make) => make(files),
+    (make) => withRuleSupport(make(files), roots),
   );
   return { tools: [...fileTools, ...shellTools({ root, extraRoots, ...shellOptions })], files };
 }

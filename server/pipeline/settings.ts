@@ -1,4 +1,6 @@
 import { toolNameProblem } from "../../base/define-tool.js";
+import type { NameTest } from "../../base/rules/match.js";
+import { matchesName } from "../../base/rules/names.js";
 import { ToolferryError } from "../../protocol/errors.js";
 import type { ToolSpec } from "../../protocol/tool.js";
 import { isRecord } from "../../protocol/value.js";
@@ -6,9 +8,8 @@ import type { Agent } from "../hook/call.js";
 import type { CallHooks } from "./hooks/call-hooks.js";
 import type { Layer } from "./policy/decide.js";
 import { checkPolicy, type Policy, type PolicySource } from "./policy/policy.js";
-import type { NameTest } from "./policy/rules.js";
 import { matchesSnapshot, snapshotOf } from "./policy/snapshot.js";
-import { compileFilter, matchesName, type ToolFilter } from "./tool-filter.js";
+import { compileFilter, type ToolFilter } from "./tool-filter.js";
 
 /** What the application has set for the server, a conversation or a sub-agent. */
 export class Level {

@@ -22,6 +22,14 @@ test.each([
   expect([input.isRaw, input.isPaused(), input.listenerCount("data")]).toEqual([false, true, 0]);
 });
 
+test("an edit can be answered by allowing all edits", async () => {
+  const { ask, on, text } = startTerminal();
+  const answer = ask({ offersAllEdits: true });
+  await on(MENU, down, down, down, enter);
+  expect(await answer).toEqual({ decision: "allow", scope: "conversation", allEdits: true });
+  expect(text()).toContain("Allow all edits");
+});
+
 test("feedback can be left with Escape, and a pasted line break does not cut it short", async () => {
   const { ask, on } = startTerminal();
   const answer = ask();

@@ -10,6 +10,7 @@ import { withPlainEnds } from "./lines.js";
 import { type Scope, scopeOf, wholeFolder } from "./path-pattern.js";
 import { explained, showPath } from "./refusals.js";
 import type { Location } from "./roots.js";
+import { HIDDEN_NOTE, withoutHidden } from "./rule-support.js";
 import { linksNote } from "./skipped-links.js";
 import { decodeText } from "./text-encoding.js";
 import { planWalk, skippedBy, type Walk, walkFiles } from "./walk.js";
@@ -73,11 +74,17 @@ async function grepFile(files: FileAccess, query: Query, context: ToolContext): 
   return { hits, notes: [hits.length === 0 && needsEncoding(query) && encoding.note] };
 }
 
-async function grepFolder(files: FileAccess, folder: Location, query: Query, { signal }: ToolContext): Promise<Result> {
+async function grepFolder(
+  files: FileAccess,
+  folder: Location,
+  query: Query,
+  { signal, prepared }: ToolContext,
+): Promise<Result> {
   const { glob, path, include_ignored = false } = query;
-  const scope = glob
+  const wanted = glob
     ? await scopeOf(files, { argument: "glob", glob, folder, pathGiven: Boolean(path) })
     : wholeFolder(folder);
+  const scope = withoutHidden(wanted, prepared) ?? wanted;
   const walk = await planWalk(files, scope.folder.real, include_ignored, signal);
   const findings = await searchFolder(walk, scope.matching, query, query.limit);
   const show = (found: string) => showFound(scope.folder, found);
@@ -87,6 +94,8 @@ async function grepFolder(files: FileAccess, folder: Location, query: Query, { s
     stopped: findings.stopped,
     notes: [
       scope.note,
+      // Whether a hidden file matched must not show, so the note does not depend on that.
+      scope !== wanted && HIDDEN_NOTE,
       namesNote(UNDECODED, findings.undecoded.map(show)),
       ...(none ? await whyNone(files, scope, walk, query, findings) : []),
       findings.unreadable && UNREADABLE_NOTE,

@@ -7,6 +7,7 @@ import type { Command } from "./command.js";
 import { asScript, fingerprint, oneLine } from "./command-text.js";
 import { commandResult, describeStatus, summarizeTask } from "./describe.js";
 import type { ShellSettings } from "./options.js";
+import { outputRecord } from "./own-outputs.js";
 import { type Plan, planCall } from "./plan.js";
 import { streamOutput } from "./progress.js";
 import { Supervisor } from "./supervisor.js";
@@ -14,12 +15,13 @@ import type { Tasks } from "./tasks.js";
 import { TypedInput } from "./typed-input.js";
 
 export function bashTool(settings: ShellSettings, tasks: Tasks): Tool {
+  const outputsOf = outputRecord();
   return defineTool<BashArgs>({
     ...shellToolSpecs.bash,
     guarded: true,
     async prepare(given, context) {
       if (given.background) tasks.checkRoom(context.conversationId);
-      const { args, analyse } = await planCall(given, settings);
+      const { args, analyse } = await planCall(given, settings, outputsOf(context.conversationId));
       const script = asScript(args);
       // The digest ties an approval to leaving the sandbox: one given for the confined command has none.
       const digest = args.unsandboxed && { digest: fingerprint(`unsandboxed ${script}`) };
@@ -33,7 +35,8 @@ export function bashTool(settings: ShellSettings, tasks: Tasks): Tool {
     },
     async run(given, context) {
       checkNotCancelled(context);
-      const plan = await planCall(given, settings);
+      const outputs = outputsOf(context.conversationId);
+      const plan = await planCall(given, settings, outputs);
       const { args, analyse } = plan;
       const { command: source, background, tty = false } = args;
       const input = background && new TypedInput({ risk: await analyse(source), tty, analyse });
@@ -43,7 +46,9 @@ export function bashTool(settings: ShellSettings, tasks: Tasks): Tool {
       // Nothing is awaited from here on, so that no cancellation or other task comes between the checks and the start.
       checkNotCancelled(context);
       if (background) tasks.checkRoom(context.conversationId);
+      const noteOutputs = outputs.expect(plan.outputs());
       return Supervisor.of(context.listenerSignal).start(launch, (command) => {
+        void command.finished.then(noteOutputs);
         if (!input) return follow(command, timeoutMs, settings, context);
         const task = tasks.add(context, source, command, input);
         const text = `Started ${task.id} in the background. Use task_wait for its output, and task_cancel to end it.`;

@@ -4,12 +4,13 @@ import type { BashArgs } from "../../../protocol/builtin/shell.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { refusal } from "../files/refusals.js";
 import { meantPath } from "../files/typed-path.js";
-import { commandEffect } from "./analyser/index.js";
+import { commandEffect, commandOutputs } from "./analyser/index.js";
 import { asScript } from "./command-text.js";
 import { inheritedEnvironment, ON_TERMINAL, variableProblem } from "./environment.js";
 import type { Argv, Launch } from "./launch.js";
 import { canEnter, checkFolder, findBash } from "./launch-checks.js";
 import type { ShellSettings } from "./options.js";
+import type { OwnOutputs } from "./own-outputs.js";
 import { onPipes } from "./piped-child.js";
 import { onTerminal } from "./terminal/terminal-child.js";
 
@@ -22,11 +23,13 @@ export interface Plan {
   args: BashArgs;
   /** What a command would do with this call's folder and variables. */
   analyse(command: string): Promise<Prepared>;
+  /** The files that the command writes afresh. */
+  outputs(): string[];
   launch(listenerSignal: AbortSignal): Promise<Omit<Launch, "timeoutMs">>;
 }
 
 /** Works out how to run a call. Throws for one that is bound to fail. */
-export async function planCall(given: BashArgs, settings: ShellSettings): Promise<Plan> {
+export async function planCall(given: BashArgs, settings: ShellSettings, own: OwnOutputs): Promise<Plan> {
   const problem = argumentProblem(given);
   if (problem) throw new ToolError(problem, { code: "invalid_arguments" });
   const { root, roots, allowEnv } = settings;
@@ -47,13 +50,15 @@ export async function planCall(given: BashArgs, settings: ShellSettings): Promis
   const sandbox = args.unsandboxed ? undefined : settings.sandbox;
   const { env: callEnv = {}, tty = false } = args;
   const env = { ...hostEnv, ...callEnv };
-  const surroundings = { cwd: root, env, roots };
+  const unconfined = { cwd: root, env, roots };
+  const surroundings = { ...(sandbox?.surround(unconfined, callEnv) ?? unconfined), isOutput: own.has };
   return {
     args,
     async analyse(command) {
-      const found = await commandEffect({ ...args, command }, sandbox?.surround(surroundings, callEnv) ?? surroundings);
+      const found = await commandEffect({ ...args, command }, surroundings);
       return args.unsandboxed ? outsideSandbox(found) : found;
     },
+    outputs: () => commandOutputs(args, surroundings),
     async launch(listenerSignal) {
       // Under sshd bash would read ~/.bashrc, which may bring back the secrets that were withheld.
       const bash: Argv = [bashPath, "--norc", "-c", "--", args.command, "bash"];
@@ -67,9 +72,9 @@ export async function planCall(given: BashArgs, settings: ShellSettings): Promis
 }
 
 /** The caution makes every mode but `full` ask, and a grant cover only this very call. */
-function outsideSandbox({ effect, caution }: Prepared): Prepared {
+function outsideSandbox({ kind: _, caution, ...found }: Prepared): Prepared {
   const warning = "It runs outside the sandbox, where it can do all that you can.";
-  return { effect, caution: caution ? `${warning} ${caution}` : warning, unsandboxed: true };
+  return { ...found, caution: caution ? `${warning} ${caution}` : warning, unsandboxed: true };
 }
 
 /** The folder that `cwd` names, unless that is the root. Its name means the same to `cd` whatever `CDPATH` holds. */

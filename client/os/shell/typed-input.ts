@@ -1,9 +1,12 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: control characters are the keys that this file reads.
 import { parse } from "unbash";
 import type { Prepared } from "../../../base/approval.js";
+import type { CommandPart } from "../../../protocol/tool.js";
 import { ToolError } from "../../../protocol/tool-error.js";
 import { worstEffect } from "../../../protocol/trust.js";
+import type { RuleSupport } from "../../rule-support.js";
 import { withTimeLimit } from "../time-limit.js";
+import { loosePartsOf } from "./analyser/parts.js";
 
 /** The most that may be typed without ending a command. */
 const MAX_UNFINISHED_CHARS = 128_000;
@@ -12,7 +15,10 @@ const MAX_PARSE_MS = 2000;
 const EDITING_KEY = /[\0-\x02\x05-\x09\x0b\x0c\x0e-\x19\x1b-\x1f\x7f]/;
 const KEY = /\x1b(?:\[[0-?]*[ -/]*[@-~]|O.)?|\r\n|./gsu;
 
-export type Risk = Pick<Prepared, "effect" | "caution" | "unsandboxed">;
+/** The input itself, as a part that no rule with a `command` allows: what it does depends on the task that reads it. */
+const TYPING: CommandPart = { words: [], effect: "write" };
+
+export type Risk = Pick<Prepared, "effect" | "caution" | "unsandboxed" | "parts"> & RuleSupport;
 
 /** The task that reads the input. */
 export interface Reader {
@@ -48,7 +54,7 @@ export class TypedInput {
 
   /** Input is at least a write, and at least as risky as the command that reads it. */
   async riskOf(text: string): Promise<Risk> {
-    if (this.reader.tty && text === "\x03") return { effect: "write" };
+    if (this.reader.tty && text === "\x03") return { effect: "write", parts: [TYPING] };
     const { risk, analyse } = this.reader;
     const command = this.commandAfter(text);
     // A REPL's lines are seldom bash, and a line without a letter names no program.
@@ -58,8 +64,13 @@ export class TypedInput {
     const caution = [risk.caution && `Of the task that reads it: ${risk.caution}`, own.caution]
       .filter(Boolean)
       .join(" ");
+    const effect = worstEffect("write", worstEffect(risk.effect, own.effect));
+    // A shell runs the first commands of text whose last is unfinished.
+    const loose = this.#mayBeShell && !isBash(command) ? loosePartsOf(command) : [];
     return {
-      effect: worstEffect("write", worstEffect(risk.effect, own.effect)),
+      ...own,
+      effect,
+      parts: [...(own.parts ?? []), ...loose, { ...TYPING, effect }],
       caution,
       unsandboxed: risk.unsandboxed,
     };

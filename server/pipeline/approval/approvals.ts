@@ -1,4 +1,4 @@
-import { approvalRequest, DENIALS } from "../../../base/approval.js";
+import { approvalRequest, DENIALS, readPreparation } from "../../../base/approval.js";
 import { makesGrant } from "../../../base/grants.js";
 import { NEEDS_APPROVAL, NEEDS_DECISION } from "../../../protocol/approval.js";
 import type { ClientFrame } from "../../../protocol/frames.js";
@@ -164,7 +164,7 @@ export class Approvals implements ClientApprovals {
     if (ruling.verdict === "deny") return audit.deny(call, ruling);
     call.authorization = { kind: "allowed", effect: prepared.effect, describedBy: executor };
     if (ruling.verdict === "allow") return void audit.note(call, ruling);
-    return this.#obtain(call, description, ruling, judge.grounds(prepared));
+    return this.#obtain(call, description, ruling, judge.grounds(prepared), judge.unallowed(prepared));
   }
 
   async #answerExecutor(call: Call, first: Outcome, next: Run): Promise<Outcome> {
@@ -198,11 +198,12 @@ export class Approvals implements ClientApprovals {
     description: Description,
     ruling: Verdict,
     grounds: string[],
+    unallowed = description.prepared,
   ): Promise<Failure | undefined> {
     const { store, audit, asker } = this.parts;
     const { prepared, executor: describedBy, asks } = description;
     const { effect } = prepared;
-    const offer = await offerFor(store, call, prepared, grounds);
+    const offer = await offerFor(store, call, unallowed, grounds);
     if (!offer) {
       // A client leaves its sandbox only on an approval that has the digest.
       const digest = prepared.unsandboxed ? prepared.digest : undefined;
@@ -253,10 +254,7 @@ export class Approvals implements ClientApprovals {
     if (refusal) return refusal;
 
     const judge = await judges.informed(call);
-    const prepared = judge.believed({
-      effect: status.effect ?? kept?.effect ?? "destructive",
-      caution: status.caution,
-    });
+    const prepared = judge.believed(readPreparation(status, kept?.effect ?? "destructive"));
     const ruling = judge.rule(prepared);
     if (ruling.verdict === "deny") return this.#refuse(call, audit.deny(call, ruling));
     const approved = kept?.kind === "approved" || asker.speaksForServer(by);

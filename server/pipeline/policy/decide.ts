@@ -1,10 +1,23 @@
 import type { Prepared } from "../../../base/approval.js";
 import { unreadablePatch } from "../../../base/paths/touched-paths.js";
+import { remainder } from "../../../base/rules/commands.js";
+import {
+  type Allowance,
+  allowance,
+  catches,
+  type DeniedCall,
+  denialText,
+  type NameTest,
+  namesTool,
+  type RuledCall,
+} from "../../../base/rules/match.js";
+import type { RuleList } from "../../../base/rules/rule.js";
 import type { Effect, Sensitivity, ToolSpec } from "../../../protocol/tool.js";
 import { SENSITIVITIES } from "../../../protocol/tool-schema.js";
 import { planRefusal, verdictFor, worstEffect } from "../../../protocol/trust.js";
+import type { CallInfo } from "../call-info.js";
 import type { Policy, Rule } from "./policy.js";
-import { type NameTest, namesTool, outrightDenial, type RuledCall, type RuleList, ruleMatches } from "./rules.js";
+import { outrightDenial } from "./rules.js";
 
 /** One policy, and whose it is. */
 export interface Layer {
@@ -23,12 +36,13 @@ export interface Ruling {
 
 /** What a decision goes by, besides the policies. */
 export interface Facts {
-  call: RuledCall;
+  call: RuledCall<CallInfo>;
   prepared: Prepared;
   taint: Sensitivity;
 }
 
 const DEFAULT_RULING: Ruling = { verdict: "allow", by: "default" };
+const NOT_ALLOWED: Allowance = { index: -1 };
 
 const rank = (level: Sensitivity | undefined): number => SENSITIVITIES.indexOf(level ?? "public");
 const VERDICT_WEIGHT = { allow: 0, ask: 4, deny: 8 };
@@ -54,7 +68,7 @@ export function groundsFor(layers: readonly Layer[], facts: Facts, fits: NameTes
     const { verdict, by } = rule(policy, facts, fits);
     if (verdict !== "ask") return [];
     const rules = (policy.ask ?? []).flatMap((each, index) => {
-      if (!ruleMatches("ask", each, facts.call, fits)) return [];
+      if (!catches(each, facts.call, fits)) return [];
       return JSON.stringify([each, typeof each !== "string" && each.when && [level, index, String(each.when)]]);
     });
     return [by === "taint" ? `taint ${facts.taint}` : by, ...rules];
@@ -64,24 +78,29 @@ export function groundsFor(layers: readonly Layer[], facts: Facts, fits: NameTes
 
 function rule(policy: Policy, facts: Facts, fits: NameTest): Ruling {
   const { call, prepared } = facts;
-  const find = (list: RuleList): Ruling | undefined => {
-    const rules = policy[list];
-    const index = rules?.findIndex((each) => ruleMatches(list, each, call, fits)) ?? -1;
-    const found = index < 0 ? undefined : rules?.[index];
-    return found === undefined ? undefined : byRule(list, found, index, call.name);
+  const { name } = call.tool;
+  const find = (list: "ask" | "deny"): Ruling | undefined => {
+    const index = policy[list]?.findIndex((each) => catches(each, call, fits)) ?? -1;
+    return byRule(list, policy, index, call);
   };
-  const table = verdictFor(policy.trust ?? "full", prepared.effect, prepared.caution);
+  const mode = policy.trust ?? "full";
   const denial = find("deny");
-  if (denial) return withPatchProblem(denial, call);
-  if (table === "refuse") return { verdict: "deny", by: "trust", reason: planRefusal(call.name, prepared.effect) };
+  if (denial) return denial;
+  if (verdictFor(mode, prepared.effect) === "refuse") {
+    return { verdict: "deny", by: "trust", reason: planRefusal(name, prepared.effect) };
+  }
 
   const asking = find("ask");
-  const allowing = asking ? undefined : find("allow");
-  if (allowing) return allowing;
-  if (!asking && isAllowList(policy)) return withPatchProblem(notListed(call.name), call);
+  const { index, left } = asking || !policy.allow ? NOT_ALLOWED : allowance(policy.allow, call, fits);
+  const { effect, caution } = remainder(prepared, left);
+  const table = verdictFor(mode, effect, caution);
+  const allowing = byRule("allow", policy, index, call);
+  // Only a rule of the client's own can let a call leave its sandbox unasked.
+  if (allowing && !(prepared.unsandboxed && table === "ask")) return allowing;
+  if (!asking && !allowing && isAllowList(policy)) return withPatchProblem(notListed(name), call);
   const above = policy.taint === true && call.tool.outbound === true && rank(facts.taint) > rank(call.tool.clearance);
   if (above && !policy.taintOverride) {
-    const reason = `The conversation has seen ${facts.taint} data, and "${call.name}" can send data out.`;
+    const reason = `The conversation has seen ${facts.taint} data, and "${name}" can send data out.`;
     return { verdict: "ask", by: "taint", reason };
   }
   if (asking) return asking;
@@ -91,7 +110,7 @@ function rule(policy: Policy, facts: Facts, fits: NameTest): Ruling {
 }
 
 /** A patch that cannot be read could touch any path. The model is told what to mend, and not only that a rule denies it. */
-function withPatchProblem(denial: Ruling, { tool, args }: RuledCall): Ruling {
+function withPatchProblem(denial: Ruling, { tool, args }: Facts["call"]): Ruling {
   const problem = unreadablePatch(tool, args);
   return problem ? { ...denial, reason: `The rules cannot tell which files this patch changes. ${problem}` } : denial;
 }
@@ -102,10 +121,23 @@ function notListed(name: string): Ruling {
   return { verdict: "deny", by: "rule", rule: "allow", reason: `No rule allows this call of "${name}".` };
 }
 
-function byRule(list: RuleList, found: Rule, index: number, name: string): Ruling {
+function byRule(list: RuleList, policy: Policy, index: number, call: DeniedCall): Ruling | undefined {
+  const found = index < 0 ? undefined : policy[list]?.[index];
+  if (found === undefined) return undefined;
   const { id = `${list}[${index}]`, reason } = typeof found === "string" ? {} : found;
-  const why = list === "deny" ? `A rule denies this call of "${name}".${reason ? ` ${reason}` : ""}` : reason;
-  return { verdict: list, by: "rule", rule: id, reason: why };
+  return { verdict: list, by: "rule", rule: id, reason: list === "deny" ? denialText(found, call) : reason };
+}
+
+/** What a grant must cover of a call that is asked about: the parts that some asking layer's allow rules leave. */
+export function unallowed(layers: readonly Layer[], facts: Facts, fits: NameTest): Prepared {
+  const { call, prepared } = facts;
+  const lefts = layers.flatMap(({ policy }) => {
+    const { verdict, by } = rule(policy, facts, fits);
+    if (verdict !== "ask") return [];
+    return [by === "trust" ? allowance(policy.allow ?? [], call, fits).left : undefined];
+  });
+  if (lefts.length === 0 || lefts.includes(undefined)) return prepared;
+  return remainder(prepared, [...new Set(lefts.flatMap((left) => left ?? []))]);
 }
 
 /** The denial that every call of a tool would get, if there is one. Such a tool is not advertised. */
@@ -113,8 +145,8 @@ export function ruleOut(layers: readonly Layer[], tool: ToolSpec, fits: NameTest
   const names = (list: RuleList) => (each: Rule) => namesTool(list, each, tool.name, fits);
   for (const { level, policy } of layers) {
     const index = outrightDenial(policy.deny ?? [], tool, fits);
-    const denial = index < 0 ? undefined : policy.deny?.[index];
-    if (denial !== undefined) return { ...byRule("deny", denial, index, tool.name), level };
+    const denial = byRule("deny", policy, index, { tool, args: undefined, parts: undefined });
+    if (denial) return { ...denial, level };
     if (policy.trust === "plan" && tool.effect !== "read" && !(tool.prepares && tool.sometimesReads)) {
       return { verdict: "deny", by: "trust", level, reason: planRefusal(tool.name, tool.effect) };
     }

@@ -1,5 +1,5 @@
 import type { Prepared } from "../../../base/approval.js";
-import type { Effect, Sensitivity } from "../../../protocol/tool.js";
+import type { CommandPart, Effect, Sensitivity } from "../../../protocol/tool.js";
 import { EFFECTS } from "../../../protocol/tool-schema.js";
 import { worstEffect } from "../../../protocol/trust.js";
 import type { Call } from "../../hook/call.js";
@@ -8,8 +8,11 @@ import type { Audit } from "../audit.js";
 import { infoOf } from "../call-info.js";
 import type { Settings } from "../settings.js";
 import type { Stage } from "../stage.js";
-import { decide, type Facts, groundsFor, type Layer, overruled, type Ruling } from "./decide.js";
+import { decide, type Facts, groundsFor, type Layer, overruled, type Ruling, unallowed } from "./decide.js";
 import { readTaint, tracksTaint } from "./taint.js";
+
+/** What each call's command line was last said to do. It holds until a person edits the arguments. */
+const describedParts = new WeakMap<Call, { args: unknown; parts: CommandPart[] }>();
 
 /** The policies on one call, as they stood when they were read. */
 export class Judge {
@@ -43,7 +46,13 @@ export class Judge {
   /** The executor's description of the call, with its effect raised to what the policies insist on. */
   believed(prepared: Prepared): Prepared {
     const least = this.call.spec.prepares ? this.#floor : this.#usualEffect;
-    return { ...prepared, effect: worstEffect(prepared.effect, least) };
+    const raised = <Described extends { effect: Effect }>(described: Described): Described => ({
+      ...described,
+      effect: worstEffect(described.effect, least),
+    });
+    const parts = prepared.parts?.map(raised);
+    if (parts) describedParts.set(this.call, { args: this.call.args, parts });
+    return { ...raised(prepared), ...(parts && { parts }) };
   }
 
   rule(prepared: Prepared): Ruling {
@@ -54,14 +63,20 @@ export class Judge {
     return groundsFor(this.layers, this.#facts(prepared), this.settings.fits);
   }
 
+  unallowed(prepared: Prepared): Prepared {
+    return unallowed(this.layers, this.#facts(prepared), this.settings.fits);
+  }
+
   /** The ruling if the call turns out as harmless as a call of its tool can be. */
   get best(): Ruling {
-    return this.call.spec.prepares ? this.rule({ effect: this.#floor }) : this.#ruleOnUsual();
+    return this.call.spec.prepares ? this.rule({ effect: this.#floor, parts: [] }) : this.#ruleOnUsual();
   }
 
   /** The ruling if the call turns out as harmful as a call of its tool can be. */
   get worst(): Ruling {
-    return this.call.spec.prepares ? this.rule({ effect: "destructive", caution: "unknown" }) : this.#ruleOnUsual();
+    if (!this.call.spec.prepares) return this.#ruleOnUsual();
+    const unsandboxed = (this.call.args as Record<string, unknown>).unsandboxed === true;
+    return this.rule({ effect: "destructive", caution: "unknown", unsandboxed });
   }
 
   /** For a tool that prepares: the worst effect that is allowed outright, if a call of the tool may have so little. */
@@ -86,8 +101,10 @@ export class Judge {
   #facts(prepared: Prepared): Facts {
     const { call } = this;
     const args = call.args as Record<string, unknown>;
+    const described = prepared.parts ? undefined : describedParts.get(call);
+    const parts = prepared.parts ?? (described?.args === args ? described.parts : undefined);
     return {
-      call: { name: call.spec.name, args, tool: call.spec, info: () => infoOf(call) },
+      call: { args, parts, tool: call.spec, info: () => infoOf(call) },
       prepared,
       taint: this.#taint,
     };

@@ -28,7 +28,7 @@ export function makeProject(contents: Record<string, string> = {}) {
     commandEffect(
       { command: command.replaceAll("BASE", base), env },
       { cwd: root, env: { ...inherited, ...env }, roots },
-    );
+    ).then(({ effect, caution, kind }) => ({ effect, ...(caution && { caution }), ...(kind && { kind }) }));
   return { classify };
 }
 

@@ -148,8 +148,9 @@ test.each(commands`
   expect((await classify(command)).effect).toBe("write");
 });
 
-test("any variable in env makes a read a write, and none does not", async () => {
-  expect((await classify("ls", { NO_COLOR: "1" })).effect).toBe("write");
+test("a variable in env makes a read a write, unless it is harmless", async () => {
+  expect((await classify("ls", { LD_DEBUG: "all" })).effect).toBe("write");
+  expect((await classify("ls", { NO_COLOR: "1" })).effect).toBe("read");
   expect((await classify("ls", {})).effect).toBe("read");
   expect((await classify("$A x", { A: "rm" })).effect).toBe("destructive");
 });

@@ -1,5 +1,7 @@
 import type { Effect } from "../../../../protocol/tool.js";
 import { worstEffect } from "../../../../protocol/trust.js";
+import { Parts } from "./parts.js";
+import { UNKNOWN } from "./value.js";
 
 /**
  * How a command uses a path. `guess` is for an unknown program's argument, which may be no path, or a path that is
@@ -41,6 +43,7 @@ export class Findings {
   readonly actions = new Set<string>();
   /** Set when `actions` do not describe every change, so that a grant covers only this exact command. */
   exact = false;
+  readonly parts = new Parts();
   readonly paths = new Map<string, PathUse>();
   readonly placements = new Map<string, Placement & { folder: string }>();
   /** The absolute paths of the folders that the command makes. */
@@ -51,6 +54,7 @@ export class Findings {
   /** Notes a change. Without an `action` to name it, a grant covers only this exact command. */
   write(action?: string): void {
     this.effect = worstEffect(this.effect, "write");
+    this.parts.note("write", action);
     if (action === undefined) this.exact = true;
     else this.actions.add(action);
   }
@@ -58,19 +62,26 @@ export class Findings {
   /** Notes a change that is hard to undo, or code that cannot be analysed and so could make such a change. */
   destructive(): void {
     this.effect = "destructive";
+    this.parts.note("destructive");
+  }
+
+  /** Notes code that cannot be read, and so could be any command. */
+  unreadable(): void {
+    this.destructive();
+    this.parts.run([UNKNOWN]);
   }
 
   /** Notes that bash evaluates a value as arithmetic or as a variable's name, where `a[$(…)]` would run a command. */
   evaluates(): void {
     this.#evaluates = true;
     this.write();
-    if (this.#quotesCode) this.destructive();
+    if (this.#quotesCode) this.unreadable();
   }
 
   /** Notes literal text. If the text holds a command substitution, an evaluation elsewhere could run it. */
   literal(text: string): void {
     this.#quotesCode ||= /\$\(|`/.test(text);
-    if (this.#quotesCode && this.#evaluates) this.destructive();
+    if (this.#quotesCode && this.#evaluates) this.unreadable();
   }
 
   addPath(pathUse: PathUse): void {

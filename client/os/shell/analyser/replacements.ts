@@ -4,6 +4,7 @@ import type { Roots } from "../../files/roots.js";
 import { oneLine } from "../command-text.js";
 import type { Findings, Placement, Transfer } from "./findings.js";
 import { isStream } from "./path-cautions.js";
+import type { Surroundings } from "./state-tracker.js";
 import { EXAMPLE, isKnown, NUMBER } from "./value.js";
 
 /** The most files looked at for one command. */
@@ -11,13 +12,30 @@ const MAX_LOOKUPS = 10_000;
 const UNSEEN = "It may replace a file that cannot be checked beforehand.";
 
 /** Says which existing file a command would or may replace, or gives `undefined` if it surely replaces none. */
-export function replacementIn({ placements, madeFolders }: Findings, roots: Roots): string | undefined {
+export function replacementIn(
+  { placements, madeFolders }: Findings,
+  { roots, isOutput }: Surroundings,
+): string | undefined {
   const disk = new Disk(roots, madeFolders);
   try {
     const steps = [...placements.values()].flatMap((placement) => disk.stepFor(placement) ?? []);
-    return steps.map((step) => disk.lossBy(step)).find(Boolean) ?? disk.lossBetween(steps);
+    const others = steps.filter(({ placement, target }) => placement.kind !== "file" || !isOutput?.(target));
+    return others.map((step) => disk.lossBy(step)).find(Boolean) ?? disk.lossBetween(steps);
   } catch {
     return UNSEEN;
+  }
+}
+
+/** The files that a command writes afresh. There are none if it also moves or copies files, which could end up there. */
+export function outputsOf({ placements, madeFolders }: Findings, roots: Roots): string[] {
+  const all = [...placements.values()];
+  if (all.some((placement) => "source" in placement)) return [];
+  const disk = new Disk(roots, madeFolders);
+  try {
+    const targets = all.flatMap((placement) => (placement.kind === "file" && disk.stepFor(placement)?.target) || []);
+    return targets.filter(isKnown);
+  } catch {
+    return [];
   }
 }
 

@@ -18,6 +18,8 @@ export interface Surroundings {
   /** The command's whole environment. */
   env: NodeJS.ProcessEnv;
   roots: Roots;
+  /** Whether a file is the output of an earlier command, which a redirect may replace without loss. */
+  isOutput?(real: string): boolean;
   /** For a command in a sandbox: removes the paths that it makes harmless. */
   dropPrevented?(findings: Findings): Promise<void>;
 }
@@ -59,6 +61,11 @@ export class StateTracker {
   assign(name: string, value: string): void {
     if (!isVariableName(name)) this.findings.evaluates();
     else if (this.#isObserved(name)) this.findings.write();
+    this.set(name, value);
+  }
+
+  /** Like `assign`, for a setting that is known to be harmless. */
+  set(name: string, value: string): void {
     this.#enter({ ...this.state, variables: new Map(this.state.variables).set(name, value) });
   }
 

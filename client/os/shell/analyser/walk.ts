@@ -41,11 +41,11 @@ export class Walk implements Shell, Nesting {
 
   script(source: string): void {
     if (isKnown(source)) this.#visit(parse(source));
-    else this.findings.destructive();
+    else this.findings.unreadable();
   }
 
   run(words: string[]): void {
-    this.#deeper(() => analyseCall(new Call(words, this)));
+    this.#deeper(() => this.findings.parts.run(words, () => analyseCall(new Call(words, this))));
   }
 
   substitute(script: ParsedScript | undefined): string {
@@ -216,7 +216,7 @@ export class Walk implements Shell, Nesting {
     if (index) this.#words.number(this.#words.value(index));
     if (value.type === "Word") {
       // The parser takes `a=(…)b` for plain text, but bash expands what is inside.
-      if (/^(\\\n)*\(/.test(value.text)) this.findings.destructive();
+      if (/^(\\\n)*\(/.test(value.text)) this.findings.unreadable();
       const text = this.#words.value(value);
       return index || append ? UNKNOWN : text;
     }
@@ -262,7 +262,7 @@ export class Walk implements Shell, Nesting {
       // Bash opens a network connection for /dev/tcp and /dev/udp, and expands the target of `>&` a second time.
       const isNetwork = /^\/dev\/(tcp|udp)\//.test(path);
       if (isNetwork) findings.write();
-      if (operator === ">&" && /[$`(\0]/.test(path)) findings.destructive();
+      if (operator === ">&" && /[$`(\0]/.test(path)) findings.unreadable();
       tracker.notePath(path, operator === "<" ? "read" : "change");
       if (operator !== "<") findings.write(describeAction("writes", [path], tracker));
       if (operator !== "<" && !operator.endsWith(">>") && !isNetwork) tracker.notePlacement({ kind: "file", path });

@@ -57,11 +57,11 @@ export class Words {
       case "SimpleExpansion":
         return expanded(this.tracker.get(part.text.replaceAll("\\\n", "").slice(1)));
       case "ParameterExpansion":
-        if (mayHideCommand(part.text)) this.findings.destructive();
+        if (mayHideCommand(part.text)) this.findings.unreadable();
         return expanded(this.#parameter(part));
       case "CommandExpansion":
         // In bash 5.3, `${ …; }` runs in the shell itself.
-        if (/^\$[\\\n]*\{/.test(part.text)) this.findings.destructive();
+        if (/^\$[\\\n]*\{/.test(part.text)) this.findings.unreadable();
         return expanded(this.nesting.substitute(part.script));
       case "ProcessSubstitution":
         this.tracker.inSubprocess(() => {
@@ -159,7 +159,7 @@ export class Words {
         if (isKnown(example(value)) && value.endsWith(extension)) result = value.slice(0, -extension.length);
       } else {
         if (operation.type === "Transform") findings.evaluates();
-        if (operation.type === "Unknown") findings.destructive();
+        if (operation.type === "Unknown") findings.unreadable();
         this.nesting.visitChildren(operation);
       }
     });

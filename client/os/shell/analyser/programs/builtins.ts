@@ -5,10 +5,14 @@ import { flags } from "./flags.js";
 const READ = flags("-r -d=");
 const HARMLESS_SETTING =
   /^((LANG|LC_[A-Z]+)=(C|POSIX|\w+\.(UTF-8|utf8))|TZ=\w[\w/+-]*|(NO_COLOR|FORCE_COLOR|COLUMNS)=\d*|(GIT_)?PAGER=(cat)?)$/;
+/** Settings by which test runners and build tools choose how much to print, and whether to wait for a person. */
+const ROUTINE_SETTING =
+  /^((CI|NODE_NO_WARNINGS|PYTHONUNBUFFERED|PYTHONDONTWRITEBYTECODE|CLICOLOR|RUST_BACKTRACE)=(\d?|true|false|full)|NODE_ENV=(test|development)|TERM=dumb|CARGO_TERM_COLOR=\w+|(DEBUG|RUST_LOG)=[\w*:,=-]*)$/;
 
-/** Whether giving `program` this variable changes no more than how its output looks. */
+/** Whether giving `program` this variable changes no more than what it prints. */
 export function isHarmlessSetting(name: string, value: string, program?: string): boolean {
-  return HARMLESS_SETTING.test(`${name}=${value}`) || (name === "IFS" && program === "read");
+  const setting = `${name}=${value}`;
+  return HARMLESS_SETTING.test(setting) || ROUTINE_SETTING.test(setting) || (name === "IFS" && program === "read");
 }
 
 export const isPathTest = (operator: string): boolean => /^-([b-hkprsuwxGLNOS]|nt|ot|ef)$/.test(operator);
@@ -54,9 +58,14 @@ function set(call: Call): void {
 
 function declare(call: Call): void {
   const { tracker, findings } = call.shell;
-  findings.write();
+  if (call.program !== "export" || call.args.length === 0) findings.write();
   for (const arg of call.args) {
     const [name = "", value = UNKNOWN] = arg.split(/=(.*)/s);
+    if (call.program === "export" && isHarmlessSetting(name, value)) {
+      tracker.set(name, value);
+      continue;
+    }
+    findings.write();
     if (!isVariableName(name)) return changesShell(call);
     tracker.notePath(value, "guess");
     tracker.maybe(() => tracker.assign(name, value));
@@ -72,7 +81,7 @@ function changesShell(call: Call): void {
 
 function source(call: Call): void {
   const [file = UNKNOWN] = call.args;
-  if (!isKnown(file) || file.startsWith("/dev/")) call.shell.findings.destructive();
+  if (!isKnown(file) || file.startsWith("/dev/")) call.shell.findings.unreadable();
   call.unknown("read");
   call.shell.tracker.forget();
 }
@@ -91,7 +100,7 @@ export const BUILTINS = rules({
     if (!call.args.every(isNumber)) changesShell(call);
   },
   // These builtins can make a harmless command name run anything.
-  "alias hash enable": (call) => call.destructive(),
+  "alias hash enable": (call) => call.runsSomeArguments(),
   trap: ({ args, shell }) => {
     shell.findings.write();
     shell.tracker.forget();

@@ -88,6 +88,12 @@ export class Call {
     this.notePaths([""], "guess");
   }
 
+  /** For a program that runs another, where it is not known at which of the arguments that one starts. */
+  runsSomeArguments(): void {
+    this.destructive();
+    this.shell.findings.parts.mayRun(this.args);
+  }
+
   destructive(): void {
     this.shell.findings.destructive();
     this.notePossiblePaths(this.args, "guess");

@@ -57,7 +57,7 @@ export const CHANGERS = rules({
   "rm rmdir unlink shred srm trash rimraf truncate dd wipefs mkfs fdisk parted diskutil dropdb": destructive,
   "kill pkill killall shutdown reboot halt poweroff mount umount userdel passwd": destructive,
   // These run something as another user or on another machine, or build commands in a language of their own.
-  "sudo doas su pkexec runuser chroot ssh parallel": destructive,
+  "sudo doas su pkexec runuser chroot ssh parallel": (call) => call.runsSomeArguments(),
   "chmod chown chgrp": destructiveWith(/^(-[a-z]*R|--rec)/),
   rsync: destructiveWith(/^--(del|remove)/),
   tar: destructiveWith(/^--(del|remove|recursive-unlink|to-command|checkpoint-action)/),

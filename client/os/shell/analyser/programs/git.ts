@@ -1,5 +1,5 @@
 import type { StateTracker } from "../state-tracker.js";
-import { couldBeFlag, isKnown } from "../value.js";
+import { couldBeFlag, isKnown, UNKNOWN } from "../value.js";
 import type { Call } from "./call.js";
 import { type Arguments, flags } from "./flags.js";
 import { guessOutputs } from "./outputs.js";
@@ -102,7 +102,11 @@ export function git(call: Call): void {
   const global = call.parse(GLOBAL, { inOrder: true });
   const settings = global.values("-c").filter((setting) => !HARMLESS_SETTING.test(setting));
   // A setting can name a program to run, and an unlisted flag may have taken what looks like the subcommand.
-  if (settings.some((setting) => /^alias\.|=!/i.test(setting))) findings.destructive();
+  if (settings.some((setting) => /^alias\.|=!/i.test(setting))) {
+    findings.destructive();
+    findings.parts.run(["git", UNKNOWN]);
+    findings.parts.mayRun(settings);
+  }
   if (!global.listed || settings.length > 0) {
     call.unknown();
     if (global.operands.some((name, at) => losesWork(name, global.operands.slice(at + 1)))) findings.destructive();

@@ -42,7 +42,7 @@ export function sed(call: Call): void {
     call.notePaths([path], "guess");
   for (const [, path = ""] of script.matchAll(/(?:^|[^a-zA-Z]|\/[gp]+)[wW] +(.+)/g))
     call.shell.tracker.notePlacement({ kind: "guess", path });
-  if (/(^|[;{\n])[\s\d,$]*e(\s|$)|\/[gp]*e[gp]*\s*($|[;}])/.test(script)) call.shell.findings.destructive();
+  if (/(^|[;{\n])[\s\d,$]*e(\s|$)|\/[gp]*e[gp]*\s*($|[;}])/.test(script)) runsCommands(call, script);
 }
 
 const AWK_RUNS = /system\s*\(|\|&?\s*getline|print[^;}"]*("[^"]*"[^;}"]*)*(?<!\|)\|(?!\|)/;
@@ -61,5 +61,10 @@ export function awk(call: Call): void {
   for (const [, path = ""] of program.matchAll(/[<>]\s*"([^"]*)"/g)) call.notePaths([path], "guess");
   for (const [, path = ""] of program.matchAll(/(?<!>)>\s*"([^"]*)"/g))
     call.shell.tracker.notePlacement({ kind: "guess", path });
-  if (AWK_RUNS.test(program)) call.shell.findings.destructive();
+  if (AWK_RUNS.test(program)) runsCommands(call, program);
+}
+
+function runsCommands({ shell: { findings } }: Call, script: string): void {
+  findings.destructive();
+  findings.parts.mayRun([script]);
 }

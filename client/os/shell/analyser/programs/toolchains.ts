@@ -24,13 +24,16 @@ export function toolchain(name: string, call: Call): void {
   if (QUERY.test(line) || (TOOLCHAIN.test(name) && line === `${name} --version`)) return;
   if (PUBLISHER.test(name) && args.some((arg) => /^((un)?publish|yank|upload)$/.test(arg))) return call.destructive();
 
+  const inner = call.words.slice(RUNNER.exec(line)?.[0].split(" ").length ?? call.words.length);
+  // After a flag of the runner's own, it is not known where the program starts.
+  if (inner[0]?.startsWith("-")) shell.findings.parts.mayRun(inner);
   const routine = ROUTINE.exec(line)?.[0].split(" ");
   const rest = call.words.slice(routine?.length).filter((arg) => arg !== "--");
   if (routine && new Arguments(rest, ROUTINE_FLAGS).listed) {
     call.writes(call.words.slice(0, routine.length));
+    if (inner.length > 0) shell.findings.parts.run(inner);
     return call.notePossiblePaths(["", ...rest], "guess");
   }
   call.unknown();
-  const inner = call.words.slice(RUNNER.exec(line)?.[0].split(" ").length ?? call.words.length);
   if (inner.length > 0) shell.tracker.inSubprocess(() => shell.run(inner));
 }

@@ -14,7 +14,7 @@ const SHELL = flags("-ceilnuvx -o= --norc --noprofile --login --version");
  */
 function own(call: Call, list: ReturnType<typeof flags>): Arguments {
   const parsed = call.parse(list, { inOrder: true });
-  if (!parsed.listed) call.destructive();
+  if (!parsed.listed) call.runsSomeArguments();
   return parsed;
 }
 
@@ -56,7 +56,7 @@ function xargs(call: Call): void {
   const item = (parsed.has("-a", "-d", "--delimiter") ? undefined : call.shell.tracker.stdin) ?? UNKNOWN;
   const words = parsed.operands.length > 0 ? parsed.operands : ["echo"];
   const slot = parsed.values("-I").at(-1);
-  if (slot !== undefined && !isKnown(slot)) return call.destructive();
+  if (slot !== undefined && !isKnown(slot)) return call.runsSomeArguments();
   const filled = slot ? words.map((word) => word.replaceAll(slot, () => item)) : words;
   // A later `-L` or `-n` cancels `-I`.
   runInSubprocess(call, slot && !parsed.has("-L", "-n", "--max-args") ? filled : [...filled, item, item]);
@@ -75,7 +75,11 @@ function shell(call: Call): void {
   const [first] = parsed.operands;
   if (parsed.has("--version")) return;
   // Without a script, a shell runs its stdin.
-  if (first === undefined || /^(-$|\/dev\/|\+)/.test(example(first))) return call.destructive();
+  if (first === undefined || /^(-$|\/dev\/|\+)/.test(example(first))) {
+    // With no input yet, the script is what will be typed into the task, and that is judged when it is typed.
+    if (tracker.stdin !== undefined || first?.startsWith("/dev/")) findings.unreadable();
+    return call.runsSomeArguments();
+  }
   if (!parsed.has("-c")) return call.unknown("read");
   // A profile can do anything, and other shells read some of bash's syntax in their own way.
   const plainOptions = parsed.values("-o").every((option) => option === "pipefail");

@@ -1,0 +1,75 @@
+// Matches a rule's `command` against the parts of a command line. An allow rule holds only if it surely matches, and an
+// ask or deny rule holds unless it surely does not.
+
+import type { CommandPart } from "../../protocol/tool.js";
+import { worstEffect } from "../../protocol/trust.js";
+import type { Prepared } from "../approval.js";
+import { wordsOf } from "./rule.js";
+
+type Words = CommandPart["words"];
+
+/** The parts that none of the allowed commands covers. Unless `readersToo`, a program that only reads needs no rule. */
+export function partsLeft(
+  allowed: readonly string[],
+  parts: readonly CommandPart[],
+  readersToo = false,
+): CommandPart[] {
+  const starts = allowed.map(wordsOf);
+  const covered: boolean[] = [];
+  for (const { words, startedBy } of parts) {
+    const begins = (start: string[]): boolean => start.every((word, index) => words[index] === word);
+    covered.push(starts.some(begins) || (startedBy !== undefined && covered[startedBy] === true));
+  }
+  const isReader = ({ words, effect }: CommandPart): boolean => !readersToo && effect === "read" && words.length > 0;
+  return parts.filter((part, index) => !covered[index] && !isReader(part));
+}
+
+/** A call as the trust mode and grants judge it, once allow rules have covered all but the parts `left`. */
+export function remainder(prepared: Prepared, left: CommandPart[] | undefined): Prepared {
+  if (!left || prepared.unsandboxed) return prepared;
+  const effect = left.map((part) => part.effect).reduce(worstEffect, "read");
+  // A grant for a change that has no kind would cover every other such change.
+  if (effect === "write" && left.some((part) => part.effect === "write" && !part.kind)) return prepared;
+  return { ...prepared, parts: left, effect };
+}
+
+/** Whether some part may be this command, in any spelling. */
+export function mayRun(command: string, parts: readonly CommandPart[]): boolean {
+  const [program = "", ...rest] = wordsOf(command);
+  const flags = rest.filter(isFlag).flatMap(eachFlag);
+  const operands = rest.filter((word) => !isFlag(word));
+  return parts.some(({ words: [name, ...args] }) => {
+    if (name === null || name === undefined) return name === null;
+    return programOf(name) === programOf(program) && mayHave(flags, args) && mayLead(operands, args);
+  });
+}
+
+/** On macOS and Windows, `/bin/RM` and `rm.exe` are `rm`. */
+const programOf = (name: string): string => name.replace(/^.*\/|\.exe$/gis, "").toLowerCase();
+
+const isFlag = (word: string | null | undefined): word is string => typeof word === "string" && /^-./s.test(word);
+
+/** `-rf` as `-r` and `-f`. */
+const eachFlag = (word: string): string[] =>
+  word.startsWith("--") ? [word] : [...word.slice(1)].map((letter) => `-${letter}`);
+
+/** A flag counts wherever it stands, with a value after `=`, and abbreviated, as many programs take a long flag. */
+function mayHave(flags: string[], args: Words): boolean {
+  const given = args.filter(isFlag).flatMap(eachFlag);
+  const spells = (flag: string) => (arg: string) =>
+    arg === flag || arg.startsWith(`${flag}=`) || (arg.length > 3 && flag.startsWith(arg));
+  return args.includes(null) || flags.every((flag) => given.some(spells(flag)));
+}
+
+/** Whether `operands` may be the first operands. A word after a flag may be its value, as in `git -C web push`. */
+function mayLead(operands: string[], args: Words): boolean {
+  let matched = new Set([0]);
+  for (const [index, arg] of args.entries()) {
+    if (matched.has(operands.length) || (arg === null && matched.size > 0)) return true;
+    // Cargo and its kin take a toolchain, such as `+nightly`, before the subcommand.
+    const mayBeSkipped = /^[-+]./s.test(arg ?? "") || isFlag(args[index - 1]);
+    const advanced = [...matched].filter((count) => operands[count] === arg).map((count) => count + 1);
+    matched = new Set([...(mayBeSkipped ? matched : []), ...advanced]);
+  }
+  return matched.has(operands.length);
+}

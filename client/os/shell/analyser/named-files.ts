@@ -1,0 +1,28 @@
+import { isAbsolute, sep } from "node:path";
+import type { NamedFiles } from "../../../rule-support.js";
+import { lstatIfThere } from "../../files/entries.js";
+import type { Roots } from "../../files/roots.js";
+import { namesOf } from "../../files/rule-support.js";
+import type { PathUse } from "./findings.js";
+import { isStream } from "./path-cautions.js";
+import { example, isKnown, UNKNOWN } from "./value.js";
+
+/** The files that a command plainly names, for the client's rules on paths. */
+export function namedFiles(paths: readonly PathUse[], roots: Roots): NamedFiles {
+  return async () => {
+    const [read, changed] = [new Set<string>(), new Set<string>()];
+    for (const { path, folder, use } of paths) {
+      const named = example(path);
+      if (named === "" || isStream(named) || named.includes(UNKNOWN) || !(isAbsolute(named) || isKnown(folder)))
+        continue;
+      const whole = isAbsolute(named) ? named : `${folder}${sep}${named}`;
+      // An argument that names nothing on disk is seldom a path.
+      if (use !== "change" && !(await lstatIfThere(whole).catch(() => undefined))) continue;
+      for (const name of await namesOf(roots, whole, true).catch(() => [])) {
+        read.add(name);
+        if (use !== "read") changed.add(name);
+      }
+    }
+    return { read: [...read], changed: [...changed] };
+  };
+}
