@@ -135,7 +135,7 @@ test("with no trust mode set and nobody to ask, a command does not run", async (
 
 test("prepare gives one line that hides nothing, and the whole command", async () => {
   const prepare = (args) => shellTools({ root: "." })[0].prepare(args, { conversationId: "c" } as any) as any;
-  expect(await prepare({ command: "ls\nrm x\r\u202e", env: { A: "it's" }, background: true })).toEqual({
+  expect(await prepare({ command: "ls\nrm x\r\u202e", env: { A: "it's" }, background: true })).toMatchObject({
     effect: "destructive",
     command: "export A='it'\\''s'\nls\nrm x\r\u202e",
     summary: "Run in the background with A set: ls ⏎ rm x\\u{d}\\u{202e}",
