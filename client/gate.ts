@@ -161,7 +161,7 @@ export class Gate {
   async #askTool(args: unknown): Promise<Preparation | undefined> {
     const { tool, host } = this;
     try {
-      return await tool.prepare?.(args, this.call.context(host.signal));
+      return await tool.prepare?.(args, this.call.context(host));
     } catch (thrown) {
       // Plan mode refuses this tool whatever its arguments, so the model is told that and not to correct the arguments.
       const refusedByMode = host.rules.modeFor(tool) === "plan" && tool.effect !== "read" && !tool.sometimesReads;

@@ -9,6 +9,7 @@ import type { WireLimits } from "../protocol/limits.js";
 import type { Tool } from "../protocol/tool.js";
 import type { TrustMode } from "../protocol/trust.js";
 import { HostRules, type TrustOptions } from "./host-rules.js";
+import type { Forward } from "./open-call.js";
 import { type CallHistory, type ConversationGrant, mergeCall, type Peer, type WatchedCall } from "./watched-call.js";
 
 /** What `client.listen` takes. */
@@ -32,6 +33,8 @@ export interface ListenerEvents {
   message: unknown;
   /** Messages may have been lost, from the server (`incoming`) or to it (`outgoing`). */
   gap: { direction: "incoming" | "outgoing" };
+  /** One of this listener's own tools has reported progress. It needs no `watch`, and comes while the server is away too. */
+  progress: { callId: string; name: string; args: unknown; update: unknown };
   /** With `watch`: a call has changed state or reported progress. */
   call: WatchedCall;
   /** With `watch`: a listener has come, gone, lost or regained its socket, or replaced its tools. */
@@ -59,7 +62,7 @@ export interface ListenerOwner {
   unlisten(listener: Listener): Promise<void>;
 }
 
-const EVENTS = { message: true, gap: true, call: true, peers: true, close: true } as const;
+const EVENTS = { message: true, gap: true, progress: true, call: true, peers: true, close: true } as const;
 /** @internal */
 export const MAX_UNREAD = 1000;
 
@@ -143,6 +146,11 @@ export class Listener extends Emitter<ListenerEvents> {
     const off = super.on(name, handler);
     if (name === "message" && this.#unread) queueMicrotask(() => this.#readUnread());
     return off;
+  }
+
+  /** @internal */
+  progressed({ callId, name, args }: Forward, update: unknown): void {
+    this.emit("progress", { callId, name, args, update });
   }
 
   /** The trust mode in force, if one is set. */

@@ -33,6 +33,13 @@ export interface CallChannel {
   finish(call: OpenCall, result: ToolResult): void;
 }
 
+/** What a call's context needs of its listener. */
+export interface CallHost {
+  readonly signal: AbortSignal;
+  /** Tells the client's own application of a progress update. */
+  progressed(forward: Forward, update: unknown): void;
+}
+
 /** An entry of the ledger: a call that this client has been sent. */
 export class OpenCall {
   /** The call's reply, kept from when the call finishes until the server acknowledges the reply. */
@@ -79,14 +86,16 @@ export class OpenCall {
     this.channel.progress({ type: "ToolStatus", conversationId, listenerId, ticket, state: "prepared", effect });
   }
 
-  context(listenerSignal: AbortSignal, prepared?: Preparation): ToolContext {
-    return new CallContext(this, listenerSignal, prepared, (update, options) =>
-      this.#progress(update, options?.partial),
+  context(host: CallHost, prepared?: Preparation): ToolContext {
+    return new CallContext(this, host.signal, prepared, (update, options) =>
+      this.#progress(host, update, options?.partial),
     );
   }
 
-  #progress(update: unknown, partial: boolean | undefined): void {
-    if (this.reply || this.stopped || !this.channel.takesProgress) return;
+  #progress(host: CallHost, update: unknown, partial: boolean | undefined): void {
+    if (this.reply || this.stopped) return;
+    host.progressed(this.forward, update);
+    if (!this.channel.takesProgress) return;
     const { conversationId, listenerId, ticket } = this.forward;
     const { output, isError } = returnedResult(update, this.channel.limits);
     if (!isError)

@@ -9,11 +9,10 @@ import type { Tool } from "../protocol/tool.js";
 import { isRecord } from "../protocol/value.js";
 import { type Authorized, askPerson, checkNotStopped, Gate } from "./gate.js";
 import type { HostRules } from "./host-rules.js";
-import type { OpenCall } from "./open-call.js";
+import type { CallHost, OpenCall } from "./open-call.js";
 
 /** What a call needs of the listener that runs it. */
-export interface Host {
-  readonly signal: AbortSignal;
+export interface Host extends CallHost {
   readonly rules: HostRules;
   tool(name: string): Tool | undefined;
 }
@@ -67,7 +66,7 @@ function run(call: OpenCall, host: Host, tool: Tool, authorized: Authorized): Ma
 function handle(call: OpenCall, host: Host, tool: Tool, { args, prepared }: Authorized): MaybePromise<ToolResult> {
   checkNotStopped(call);
   const { limits } = call.channel;
-  const returned = tool.run(args, call.context(host.signal, prepared));
+  const returned = tool.run(args, call.context(host, prepared));
   if (typeof (returned as PromiseLike<unknown> | undefined)?.then !== "function")
     return returnedResult(returned, limits);
   return Promise.resolve(returned).then((value) => returnedResult(value, limits));
