@@ -77,6 +77,15 @@ export class Session implements Peer {
     return this.#pieces;
   }
 
+  get hasUploads(): boolean {
+    return Boolean(this.#pieces?.assemblies.size);
+  }
+
+  /** After a resume the client sends these frames again from their start. */
+  dropUploads(): void {
+    this.#pieces = undefined;
+  }
+
   find(address: Address): Listener | undefined {
     const listener = this.listeners.get(listenerKey(address));
     return listener?.conversationId === address.conversationId ? listener : undefined;

@@ -173,6 +173,22 @@ test("a policy that was tightened while a call waited a second time is held to t
   expect([await outcome, runs]).toMatchObject([denial("no_approver", "policy has changed"), []]);
 });
 
+test("an outbound call that waited is judged by the taint that has risen meanwhile", async () => {
+  const site = await startSite([undefined], { ...PATIENT, policy: { taint: true } });
+  const post = probe("post", { outbound: true });
+  const someone = person();
+  const { client } = await site.standBy("laptop", { tools: [post.tool], trust: "ask", approve: someone.approve });
+  await site.standBy("desktop", { tools: [probe("vault", { effect: "read", sensitivity: "private" }).tool] });
+  await site.conversation.invite({ subject: "ada" });
+  const outcome = site.call("post");
+  await someone.next();
+  await client.close();
+  await nextNeed(site);
+  await site.call("vault");
+  await site.standBy("laptop", { tools: [post.tool], trust: "full" });
+  expect([await outcome, post.runs]).toMatchObject([denial("no_approver", "has seen private data"), []]);
+});
+
 onEachStore((start) => {
   test("a person can stop a call that waits, and it does not run when its device comes", async () => {
     const site = await start(PATIENT);

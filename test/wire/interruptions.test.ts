@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
+import { deferred } from "../../base/within.js";
 import { startBalancer } from "../cluster/balancer.js";
 import { startCluster } from "../cluster/start-cluster.js";
 import { collect } from "../support/held-tool.js";
-import { CODECS, until } from "../support/pair.js";
+import { CODECS, startServer, until } from "../support/pair.js";
 import { redisServer } from "../support/redis.js";
 import { CROSSINGS, isLarge, LARGE, SOURCE_TEXT, startLink, startSlowPair, TOOLS } from "./slow-pair.js";
 
@@ -59,6 +60,28 @@ describe.each(CROSSINGS)("a large $what", ({ what, direction, name, args, arrive
     expect([arrived((await outcome).output), connections]).toEqual([true, 3]);
     expect(link.bytes[direction]).toBeLessThan(LARGE.length * 1.1);
   });
+});
+
+test("only four of a subject's absent clients keep their uploads, and the others' start again", async () => {
+  const { server, port, join } = await startServer({ resumeWindowMs: 60_000, secret: "s".repeat(32) });
+  const token = await server.issueToken({ subject: "ada", conversations: "*" });
+  const back = deferred<void>();
+  const uploads = [];
+  for (const id of ["a", "b", "c", "d", "e"]) {
+    const link = await startLink(port, RATES);
+    let dials = 0;
+    const client = await join({ url: link.url, token: () => (dials++ > 0 ? back.promise.then(() => token) : token) });
+    await client.listen(id, { tools: TOOLS });
+    const outcome = server.conversation(id).dispatch({ id, name: "download" }, { timeoutMs: 120_000 });
+    await link.carried("up", 2_000_000);
+    link.cut();
+    await until(() => expect(server.stats().connections).toBe(0));
+    link.speedUp();
+    uploads.push({ link, outcome });
+  }
+  back.resolve();
+  for (const { outcome } of uploads) expect(isLarge((await outcome).output)).toBe(true);
+  expect(uploads.map(({ link }) => link.bytes.up > LARGE.length * 1.3)).toEqual([true, false, false, false, false]);
 });
 
 test("a result that was stopped still raises lateReply, which says that the tool ran", async () => {

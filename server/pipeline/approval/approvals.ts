@@ -78,12 +78,19 @@ export class Approvals implements ClientApprovals {
     );
   };
 
-  /** The policy may have changed while a call waited for a person or a client, and a yes never overrides a denial. */
+  /** The policy or the taint may have changed while a call waited for a person or a client. A yes never overrides a denial. */
   readonly recheck: Gate = (call) => {
-    const { judges, absence, audit } = this.parts;
+    const { judges, absence } = this.parts;
     if (!call.approvedBy && !(absence.hasWaited(call) && judges.applyTo(call))) return undefined;
     judges.expire(call);
     const judge = judges.of(call);
+    return judge.needsTaint && !call.approvedBy
+      ? judges.informed(call).then((informed) => this.#recheck(call, informed))
+      : this.#recheck(call, judge);
+  };
+
+  #recheck(call: Call, judge: Judge): ReturnType<Gate> {
+    const { audit } = this.parts;
     const { kind } = call.authorization;
     const onEffect = judge.rule({ effect: call.effect });
     if (onEffect.verdict === "deny") return this.#refuse(call, audit.deny(call, onEffect));
@@ -93,9 +100,11 @@ export class Approvals implements ClientApprovals {
     return this.#refuseUnasked(
       call,
       ruling,
-      "The policy has changed while this call waited, and now wants an approval.",
+      ruling.by === "taint" && ruling.reason
+        ? ruling.reason
+        : "The policy has changed while this call waited, and now wants an approval.",
     );
-  };
+  }
 
   confirmed(call: Call, by: Listener | undefined, reported: Effect | undefined): void {
     const { authorization } = call;
