@@ -9,11 +9,6 @@ const IN_KEYCAP = String.raw`(?<=[\d#*])\uFE0F(?=\u20E3)`;
 /** A letter or mark of a script whose spelling uses the zero-width joiner and non-joiner, such as Persian or Hindi. */
 const JOINING = String.raw`(?=[\p{L}\p{M}])[\u0620-\u077F\u0900-\u0DFF]`;
 const IN_WORD = String.raw`(?<=${JOINING})[\u200C\u200D](?=${JOINING})`;
-/**
- * The no-break spaces of French punctuation and numbers. In a command or a path they pass for a space between two
- * words, so only prose keeps them.
- */
-const IN_FRENCH = /(?<=\S)[\u00A0\u202F](?=[:;!?»%€])|(?<=[«\d])[\u00A0\u202F](?=[\p{L}\d])/gu;
 /** Combining marks beyond the four that any script needs, which would be drawn over the neighbouring lines. */
 const PILED_UP = String.raw`(?<=\p{M}{4})\p{M}`;
 /** U+2800 is the blank Braille pattern. */
@@ -31,8 +26,11 @@ function showHidden(text: string): string {
     .replaceAll("\t", "⇥ ");
 }
 
-/** For text that is read and not run, such as a question: French typography's spaces become plain ones, and get no mark. */
-export const plainSpaces = (prose: string): string => prose.replace(IN_FRENCH, " ");
+/**
+ * Makes the no-break and thin spaces of typography, such as French punctuation's, plain ones that get no mark. It is for
+ * prose only: in a command or a path they would pass for a space between two words.
+ */
+export const plainSpaces = (prose: string): string => prose.replace(/[\u00A0\u2009\u202F]/g, " ");
 
 /** Untrusted text as lines that are safe to show. Nothing is left out: long runs of blanks are counted instead. */
 export function visibleLines(text: string): string[] {

@@ -244,6 +244,11 @@ export class Listener extends Emitter<ListenerEvents> {
     if (!this.signal.aborted) await this.#owner.unlisten(this);
   }
 
+  /** @internal False while a device's listener is idle, and so not on the server. */
+  get isPresent(): boolean {
+    return this.#owner.isRegistered(this);
+  }
+
   /** @internal */
   tool(name: string): Tool | undefined {
     return this.#toolSets.at(-1)?.get(name);

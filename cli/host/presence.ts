@@ -38,7 +38,7 @@ export async function standBy(
   activity.show("good", `Standing by${subject ? ` for ${subject}` : ""} as ${name}. Ctrl-C stops.`);
   activity.show("note", `Machine: ${info.machine}`);
   lending.show();
-  stopWhenTyped(() => device.listeners, activity, device.signal);
+  stopWhenTyped(() => device.listeners.filter(({ isPresent }) => isPresent), activity, device.signal);
   device.on("listener", (listener) => {
     const { conversationId } = listener;
     activity.show("good", `Joined conversation ${conversationId}.`);

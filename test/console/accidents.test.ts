@@ -74,6 +74,19 @@ describe.skipIf(!CHROMIUM).each(BROWSERS)(
       await reads(".output", /^Quelle base[^⟨]+\n→ Postgres$/);
     });
 
+    test("a no-break space is marked in a command, and not in a text file's diff", async () => {
+      const { call, lendFolder, press, reads } = await openConsole();
+      await lendFolder({});
+      const written = call("write", { path: "lisez-moi.md", content: "Attention\u00a0: oui\n" });
+      await reads(".diff", "+Attention : oui");
+      await press("Deny");
+      await written;
+      const ran = call("bash", { command: "rm a\u00a0b" });
+      await reads(".preview", "rm a⟨U+00A0⟩b");
+      await press("Deny");
+      await ran;
+    });
+
     test("a failed command shows its exit code, and a timeout is put into words", async () => {
       const { page, call, post, lend, lendFolder, reads } = await openConsole();
       await lendFolder({}, { trust: "full" });

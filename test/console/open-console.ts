@@ -42,7 +42,11 @@ export function useConsole(args = ["--resume-window", "60s"], browserName = "Chr
     const context = await browser.newContext(device);
     context.setDefaultTimeout(20_000);
     const faults: string[] = [];
-    context.on("weberror", (error) => faults.push(error.error().message));
+    context.on("weberror", (error) => {
+      const { message } = error.error();
+      // Firefox reports a refused socket as an error of the page.
+      if (!message.startsWith("Firefox can’t establish a connection")) faults.push(message);
+    });
     context.on("console", (message) => /Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
     onTestFinished(async () => {
       await context.close();

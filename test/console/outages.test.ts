@@ -55,6 +55,44 @@ describe.skipIf(!CHROMIUM).each(BROWSERS)("outages in %s", (browser) => {
     await reads(".status", /^outcome not seen/);
   });
 
+  test("an answer is reported as lost when the restarted server refuses the token", async () => {
+    const { page, id, token, press, reads, connected } = await openConsole({ visit: false });
+    const first = await startServe(["--resume-window", "60s"]);
+    await page.goto(`${first.url}/#token=${token}`).then(() => connected());
+    const body = JSON.stringify({ id: "1", name: "ask_user", args: QUESTION });
+    const init = { method: "POST", headers: { authorization: `Bearer ${token}` }, body };
+    fetch(`${first.url}/v1/conversations/${id}/calls`, init).catch(() => {});
+    await reads(".waiting", "1 waiting");
+    await first.close();
+    await press("Decline");
+    await startServe(["--port", String(first.port)], {
+      TOOLFERRY_SECRET: "another secret, also of more than 32 bytes",
+    });
+    await reads(".join .caution", "may not have arrived");
+  });
+
+  test("a grant is not said to be taken back while its host is away", async () => {
+    const { serve, id, call, press, reads } = await openConsole();
+    const proxy = await startProxy(serve.port);
+    const client = await connect({ url: proxy.url, token: await serve.token(id) });
+    onTestFinished(() => client.close());
+    const approve = () => ({ decision: "allow", scope: "conversation" }) as const;
+    const tools = [defineTool({ name: "post", run: () => "sent" })];
+    const host = await client.listen(id, { name: "desk", tools, trust: "ask", approve });
+    await call("post");
+    await reads(".grants", "desk");
+    proxy.down();
+    await reads(".peers", "away");
+    await press("Take back");
+    await reads(".side .problem", "has not confirmed");
+    expect(host.grants()).toHaveLength(1);
+    proxy.up();
+    await reads(".problem", /^\s*$/);
+    await press("Take back");
+    await reads(".grants", "Nothing is allowed");
+    expect(host.grants()).toEqual([]);
+  });
+
   test("a command's state is unknown while the server is lost, and its output's hole is marked", async () => {
     const { page, proxy, call, lend, reads, connected } = await behindProxy(openConsole);
     const build = steered();

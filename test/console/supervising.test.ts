@@ -4,7 +4,9 @@ import { join } from "node:path";
 import { defineTool } from "toolferry/client";
 import { describeEnvironment } from "toolferry/os";
 import { describe, expect, test } from "vitest";
+import { folderWith } from "../os/files/workspace.js";
 import { CHROMIUM } from "../support/browser.js";
+import { startServe } from "../support/serve.js";
 import { BROWSERS, useConsole } from "./open-console.js";
 
 describe.skipIf(!CHROMIUM).each(BROWSERS)("supervising from the console in %s", (browser) => {
@@ -39,6 +41,22 @@ describe.skipIf(!CHROMIUM).each(BROWSERS)("supervising from the console in %s", 
     await press("Show earlier calls");
     await expect.poll(() => page.locator(".call").count()).toBe(60);
     await reads(".earlier", /^$/);
+  });
+
+  test("the history outlasts a restart on a durable store, and is as long as the config says", async () => {
+    const { page, id, token, reads } = await openConsole({ visit: false });
+    const folder = folderWith({ "config.json": '{ "watchHistory": 2 }' });
+    const flags = ["--config", join(folder, "config.json"), "--store", join(folder, "state.db")];
+    const first = await startServe(flags);
+    for (const name of ["one", "two", "three"]) {
+      const init = { method: "POST", headers: { authorization: `Bearer ${token}` } };
+      await fetch(`${first.url}/v1/conversations/${id}/calls`, { ...init, body: JSON.stringify({ id: name, name }) });
+    }
+    first.child.kill();
+    await first.ended;
+    await page.goto(`${(await startServe(flags)).url}/#token=${token}`);
+    await reads(".call strong", /^three\ntwo$/);
+    await reads(".earlier", "no longer kept");
   });
 
   test("grants on the server and on the host are listed and taken back, and a denial says who", async () => {

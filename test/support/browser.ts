@@ -53,5 +53,8 @@ export async function servePage(script: string, policy: string): Promise<string>
 /** Headless Chromium, for the caller to close. */
 export const launchBrowser = () => chromium.launch({ executablePath: CHROMIUM, args: QUIET });
 
-/** The ordinary Firefox that TEST_FIREFOX names, headless and driven over WebDriver BiDi, for the caller to close. */
+/**
+ * The ordinary Firefox that TEST_FIREFOX names, headless and driven over WebDriver BiDi, for the caller to close. ESR 153
+ * lacks a command that Playwright 1.66 always sends, so docs/console.md runs it with Playwright 1.63.
+ */
 export const launchFirefox = () => firefox.launch({ channel: "moz-firefox", executablePath: process.env.TEST_FIREFOX });

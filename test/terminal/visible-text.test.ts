@@ -10,6 +10,8 @@ test.each([
   [`a${"\u0301".repeat(5)}`, [`a${"\u0301".repeat(4)}⟨U+0301⟩`]],
   [`ls${" \t".repeat(100)}; rm x`, ["ls⟨200 blanks⟩; rm x"]],
   [`ls${"\n ".repeat(50)}\n\trm x`, ["ls", "⟨50 blank lines⟩", "⇥ rm x"]],
+  ["می\u200cخواهم क्\u200dष 1\ufe0f\u20e3", ["می\u200cخواهم क्\u200dष 1\ufe0f\u20e3"]],
+  ["r\u200cm ی\u200c\u200cخ ی\u200c/ 1\ufe0f", ["r⟨U+200C⟩m ی⟨U+200C⟩⟨U+200C⟩خ ی⟨U+200C⟩/ 1⟨U+FE0F⟩"]],
   ["⟨9 blanks⟩", ["⟨U+27E8⟩9 blanks⟨U+27E9⟩"]],
   ["Zoë 日本語 हिन्दी ⚠️ 👩🏽‍💻\n\n    x", ["Zoë 日本語 हिन्दी ⚠️ 👩🏽‍💻", "", "    x"]],
 ])("%j", (text, lines) => {

@@ -13,7 +13,7 @@ export function approvalCard(request: ApprovalRequest, answer: (answer: Approval
   const { args } = request;
   const reviewed = review(request);
   const body = element("div", "", reviewed);
-  const feedback = element("input", { placeholder: "What should the agent do instead?" });
+  const feedback = element("input", { placeholder: "What to do instead" });
   const problem = problemLine();
   const actions = element("div", "actions");
   const covers = element("p", "quiet", `“For this conversation” covers ${visibleLine(request.covers, 300)}.`);

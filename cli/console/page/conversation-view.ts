@@ -51,8 +51,8 @@ export async function openConversation(
   const calls = watch
     ? timeline(client, listener, answers)
     : element("p", "timeline empty", "This token lacks the “watch” permission, so calls and listeners are not shown.");
-  const root = element("div", "conversation", element("div", "requests", requests.root, receipts.root), side, calls);
-  return { root, credentials, client, listener, requests, receipts };
+  const root = element("div", "conversation", requests.root, side, calls);
+  return { root: element("div", "", root, receipts.root), credentials, client, listener, requests, receipts };
 }
 
 function grantsPanel(grants: Grants): HTMLElement {

@@ -16,7 +16,7 @@ const contentOf = ({ kind, callId, request }: Prompt): string => JSON.stringify(
 
 /** The questions and approvals that wait for this person, oldest first. */
 export class Requests {
-  readonly root = element("section", { ariaLabel: "Waiting for you" });
+  readonly root = element("section", { className: "requests", ariaLabel: "Waiting for you" });
   readonly #open = new Map<Prompt, Card>();
   #closed: Card[] = [];
 

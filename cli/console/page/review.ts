@@ -1,4 +1,4 @@
-import { visibleLine, visibleLines } from "../../../base/visible-text.js";
+import { plainSpaces, visibleLine, visibleLines } from "../../../base/visible-text.js";
 import type { ApprovalRequest } from "../../../client/index.js";
 import { argumentJson, requestLines } from "../../../client/terminal/approval-lines.js";
 import { isRecord } from "../../../protocol/value.js";
@@ -11,6 +11,7 @@ const FIRST_CHARS = 8000;
 const STEP_CHARS = 500_000;
 /** Arguments that are longer than their preview by this much hold something that the preview does not show. */
 const NOTABLE_CHARS = 1000;
+const PROSE_FILE = /\.(md|txt|rst|adoc|tex|po|srt)$/i;
 
 /** A text that is drawn from its start, a part at a time. */
 class Portion {
@@ -32,7 +33,7 @@ class Portion {
     if (added === 0 && this.root.firstChild) return chars;
     this.shown += added;
     if ((this.text.codePointAt(this.shown - 1) ?? 0) > 0xffff) this.shown++;
-    const cut = this.hidden > 0 && element("p", "quiet", `… and ${counted(this.hidden, "more character")}`);
+    const cut = this.hidden > 0 && element("p", "quiet", "… and more");
     fill(this.root, [this.draw(this.text.slice(0, this.shown)), cut]);
     return chars - added;
   }
@@ -62,9 +63,11 @@ function argumentPortions(args: unknown): { portions: Portion[]; nodes: HTMLElem
 
 /** All that an approval asks about, with a count of what is out of view and a button that shows it. */
 export function review(request: ApprovalRequest): HTMLElement {
+  const { path, command } = isRecord(request.args) ? request.args : {};
+  const isProse = typeof path === "string" && PROSE_FILE.test(path) && command === undefined;
   // The preview's lines come from the terminal's code, so that both agree on what counts as a diff.
   const drawPreview = (text: string) =>
-    preview(requestLines({ ...request, preview: text }).filter(({ exact }) => exact));
+    preview(requestLines({ ...request, preview: isProse ? plainSpaces(text) : text }).filter(({ exact }) => exact));
   const previewed = request.preview ? new Portion(request.preview, drawPreview) : undefined;
   const { portions, nodes } = argumentPortions(request.args);
   const args = element("div", "stack", ...nodes);

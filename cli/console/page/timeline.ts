@@ -89,11 +89,13 @@ function hostAdvice(conversation: string): HTMLElement {
   // Any other name would need quoting, which differs from one shell to the next.
   const id = /^\w[\w.:-]*$/.test(conversation) ? conversation : "ID";
   const url = new URL(".", location.href).href.replace(/^http/, "ws").replace(/\/$/, "");
+  // Each word is a box of its own, so that a line does not break inside a flag.
+  const words = ["TOOLFERRY_TOKEN=…", "toolferry host", url, `--conversation ${id}`, "--root ."];
   return element(
     "div",
     "stack advice",
     element("p", "", "No device lends its tools. To lend a folder and a shell, run this in that folder:"),
-    element("pre", "", `TOOLFERRY_TOKEN=… toolferry host ${url} --conversation ${id} --root .`),
+    element("pre", "", ...words.flatMap((word) => [element("span", "", word), " "])),
     element(
       "p",
       "",

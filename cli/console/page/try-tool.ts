@@ -102,7 +102,7 @@ export class TryTool {
     const chosen = JSON.stringify(tool ?? null);
     if (chosen === this.#chosen) return;
     this.#chosen = chosen;
-    const [opening = ""] = tool?.description.split("\n", 1) ?? ["No listener offers a tool yet."];
+    const [opening = ""] = tool?.description.split(/\n|(?<=.{60}\.) /, 1) ?? ["No listener offers a tool yet."];
     this.#about.textContent = prose(clipped(opening, 2000));
     const draft = this.#drafts.get(this.#select.value) ?? new Map();
     this.#drafts.set(this.#select.value, draft);
