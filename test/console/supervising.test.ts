@@ -74,9 +74,9 @@ describe.skipIf(!CHROMIUM).each(BROWSERS)("supervising from the console in %s", 
 
     await lendFolder({});
     const written = call("write", { path: "a.txt", content: "a" });
-    await press("Allow for this conversation");
+    await press("Allow all edits");
     expect((await written).ok).toBe(true);
-    await reads(".grants", /calls of "write".*Kept on the server/);
+    await reads(".grants", /all edits.*Kept on the server/);
     await press("Take back");
     await reads(".grants", "Nothing is allowed");
     const again = call("write", { path: "b.txt", content: "b" });
