@@ -7,6 +7,8 @@ import { startPair, startRedis } from "./processes.js";
 import { printTable, ratios, type Samples, spread, target } from "./report.js";
 
 const WARM_UP_MS = 3000;
+/** V8 optimises code by how often it has run, and on a busy machine `WARM_UP_MS` alone is too few calls for that. */
+const FIRST_CALLS = { calls: 20_000, ms: 15_000 };
 /** Short, so that the contenders of one round meet a shared machine in the same state. */
 const ROUND_MS = 400;
 /** Not measured: the contender before may still be collecting garbage, and this one has been asleep. */
@@ -36,6 +38,7 @@ async function race(
   const results: Results = {};
   for (const [label, { name, ...setup }] of Object.entries(field)) {
     const pair = await startPair(name, { connections: load.connections, ...setup });
+    if (!load.size) await pair.caller.call("load", { ...load, ...FIRST_CALLS });
     await pair.caller.call("load", { ...load, ms: WARM_UP_MS });
     results[label] = [];
     pairs.push({ label, pair });

@@ -60,9 +60,10 @@ const contenderOf = (build: Build): Contender => ({
     const tools = Array.from({ length: count }, (_, i) =>
       defineTool<Args>({ name: i === 0 ? "read" : `tool_${i}`, description, input: INPUT_SCHEMA, run }),
     );
-    const state = folder ? (await import("toolferry/os")).diskState(folder) : undefined;
+    // The release refuses the option `state`, even if it is undefined.
+    const state = folder ? { state: (await import("toolferry/os")).diskState(folder) } : {};
     await openAll(connections, async (i) =>
-      (await connect({ url: `ws://127.0.0.1:${port}`, state })).listen(`c${i}`, { tools }),
+      (await connect({ url: `ws://127.0.0.1:${port}`, ...state })).listen(`c${i}`, { tools }),
     );
   },
 });
