@@ -6,13 +6,14 @@ import { DRIVE, foldLookAlikes, spellingsOf } from "./spelling.js";
 const MAX_PATH_CHARS = 4096;
 const MAX_SEGMENTS = 128;
 
-/** A short relative path that has only one reading and is normal already, as nearly all are. */
-const PLAIN = /^[\w.-]*[\w-](?:\/[\w.-]*[\w-])*$/;
+/** Names that no client or system reads in a second way. None ends in a dot, which Windows would ignore. */
+const PLAIN = /^\/?(?:[\w.@#+=,()[\]-]+(?<!\.)(?:\/(?!$)|$))+$/;
 
 /** What Windows ignores at the end of a name: dots, spaces and the name of a stream, as in `.env::$DATA`. */
 const IGNORED_BY_WINDOWS = /(?<=[^/. ])[. ]*(?::[^/]*)?(?=\/|$)/g;
 
-const isPlain = (value: string): boolean => value.length <= 2 * MAX_SEGMENTS && PLAIN.test(value);
+/** Whether a path has only one reading and is normal already, as nearly all are. The others take 20 times as long. */
+const isPlain = (value: string): boolean => value.length < 2 * MAX_SEGMENTS && PLAIN.test(value) && !DRIVE.test(value);
 
 /** Each normal path that a value may name, or nothing if the value is not a path or could lead anywhere. */
 export function normalPaths(value: unknown): string[] | undefined {
