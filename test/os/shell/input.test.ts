@@ -55,6 +55,7 @@ test("with from, each piece of both streams is read once, and the text says how 
 
 test("a position whose output is no longer kept says how much is missing", async () => {
   const task = await startTask(await startShell({ maxOutputChars: 1000 }), "seq 100000");
+  await task.sees("100000");
   const { text, output } = await task.wait({ from: 1 });
   expect(text).toMatch(/\n100000\n\[\d+ characters came before this output, and are no longer kept\]/);
   expect(output.next).toBe(588_895);
