@@ -2,6 +2,7 @@ import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readRules } from "../../cli/host/rules-file.js";
+import { noBubblewrap } from "../os/sandbox/start-sandbox.js";
 import { folderWith } from "../rules/start-rules.js";
 import { denial } from "../support/approvals.js";
 import { startServer } from "../support/pair.js";
@@ -34,6 +35,23 @@ test("host applies the rules in a file, logs their denials, and lets no tool cha
   expect(readFileSync(file, "utf8")).toBe(RULES);
   child.kill();
   expect((await ended).stdout).not.toContain("nobody to ask: bash touch made");
+});
+
+test.skipIf(noBubblewrap)("in the sandbox, a program cannot change or replace the rules file", async () => {
+  const { server, url, call } = await startServer({ secret: "0123456789abcdef".repeat(2) });
+  const token = await server.issueToken({ subject: "u", conversations: ["c1"] });
+  const script = `cd config; echo {} > rules.json; rm -f rules.json; cd ..; mv config moved
+    mkdir -p config; echo {} > config/rules.json; echo ran > made`;
+  const root = folderWith({ "config/rules.json": RULES, "change.sh": script });
+  const file = join(root, "config/rules.json");
+  const args = ["host", url, "--conversation", "c1", "--root", root, "--rules", file, "--sandbox", "--trust", "auto"];
+  const { see, child, ended } = startCli(args, { env: { TOOLFERRY_TOKEN: token } });
+  await see("Rules: 4 allow");
+  await server.conversation("c1").waitForListener();
+  await call("bash", { command: "sh change.sh" });
+  expect([readFileSync(join(root, "made"), "utf8"), readFileSync(file, "utf8")]).toEqual(["ran\n", RULES]);
+  child.kill();
+  await ended;
 });
 
 function read(contents: string | Buffer) {
