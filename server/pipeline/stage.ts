@@ -24,10 +24,7 @@ export function chain(stages: readonly (Stage | undefined)[], last: Run): Run {
   return stages.reduceRight<Run>((next, stage) => (stage ? (call) => stage(call, next) : next), last);
 }
 
-/** Applies `change` to an outcome that may or may not be there yet. */
-export function after(
-  outcome: Outcome | Promise<Outcome>,
-  change: (outcome: Outcome) => Outcome | Promise<Outcome>,
-): Outcome | Promise<Outcome> {
-  return outcome instanceof Promise ? outcome.then(change) : change(outcome);
+/** `then`, without the cost of a promise where the value is there already. */
+export function after<T, R>(value: T | Promise<T>, change: (value: T) => R | Promise<R>): R | Promise<R> {
+  return value instanceof Promise ? value.then(change) : change(value);
 }

@@ -62,11 +62,7 @@ export class Approvals implements ClientApprovals {
   /** Gets what the server's policies want, before the call goes on. */
   readonly authorize: Gate = (call) => {
     if (!this.#concerns(call)) return undefined;
-    const { judges } = this.parts;
-    const judge = judges.of(call);
-    return judge.needsTaint
-      ? judges.informed(call).then((informed) => this.#authorize(call, informed))
-      : this.#authorize(call, judge);
+    return after(this.parts.judges.informed(call), (judge) => this.#authorize(call, judge));
   };
 
   /** Audits the executor's refusals, and decides on a call that the executor hands back, which is then forwarded afresh. */
@@ -83,10 +79,8 @@ export class Approvals implements ClientApprovals {
     const { judges, absence } = this.parts;
     if (!call.approvedBy && !(absence.hasWaited(call) && judges.applyTo(call))) return undefined;
     judges.expire(call);
-    const judge = judges.of(call);
-    return judge.needsTaint && !call.approvedBy
-      ? judges.informed(call).then((informed) => this.#recheck(call, informed))
-      : this.#recheck(call, judge);
+    // Taint only ever asks for an approval, so a call that has one is spared the read.
+    return after(call.approvedBy ? judges.of(call) : judges.informed(call), (judge) => this.#recheck(call, judge));
   };
 
   #recheck(call: Call, judge: Judge): ReturnType<Gate> {

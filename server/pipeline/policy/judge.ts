@@ -133,10 +133,13 @@ export class Judges {
   }
 
   /** The call's judge, which also knows the conversation's taint where that matters. */
-  async informed(call: Call): Promise<Judge> {
+  informed(call: Call): Judge | Promise<Judge> {
     const judge = this.of(call);
-    if (judge.needsTaint) judge.learnTaint(await readTaint(this.store, call.conversation.id));
-    return judge;
+    if (!judge.needsTaint) return judge;
+    return readTaint(this.store, call.conversation.id).then((taint) => {
+      judge.learnTaint(taint);
+      return judge;
+    });
   }
 
   /** Drops the reading, after a wait for a client or a person, which `call.waitCount` does not count. */
