@@ -16,7 +16,7 @@ export default defineConfig({
     // AI SDK 7 needs a newer Node than the project does: `npm run test:ai-sdk-7`.
     exclude: [...defaultExclude, "test/ai-sdk-7/**"],
     globalSetup: "test/support/global-setup.ts",
-    setupFiles: "test/support/after-each-file.ts",
+    setupFiles: ["test/support/after-each-file.ts", ...(process.env.TEST_LAG_MS ? ["test/support/lag.ts"] : [])],
     // A worker loads the source once, and not once for each test file, which took longer than the tests.
     isolate: false,
     // Tests spend much of their time waiting for sockets, timers and other processes.

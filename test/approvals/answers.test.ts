@@ -49,8 +49,8 @@ describe.each(["the server's callback", "another device", "the host's own prompt
 
   test("an approval that expires does not run, even on a late yes", async () => {
     const someone = person();
-    const { call, runs } = await start(someone.approve, { approvalTimeoutMs: 30_000 });
-    const { outcome, signal, answer } = await letExpire(someone, 30_000, () => call("edit", A));
+    const { call, runs, server } = await start(someone.approve, { approvalTimeoutMs: 30_000 });
+    const { outcome, signal, answer } = await letExpire(server, someone, 30_000, () => call("edit", A));
     expect(outcome.error).toMatchObject({ code: "approval_timeout", ran: "no" });
     await until(() => expect(signal.aborted).toBe(true));
     answer(true);

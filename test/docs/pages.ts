@@ -18,7 +18,7 @@ export function parsePage(path: string, text: string) {
 const readPage = (path: string) => parsePage(path, readFileSync(join(ROOT, path), "utf8"));
 
 export const readme = readPage("README.md");
-export const manual = readdirSync(join(ROOT, "docs"))
+export const manual = readdirSync(join(ROOT, "docs"), { recursive: true, encoding: "utf8" })
   .filter((name) => name.endsWith(".md"))
   .map((name) => readPage(`docs/${name}`));
 export const pages = [readme, ...manual];

@@ -35,14 +35,14 @@ test("a request is followed by its answer, with the subject who gave it", async 
 });
 
 test("answers on the host's own prompt are audited, and so is its silence", async () => {
-  const { call, device, trail } = await startDevices({ policy: { trust: "ask" }, approvalTimeoutMs: 30_000 });
+  const { call, device, trail, server } = await startDevices({ policy: { trust: "ask" }, approvalTimeoutMs: 30_000 });
   const someone = person(true, false);
   await device("laptop", { tools: [probe("edit").tool], trust: "ask", approve: someone.approve });
   for (const answer of ["allow by person", "deny by person"]) {
     await call("edit");
     expect(trail()).toEqual(["ask by trust", answer]);
   }
-  await letExpire(someone, 30_000, () => call("edit"));
+  await letExpire(server, someone, 30_000, () => call("edit"));
   expect(trail()).toEqual(["ask by trust", "deny by nobody"]);
 });
 

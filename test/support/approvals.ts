@@ -39,12 +39,24 @@ export async function startDevices(options: object = {}) {
   return { ...started, token, device, decisions, trail };
 }
 
+/** Resolves when the server next knows that a call waits. A host shows its own prompt before the server hears of it. */
+export const nextWait = (server) =>
+  new Promise<void>((resolve) => {
+    const off = server.on("callState", ({ state }) => {
+      if (state !== "waiting") return;
+      off();
+      resolve();
+    });
+  });
+
 /** Starts a call, and lets `ms` pass once the person has been asked. Gives the prompt that was left open. */
-export async function letExpire(someone: ReturnType<typeof person>, ms: number, start: () => Promise<any>) {
+export async function letExpire(server, someone: ReturnType<typeof person>, ms: number, start: () => Promise<any>) {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
   try {
+    const waiting = nextWait(server);
     const outcome = start();
     const prompt = await someone.next();
+    await waiting;
     vi.advanceTimersByTime(ms);
     return { ...prompt, outcome: await outcome };
   } finally {

@@ -1,25 +1,29 @@
 import { once } from "node:events";
 import { defineTool } from "toolferry/client";
 import { afterEach, expect, test, vi } from "vitest";
+import { nextWait } from "../support/approvals.js";
 import { until } from "../support/pair.js";
 import { notRun, startTrust } from "./start-trust.js";
 
 const MINUTE = 60_000;
 afterEach(() => vi.useRealTimers());
 
-/** A tool with a limit of 60 s that never finishes, under fake time. */
+/** A call that waits for approval, under fake time. Its tool has a limit of 60 s and never finishes. */
 async function startSlow() {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval", "Date", "performance"] });
   const signals: AbortSignal[] = [];
   const run = (_args, { signal }) => signals.push(signal) && once(signal, "abort");
   const tools = [defineTool({ name: "slow", timeoutMs: MINUTE, run })];
-  return { ...(await startTrust({ tools, server: { heartbeatMs: 600 * MINUTE } })), signals };
+  const trust = await startTrust({ tools, server: { heartbeatMs: 600 * MINUTE } });
+  const waiting = nextWait(trust.server);
+  const outcome = trust.call("slow");
+  const prompt = await trust.next();
+  await waiting;
+  return { ...trust, signals, outcome, prompt };
 }
 
 test("an approval after 54 minutes leaves the tool its 60 s", async () => {
-  const { call, next, signals, server } = await startSlow();
-  const outcome = call("slow");
-  const prompt = await next();
+  const { outcome, prompt, signals, server } = await startSlow();
   await vi.advanceTimersByTimeAsync(54 * MINUTE);
   prompt.answer(true);
   await until(() => expect(signals).toHaveLength(1));
@@ -30,9 +34,7 @@ test("an approval after 54 minutes leaves the tool its 60 s", async () => {
 });
 
 test("an approval expires after an hour: the prompt closes, and a late yes runs nothing", async () => {
-  const { call, next, signals } = await startSlow();
-  const outcome = call("slow");
-  const prompt = await next();
+  const { call, outcome, prompt, signals } = await startSlow();
   await vi.advanceTimersByTimeAsync(60 * MINUTE);
   prompt.answer(true);
   expect(await outcome).toMatchObject(notRun("approval_timeout"));
