@@ -175,7 +175,6 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
         return this.#requests.take(frame.requestId ?? this.#requests.frames.find(isOwn)?.requestId)?.resolve(frame);
       }
       case "Done":
-      case "StandingBy":
         return this.#requests.take(frame.requestId)?.resolve(frame);
       case "Invite": {
         const device = this.#devices.get(frame.device);

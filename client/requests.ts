@@ -4,7 +4,7 @@ import type { ClientFrame, ServerFrame } from "../protocol/frames.js";
 export type Request = ClientFrame<
   "Listen" | "Refresh" | "StandBy" | "Stop" | "GetHistory" | "GetGrants" | "RevokeGrant"
 >;
-export type Response = ServerFrame<"Listening" | "Refreshed" | "StandingBy" | "Done">;
+export type Response = ServerFrame<"Listening" | "Refreshed" | "Done">;
 
 interface Pending {
   frame: Request;

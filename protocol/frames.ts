@@ -198,7 +198,6 @@ export const serverShapes = {
     refused: s.optional(s.array(s.object({ name: text, reason: text }))),
   }),
   Done: frame("Done", { requestId: s.optional(count), value }),
-  StandingBy: frame("StandingBy", { requestId: s.optional(count) }),
   Invite: frame("Invite", { conversationId: id, device: id, context: value }),
   DropGrant: frame("DropGrant", { ...listener, id }),
   Idle: frame("Idle", listener),

@@ -130,7 +130,7 @@ export class Devices implements DeviceDesk {
     if (refusal) return connection?.open ? session.refuse(frame, refusal.code, refusal.message) : undefined;
     this.#arrived(letter);
     await sharing.tellAll(letter).catch(() => {});
-    if (connection?.open) connection.send({ type: "StandingBy", requestId });
+    if (connection?.open) connection.send({ type: "Done", requestId });
   }
 
   #countUnanswered(session: Session, by: 1 | -1): number {
