@@ -209,7 +209,7 @@ export function canonical(value: unknown, bytesAsText: (bytes: Uint8Array) => st
 const MAY_NEED_ESCAPE = /[^ !#-[\]-~]/;
 
 /** The same as `JSON.stringify`, and several times quicker for a short, plain string. */
-export function quoted(text: string): string {
+function quoted(text: string): string {
   return MAY_NEED_ESCAPE.test(text) ? JSON.stringify(text) : `"${text}"`;
 }
 

@@ -9,7 +9,8 @@ import { isPlainForward } from "../base/wire/plain-forward.js";
 import type { Socket } from "../base/wire/socket.js";
 import { type CloseCause, closeCause, closeCodes, closeReason } from "../protocol/close-codes.js";
 import { describeThrown, ToolferryError } from "../protocol/errors.js";
-import { type ClientFrame, type Frame, type ServerFrame, serverShapes } from "../protocol/frames.js";
+import { serverShapes } from "../protocol/frame-shapes.js";
+import type { ClientFrame, Frame, ServerFrame } from "../protocol/frames.js";
 import { defaultLimits, type WireLimits } from "../protocol/limits.js";
 import { type Moment, moment, ServerClock } from "./server-clock.js";
 

@@ -15,6 +15,6 @@ export {
 } from "../client/os/workspace.js";
 export type { DiskState } from "../client/state.js";
 export type { TerminalInput } from "../client/terminal/keyboard.js";
+export type { TerminalOutput } from "../client/terminal/output.js";
 export { type TerminalPrompts, type TerminalPromptsOptions, terminalPrompts } from "../client/terminal/prompts.js";
-export type { TerminalOutput } from "../client/terminal/screen.js";
 export type { FileChange } from "../protocol/tool.js";

@@ -1,5 +1,5 @@
 import type * as z from "zod/mini";
-import { clientShapes, serverShapes } from "./frames.js";
+import { clientShapes, serverShapes } from "./frame-shapes.js";
 import { zodOfEach } from "./shape.js";
 import { zod } from "./zod.js";
 

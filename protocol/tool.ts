@@ -169,7 +169,7 @@ export interface ToolDefinition<Args, Context = ToolContext, Result = unknown>
 }
 
 /** What a handler may return for a result of this type. */
-export type Returned<Result> = unknown extends Result ? unknown : Result | Content | Promise<Result | Content>;
+type Returned<Result> = unknown extends Result ? unknown : Result | Content | Promise<Result | Content>;
 
 /** A tool with its code. */
 export interface Tool<Args = unknown, Context = ToolContext>

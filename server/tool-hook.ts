@@ -4,7 +4,7 @@ import { callSafely, Emitter } from "../base/emitter.js";
 import { errorFields } from "../base/log.js";
 import { checkFlag, checkId, checkKeys, checkList, checkOptions } from "../base/options.js";
 import { ValueError } from "../base/values.js";
-import { clientShapes } from "../protocol/frames.js";
+import { clientShapes } from "../protocol/frame-shapes.js";
 import type { Failure, Outcome } from "../protocol/outcome.js";
 import { problemIn } from "../protocol/shape.js";
 import type { ToolDeclaration, ToolSpec } from "../protocol/tool.js";

@@ -22,7 +22,7 @@ interface HistoryRecord {
   call: CallState;
 }
 
-export const MAX_PAGE_CALLS = 100;
+const MAX_PAGE_CALLS = 100;
 const MAX_ARGS_BYTES = 32 * 1024;
 const MAX_CONTENT_BYTES = 64 * 1024;
 

@@ -3,7 +3,8 @@ import { codecs } from "../base/codec/index.js";
 import { checkDuration, checkFlag, checkOptions } from "../base/options.js";
 import type { Socket } from "../base/wire/socket.js";
 import { ToolferryError } from "../protocol/errors.js";
-import { clientShapes, type Frame, serverShapes } from "../protocol/frames.js";
+import { clientShapes, serverShapes } from "../protocol/frame-shapes.js";
+import type { Frame } from "../protocol/frames.js";
 import type { Transport } from "../server/transport/transport.js";
 import { type Faults, MemorySocket } from "./memory-socket.js";
 

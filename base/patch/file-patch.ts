@@ -1,6 +1,6 @@
 // What a patch says, in whichever format it was written.
 
-export interface HunkLine {
+interface HunkLine {
   sign: " " | "-" | "+";
   /** Without its line end, except for a carriage return that the patch's other lines lack. */
   text: string;

@@ -19,7 +19,7 @@ interface Setting {
 
 export const isSecure = (url: URL): boolean => url.protocol === "wss:" || url.protocol === "https:";
 
-export const endpointOf = (url: URL, defaultPort = isSecure(url) ? 443 : 80): Endpoint => ({
+const endpointOf = (url: URL, defaultPort = isSecure(url) ? 443 : 80): Endpoint => ({
   host: url.hostname.replace(/^\[|\]$/g, ""),
   port: Number(url.port || defaultPort),
 });

@@ -2,7 +2,7 @@ import { visibleLine, visibleLines } from "../../base/visible-text.js";
 import type { ApprovalRequest } from "../../protocol/approval.js";
 import { isBytes, isRecord } from "../../protocol/value.js";
 import type { Line } from "./dialog.js";
-import type { Style } from "./screen.js";
+import type { Style } from "./output.js";
 
 const DIFF_START = /^(--- .*\n\+\+\+ |@@ )/;
 const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };

@@ -1,7 +1,7 @@
 import { Writable } from "node:stream";
 import { type CommonOptions, multiselect, S_BAR, S_BAR_END, S_BAR_START, select, text } from "@clack/prompts";
 import type { Keyboard } from "./keyboard.js";
-import type { Screen, Style, TerminalOutput } from "./screen.js";
+import type { Style, TerminalOutput } from "./output.js";
 import { wrap } from "./wrap.js";
 
 /** A line that is safe to show. */
@@ -17,6 +17,14 @@ export interface Choice<Value> {
   label: string;
 }
 
+/** What a dialog needs of the screen that it is drawn on. */
+interface Surface {
+  readonly output: TerminalOutput;
+  /** How many prompts are queued behind this one. */
+  readonly waiting: number;
+  paint(style: Style | undefined, text: string): string;
+}
+
 const MARGIN = 4;
 /** The rows that the tallest menu takes. */
 const MENU_ROWS = 11;
@@ -30,7 +38,7 @@ export class Dialog {
   #settled = false;
 
   constructor(
-    readonly screen: Screen,
+    private readonly screen: Surface,
     private readonly keyboard: Keyboard,
     private readonly signal: AbortSignal,
   ) {}

@@ -4,8 +4,9 @@ import type { Tool } from "../../protocol/tool.js";
 import { askUserTool } from "../ask-user.js";
 import { askApproval } from "./approval.js";
 import type { TerminalInput } from "./keyboard.js";
+import type { TerminalOutput } from "./output.js";
 import { askQuestions } from "./questions.js";
-import { Screen, type TerminalOutput } from "./screen.js";
+import { Screen } from "./screen.js";
 
 /** What {@link terminalPrompts} takes. */
 export interface TerminalPromptsOptions {

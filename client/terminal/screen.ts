@@ -1,15 +1,9 @@
-import type { Writable } from "node:stream";
 import { visibleLine } from "../../base/visible-text.js";
 import { describeThrown } from "../../protocol/errors.js";
 import { Dialog } from "./dialog.js";
 import { Keyboard, type TerminalInput } from "./keyboard.js";
+import { STYLES, type Style, type TerminalOutput } from "./output.js";
 import { PromptQueue } from "./prompt-queue.js";
-
-/** A terminal's output, such as `process.stdout`. */
-export type TerminalOutput = Writable & { isTTY?: boolean; columns?: number; rows?: number; hasColors?(): boolean };
-
-const STYLES = { bold: 1, red: 31, green: 32, yellow: 33, cyan: 36, gray: 90 };
-export type Style = keyof typeof STYLES;
 
 const MAX_HELD_LINES = 1000;
 

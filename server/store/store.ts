@@ -30,7 +30,7 @@ export interface Entry {
 }
 
 /** A compare-and-swap on the record's holder. */
-export interface Swap {
+interface Swap {
   /** The holder that the record must have, or `undefined` if there must be no record. */
   from: string | undefined;
   /** The record's new holder. If `to` already holds the record the write also succeeds, so a swap is safe to repeat. */

@@ -1,6 +1,6 @@
 import { compile, validate, type ZodMiniType } from "zod/mini";
 import type { FrameCheck } from "../../base/wire/inbox.js";
-import { clientShapes } from "../../protocol/frames.js";
+import { clientShapes } from "../../protocol/frame-shapes.js";
 import type { Shape } from "../../protocol/shape.js";
 import { zod } from "../../protocol/zod.js";
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { clientFrames, serverFrames } from "toolferry/protocol";
 import { expect, test } from "vitest";
-import { clientShapes, serverShapes } from "../../protocol/frames.js";
+import { clientShapes, serverShapes } from "../../protocol/frame-shapes.js";
 import { MAX_ID_LENGTH, MAX_TIMER_MS } from "../../protocol/limits.js";
 import { problemIn } from "../../protocol/shape.js";
 

@@ -12,7 +12,7 @@ export type Reader = Readable & { unref?(): unknown };
 declare const Bun: { file(fd: number): { stream(): ReadableStream } };
 
 /** A pipe from a child to this process. Close `writeFd` once the child has it. */
-export interface Pipe {
+interface Pipe {
   reader: Reader;
   writeFd: number;
 }

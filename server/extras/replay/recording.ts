@@ -7,7 +7,7 @@ import { type Outcome, ToolferryError, type ToolSpec } from "../../index.js";
 import { readLimited } from "../read-limited.js";
 
 /** A tool that was on offer. */
-export interface ToolLine {
+interface ToolLine {
   type: "tool";
   conversationId: string;
   tool: ToolSpec;

@@ -2,7 +2,7 @@ import type { Redis } from "ioredis";
 import { describeThrown } from "../../../protocol/errors.js";
 
 /** The Redis user may not do all that the store does. */
-export class PermissionError extends Error {}
+class PermissionError extends Error {}
 
 /** Every command that the store or its scripts run, with sample arguments. docs/stores.md lists them for operators. */
 const commandsOn = (key: string): string[] => [
