@@ -94,5 +94,5 @@ function isValid(source: string): boolean {
 /** One expression for the paths that any of `sources` matches. A source that is not valid matches nothing. */
 export function anyOf(sources: readonly string[], { ignoreCase = false } = {}): RegExp {
   const parts = [...new Set(sources)].filter(isValid).map((source) => compileSource(source).source);
-  return new RegExp(parts.join("|") || "(?!)", ignoreCase ? "is" : "s");
+  return new RegExp(parts.join("|") || "^(?!)", ignoreCase ? "is" : "s");
 }

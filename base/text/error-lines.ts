@@ -1,23 +1,29 @@
 import { lineAround } from "./boundary.js";
 
+const MENTION = /error|fail|fatal|panic|exception|traceback/i;
 /**
  * What marks the lines of a log that a reader would look for, most telling first: a failed test, an error, and any
  * mention of one. A lower rank never crowds out a higher one.
  */
 const RANKS = [
   /\bFAIL(?:ED|URE)?\b|\bnot ok\b|[✗✕✖✘❌]| × (?!\d)/,
-  /\b(?:ERROR|FATAL|PANIC|ERR!|Traceback|Segmentation fault|panicked)(?!\w)|(?:[Ee]rror|Exception|fatal|panic)(?:\[\w{1,9}\]| TS\d{1,9})?:/,
-  /error|fail|fatal|panic|exception|traceback/i,
+  /\b(?:ERROR|FATAL|PANIC|ERR!|Traceback|[Ss]egmentation fault|panicked)(?!\w)|(?:[Ee]rror|Exception|fatal|panic)(?:\[\w{1,9}\]| TS\d{1,9})?:/,
+  MENTION,
 ];
 const SAYS_NONE = /\w{0,4}": ?(?:null|false|0|""|\[\])[,}\s]/.source;
-/** By rank: finds what may be a line of that rank or a higher one, but no JSON field that says there is no error. */
-const SEARCHES = RANKS.map((_, rank) => {
-  const marks = RANKS.slice(0, rank + 1).map(({ source }) => source);
-  return new RegExp(`(?:${marks.join("|")})(?!${SAYS_NONE})`, "gi");
-});
+/** Finds what may be one of these marks, but no JSON field that says there is no error. */
+const searchFor = (marks: RegExp[]): RegExp =>
+  new RegExp(`(?:${marks.map(({ source }) => source).join("|")})(?!${SAYS_NONE})`, "gi");
+/** By rank: the search for lines of that rank or a higher one. */
+const SEARCHES = RANKS.map((_, rank) => searchFor(RANKS.slice(0, rank + 1)));
+/** For a text without `SLOW_MARKS`. These few words are in every other mark, and V8 finds them five times as fast. */
+const QUICK_SEARCHES = SEARCHES.with(-1, searchFor([MENTION, /err!|fault(?<=mentation fault)/]));
+const SLOW_MARKS = ["not ok", ..."✗✕✖✘❌×"];
 /** A test that passed, whatever words its name has. */
 const PASSED = /^\s*(?:ok\b|PASS|[✓✔√])|\b(?:PASSED|\.\.\. ok)\b/;
 const LONGEST_MARK = "Segmentation fault".length;
+/** More than a search reads after the start of a mark. */
+const LOOKAHEAD_CHARS = 64;
 /** How much of a line is shown on each side of its mark. */
 const CONTEXT_CHARS = 200;
 /** After this many matches the lowest rank is given up, which bounds the search of a text that repeats one error. */
@@ -43,9 +49,11 @@ export class ErrorLines {
     // A cut inside a long line may have gone through a mark.
     let next = Math.max(0, from - LONGEST_MARK);
     let shownTo = from;
-    for (let search = SEARCHES[this.#lowest]; search; search = SEARCHES[this.#lowest]) {
+    const searched = text.slice(0, to + LOOKAHEAD_CHARS);
+    const searches = SLOW_MARKS.some((mark) => occurs(mark, searched, next)) ? SEARCHES : QUICK_SEARCHES;
+    for (let search = searches[this.#lowest]; search; search = searches[this.#lowest]) {
       search.lastIndex = next;
-      const match = search.exec(text);
+      const match = search.exec(searched);
       if (!match || match.index >= to) break;
       next = search.lastIndex;
       if (next <= shownTo) continue;
@@ -79,8 +87,7 @@ export class ErrorLines {
   }
 
   #add(line: string, start: number): void {
-    const found = PASSED.test(line) ? -1 : RANKS.findIndex((mark) => mark.test(line));
-    const rank = found < 0 ? RANKS.length - 1 : found;
+    const rank = PASSED.test(line) ? RANKS.length - 1 : RANKS.findIndex((mark) => mark.test(line));
     const kept = this.#ranks[rank];
     if (kept && rank <= this.#lowest && !kept.lines.has(line)) {
       kept.chars += line.length + 1;
@@ -90,4 +97,12 @@ export class ErrorLines {
     }
     if (++this.#matches % MAX_MATCHES === 0 && this.#lowest > 0) this.#lowest--;
   }
+}
+
+/** As `includes`, which stops at each of a mark's first letter. The last letter of "not ok" is far rarer. */
+function occurs(mark: string, text: string, from: number): boolean {
+  const last = mark.slice(-1);
+  for (let at = text.indexOf(last, from); at >= 0; at = text.indexOf(last, at + 1))
+    if (text.endsWith(mark, at + 1)) return true;
+  return false;
 }

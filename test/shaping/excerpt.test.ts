@@ -134,3 +134,14 @@ test.each([
   const { give } = await startEcho({ maxResultChars: 1000, hooks });
   expect(partsOf((await give("short")).text).total).toBe(5000);
 });
+
+test.each([
+  ...["not ok 7 - adds", "npm ERR! code 1", "zsh: segmentation fault  ./a.out", "Segmentation fault (core dumped)"],
+  ...["FAIL sum.test.ts", "thread 'main' panicked", "TypeError: x", ..."✗✕✖✘❌×"].map((mark) => `  ${mark} adds`),
+])("the line %j survives as the only mark in a log", async (line) => {
+  const { give } = await startEcho({ maxResultChars: 1000 });
+  for (const filler of ["a default of ok\n", "it cannot okay 2 × 3\n"]) {
+    const { text } = await give(`${filler.repeat(100)}${line}\n${filler.repeat(100)}`);
+    expect(text).toContain(`that mention errors:]\n${line}\n[End of the gap.]`);
+  }
+});
