@@ -7,7 +7,7 @@ import { createToolServer } from "toolferry/server";
 import { expect, inject, onTestFinished, test } from "vitest";
 import WebSocket from "ws";
 import { manual } from "../docs/pages.js";
-import { freePort } from "../support/redis.js";
+import { reservePort } from "../support/ports.js";
 
 const secret = "s".repeat(32);
 
@@ -17,7 +17,7 @@ async function startRecipe(framework: string) {
   const { code } = await transform(blocks.find(({ code }) => code.includes(`from "${framework}"`)).code, {
     loader: "ts",
   });
-  const port = await freePort();
+  const port = await reservePort();
   const child = spawn(process.execPath, ["--input-type=module", "--eval", code], {
     cwd: dirname(inject("transpiled")),
     env: { ...process.env, PORT: String(port), TOOLFERRY_SECRET: secret },

@@ -8,7 +8,7 @@ import { folderWith } from "../cli/folder-with.js";
 import { certificatesFor } from "../support/certificates.js";
 import { needs } from "../support/needs.js";
 import { until } from "../support/pair.js";
-import { freePort } from "../support/redis.js";
+import { reservePort } from "../support/ports.js";
 import { ROOT } from "../support/run-example.js";
 
 /** The program, for `test.skipIf(!nginx)`. */
@@ -16,7 +16,7 @@ export const nginx = needs("nginx", "/usr/sbin/nginx");
 
 /** Runs the manual's nginx block, with only its addresses and its certificate's files changed. */
 export async function startDocumentedNginx(ports: number[]) {
-  const [path, port, { files, ca }] = [folderWith(), await freePort(), certificatesFor("IP:127.0.0.1")];
+  const [path, port, { files, ca }] = [folderWith(), await reservePort(), certificatesFor("IP:127.0.0.1")];
   const [, block] = /```nginx\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/deployment.md"), "utf8"));
   expect(block.match(/10\.0\.0\.\d:8787/g)).toHaveLength(ports.length);
   const site = block

@@ -6,6 +6,7 @@ import { createToolServer } from "toolferry/server";
 import { expect, onTestFinished } from "vitest";
 import { collect } from "../support/held-tool.js";
 import { until } from "../support/pair.js";
+import { reservePort } from "../support/ports.js";
 import { RawClient } from "../support/raw-client.js";
 import { type RedisOptions, startRedis } from "../support/redis.js";
 import { transpiled } from "../support/transpiled.js";
@@ -48,12 +49,12 @@ export async function startCluster(shared: any = {}, redisOptions?: RedisOptions
   /** The same with a port. */
   async function node(own: any = {}) {
     const started = agent(own);
-    return { ...started, ...(await started.server.listen()) };
+    return { ...started, ...(await started.server.listen({ port: await reservePort() })) };
   }
 
   /** A server in a process of its own, with a lease of two seconds. Its calls end with `undefined` if it dies. */
   async function spawn(own: any = {}) {
-    const args = [JSON.stringify(optionsOf({ heartbeatMs: 1000, ...own }))];
+    const args = [JSON.stringify(optionsOf({ heartbeatMs: 1000, port: await reservePort(), ...own }))];
     const child = fork(transpiled("test/cluster/node-process.ts"), args, { execArgv: [] });
     const exited = once(child, "exit");
     const kill = async () => void (child.kill("SIGKILL") && (await exited));

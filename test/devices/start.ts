@@ -3,6 +3,7 @@ import { connect } from "toolferry/client";
 import { createToolServer } from "toolferry/server";
 import { afterAll, beforeAll, describe, onTestFinished } from "vitest";
 import { openRedis, openSqlite } from "../store/stores.js";
+import { reservePort } from "../support/ports.js";
 import { launchRedis, redisServer } from "../support/redis.js";
 import { startProxy } from "../support/tcp-proxy.js";
 
@@ -14,7 +15,7 @@ export async function startSite(stores: any[], options: object = {}) {
     createToolServer({ secret: "s".repeat(32), store, ...options }),
   );
   onTestFinished(async () => void (await Promise.all([server.close(), gateway.close()])));
-  const proxy = await startProxy((await gateway.listen()).port);
+  const proxy = await startProxy((await gateway.listen({ port: await reservePort() })).port);
   const needed: any[] = [];
   server.on("clientNeeded", (event) => needed.push(event));
   const join = async (subject = "ada", token: object = {}, port?: number) => {

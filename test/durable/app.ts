@@ -63,7 +63,7 @@ export async function startApp(config: any) {
     tools: serverTools(config),
     ...config.options,
   });
-  const { port } = await server.listen();
+  const { port } = await server.listen({ port: config.port });
   const handle = (id, childId) => (childId ? server.conversation(id).child({ id: childId }) : server.conversation(id));
   return {
     port: () => port,

@@ -1,4 +1,5 @@
 // One story is told again and again, and the store fails at each of its operations in turn.
+
 import { join } from "node:path";
 import { connect, defineTool } from "toolferry/client";
 import { redisStore } from "toolferry/redis";
@@ -10,6 +11,7 @@ import { startBalancer } from "../cluster/balancer.js";
 import { upTo } from "../cluster/start-cluster.js";
 import { collect } from "../support/held-tool.js";
 import { until } from "../support/pair.js";
+import { reservePort } from "../support/ports.js";
 import { startRedis } from "../support/redis.js";
 import { onEachStore } from "./site.js";
 
@@ -49,7 +51,12 @@ async function story(open: () => any, shared: boolean) {
     const store = open();
     const server = createToolServer({ ...options, store });
     undo.push(() => server.close());
-    return { server, store, conversation: server.conversation("c1"), ...(await server.listen()) };
+    return {
+      server,
+      store,
+      conversation: server.conversation("c1"),
+      ...(await server.listen({ port: await reservePort() })),
+    };
   };
   try {
     let holder = await start();

@@ -9,6 +9,7 @@ import { connect } from "toolferry/client";
 import { redisStore } from "toolferry/redis";
 import { describe, expect, onTestFinished } from "vitest";
 import { until } from "../support/pair.js";
+import { reservePort } from "../support/ports.js";
 import { launchRedis, redisServer } from "../support/redis.js";
 import { ROOT } from "../support/run-example.js";
 import { startApp } from "./app.js";
@@ -85,7 +86,7 @@ export async function launchSite(kind: string, storeOptions: object = {}) {
     /** Starts a server in a process of its own. */
     async spawn(options: object = {}, more: object = {}) {
       writeFileSync(script, bundleApp());
-      const args = ["--serve", JSON.stringify({ store, runs, options, ...more })];
+      const args = ["--serve", JSON.stringify({ store, runs, options, port: await reservePort(), ...more })];
       const child = fork(script, args, { serialization: "advanced", execArgv: [] });
       const exited = once(child, "exit");
       const waiting = [];
@@ -100,7 +101,7 @@ export async function launchSite(kind: string, storeOptions: object = {}) {
 
     /** Starts a server in this process, for one that need not be killed. */
     async start(options: object = {}) {
-      const app = await startApp({ store, runs, options });
+      const app = await startApp({ store, runs, options, port: await reservePort() });
       undo.push(() => app.mend() ?? app.server("close"));
       port = app.port();
       site.app = app;

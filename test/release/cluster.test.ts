@@ -1,10 +1,12 @@
 // A rolling upgrade: a released server and today's share one Redis.
+
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startBalancer } from "../cluster/balancer.js";
 import { upTo } from "../cluster/start-cluster.js";
 import { person } from "../support/approvals.js";
 import { aborted, collect } from "../support/held-tool.js";
 import { until } from "../support/pair.js";
+import { reservePort } from "../support/ports.js";
 import { redisServer, startRedis } from "../support/redis.js";
 import { heldToolOf, startMixed, today } from "./mixed.js";
 import { released } from "./released.js";
@@ -61,7 +63,7 @@ describe.skipIf(!redisServer)("during a rolling upgrade", () => {
         const store = build.redis.redisStore({ url, timeoutMs: 20_000 });
         const server = build.server.createToolServer({ store, logger, resumeWindowMs: 60_000 });
         onTestFinished(() => server.close());
-        return { server, ...(await server.listen()) };
+        return { server, ...(await server.listen({ port: await reservePort() })) };
       }),
     );
     let { port } = first;

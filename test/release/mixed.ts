@@ -1,4 +1,5 @@
 // A server and a client of different builds, joined by a real socket.
+
 import * as client from "toolferry/client";
 import * as os from "toolferry/os";
 import * as protocol from "toolferry/protocol";
@@ -7,6 +8,7 @@ import * as server from "toolferry/server";
 import { describe, onTestFinished } from "vitest";
 import { heldTool } from "../support/held-tool.js";
 import { CODECS } from "../support/pair.js";
+import { reservePort } from "../support/ports.js";
 import { startProxy } from "../support/tcp-proxy.js";
 import { released } from "./released.js";
 
@@ -34,7 +36,7 @@ export function inEachPairing(declare: (pairing: Pairing) => void) {
 export async function startMixed({ clientBuild, serverBuild, codec }: Pairing, options: object = {}) {
   const server = serverBuild.server.createToolServer({ secret: "s".repeat(32), ...options });
   onTestFinished(() => server.close());
-  const proxy = await startProxy((await server.listen()).port);
+  const proxy = await startProxy((await server.listen({ port: await reservePort() })).port);
   const tokenOf = (subject: string) => server.issueToken({ subject, conversations: ["c1"] });
   const join = async (subject: string) => {
     const reconnect = { minDelayMs: 5, maxDelayMs: 20 };

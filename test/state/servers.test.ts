@@ -1,4 +1,5 @@
 // A client restarts against servers other than the one process that it left.
+
 import { join } from "node:path";
 import { redisStore } from "toolferry/redis";
 import { createToolServer } from "toolferry/server";
@@ -6,6 +7,7 @@ import { sqliteStore } from "toolferry/sqlite";
 import { expect, onTestFinished, test } from "vitest";
 import { folderWith } from "../os/files/workspace.js";
 import { released } from "../release/released.js";
+import { reservePort } from "../support/ports.js";
 import { redisServer, startRedis } from "../support/redis.js";
 import { startProxy } from "../support/tcp-proxy.js";
 import { startStage, told } from "./stage.js";
@@ -15,7 +17,7 @@ const EXPECTED = ["unavailable, ran: maybe", "marked done", "marked new"];
 async function serve(options: object = {}, create = createToolServer) {
   const server = create({ resumeWindowMs: 60_000, ...options });
   onTestFinished(() => server.close());
-  const { url } = await server.listen();
+  const { url } = await server.listen({ port: await reservePort() });
   const mark = (id: string, more = {}) =>
     server.conversation("c1").dispatch({ id, name: "mark", args: { id, ...more } }, { turnId: id });
   return { server, url, mark };

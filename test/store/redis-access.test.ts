@@ -7,7 +7,8 @@ import { startCli } from "../cli/start-cli.js";
 import { manual } from "../docs/pages.js";
 import { certificatesFor, openssl } from "../support/certificates.js";
 import { until } from "../support/pair.js";
-import { freePort, redisServer, startRedis } from "../support/redis.js";
+import { reservePort } from "../support/ports.js";
+import { redisServer, startRedis } from "../support/redis.js";
 import { at, openRedis } from "./stores.js";
 
 const documented = manual.flatMap(({ blocks }) => blocks).find(({ code }) => code.startsWith("ACL SETUSER"));
@@ -92,7 +93,7 @@ describe.skipIf(!redisServer)("a Redis user", () => {
 describe.skipIf(!redisServer || !openssl)("Redis over TLS", () => {
   test("works with a private authority and a client certificate, and checks the name", async () => {
     const { files, ca, cert, key } = certificatesFor("DNS:redis.test");
-    const port = await freePort();
+    const port = await reservePort();
     const args = ["--tls-cert-file", files.cert, "--tls-key-file", files.key, "--tls-ca-cert-file", files.ca];
     await startRedis({ args: ["--tls-port", String(port), ...args] });
     const url = `rediss://127.0.0.1:${port}`;

@@ -7,7 +7,8 @@ import { probe } from "../support/approvals.js";
 import { certificatesFor, openssl } from "../support/certificates.js";
 import { heldTool } from "../support/held-tool.js";
 import { until } from "../support/pair.js";
-import { freePort, redisServer, startRedis } from "../support/redis.js";
+import { reservePort } from "../support/ports.js";
+import { redisServer, startRedis } from "../support/redis.js";
 import { redisSentinel, startSentinel, startWatchedRedis } from "../support/sentinels.js";
 import { startServe } from "../support/serve.js";
 
@@ -79,7 +80,7 @@ describe.skipIf(!redisServer || !redisSentinel)("Redis under Sentinel", () => {
 
   test.skipIf(!openssl)("serve takes Sentinel and TLS in its config, with the authority's file beside it", async () => {
     const { files, ca } = certificatesFor("IP:127.0.0.1");
-    const [redisPort, sentinelPort] = [await freePort(), await freePort()];
+    const [redisPort, sentinelPort] = [await reservePort(), await reservePort()];
     const tls = { "cert-file": files.cert, "key-file": files.key, "ca-cert-file": files.ca, "auth-clients": "no" };
     const pairs = (port: number) => Object.entries({ ...tls, port }).map(([key, value]) => [`tls-${key}`, `${value}`]);
     await startRedis({ args: pairs(redisPort).flatMap(([key, value]) => [`--${key}`, value]) });

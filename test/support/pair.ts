@@ -1,6 +1,7 @@
 import { connect } from "toolferry/client";
 import { createToolServer } from "toolferry/server";
 import { expect, onTestFinished } from "vitest";
+import { reservePort } from "./ports.js";
 
 export const CODECS = ["msgpack", "json"] as const;
 
@@ -12,7 +13,7 @@ const EMPTY = { connections: 0, listeners: 0, pendingCalls: 0, earlyReplies: 0 }
  */
 export async function startServer(options: any = {}) {
   const server = createToolServer(options);
-  const { url, port } = await server.listen();
+  const { url, port } = await server.listen({ port: await reservePort() });
   const clients: { close(): unknown }[] = [];
   onTestFinished(async () => {
     try {

@@ -1,12 +1,12 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { onTestFinished } from "vitest";
 import { needs } from "./needs.js";
+import { reservePort } from "./ports.js";
 
 /** The program, for `test.skipIf(!redisServer)`. */
 export const redisServer = needs("redis-server");
@@ -32,7 +32,7 @@ export async function launchRedis({ persist, password, args = [] }: RedisOptions
   const settings = ["--bind", "127.0.0.1", "--dir", dir, "--save", "", "--appendonly", persist ? "yes" : "no", ...args];
   if (password) settings.push("--requirepass", password);
   let child: ChildProcess | undefined;
-  let port = 0;
+  const port = await reservePort();
 
   async function start() {
     const started = spawn(redisServer, ["--port", String(port), ...settings], { stdio: ["ignore", "pipe", "inherit"] });
@@ -62,14 +62,7 @@ export async function launchRedis({ persist, password, args = [] }: RedisOptions
     }
   }
 
-  // Another process may take the port between our finding it and Redis's binding it.
-  for (let attempt = 1; !child; attempt++) {
-    port = await freePort();
-    await start().catch((error) => {
-      child = undefined;
-      if (attempt === 3) throw error;
-    });
-  }
+  await start();
 
   return {
     url: `redis://${password ? `:${encodeURIComponent(password)}@` : ""}127.0.0.1:${port}`,
@@ -89,12 +82,4 @@ export async function launchRedis({ persist, password, args = [] }: RedisOptions
       rmSync(dir, { recursive: true, force: true });
     },
   };
-}
-
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
 }

@@ -5,14 +5,15 @@ import { expect, onTestFinished } from "vitest";
 import { folderWith } from "../cli/folder-with.js";
 import { needs } from "./needs.js";
 import { until } from "./pair.js";
-import { freePort, startRedis } from "./redis.js";
+import { reservePort } from "./ports.js";
+import { startRedis } from "./redis.js";
 
 /** The program, for `test.skipIf(!redisSentinel)`. */
 export const redisSentinel = needs("redis-sentinel");
 
 /** A Sentinel on a free loopback port, with these lines of configuration. It ends with the test. */
 export async function startSentinel(lines: string[]) {
-  const port = await freePort();
+  const port = await reservePort();
   const path = folderWith({ "sentinel.conf": [`port ${port}`, "bind 127.0.0.1", ...lines].join("\n") });
   const child = spawn(redisSentinel, [path("sentinel.conf")], { cwd: path(), stdio: "ignore" });
   const exited = once(child, "exit");

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { onTestFinished } from "vitest";
 import { Tokens } from "../../server/transport/tokens.js";
 import { reader } from "../terminal/terminal.js";
+import { reservePort } from "./ports.js";
 import { ROOT } from "./run-example.js";
 import { transpiled } from "./transpiled.js";
 
@@ -20,7 +21,7 @@ export async function startServe(args?: string[], env?: object, program?: string
 
 /** The same for `beforeAll`: the caller must `close()` it. */
 export async function launchServe(args: string[] = [], env: object = {}, program = [transpiled("cli/main.ts")]) {
-  const command = [...program, "serve", "--port", "0", ...args];
+  const command = [...program, "serve", "--port", String(await reservePort()), ...args];
   const child = spawn(process.execPath, command, {
     cwd: ROOT,
     // `serve` probes the sandbox, which looks at the home folder.
