@@ -1,9 +1,20 @@
 import { spawn } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { listFromPs } from "../../../client/process/process-table.js";
 import { CHILDREN, living, pidsIn, SLEEPER, startShell, watchPids } from "./start-shell.js";
+
+/** Runs a command, and lets its timeout of a minute pass once it has printed a pid. */
+async function timeOut(bash, command: string) {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  const { onProgress, pids } = watchPids(1);
+  const outcome = bash(command, { timeout_ms: 60_000 }, { onProgress });
+  await pids();
+  vi.advanceTimersByTime(60_000);
+  return outcome;
+}
 
 test.each(Object.entries(CHILDREN))("cancelling ends the shell and a child %s", async (_, child) => {
   const { bash } = await startShell();
@@ -21,9 +32,9 @@ test.each(Object.entries(CHILDREN))("cancelling ends the shell and a child %s", 
 
 test("a timeout keeps the output so far, runs no more of the command, and leaves nothing", async () => {
   const { bash, root } = await startShell();
-  const command = `echo "pid $$"; echo careful >&2; sleep 90; touch later`;
-  const { error, output, text } = await bash(command, { timeout_ms: 1000 });
-  expect(error).toMatchObject({ code: "timeout", ran: "yes", message: expect.stringContaining("1000 ms") });
+  const command = `echo careful >&2; echo "pid $$"; sleep 90; touch later`;
+  const { error, output, text } = await timeOut(bash, command);
+  expect(error).toMatchObject({ code: "timeout", ran: "yes", message: expect.stringContaining("60000 ms") });
   expect(output).toEqual({ stdout: expect.stringMatching(/^pid \d+\n$/), stderr: "careful\n", exit_code: null });
   expect(text).toContain("careful");
   expect(living(pidsIn(output.stdout))).toEqual([]);
@@ -45,8 +56,8 @@ test("a cancelled command may clean up, and what it prints then changes nothing"
 
 test("a command that ignores SIGTERM and keeps starting children is ended with them all", async () => {
   const { bash, root } = await startShell();
-  const loop = `for n in {1..300}; do sleep 90 & echo "pid $!" >> pids; sleep 0.01; done`;
-  expect((await bash(`trap '' TERM; set -m; ${loop}; wait`, { timeout_ms: 500 })).error.code).toBe("timeout");
+  const loop = `for n in {1..300}; do sleep 90 & echo "pid $!" >> pids; sleep 0.01; ((n == 2)) && echo "pid $$"; done`;
+  expect((await timeOut(bash, `trap '' TERM; set -m; ${loop}; wait`)).error.code).toBe("timeout");
   const started = pidsIn(readFileSync(join(root, "pids"), "utf8"));
   expect(started.length).toBeGreaterThan(1);
   expect(living(started)).toEqual([]);

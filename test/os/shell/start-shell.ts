@@ -56,7 +56,7 @@ export function watchPids(count: number) {
       text += update.stdout ?? "";
     },
     async pids() {
-      await expect.poll(() => pidsIn(text)).toHaveLength(count);
+      await until(() => expect(pidsIn(text)).toHaveLength(count));
       return pidsIn(text);
     },
   };
