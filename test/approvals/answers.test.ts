@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { denial, letExpire, person, probe, startDevices } from "../support/approvals.js";
+import { denial, letExpire, nextWait, person, probe, startDevices } from "../support/approvals.js";
 import { until } from "../support/pair.js";
 
 const input = { type: "object", properties: { path: { type: "string" } }, required: ["path"] };
@@ -62,9 +62,11 @@ describe.each(["the server's callback", "another device", "the host's own prompt
 
   test("cancelling closes the prompt, and the call has not run", async () => {
     const someone = person();
-    const { call, conversation, runs } = await start(someone.approve);
+    const { call, conversation, runs, server } = await start(someone.approve);
+    const waiting = nextWait(server);
     const outcome = call("edit", A);
     const { signal } = await someone.next();
+    await waiting;
     await conversation.cancel();
     expect((await outcome).error).toMatchObject({ code: "cancelled", ran: "no" });
     await until(() => expect(signal.aborted).toBe(true));

@@ -1,6 +1,7 @@
 import { defineTool } from "toolferry/client";
 import { expect } from "vitest";
 import { z } from "zod";
+import { collect } from "../support/held-tool.js";
 import { startPair, until } from "../support/pair.js";
 
 /** Someone who is shown approvals, and answers when the test says so. */
@@ -41,9 +42,17 @@ export async function startTrust({ tools: more = [], listen, ...options }: any =
     listen: { trust: "ask", approve, ...listen },
     ...options,
   });
+  const states = collect(pair.server, "callState");
   return {
     ...pair,
     ...asked,
+    /** The next prompt, once the server knows of it too. The host shows a prompt before the server hears of it. */
+    async next() {
+      const prompt = await asked.next();
+      const own = ({ callId }) => callId === prompt.request.callId;
+      await until(() => expect(states.filter(own).map(({ state }) => state)).toContain("waiting"));
+      return prompt;
+    },
     runs,
     /** Makes a call that must be asked about, and answers. */
     async answered(name: string, args: object, answer: unknown) {

@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { defineTool } from "toolferry/client";
 import { afterEach, expect, test, vi } from "vitest";
-import { nextWait } from "../support/approvals.js";
 import { until } from "../support/pair.js";
 import { notRun, startTrust } from "./start-trust.js";
 
@@ -15,10 +14,8 @@ async function startSlow() {
   const run = (_args, { signal }) => signals.push(signal) && once(signal, "abort");
   const tools = [defineTool({ name: "slow", timeoutMs: MINUTE, run })];
   const trust = await startTrust({ tools, server: { heartbeatMs: 600 * MINUTE } });
-  const waiting = nextWait(trust.server);
   const outcome = trust.call("slow");
   const prompt = await trust.next();
-  await waiting;
   return { ...trust, signals, outcome, prompt };
 }
 
