@@ -10,7 +10,7 @@ import type { ClientEvents, ClientState } from "./client.js";
 import type { Connection } from "./connection.js";
 import { Device, type DeviceOwner, type StandByOptions } from "./device.js";
 import type { DialOptions } from "./dial.js";
-import { isHeld } from "./holds.js";
+import { isHeld, stopHeld } from "./holds.js";
 import type { Keeper } from "./keeper.js";
 import { Listener, type ListenerOwner, type ListenOptions, type Supervising } from "./listener.js";
 import type { Forward, OpenCall } from "./open-call.js";
@@ -164,6 +164,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
         return session.acknowledged(frame);
       case "Message":
       case "CallUpdate":
+      case "StopTasks":
       case "Gap":
         return session.deliverInOrder(() => this.#deliverNumbered(session, frame));
       case "Presence":
@@ -222,8 +223,9 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
     this.limits = connection.limits;
     this.#serverFeatures = welcome.features ?? [];
     // A device's listeners rejoin when their conversations are next used, so a reconnection costs the same for any number.
-    if (!resumed)
-      for (const listener of this.#listeners.values()) if (listener.device && listener.id !== "") this.#rest(listener);
+    // One with a task rejoins at once, so that a person can stop the task.
+    const mayRest = ({ device, id, signal }: Listener) => device && id !== "" && !isHeld(signal);
+    if (!resumed) for (const listener of this.#listeners.values()) if (mayRest(listener)) this.#rest(listener);
     const listeners = [...this.#listeners.values()];
     const awaited = this.keeper?.awaited ?? [];
     const unanswered = this.#requests.frames;
@@ -346,7 +348,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
   }
 
   /** Delivers a frame that has a sequence number: skips a duplicate, and reports a gap in the numbers. */
-  #deliverNumbered(session: Session, frame: ServerFrame<"Message" | "CallUpdate" | "Gap">): void {
+  #deliverNumbered(session: Session, frame: ServerFrame<"Message" | "CallUpdate" | "StopTasks" | "Gap">): void {
     let missed = 0;
     if (frame.seq !== undefined) {
       missed = session.log.arrive(frame.seq);
@@ -356,6 +358,7 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
     if (missed > 0 || frame.type === "Gap")
       for (const listener of this.#listeners.values()) listener.missed("incoming");
     if (frame.type === "Gap") return;
+    if (frame.type === "StopTasks") return stopHeld(this.host(frame)?.signal);
     try {
       // A codec leaves a marker where it could not read a value, which must not reach the application as data.
       if (frame.type === "Message") frame.data = toValue(frame.data, this.limits);

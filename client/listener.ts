@@ -202,8 +202,8 @@ export class Listener extends Emitter<ListenerEvents> {
   }
 
   /**
-   * Stops the call with this `key` or, without one, every open call of the conversation, in a person's name. Resolves with
-   * their number once they have ended. It needs the permission `answer`.
+   * Stops the call with this `key` or, without one, every open call and background task of the conversation, in a
+   * person's name. Resolves with the number of calls, once they have ended. It needs the permission `answer`.
    * @throws ToolferryError with the code `forbidden`, `disconnected` or `unsupported`.
    */
   async stop(key?: string): Promise<number> {

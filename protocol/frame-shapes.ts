@@ -182,6 +182,7 @@ export const serverShapes = {
   Done: frame("Done", { requestId: s.optional(count), value }),
   Invite: frame("Invite", { conversationId: id, device: id, context: value }),
   DropGrant: frame("DropGrant", { ...listener, id }),
+  StopTasks: frame("StopTasks", { ...listener, seq: s.optional(count) }),
   Idle: frame("Idle", listener),
   DeviceClosed: frame("DeviceClosed", { name: id, code: text, message: text }),
   ListenerClosed: frame("ListenerClosed", { ...listener, code: text, message: text }),

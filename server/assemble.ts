@@ -72,7 +72,13 @@ export function assemble(options: ToolServerOptions): ServerParts {
   const sharing = cluster?.deviceSharing ?? alone();
   const devices = new Devices({ hook, store, sessions, sharing, idleMs: options.deviceIdleMs ?? 300_000 });
   const grants = new ConversationGrants(hook, store);
-  const supervision = new Supervision({ pending: hook.pending, grants, cluster, history });
+  const supervision = new Supervision({
+    conversations: hook.conversations,
+    pending: hook.pending,
+    grants,
+    cluster,
+    history,
+  });
   const messages = messageSink(events, cluster);
   const receiver = new Receiver({
     limits,

@@ -326,7 +326,7 @@ export class Conversation {
 
   /**
    * Cancels the open calls with this `callId`, or all, in a person's name: the model is told so, and watchers see who.
-   * Resolves with their number.
+   * Resolves with their number. Stopping all also ends the listeners' background tasks.
    */
   async stop(options: { callId?: string; by?: Person } = {}): Promise<number> {
     this.#checkOwn("stop");

@@ -1,13 +1,15 @@
 import { ToolferryError } from "../protocol/errors.js";
 import type { Cluster } from "./cluster/cluster.js";
 import type { ConversationGrants } from "./conversation-grants.js";
+import type { Conversations } from "./hook/conversations.js";
 import type { Listener } from "./hook/listener.js";
 import type { Pending } from "./hook/pending.js";
-import { type StopOrder, stopCalls } from "./hook/stop.js";
+import { type StopOrder, stopCalls, stopTasks } from "./hook/stop.js";
 import type { SupervisingFrame, Supervisor } from "./transport/supervisor.js";
 import type { WatchHistory } from "./watch-history.js";
 
 interface SupervisionParts {
+  conversations: Conversations;
   pending: Pending;
   grants: ConversationGrants;
   cluster: Cluster | undefined;
@@ -32,12 +34,14 @@ export class Supervision implements Supervisor {
     throw new ToolferryError("unsupported", "The server keeps no history for watchers. Set its option watchHistory.");
   }
 
-  /** Resolves with the number of calls that were stopped, on all servers. */
+  /** Resolves with the number of calls that were stopped, on all servers. Stopping all also ends background tasks. */
   async stop(order: StopOrder): Promise<number> {
     const [here, elsewhere = 0] = await Promise.all([
       stopCalls(this.parts.pending, order),
       this.parts.cluster?.stop(order),
     ]);
+    const { conversationId, key, callId } = order;
+    if (key === undefined && callId === undefined) stopTasks(this.parts.conversations.find(conversationId).listeners);
     return here + elsewhere;
   }
 }

@@ -9,7 +9,7 @@ const changesListener = ({ type }: Frame): boolean =>
  */
 export function laneOf(frame: Frame): string {
   const { type, ticket, conversationId } = frame as { type: Frame["type"]; ticket?: string; conversationId?: string };
-  if (type === "CallUpdate" || type === "Gap") return "Message";
+  if (type === "CallUpdate" || type === "StopTasks" || type === "Gap") return "Message";
   return ticket ?? (changesListener(frame) ? `Listen ${conversationId}` : type);
 }
 

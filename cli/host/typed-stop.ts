@@ -4,7 +4,7 @@ import type { Listener } from "../../client/listener.js";
 import { describeThrown } from "../../protocol/errors.js";
 import type { Activity } from "./activity.js";
 
-/** Until `signal` fires, the line `stop`, typed between prompts, stops every open call of the listeners' conversations. */
+/** Until `signal` fires, the line `stop`, typed between prompts, stops every call and task of the listeners' conversations. */
 export function stopWhenTyped(listeners: () => Listener[], activity: Activity, signal: AbortSignal): void {
   const { stdin, stdout } = process;
   if (!stdin.isTTY || !stdout.isTTY || signal.aborted) return;
@@ -30,16 +30,19 @@ export function stopWhenTyped(listeners: () => Listener[], activity: Activity, s
 
 async function stopCalls(listeners: Listener[], activity: Activity): Promise<void> {
   let stopped = 0;
+  let failed = false;
   const stop = async (listener: Listener): Promise<void> => {
     const count = await listener.stop().catch((error) => {
       activity.show("bad", `Could not stop the calls of ${listener.conversationId}: ${describeThrown(error)}`);
+      failed = true;
       return 0;
     });
     stopped += count;
   };
   // A server takes only so many requests at a time from one client.
   for (let at = 0; at < listeners.length; at += 100) await Promise.all(listeners.slice(at, at + 100).map(stop));
-  activity.show("note", `Stopped ${stopped} ${stopped === 1 ? "call" : "calls"}.`);
+  const tasks = failed ? "" : " Any background tasks are ended too.";
+  activity.show("note", `Stopped ${stopped} ${stopped === 1 ? "call" : "calls"}.${tasks}`);
 }
 
 /** The system suspends a background job that reads its terminal. Without `ps`, as on Windows, the host takes itself to be in front. */

@@ -18,8 +18,8 @@ export type ListenerFrame = ServerFrame<
   "ToolCallForward" | "ToolCallProceed" | "ToolCallCancel" | "CallUpdate" | "Presence" | "Message"
 >;
 
-/** `DropGrant` goes only to a listener that has reported grants, which one of `registerListener` cannot do. */
-export type PeerFrame = ListenerFrame | ServerFrame<"DropGrant">;
+/** `DropGrant` and `StopTasks` need the feature `supervise`, which a listener of `registerListener` cannot have. */
+export type PeerFrame = ListenerFrame | ServerFrame<"DropGrant" | "StopTasks">;
 
 /** How a frame names one of a client's listeners. */
 export interface Address {

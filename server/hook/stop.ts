@@ -1,5 +1,6 @@
 import type { Person } from "../../protocol/approval.js";
 import type { Call } from "./call.js";
+import type { Listener } from "./listener.js";
 import type { Pending } from "./pending.js";
 import { watchedKeyOf } from "./watchers.js";
 
@@ -18,4 +19,11 @@ export function stopCalls(pending: Pending, { conversationId, key, callId, by }:
   const isMeant = (call: Call): boolean =>
     (key === undefined || watchedKeyOf(call) === key) && (callId === undefined || call.id === callId);
   return pending.interrupt(conversationId, isMeant, { code: "cancelled", message: STOPPED, by });
+}
+
+/** Has listeners end their background tasks, which are no open calls once they have started. */
+export function stopTasks(listeners: readonly Listener[]): void {
+  for (const { peer, conversationId, listenerId } of listeners) {
+    if (peer.features?.includes("supervise")) peer.send({ type: "StopTasks", conversationId, listenerId });
+  }
 }

@@ -9,7 +9,7 @@ import type { Limits } from "../../protocol/limits.js";
 import { nextOrder } from "../hook/delivery.js";
 import { listenerKey } from "../hook/peer.js";
 
-export type Logged = ServerFrame<"Message" | "CallUpdate" | "Gap">;
+export type Logged = ServerFrame<"Message" | "CallUpdate" | "StopTasks" | "Gap">;
 
 /** A handover must arrive within a second, or its messages are lost. A longer upload starts again instead. */
 const MAX_HANDED_OVER_BYTES = 16 * 1024 * 1024;

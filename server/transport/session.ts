@@ -103,7 +103,9 @@ export class Session implements Peer {
     }
     if (frame.type === "CallUpdate" && frame.call.progress !== undefined) {
       if (connection?.outbox.blocked) return undefined;
-    } else if (frame.type === "Message" || frame.type === "CallUpdate") this.resumption?.keep(frame);
+    } else if (frame.type === "Message" || frame.type === "CallUpdate" || frame.type === "StopTasks") {
+      this.resumption?.keep(frame);
+    }
     const queued = connection?.send(frame);
     if (again && queued && frame.type === "ToolCallForward") connection?.outbox.track(frame.ticket, queued);
     return queued;

@@ -30,6 +30,15 @@ describe.skipIf(!CHROMIUM).each(BROWSERS)("supervising from the console in %s", 
     await expect.poll(() => page.locator(".request, .timeline button:visible").count()).toBe(0);
   });
 
+  test("Stop all is offered for a background task, and ends it", async () => {
+    const { page, call, lendFolder, press } = await openConsole();
+    await lendFolder({}, { trust: "full" });
+    const { task_id } = (await call("bash", { command: "sleep 600", background: true })).output;
+    await press("Stop all");
+    await expect.poll(() => page.locator(".timeline button:visible").count()).toBe(0);
+    expect((await call("task_wait", { task_id })).output.status).toBe("cancelled");
+  });
+
   test("a new tab shows the earlier calls with their results, a page at a time", async () => {
     const { page, link, post, lend, press, reads } = await openConsole({ visit: false });
     await lend([echo]);

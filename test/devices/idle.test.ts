@@ -56,6 +56,19 @@ test("a device stays while a task is open, and leaves the conversation beside it
   await until(async () => expect(await conversation.listeners()).toEqual([]));
 });
 
+test("a device with a task rejoins after a reconnection, so that the task can be stopped", async () => {
+  const { standBy, conversation, call, proxy } = await startSite([undefined], { resumeWindowMs: 0 });
+  await standBy("laptop", { tools: osTools({ root: folder() }), trust: "full" });
+  await conversation.invite(ADA);
+  const { output } = await call("bash", { command: "sleep 600", background: true });
+  proxy.down();
+  await until(async () => expect(await conversation.listeners()).toEqual([]));
+  proxy.up();
+  await until(async () => expect(await conversation.listeners()).toHaveLength(1));
+  await conversation.stop();
+  expect((await call("task_wait", { task_id: output.task_id })).output.status).toBe("cancelled");
+});
+
 test("a device can be used in more conversations than a client may listen to at once", async () => {
   const { server, standBy } = await startSite([undefined], { limits: { maxListenersPerConnection: 10 } });
   const { tool, runs } = probe("edit");

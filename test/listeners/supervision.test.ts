@@ -1,6 +1,8 @@
 import { httpHandler } from "toolferry/http";
+import { osTools } from "toolferry/os";
 import { expect, test } from "vitest";
 import { onEachStore, type Site, startSite } from "../devices/start.js";
+import { folderWith } from "../os/files/workspace.js";
 import { freshPath, openSqlite } from "../store/stores.js";
 import { person, probe } from "../support/approvals.js";
 import { until } from "../support/pair.js";
@@ -33,6 +35,25 @@ onEachStore((start) => {
     expect([await watcher.stop("no such key"), await watcher.stop()]).toEqual([0, 2]);
     await until(() => expect([aborted(), finished.length]).toEqual([3, 3]));
     expect(finished.map(({ endedBy }) => endedBy)).toEqual(Array(3).fill({ subject: "ada", name: "phone" }));
+  });
+
+  test("stopping all ends background tasks, also on a host that is away, and stopping one call does not", async () => {
+    const site = await start({ resumeWindowMs: 60_000 });
+    await listen(site, "host", { tools: osTools({ root: folderWith({}) }), trust: "full" });
+    const begin = async () => (await site.call("bash", { command: "sleep 600", background: true })).output.task_id;
+    const wait = (task_id: string, timeout_ms?: number) => site.call("task_wait", { task_id, timeout_ms });
+    const first = await begin();
+    await site.conversation.stop({ callId: "call_1" });
+    expect((await wait(first, 1)).output.status).toBe("running");
+    await (await listen(site, "ada", {})).stop();
+    expect((await wait(first)).text).toMatch(/cancelled]\n\[A person stopped this task/);
+
+    const second = await begin();
+    site.proxy.down();
+    await site.conversation.stop();
+    site.proxy.up();
+    expect((await wait(second)).output.status).toBe("cancelled");
+    expect((await wait(await begin(), 1)).output.status).toBe("running");
   });
 
   test("a later watcher pages back through the history, which says where it ends", async () => {

@@ -1,4 +1,5 @@
 import type { WatchedCall } from "../../../client/index.js";
+import { isRecord } from "../../../protocol/value.js";
 import { CallRow, type RowOwner } from "./call-row.js";
 import { element } from "./element.js";
 
@@ -13,6 +14,8 @@ export class CallList {
   readonly rows = new Map<string, CallRow>();
   /** Called after a row has been dropped to keep within a limit. */
   dropped: (() => void) | undefined;
+  /** A call in the list has started a background task. Watchers are not told when a task ends. */
+  mayHaveTasks = false;
   #capacity = USUAL_CALLS;
 
   constructor(private readonly owner: RowOwner) {}
@@ -26,6 +29,7 @@ export class CallList {
       place(row.root);
     }
     row.update(call);
+    if (call.outcome?.ok && isRecord(call.args) && call.args.background === true) this.mayHaveTasks = true;
     if (this.rows.size > this.#capacity && !this.#dropOldest(({ state }) => state !== "open"))
       this.#dropOldest(() => true);
     while (row.output.imageBytes > 0 && this.#imageBytes() > MAX_IMAGE_BYTES)

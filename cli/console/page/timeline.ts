@@ -12,7 +12,11 @@ export function timeline(client: Client, listener: Listener, mayStop: boolean): 
   const problem = problemLine();
   const stop = (key?: string): void => {
     problem.textContent = "";
-    listener.stop(key).catch((error) => {
+    const stopped = (): void => {
+      if (key === undefined) list.mayHaveTasks = false;
+      draw();
+    };
+    listener.stop(key).then(stopped, (error) => {
       problem.textContent = problemText(error);
     });
   };
@@ -29,6 +33,7 @@ export function timeline(client: Client, listener: Listener, mayStop: boolean): 
     },
   });
   const stopAll = button("Stop all", () => stop(), "small danger");
+  stopAll.title = "Stops every open call, and ends the background tasks";
   const empty = element(
     "div",
     { className: "empty", hidden: true },
@@ -40,7 +45,8 @@ export function timeline(client: Client, listener: Listener, mayStop: boolean): 
 
   let hasHistory = false;
   const draw = (): void => {
-    stopAll.hidden = !mayStop || client.state !== "connected" || listener.calls.length === 0;
+    const hasWork = listener.calls.length > 0 || (list.mayHaveTasks && listener.peers.some(lendsTools));
+    stopAll.hidden = !mayStop || client.state !== "connected" || !hasWork;
     empty.hidden = !hasHistory || list.rows.size > 0;
     advice.hidden = listener.peers.some(lendsTools);
   };

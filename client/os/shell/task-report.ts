@@ -16,6 +16,8 @@ export async function reportTask(task: Task, from?: number): Promise<Content> {
   const notes = [
     running && from !== undefined ? `${status}. For what it prints next, use task_wait with from: ${next}` : status,
   ];
+  if (task.stoppedByPerson && summary.status === "cancelled")
+    notes.push("A person stopped this task. Do not start it again unless they ask");
   if (lost) notes.unshift(`${lost} characters came before this output, and are no longer kept`);
   return commandResult(shown, output, [...notes, ...command.notesOn(shown)]);
 }

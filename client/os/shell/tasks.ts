@@ -20,6 +20,7 @@ export interface Task {
   listenerSignal: AbortSignal;
   /** The task's position in the order in which tasks finished. */
   finishedAs?: number;
+  stoppedByPerson?: true;
 }
 
 /** The background commands of each conversation. A task is forgotten when the listener that started it closes. */
@@ -57,7 +58,10 @@ export class Tasks {
     const id = `task_${randomBytes(4).toString("hex")}`;
     const task: Task = { id, source, command, input, reported: 0, listenerSignal };
     this.#byConversation.set(conversationId, [...this.list(conversationId), task]);
-    holdListener(listenerSignal, command.finished);
+    holdListener(listenerSignal, command.finished, () => {
+      task.stoppedByPerson = true;
+      void command.stop("cancelled");
+    });
     void command.finished.then(() => {
       task.finishedAs = ++this.#finishedCount;
       // The task that finished first is dropped, not the one that began first: a long job's result is the most wanted.
