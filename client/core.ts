@@ -194,7 +194,9 @@ export class Core implements ReconnectorOwner, ListenerOwner, DeviceOwner {
         this.refresher.schedule(frame.expiresInMs);
         return this.#requests.take(frame.requestId)?.resolve(frame);
       case "ListenerClosed": {
-        const listener = this.host(frame);
+        const listener = frame.device
+          ? this.#devices.get(frame.device)?.idleIn(frame.conversationId)
+          : this.host(frame);
         return listener && this.#remove(listener, new ToolferryError(frame.code, frame.message));
       }
       case "Error":

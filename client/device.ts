@@ -95,6 +95,12 @@ export class Device extends Emitter<DeviceEvents> {
     return { type: "StandBy", name: this.name, info: this.#info };
   }
 
+  /** @internal The conversation's listener, if it has left the server for being idle. */
+  idleIn(conversationId: string): Listener | undefined {
+    const listener = this.#joined.get(conversationId)?.listener;
+    return listener?.isPresent ? undefined : listener;
+  }
+
   /** @internal `standBy` is about to resolve. Its caller gets a turn to add handlers before the first join. */
   announced(): void {
     setTimeout(this.#handedOver.resolve);

@@ -185,7 +185,8 @@ export const serverShapes = {
   StopTasks: frame("StopTasks", { ...listener, seq: s.optional(count) }),
   Idle: frame("Idle", listener),
   DeviceClosed: frame("DeviceClosed", { name: id, code: text, message: text }),
-  ListenerClosed: frame("ListenerClosed", { ...listener, code: text, message: text }),
+  /** With `device`, it is for that device's idle listener, which has no `listenerId`. */
+  ListenerClosed: frame("ListenerClosed", { ...listener, device: s.optional(id), code: text, message: text }),
   ToolCallForward: frame("ToolCallForward", {
     ...call,
     callId: id,

@@ -8,7 +8,15 @@ import type { Store } from "../store/store.js";
 import type { DeviceDesk } from "../transport/device-desk.js";
 import type { Session } from "../transport/session.js";
 import type { Sessions } from "../transport/sessions.js";
-import { checkInvitee, dismissing, type Invitee, type InviteOptions, invitationFor, inviting } from "./invitations.js";
+import {
+  checkInvitee,
+  dismissing,
+  type Invitee,
+  type InviteOptions,
+  invitationFor,
+  invitationsIn,
+  inviting,
+} from "./invitations.js";
 import { Joins } from "./joins.js";
 import { LastOffers } from "./last-offers.js";
 import type { DeviceLetter, Sharing } from "./sharing.js";
@@ -26,6 +34,7 @@ interface DeviceParts {
 
 /** With more of one client's `StandBy` frames waiting for the store, the client is not read until the last is answered. */
 const MAX_UNANSWERED = 16;
+const DISMISSED = "The server has dismissed this device from the conversation.";
 
 /** Clients that stand by for their subjects, and the invitations that bring them into conversations. */
 export class Devices implements DeviceDesk {
@@ -55,7 +64,10 @@ export class Devices implements DeviceDesk {
     joins.onLeaving((conversationId) => summons.outdate(conversationId));
     sessions.onChange((session) => joins.socketChanged(session));
     sharing.notes.onChange((conversationId) => this.#notesChanged(conversationId));
-    sharing.onLetter((letter) => (letter.kind === "summon" ? summons.answer(letter) : this.#arrived(letter)));
+    sharing.onLetter((letter) => {
+      if (letter.kind === "summon") return summons.answer(letter);
+      return letter.kind === "arrived" ? this.#arrived(letter) : this.#closeIdle(letter);
+    });
     registry.onChange((listener) => {
       if (!listener.left || listener.admission === "token") return;
       joins.left(listener);
@@ -75,13 +87,19 @@ export class Devices implements DeviceDesk {
     return this.#change(conversationId, (noted) => inviting(noted, { subject, device, context }));
   }
 
-  dismiss(conversationId: string, invitee: Invitee): Promise<void> {
+  async dismiss(conversationId: string, invitee: Invitee): Promise<void> {
     checkInvitee("dismiss", invitee);
-    return this.#change(conversationId, (noted) => dismissing(noted, invitee));
+    await this.#change(conversationId, (noted) => dismissing(noted, invitee));
+    this.#tellDismissed(conversationId, invitee);
   }
 
-  forget(conversationId: string): Promise<void> {
-    return this.#change(conversationId, (noted) => new Map([...(noted?.keys() ?? [])].map((key) => [key, undefined])));
+  async forget(conversationId: string): Promise<void> {
+    const subjects = new Set<string>();
+    await this.#change(conversationId, (noted) => {
+      for (const { subject } of invitationsIn(noted)) subjects.add(subject);
+      return new Map([...(noted?.keys() ?? [])].map((key) => [key, undefined]));
+    });
+    for (const subject of subjects) this.#tellDismissed(conversationId, { subject });
   }
 
   admits(conversationId: string, subject: string, name: string | undefined): boolean {
@@ -145,6 +163,20 @@ export class Devices implements DeviceDesk {
     this.summons.arrived(subject);
   }
 
+  /** No server knows of an idle listener, so its device is told. One that misses this is refused when it next listens. */
+  #tellDismissed(conversationId: string, { subject, device }: Invitee): void {
+    const letter = { kind: "dismissed", conversationId, subject, device } as const;
+    this.#closeIdle(letter);
+    this.parts.sharing.tellAll(letter).catch(() => {});
+  }
+
+  #closeIdle({ conversationId, subject, device }: DeviceLetter & { kind: "dismissed" }): void {
+    for (const { session, name } of this.#standby.devicesOf(subject)) {
+      if (name !== (device ?? name)) continue;
+      session.respond({ type: "ListenerClosed", conversationId, device: name, code: "dismissed", message: DISMISSED });
+    }
+  }
+
   async #change(
     conversationId: string,
     changesTo: (noted: ReadonlyMap<string, Value> | undefined) => ReadonlyMap<string, Value | undefined>,
@@ -161,7 +193,7 @@ export class Devices implements DeviceDesk {
     for (const listener of hook.conversations.find(conversationId).listeners) {
       const { peer, admission, name } = listener;
       if (peer.remote || admission === "token" || this.admits(conversationId, peer.subject, name)) continue;
-      hook.registry.expel(listener, "dismissed", "The server has dismissed this device from the conversation.");
+      hook.registry.expel(listener, "dismissed", DISMISSED);
     }
     this.#startSweeping();
     this.summons.notesChanged(conversationId);

@@ -18,6 +18,7 @@ export interface Notes {
 /** What servers say to each other about devices. */
 export type DeviceLetter =
   | { kind: "arrived"; subject: string; name: string; session: string }
+  | { kind: "dismissed"; conversationId: string; subject: string; device?: string | undefined }
   | { kind: "summon"; conversationId: string; subject: string; name: string; context: unknown };
 
 /** What devices need of the other servers. The cluster implements it, and `alone` stands in where there is none. */

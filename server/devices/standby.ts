@@ -63,7 +63,7 @@ export class Standby {
   }
 
   find(subject: string, name: string): Standing | undefined {
-    return this.#devicesOf(subject).find((device) => device.name === name);
+    return this.devicesOf(subject).find((device) => device.name === name);
   }
 
   /**
@@ -73,7 +73,7 @@ export class Standby {
    */
   add(session: Session, name: string, info: Value | undefined): Promise<ToolferryError | undefined> {
     const { subject } = session;
-    const others = this.#devicesOf(subject).filter((device) => device.name !== name);
+    const others = this.devicesOf(subject).filter((device) => device.name !== name);
     if (others.filter((device) => device.session === session).length >= MAX_DEVICES_PER_CLIENT) {
       throw new ToolferryError("limit_reached", `One client can stand by under ${MAX_DEVICES_PER_CLIENT} names.`);
     }
@@ -112,13 +112,14 @@ export class Standby {
     });
     const byName = new Map<string, Whereabouts>((await Promise.all(recorded)).map((each) => [each.name, each]));
     // This server's own devices need no record, which may have expired or been evicted while they were connected.
-    for (const { session, name, info } of this.#devicesOf(subject)) {
+    for (const { session, name, info } of this.devicesOf(subject)) {
       if (session.connected) byName.set(name, { name, info: info && copyValue(info), node: this.sharing.node });
     }
     return [...byName.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
-  #devicesOf(subject: string): readonly Standing[] {
+  /** A subject's devices on this server. */
+  devicesOf(subject: string): readonly Standing[] {
     return this.#bySubject.get(subject) ?? NONE;
   }
 
@@ -130,13 +131,13 @@ export class Standby {
   #sessionChanged(session: Session): void {
     // A client that resumes stands by again, so only going away is news here.
     if (session.connected && !session.ended) return;
-    for (const device of this.#devicesOf(session.subject))
+    for (const device of this.devicesOf(session.subject))
       if (device.session === session) this.remove(session, device.name);
   }
 
   #drop(device: Standing): void {
     const { subject } = device.session;
-    const rest = this.#devicesOf(subject).filter((other) => other !== device);
+    const rest = this.devicesOf(subject).filter((other) => other !== device);
     if (rest.length > 0) this.#bySubject.set(subject, rest);
     else this.#bySubject.delete(subject);
   }

@@ -31,6 +31,21 @@ onEachStore((start) => {
     expect([readFileSync(join(root, "a.txt"), "utf8"), someone.asked.length]).toEqual(["1 2", 1]);
   });
 
+  test("dismiss and forget close an idle listener, and no other", async () => {
+    const { server, standBy, conversation } = await start({ deviceIdleMs: 200 });
+    const [laptop, desk] = [(await standBy("laptop")).device, (await standBy("desk")).device];
+    const both = [conversation, server.conversation("c2")];
+    for (const each of both) await each.invite(ADA).then(() => each.tools());
+    for (const each of both) await until(async () => expect(await each.listeners()).toEqual([]));
+    const joined = () => [laptop, desk].map(({ listeners }) => listeners.map((each) => each.conversationId));
+    const [{ signal }] = laptop.listeners;
+    await conversation.dismiss({ ...ADA, device: "laptop" });
+    await until(() => expect(joined()).toEqual([["c2"], ["c1", "c2"]]));
+    expect(signal.reason.code).toBe("dismissed");
+    await both[1].forget();
+    await until(() => expect(joined()).toEqual([[], ["c1"]]));
+  });
+
   test("an idle device's message brings it back", async () => {
     const { standBy, conversation } = await start({ deviceIdleMs: 200 });
     const { device } = await standBy("laptop");
