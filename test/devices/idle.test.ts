@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { osTools } from "toolferry/os";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { FOR_CONVERSATION, person, probe } from "../support/approvals.js";
 import { until } from "../support/pair.js";
 import { onEachStore, startSite } from "./start.js";
@@ -17,6 +17,9 @@ function folder() {
 
 onEachStore((start) => {
   test("after leaving for being idle, a device still has its grants and what was read", async () => {
+    // The clock that measures idleness stands still, or a slow round trip would make the device leave in mid-call.
+    vi.useFakeTimers({ toFake: ["performance"] });
+    onTestFinished(() => void vi.useRealTimers());
     const { standBy, conversation, call } = await start({ deviceIdleMs: 200 });
     const root = folder();
     writeFileSync(join(root, "a.txt"), "one two");
@@ -25,6 +28,7 @@ onEachStore((start) => {
     await conversation.invite(ADA);
     await call("read", { path: "a.txt" });
     expect((await call("edit", { path: "a.txt", old_string: "one", new_string: "1" })).ok).toBe(true);
+    vi.advanceTimersByTime(200);
     await until(async () => expect(await conversation.listeners()).toEqual([]));
 
     expect((await call("edit", { path: "a.txt", old_string: "two", new_string: "2" })).ok).toBe(true);

@@ -58,7 +58,7 @@ test("a call brings in a device that was invited while another device's join was
 });
 
 test("a device that declined is asked again while a call waits for it", async () => {
-  const { conversation, call, join } = await startSite([undefined], { waitForClientMs: 3000, deviceIdleMs: 200 });
+  const { conversation, call, join } = await startSite([undefined], { waitForClientMs: 30_000, deviceIdleMs: 200 });
   const answers = [undefined, { tools: [answering("where", "laptop")] }];
   await (await join()).standBy({ name: "laptop", join: () => answers.shift() });
   await conversation.invite({ subject: "ada", device: "laptop" });

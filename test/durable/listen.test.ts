@@ -122,6 +122,7 @@ test("on SQLite a listen, and its end, cost the same among 1,000 listeners as am
   const { url } = await server.listen();
   const costOfEach = async (count: number) => {
     const client = await connect({ url });
+    onTestFinished(() => client.close());
     Object.assign(cost, { operations: 0, bytes: 0 });
     const listeners = [];
     for (const n of upTo(count)) listeners.push(await client.listen(`${count}-${n}`, { tools }));
