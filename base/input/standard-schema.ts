@@ -1,4 +1,4 @@
-import { type $ZodType, type ParsePayload, safeParse } from "zod/v4/core";
+import { type $ZodType, clone, type ParsePayload } from "zod/v4/core";
 import type { StandardResult, StandardSchema } from "../../protocol/tool.js";
 import { listOf, MAX_PROBLEMS, type Path, placeOf, show } from "../schema/wording.js";
 import { checkFailed, type InputResult, refuse } from "./result.js";
@@ -21,12 +21,13 @@ export function checkStandard(schema: StandardSchema, args: unknown): Eventually
  * promise that it meets, so an asynchronous refinement would run twice, and its rejection would end the process.
  */
 function runZod(schema: $ZodType, args: unknown): Eventually<StandardResult<unknown>> {
-  const finish = (payload: ParsePayload): StandardResult<unknown> => {
+  const finish = (payload: ParsePayload): Eventually<StandardResult<unknown>> => {
     if (payload.issues.length === 0) return { value: payload.value };
-    // `safeParse` is the only public way to give issues their messages, so it is handed a schema that returns this
-    // result.
-    const finished = { _zod: { run: () => payload } } as unknown as $ZodType;
-    return { issues: safeParse(finished, args).error?.issues ?? [] };
+    // Only a parse gives issues their messages, so a copy of the schema is made to return this result. Importing zod's
+    // `safeParse` for that would put its error classes into every browser bundle.
+    const finished = clone(schema);
+    finished._zod.run = () => payload;
+    return finished["~standard"].validate(args);
   };
   const payload = schema._zod.run({ value: args, issues: [] }, { async: true });
   return payload instanceof Promise ? payload.then(finish) : finish(payload);
