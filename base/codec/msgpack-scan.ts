@@ -1,8 +1,8 @@
 import { DecodeError } from "./codec.js";
 import type { DecodeMeter } from "./decode-meter.js";
+import { msgpackToJson } from "./hot-paths.js";
 import { MANY_ITEMS } from "./json-scan.js";
 import { EXT_JSON, EXT_TOO_MANY_KEYS } from "./msgpack-extensions.js";
-import { msgpackToJson } from "./msgpack-to-json.js";
 
 /** For the type bytes from 0xc0 to 0xdf: the width of the length that follows, and the other bytes of fixed size. */
 // biome-ignore format: eight type bytes a row
