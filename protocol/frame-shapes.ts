@@ -12,7 +12,6 @@ const duration = s.number(0, MAX_TIMER_MS);
 const value = s.optional(s.unknown());
 const bytes = s.custom<Uint8Array>(isBytes, "expected bytes");
 const object = s.custom<Record<string, unknown>>(isRecord, "expected an object");
-const ran = s.oneOf(["no", "yes", "maybe"]);
 
 const frame = <Type extends string, Of extends s.Fields>(type: Type, fields: Of) =>
   s.object({ type: s.literal(type), ...fields });
@@ -21,19 +20,21 @@ const frame = <Type extends string, Of extends s.Fields>(type: Type, fields: Of)
 const listener = { conversationId: id, listenerId: s.optional(count) };
 const call = { ...listener, ticket: id };
 
-const block = s.either(
-  s.object({ type: s.literal("text"), text }),
-  s.object({ type: s.literal("image"), mimeType: text, data: bytes }),
-);
+const block = () =>
+  s.either(
+    s.object({ type: s.literal("text"), text }),
+    s.object({ type: s.literal("image"), mimeType: text, data: bytes }),
+  );
 
-const reportedError = s.object({
-  code: s.optional(text),
-  message: s.optional(text),
-  ran: s.optional(ran),
-  retryable: flag,
-  category: s.optional(id),
-  retryAfterMs: s.optional(duration),
-});
+const reportedError = () =>
+  s.object({
+    code: s.optional(text),
+    message: s.optional(text),
+    ran: s.optional(s.oneOf(["no", "yes", "maybe"])),
+    retryable: flag,
+    category: s.optional(id),
+    retryAfterMs: s.optional(duration),
+  });
 
 const person = s.object({ subject: s.optional(text), name: s.optional(text) });
 const callState = s.object({
@@ -83,8 +84,7 @@ const bothWays = {
   PieceDrop: frame("PieceDrop", { id: pieceId }),
 };
 
-/** The shape of each frame that a client sends, by type. */
-export const clientShapes = {
+const makeClientShapes = () => ({
   ...bothWays,
   Hello: frame("Hello", {
     token: s.optional(text),
@@ -125,9 +125,9 @@ export const clientShapes = {
     callId: id,
     ticket: s.optional(id),
     output: value,
-    content: s.optional(s.array(block)),
+    content: s.optional(s.array(block())),
     isError: flag,
-    error: s.optional(reportedError),
+    error: s.optional(reportedError()),
   }),
   ToolProgress: frame("ToolProgress", { ...call, update: value, partial: flag }),
   ToolStatus: frame("ToolStatus", {
@@ -149,7 +149,10 @@ export const clientShapes = {
   }),
   Refresh: frame("Refresh", { requestId: s.optional(count), token: text }),
   Goodbye: frame("Goodbye", {}),
-};
+});
+
+/** The shape of each frame that a client sends, by type. Made by a pure call, so that a client's bundle drops them. */
+export const clientShapes = /* @__PURE__ */ makeClientShapes();
 
 /** The shape of each frame that a server sends, by type. */
 export const serverShapes = {
