@@ -4,7 +4,7 @@ import { type Compiled, type CompileOptions, compile } from "../schema/compile.j
 import { Decoder } from "../schema/decode.js";
 import { Evaluation } from "../schema/evaluate.js";
 import { explain } from "../schema/explain.js";
-import { nativeExpression } from "../schema/pattern-syntax.js";
+import { nativeExpression } from "../schema/pattern-tokens.js";
 import type { Pattern, Rule } from "../schema/rule.js";
 import { UNTRUSTED, type WorkLimits, WorkMeter } from "../schema/work-meter.js";
 import type { InputResult } from "./result.js";

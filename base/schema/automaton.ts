@@ -1,4 +1,5 @@
-import { nativeExpression, PROPERTY_SIZE, strictTokens } from "./pattern-syntax.js";
+import { PROPERTY_SIZE } from "./pattern-syntax.js";
+import { nativeExpression, strictTokens } from "./pattern-tokens.js";
 
 /** The text that is being matched, with a flag for each position at which each lookaround's body matches. */
 interface Subject {

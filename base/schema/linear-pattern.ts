@@ -1,7 +1,8 @@
 import { RE2JS } from "re2js";
 import { describeThrown } from "../../protocol/errors.js";
 import { Automaton } from "./automaton.js";
-import { isLinear, nativeExpression, translate } from "./pattern-syntax.js";
+import { isLinear, translate } from "./pattern-syntax.js";
+import { nativeExpression } from "./pattern-tokens.js";
 import type { Pattern } from "./rule.js";
 import { show } from "./wording.js";
 

@@ -1,3 +1,5 @@
+import { membersOf, TOKEN } from "./pattern-tokens.js";
+
 /** An ECMAScript pattern in RE2's syntax. */
 export interface Translation {
   text: string;
@@ -35,11 +37,6 @@ const CATEGORIES = new Map(
 /** A Unicode property stands for hundreds of ranges. */
 export const PROPERTY_SIZE = 20;
 
-const ESCAPE = /\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|[upP]\{[\w=]+\}|u\w{4}|x\w\w|c[a-zA-Z]|0\d|.)/.source;
-const CLASS = /\[(?:\\.|[^\]\\])*\]/.source;
-const TOKEN = new RegExp(`${ESCAPE}|${CLASS}|\\(\\?(?:<\\w+>|<[=!]|.)|(?:[*+?]|\\{\\d+(?:,\\d*)?\\})\\??|.`, "gsu");
-const MEMBER = new RegExp(`${ESCAPE}|.`, "gsu");
-
 /**
  * Rewrites a pattern so that RE2 gives it the meaning that it has in ECMAScript with the `u` flag.
  * @throws SyntaxError for what has no such form, or means different things to different engines
@@ -75,37 +72,6 @@ export function translate(source: string): Translation {
 }
 
 /**
- * A pattern's tokens, spelt as the `u` flag demands. That flag forbids what other engines take literally: a needless
- * escape such as `\-`, a lone brace or bracket, and a dash beside a class escape, as in `[\w-.]`.
- * @throws SyntaxError for a POSIX class, which ECMAScript would misread
- */
-export function strictTokens(source: string): string[] {
-  return (source.match(TOKEN) ?? []).map((token) => {
-    if (/^[{}\]]$/.test(token)) return `\\${token}`;
-    if (token.length === 1 || !token.startsWith("[")) return strictEscape(token);
-    const { negated, members } = membersOf(token);
-    let text = "";
-    for (let i = 0; i < members.length; i++) {
-      const [first = "", dash, last] = members.slice(i, i + 3);
-      text += first === "-" ? "\\-" : strictEscape(first);
-      if (dash !== "-" || last === undefined) continue;
-      text += ((setOf(first) ?? setOf(last)) ? "\\-" : "-") + (last === "-" ? "\\-" : strictEscape(last));
-      i += 2;
-    }
-    return `[${negated ? "^" : ""}${text}]`;
-  });
-}
-
-const strictEscape = (token: string): string =>
-  /^\\[^a-zA-Z0-9]$/u.test(token) ? `\\u{${token.codePointAt(1)?.toString(16)}}` : token;
-
-/**
- * A pattern on the native engine, which may backtrack without limit.
- * @throws SyntaxError
- */
-export const nativeExpression = (source: string): RegExp => new RegExp(strictTokens(source).join(""), "u");
-
-/**
  * True for the likes of `^[a-z][a-z0-9_]*$`: anchored, with no group or alternative and at most one repetition of
  * varying length. Backtracking has one choice to revisit there, so its worst case is no worse than RE2's.
  */
@@ -122,12 +88,6 @@ function atomOf(token: string): string {
   if (token.startsWith("[")) return classOf(token);
   const set = setOf(token);
   return set ? `[${set}]` : characterOf(token);
-}
-
-function membersOf(token: string): { negated: boolean; members: string[] } {
-  if (/\[:\w+:\]$/.test(token)) throw new SyntaxError("ECMAScript has no POSIX classes");
-  const negated = token.startsWith("[^");
-  return { negated, members: token.slice(negated ? 2 : 1, -1).match(MEMBER) ?? [] };
 }
 
 function classOf(token: string): string {
