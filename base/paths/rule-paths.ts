@@ -1,7 +1,6 @@
 // Matches a rule's `paths` against a call's arguments. An allow rule holds only if it surely matches, and an ask or deny
 // rule holds unless it surely does not.
 
-import { boundedCache } from "../bounded-cache.js";
 import { anyOf, literalSource, sourcesOf, splitSource, usualSource } from "./glob.js";
 import { isInside, loosePaths, normalize, normalPaths, withoutDrive } from "./normal-path.js";
 import { foldLookAlikes } from "./spelling.js";
@@ -43,14 +42,20 @@ function anyHolds(testOf: (glob: string) => PathTest, globs: string | readonly s
   return typeof globs === "string" ? testOf(globs)(path) : globs.some((glob) => testOf(glob)(path));
 }
 
-/** Tests are cached by the glob's text, since a policy that is a function makes new rules for every call. */
+const MAX_CACHED_TESTS = 10_000;
+
+/**
+ * Tests are cached by the glob's text, since a policy that is a function makes new rules for every call. The cache is a
+ * plain Map that drops its oldest entry, because `boundedCache` would add 6 KiB, gzipped, to a browser bundle.
+ */
 function cached(compile: (glob: string) => PathTest): (glob: string) => PathTest {
-  const tests = boundedCache<string, PathTest>({ maxEntries: 10_000 });
+  const tests = new Map<string, PathTest>();
   return (glob) => {
     let test = tests.get(glob);
     if (!test) {
       test = compile(glob);
       tests.set(glob, test);
+      if (tests.size > MAX_CACHED_TESTS) tests.delete(tests.keys().next().value as string);
     }
     return test;
   };
