@@ -2,8 +2,7 @@ import { type ApprovalAnswer, type ApprovalRequest, MAX_CHANGES_CHARS } from "..
 import type { WireLimits } from "../protocol/limits.js";
 import type { CommandPart, Effect, FileChange, Preparation, ToolSpec } from "../protocol/tool.js";
 import { ToolError } from "../protocol/tool-error.js";
-import { EFFECTS } from "../protocol/tool-schema.js";
-import { worstEffect } from "../protocol/trust.js";
+import { EFFECTS, worstEffect } from "../protocol/trust.js";
 import { isRecord } from "../protocol/value.js";
 import type { GrantOffer } from "./grants.js";
 import { canonical, toValue } from "./values.js";

@@ -10,7 +10,8 @@ import type {
   ToolDefinition,
   ToolSpec,
 } from "../protocol/tool.js";
-import { EFFECTS, toolFields, toolShape } from "../protocol/tool-schema.js";
+import { toolFields, toolShape } from "../protocol/tool-schema.js";
+import { EFFECTS } from "../protocol/trust.js";
 import { isRecord } from "../protocol/value.js";
 import { mistakeIn } from "./input/schema-mistakes.js";
 import { jsonSchemaOfZod } from "./input/zod-json.js";

@@ -1,7 +1,7 @@
 // The fields of every frame. frame-schemas.ts makes zod schemas of them, and frames.ts has their types.
 import { MAX_ID_LENGTH, MAX_REPORTED_GRANTS, MAX_TIMER_MS, MAX_UNFINISHED_FRAMES } from "./limits.js";
 import * as s from "./shape.js";
-import { EFFECTS } from "./tool-schema.js";
+import { EFFECTS } from "./trust.js";
 import { isBytes, isRecord } from "./value.js";
 
 const text = s.string();

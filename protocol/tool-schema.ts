@@ -1,9 +1,7 @@
 import { MAX_ID_LENGTH, MAX_TIMER_MS } from "./limits.js";
 import * as s from "./shape.js";
+import { EFFECTS } from "./trust.js";
 import { isRecord } from "./value.js";
-
-/** From harmless to hard to undo. */
-export const EFFECTS = ["read", "write", "destructive"] as const;
 
 /** From least to most secret. */
 export const SENSITIVITIES = ["public", "internal", "private"] as const;

@@ -1,5 +1,7 @@
 import type { Effect } from "./tool.js";
-import { EFFECTS } from "./tool-schema.js";
+
+/** From harmless to hard to undo. */
+export const EFFECTS = ["read", "write", "destructive"] as const;
 
 export const TRUST_MODES = ["plan", "ask", "auto", "full"] as const;
 

@@ -4,9 +4,14 @@
 import type { CommandPart } from "../../protocol/tool.js";
 import { worstEffect } from "../../protocol/trust.js";
 import type { Prepared } from "../approval.js";
-import { wordsOf } from "./rule.js";
 
 type Words = CommandPart["words"];
+
+const WORD = /"([^"]*)"|'([^']*)'|([^\s"']+)/g;
+
+/** The words of a rule's `command`. Quotes keep a word with spaces together. */
+const wordsOf = (command: string): string[] =>
+  (command.match(/(?:"[^"]*"|'[^']*'|[^\s"'])+/g) ?? []).map((word) => word.replace(WORD, "$1$2$3"));
 
 /** The parts that none of the allowed commands covers. Unless `readersToo`, a program that only reads needs no rule. */
 export function partsLeft(

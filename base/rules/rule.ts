@@ -27,12 +27,6 @@ export interface RuleFields<Call> {
 /** Words are cut to this length in a command's parts, so no rule can be longer. */
 export const MAX_COMMAND_CHARS = 256;
 
-const WORD = /"([^"]*)"|'([^']*)'|([^\s"']+)/g;
-
-/** The words of a rule's `command`. Quotes keep a word with spaces together. */
-export const wordsOf = (command: string): string[] =>
-  (command.match(/(?:"[^"]*"|'[^']*'|[^\s"'])+/g) ?? []).map((word) => word.replace(WORD, "$1$2$3"));
-
 /** Refuses lists of rules that would not do what their author meant. `moreKeys` are the fields that one end adds. */
 export function checkRuleLists(
   owner: string,

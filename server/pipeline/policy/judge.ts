@@ -1,7 +1,6 @@
 import type { Prepared } from "../../../base/approval.js";
 import type { CommandPart, Effect, Sensitivity } from "../../../protocol/tool.js";
-import { EFFECTS } from "../../../protocol/tool-schema.js";
-import { worstEffect } from "../../../protocol/trust.js";
+import { EFFECTS, worstEffect } from "../../../protocol/trust.js";
 import type { Call } from "../../hook/call.js";
 import type { Store } from "../../store/store.js";
 import type { Audit } from "../audit.js";

@@ -1,8 +1,9 @@
 import { checkChoice, checkKeys, checkTrust, isText } from "../../../base/options.js";
 import { checkRuleLists, type RuleFields } from "../../../base/rules/rule.js";
 import type { ToolSpec } from "../../../protocol/tool.js";
-import { EFFECTS, SENSITIVITIES } from "../../../protocol/tool-schema.js";
+import { SENSITIVITIES } from "../../../protocol/tool-schema.js";
 import type { TrustMode } from "../../../protocol/trust.js";
+import { EFFECTS } from "../../../protocol/trust.js";
 import type { CallInfo } from "../call-info.js";
 
 /** Picks out calls. A string is short for `{ tool }`. Everything that a rule states must hold. */
