@@ -1,33 +1,37 @@
 import type { JsonSchema } from "../../protocol/tool.js";
 import type { Value } from "../../protocol/value.js";
 import { type Compiled, type CompileOptions, compile } from "../schema/compile.js";
-import { Decoder } from "../schema/decode.js";
 import { Evaluation } from "../schema/evaluate.js";
-import { explain } from "../schema/explain.js";
 import { nativeExpression } from "../schema/pattern-tokens.js";
 import type { Pattern, Rule } from "../schema/rule.js";
 import { UNTRUSTED, type WorkLimits, WorkMeter } from "../schema/work-meter.js";
-import type { InputResult } from "./result.js";
+import { loadMisfits } from "./load-misfits.js";
+import { andThen, type Eventually, type InputResult } from "./result.js";
 
 /** The schema is the application's own and this check is the last, so large arguments must not be able to skip it. */
 export const UNLIMITED: WorkLimits = { steps: Infinity, nesting: Infinity };
 /** Enough to walk the largest arguments. An explanation may stop early, since they are refused either way. */
 const EXPLAINING: WorkLimits = { ...UNTRUSTED, steps: 20_000_000 };
+const UNEXPLAINED = "arguments: refused by the tool's schema. The client could not load the code that says why.";
 
 const rules = new WeakMap<JsonSchema, Rule>();
 
 /** Checks arguments against the application's own JSON Schema. */
-export function checkJsonSchema(schema: JsonSchema, args: unknown): InputResult {
+export function checkJsonSchema(schema: JsonSchema, args: unknown): Eventually<InputResult> {
   const rule = ruleFor(schema);
   if (new Evaluation(UNLIMITED).passes(rule, args as Value)) return { ok: true, args };
-  return { ok: false, message: explain(rule, args as Value, new Evaluation(EXPLAINING)) };
+  return andThen(loadMisfits(), (misfits) => ({
+    ok: false,
+    message: misfits?.explain(rule, args as Value, new Evaluation(EXPLAINING)) ?? UNEXPLAINED,
+  }));
 }
 
 /** The arguments as they were meant, for a tool with `coerceArgs`. They need not be valid. */
-export function coerced(schema: JsonSchema, args: unknown): unknown {
+export function coerced(schema: JsonSchema, args: unknown): Eventually<unknown> {
   const rule = ruleFor(schema);
   const run = new Evaluation(UNLIMITED);
-  return run.passes(rule, args as Value) ? args : new Decoder(run, true).decode(rule, args as Value);
+  if (run.passes(rule, args as Value)) return args;
+  return andThen(loadMisfits(), (misfits) => (misfits ? misfits.coerce(rule, args as Value, run) : args));
 }
 
 function ruleFor(schema: JsonSchema): Rule {

@@ -1,19 +1,15 @@
 import { type $ZodType, clone, type ParsePayload } from "zod/v4/core";
 import type { StandardResult, StandardSchema } from "../../protocol/tool.js";
 import { listOf, MAX_PROBLEMS, type Path, placeOf, show } from "../schema/wording.js";
-import { checkFailed, type InputResult, refuse } from "./result.js";
+import { andThen, type Eventually, type InputResult, refuse } from "./result.js";
 
 type Issue = NonNullable<StandardResult<unknown>["issues"]>[number];
 
-type Eventually<T> = T | Promise<T>;
-
-/** @throws whatever a synchronous check throws */
+/** Throws or rejects with whatever the check does. */
 export function checkStandard(schema: StandardSchema, args: unknown): Eventually<InputResult> {
   const result = "_zod" in schema ? runZod(schema as unknown as $ZodType, args) : schema["~standard"].validate(args);
   if (!("then" in result)) return resultOf(result, args);
-  return Promise.resolve(result)
-    .then((settled) => resultOf(settled, args))
-    .catch(checkFailed);
+  return Promise.resolve(result).then((settled) => resultOf(settled, args));
 }
 
 /**
@@ -29,8 +25,7 @@ function runZod(schema: $ZodType, args: unknown): Eventually<StandardResult<unkn
     finished._zod.run = () => payload;
     return finished["~standard"].validate(args);
   };
-  const payload = schema._zod.run({ value: args, issues: [] }, { async: true });
-  return payload instanceof Promise ? payload.then(finish) : finish(payload);
+  return andThen(schema._zod.run({ value: args, issues: [] }, { async: true }), finish);
 }
 
 function resultOf(result: StandardResult<unknown>, args: unknown): InputResult {
