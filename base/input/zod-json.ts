@@ -4,7 +4,6 @@ import type { JsonSchema } from "../../protocol/tool.js";
 import { isRecord, type Value } from "../../protocol/value.js";
 import { Evaluation } from "../schema/evaluate.js";
 import type { Rule } from "../schema/rule.js";
-import { RuleFinder } from "../schema/rule-finder.js";
 import { type Path, placeOf } from "../schema/wording.js";
 import { setOwn } from "../values.js";
 import { compileOwn, UNLIMITED } from "./json-schema.js";
@@ -104,7 +103,6 @@ function readerFor(schema: JsonSchema, forms: ReadonlyMap<JsonSchema, JsonForm>)
   const { rule: root, sources } = compileOwn(schema);
   return (args) => {
     const run = new Evaluation(UNLIMITED);
-    const finder = new RuleFinder(run);
     /** `sent` decides which rules apply, and `value` is `sent` as far as it has been converted. */
     const read = (rule: Rule, sent: Value, value: unknown): unknown => {
       const form = forms.get(sources.get(rule)?.schema ?? schema);
@@ -116,7 +114,7 @@ function readerFor(schema: JsonSchema, forms: ReadonlyMap<JsonSchema, JsonForm>)
       const whole = [...rule.allOf, ...chosen].reduce((soFar, sub) => read(sub, sent, soFar), value);
       if (!Array.isArray(sent) && !isRecord(sent)) return whole;
       const copy = (Array.isArray(whole) ? [...whole] : { ...(whole as object) }) as Record<string, Value>;
-      for (const [key, sub] of finder.parts(rule, sent))
+      for (const [key, sub] of run.parts(rule, sent))
         setOwn(copy, String(key), read(sub, (sent as Record<string, Value>)[key] as Value, copy[key]) as Value);
       return copy;
     };

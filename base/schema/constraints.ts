@@ -31,6 +31,7 @@ const UNIQUE: Constraint = {
   kinds: ARRAY,
   holds: (items: Value[], meter) => firstRepeat(items, meter) === undefined,
   expected: "items that all differ",
+  firstRepeat,
 };
 
 /** Reports a keyword that cannot be compiled and is left out. */
@@ -81,11 +82,6 @@ export function numberAt(schema: JsonSchema, keyword: string, skip: Skip): numbe
 
 export function malformed(keyword: string, expected: string, given: unknown): string {
   return `"${keyword}" must be ${expected}, not ${show(given)}`;
-}
-
-/** The positions of the first two equal items, if the constraint is `uniqueItems`. */
-export function repeatUnder(constraint: Constraint, value: Value, meter: WorkMeter): [number, number] | undefined {
-  return constraint === UNIQUE ? firstRepeat(value as Value[], meter) : undefined;
 }
 
 function firstRepeat(items: Value[], meter: WorkMeter): [number, number] | undefined {

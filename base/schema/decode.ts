@@ -72,7 +72,7 @@ export class Decoder {
   private container(rule: Rule, original: Value, depth: number): Value {
     this.run.spend(8);
     let value = this.coerce && kindOf(original) === OBJECT ? this.coerceProperties(rule, original as Fields) : original;
-    value = this.parts(this.finder.parts(rule, value), value, depth);
+    value = this.parts(this.run.parts(rule, value), value, depth);
     for (const [sub] of this.finder.alongside(rule, value)) value = this.decode(sub, value, depth);
     for (const branches of [rule.anyOf, rule.oneOf])
       if (branches.length > 0) value = this.union(branches, value, depth);

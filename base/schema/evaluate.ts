@@ -80,6 +80,23 @@ export class Evaluation extends WorkMeter {
     return isAdditional && rule.additionalProperties ? [rule.additionalProperties] : rules;
   }
 
+  /** The properties or items of a value, each with a rule that it must pass. */
+  *parts(rule: Rule, value: Value): Generator<[key: string | number, rule: Rule]> {
+    if (Array.isArray(value)) {
+      for (const position of value.keys()) {
+        const sub = rule.prefixItems[position] ?? rule.items;
+        if (!sub) return;
+        this.spend(2);
+        yield [position, sub];
+      }
+    } else if (kindOf(value) === OBJECT) {
+      for (const key of this.keysOf(value as Fields)) {
+        this.spend(2);
+        for (const sub of this.rulesForProperty(rule, key)) yield [key, sub];
+      }
+    }
+  }
+
   /** The first of a rule's tags that the object contradicts. */
   wrongTag(rule: Rule, object: Fields): string | undefined {
     for (const [key, constraint] of rule.tags) {

@@ -1,6 +1,5 @@
 import type { Value } from "../../protocol/value.js";
 import { nearest } from "../nearest.js";
-import { repeatUnder } from "./constraints.js";
 import { kindInText, parseText } from "./decode.js";
 import type { Evaluation } from "./evaluate.js";
 import { ANY, type Fields, kindOf, OBJECT, type Rule, STRING, TYPES } from "./rule.js";
@@ -67,7 +66,7 @@ class Explainer {
     try {
       for (const text of this.ownProblems(rule, value)) yield { path, text };
       if (kind === OBJECT) yield* this.nameProblems(rule, value as Fields, path);
-      yield* this.partProblems(rule, this.finder.parts(rule, value), value, path);
+      yield* this.partProblems(rule, this.run.parts(rule, value), value, path);
       for (const [sub, because] of this.finder.alongside(rule, value)) {
         for (const problem of this.problems(sub, value, path)) {
           if (because === undefined) yield problem;
@@ -102,7 +101,7 @@ class Explainer {
     const kind = kindOf(value);
     for (const constraint of rule.constraints) {
       if (!(constraint.kinds & kind) || constraint.holds(value, this.run)) continue;
-      const repeat = repeatUnder(constraint, value, this.run);
+      const repeat = constraint.firstRepeat?.(value as Value[], this.run);
       const got = repeat ? `the same at [${repeat[0]}] and [${repeat[1]}]` : this.show(value);
       yield `expected ${constraint.expected}, got ${got}`;
     }

@@ -17,25 +17,8 @@ export class RuleFinder {
     for (const [key, sub] of rule.dependents) if (Object.hasOwn(value as Fields, key)) yield [sub, key];
   }
 
-  /** The properties or items of a value, each with a rule that it must pass. */
-  *parts(rule: Rule, value: Value): Generator<[key: string | number, rule: Rule]> {
-    if (Array.isArray(value)) {
-      for (const position of value.keys()) {
-        const sub = rule.prefixItems[position] ?? rule.items;
-        if (!sub) return;
-        this.run.spend(2);
-        yield [position, sub];
-      }
-    } else if (kindOf(value) === OBJECT) {
-      for (const key of this.run.keysOf(value as Fields)) {
-        this.run.spend(2);
-        for (const sub of this.run.rulesForProperty(rule, key)) yield [key, sub];
-      }
-    }
-  }
-
   /**
-   * Like `parts`, for `unevaluatedProperties` and `unevaluatedItems`. Which parts those cover is known only if all
+   * Like `Evaluation.parts`, for `unevaluatedProperties` and `unevaluatedItems`. Which parts those cover is known only if all
    * other keywords pass.
    */
   *unevaluatedParts(rule: Rule, value: Value): Generator<[key: string | number, rule: Rule]> {

@@ -44,6 +44,8 @@ export interface Constraint {
   expected: string;
   /** For `enum` and `const`. */
   choices?: readonly unknown[];
+  /** For `uniqueItems`: the positions of the first two equal items. */
+  firstRepeat?(items: Value[], meter: WorkMeter): [number, number] | undefined;
 }
 
 /** A compiled `pattern`. An untrusted schema's patterns run in linear time, and the application's own on the native engine. */
