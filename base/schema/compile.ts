@@ -65,76 +65,76 @@ export function compile(schema: JsonSchema, options: CompileOptions): Compiled {
 
 class Compiler {
   /** Also the queue of rules to fill in: iteration visits what is added meanwhile. */
-  private readonly places = new Map<Rule, Place>();
-  private readonly meter: WorkMeter;
-  private readonly draft7: boolean;
-  private readonly references: References;
+  readonly #places = new Map<Rule, Place>();
+  readonly #meter: WorkMeter;
+  readonly #draft7: boolean;
+  readonly #references: References;
   /** The rule that is being filled in. */
-  private current = new Rule();
+  #current = new Rule();
   /** Whether the current rule has lost a keyword that holds subschemas. */
-  private lostSubschemas = false;
+  #lostSubschemas = false;
 
   constructor(
     private readonly root: JsonSchema,
     private readonly options: CompileOptions,
   ) {
-    this.meter = options.meter;
+    this.#meter = options.meter;
     const { $schema } = root;
     const dialect = typeof $schema === "string" ? DIALECT.exec($schema) : null;
     if ($schema !== undefined && !dialect)
-      this.skip(`the dialect ${show($schema)} is neither 2020-12 nor draft-07`, false);
-    this.draft7 = dialect?.[1] !== undefined;
-    this.references = new References(root, this.draft7, this.meter);
+      this.#skip(`the dialect ${show($schema)} is neither 2020-12 nor draft-07`, false);
+    this.#draft7 = dialect?.[1] !== undefined;
+    this.#references = new References(root, this.#draft7, this.#meter);
   }
 
   run(): Compiled {
-    const outer = { resource: this.references.root, bindings: new AnchorBindings(new Map()) };
-    const root = this.ruleFor("$schema", this.root, outer);
-    for (const [rule, place] of this.places) this.fill(rule, place);
-    for (const rule of this.places.keys()) if (rule.properties) rule.tags = tagsOf(rule.properties);
-    breakCircles(this.places.keys(), (from) => {
-      this.current = from;
-      this.skip("a circular reference leads back here without reaching into the value", false);
+    const outer = { resource: this.#references.root, bindings: new AnchorBindings(new Map()) };
+    const root = this.#ruleFor("$schema", this.root, outer);
+    for (const [rule, place] of this.#places) this.#fill(rule, place);
+    for (const rule of this.#places.keys()) if (rule.properties) rule.tags = tagsOf(rule.properties);
+    breakCircles(this.#places.keys(), (from) => {
+      this.#current = from;
+      this.#skip("a circular reference leads back here without reaching into the value", false);
       return UNKNOWN;
     });
-    return { rule: root, sources: this.places };
+    return { rule: root, sources: this.#places };
   }
 
-  private readonly skip = (reason: string, isMalformed = true): undefined => {
-    this.meter.spend(RULE_STEPS);
-    this.current.incomplete = true;
-    this.options.onSkipped?.(reason, this.places.get(this.current)?.schema ?? this.root, isMalformed);
+  readonly #skip = (reason: string, isMalformed = true): undefined => {
+    this.#meter.spend(RULE_STEPS);
+    this.#current.incomplete = true;
+    this.options.onSkipped?.(reason, this.#places.get(this.#current)?.schema ?? this.root, isMalformed);
   };
 
-  private skipSubschemas(reason: string, isMalformed = true): [] {
-    this.skip(reason, isMalformed);
-    this.lostSubschemas = true;
+  #skipSubschemas(reason: string, isMalformed = true): [] {
+    this.#skip(reason, isMalformed);
+    this.#lostSubschemas = true;
     return [];
   }
 
   /** Returns an empty rule and queues it to be filled in later, so that circular references need no recursion. */
-  private ruleFor(keyword: string, schema: unknown, outer: Omit<Place, "schema">): Rule {
-    this.meter.spend(3);
+  #ruleFor(keyword: string, schema: unknown, outer: Omit<Place, "schema">): Rule {
+    this.#meter.spend(3);
     if (typeof schema === "boolean") return schema ? ANYTHING : NOTHING;
     if (!isRecord(schema))
-      return this.skip(`"${keyword}" has ${show(schema)} where a schema belongs`, schema !== null) ?? UNKNOWN;
-    const resource = this.references.resourceOf(schema, outer.resource);
-    const bindings = this.enter(resource, outer.bindings);
+      return this.#skip(`"${keyword}" has ${show(schema)} where a schema belongs`, schema !== null) ?? UNKNOWN;
+    const resource = this.#references.resourceOf(schema, outer.resource);
+    const bindings = this.#enter(resource, outer.bindings);
     let rule = bindings.rules.get(schema);
     if (!rule) {
-      this.meter.spend(RULE_STEPS);
+      this.#meter.spend(RULE_STEPS);
       rule = new Rule();
       bindings.rules.set(schema, rule);
-      this.places.set(rule, { schema, resource, bindings });
+      this.#places.set(rule, { schema, resource, bindings });
     }
     return rule;
   }
 
-  private enter(resource: Resource, outer: AnchorBindings): AnchorBindings {
+  #enter(resource: Resource, outer: AnchorBindings): AnchorBindings {
     if (resource.dynamicAnchors.size === 0) return outer;
     let bindings = outer.inner.get(resource);
     if (!bindings) {
-      this.meter.spend(RULE_STEPS + 4 * (outer.anchors.size + resource.dynamicAnchors.size));
+      this.#meter.spend(RULE_STEPS + 4 * (outer.anchors.size + resource.dynamicAnchors.size));
       const anchors = new Map(outer.anchors);
       for (const [name, schema] of resource.dynamicAnchors)
         if (!anchors.has(name)) anchors.set(name, { schema, resource });
@@ -144,148 +144,148 @@ class Compiler {
     return bindings;
   }
 
-  private fill(rule: Rule, place: Place): void {
+  #fill(rule: Rule, place: Place): void {
     const { schema } = place;
-    this.current = rule;
-    this.lostSubschemas = false;
+    this.#current = rule;
+    this.#lostSubschemas = false;
     if (schema.$recursiveRef !== undefined)
-      this.skipSubschemas('"$recursiveRef" is in neither 2020-12 nor draft-07', false);
-    rule.allOf = this.referred("$ref", place);
+      this.#skipSubschemas('"$recursiveRef" is in neither 2020-12 nor draft-07', false);
+    rule.allOf = this.#referred("$ref", place);
     // In draft-07 a reference replaces everything beside it.
-    if (!this.draft7 || rule.allOf.length === 0) {
-      this.fillValue(rule, schema);
-      this.fillObject(rule, place);
-      this.fillArray(rule, place);
-      this.fillComposition(rule, place);
+    if (!this.#draft7 || rule.allOf.length === 0) {
+      this.#fillValue(rule, schema);
+      this.#fillObject(rule, place);
+      this.#fillArray(rule, place);
+      this.#fillComposition(rule, place);
       // 2020-12 has split `dependencies` in two, and lets a validator go on honouring it.
-      rule.dependents = this.named("dependencies", place);
-      if (!this.draft7) this.fillSince2019(rule, place);
+      rule.dependents = this.#named("dependencies", place);
+      if (!this.#draft7) this.#fillSince2019(rule, place);
     }
-    if (this.lostSubschemas) rule.allOf = [...rule.allOf, UNKNOWN];
+    if (this.#lostSubschemas) rule.allOf = [...rule.allOf, UNKNOWN];
     rule.composite =
       rule.incomplete ||
       rule.allOf.length + rule.anyOf.length + rule.oneOf.length + rule.dependents.length > 0 ||
       (rule.not ?? rule.condition ?? rule.unevaluatedProperties ?? rule.unevaluatedItems) !== undefined;
   }
 
-  private fillValue(rule: Rule, schema: JsonSchema): void {
+  #fillValue(rule: Rule, schema: JsonSchema): void {
     const { type, pattern } = schema;
     // "any" is a type in draft-03.
     if (type !== undefined && type !== "any") {
       rule.kinds = 0;
       for (const name of Array.isArray(type) && type.length > 0 ? type : [type]) {
-        this.meter.spend(1);
-        rule.kinds |= TYPES.get(name) ?? this.skip(malformed("type", "a JSON type", name)) ?? ANY;
+        this.#meter.spend(1);
+        rule.kinds |= TYPES.get(name) ?? this.#skip(malformed("type", "a JSON type", name)) ?? ANY;
       }
     }
-    rule.constraints = constraintsOf(schema, this.meter, this.skip);
+    rule.constraints = constraintsOf(schema, this.#meter, this.#skip);
     if (typeof pattern === "string") rule.pattern = this.options.patternFor(pattern);
-    else if (pattern !== undefined) this.skip(malformed("pattern", "a string", pattern));
+    else if (pattern !== undefined) this.#skip(malformed("pattern", "a string", pattern));
   }
 
-  private fillObject(rule: Rule, place: Place): void {
+  #fillObject(rule: Rule, place: Place): void {
     const { schema } = place;
     const { properties, patternProperties, required } = schema;
-    if (properties !== undefined) rule.properties = new Map(this.named("properties", place));
-    if (required !== undefined && typeof required !== "boolean") rule.required = this.names("required", required);
+    if (properties !== undefined) rule.properties = new Map(this.#named("properties", place));
+    if (required !== undefined && typeof required !== "boolean") rule.required = this.#names("required", required);
     // Draft-03 and Swagger's parameters write `required: true` on the property itself.
     const flagged = [...(rule.properties?.keys() ?? [])].filter(
       (key) => Object(Object(properties)[key]).required === true,
     );
     if (flagged.length > 0) rule.required = [...rule.required, ...flagged];
-    rule.patternProperties = this.named("patternProperties", place).map(([text, sub]) => [
+    rule.patternProperties = this.#named("patternProperties", place).map(([text, sub]) => [
       this.options.patternFor(text),
       sub,
     ]);
     // Which properties are additional is known only if the declared ones could be read.
     if ([properties, patternProperties].every((declared) => declared === undefined || isRecord(declared)))
-      rule.additionalProperties = this.one("additionalProperties", place);
-    rule.propertyNames = this.one("propertyNames", place);
+      rule.additionalProperties = this.#one("additionalProperties", place);
+    rule.propertyNames = this.#one("propertyNames", place);
   }
 
-  private fillArray(rule: Rule, place: Place): void {
+  #fillArray(rule: Rule, place: Place): void {
     const { schema } = place;
     // An array of `items` can only mean draft-07's tuple, whichever dialect is declared.
     const isTuple = Array.isArray(schema.items);
-    if (isTuple || !this.draft7) rule.prefixItems = this.list(isTuple ? "items" : "prefixItems", place);
+    if (isTuple || !this.#draft7) rule.prefixItems = this.#list(isTuple ? "items" : "prefixItems", place);
     // Where `items` begins is known only if `prefixItems` could be read.
-    if (isTuple || this.draft7 || schema.prefixItems === undefined || Array.isArray(schema.prefixItems))
-      rule.items = this.one(isTuple ? "additionalItems" : "items", place);
-    const contains = this.one("contains", place);
+    if (isTuple || this.#draft7 || schema.prefixItems === undefined || Array.isArray(schema.prefixItems))
+      rule.items = this.#one(isTuple ? "additionalItems" : "items", place);
+    const contains = this.#one("contains", place);
     if (!contains) return;
-    const bounds: JsonSchema = this.draft7 ? {} : schema;
-    const min = numberAt(bounds, "minContains", this.skip) ?? (bounds.minContains === undefined ? 1 : 0);
-    rule.contains = { rule: contains, min, max: numberAt(bounds, "maxContains", this.skip) ?? Infinity };
+    const bounds: JsonSchema = this.#draft7 ? {} : schema;
+    const min = numberAt(bounds, "minContains", this.#skip) ?? (bounds.minContains === undefined ? 1 : 0);
+    rule.contains = { rule: contains, min, max: numberAt(bounds, "maxContains", this.#skip) ?? Infinity };
   }
 
-  private fillComposition(rule: Rule, place: Place): void {
-    rule.allOf = rule.allOf.concat(this.list("allOf", place));
+  #fillComposition(rule: Rule, place: Place): void {
+    rule.allOf = rule.allOf.concat(this.#list("allOf", place));
     for (const keyword of ["anyOf", "oneOf"] as const) {
-      rule[keyword] = this.list(keyword, place);
-      if (Array.isArray(place.schema[keyword]) && rule[keyword].length === 0) this.skip(`"${keyword}" is empty`);
+      rule[keyword] = this.#list(keyword, place);
+      if (Array.isArray(place.schema[keyword]) && rule[keyword].length === 0) this.#skip(`"${keyword}" is empty`);
     }
-    rule.not = this.one("not", place);
-    const test = this.one("if", place);
+    rule.not = this.#one("not", place);
+    const test = this.#one("if", place);
     if (test) {
-      rule.condition = { test, met: this.one("then", place) ?? ANYTHING, unmet: this.one("else", place) ?? ANYTHING };
+      rule.condition = { test, met: this.#one("then", place) ?? ANYTHING, unmet: this.#one("else", place) ?? ANYTHING };
     }
   }
 
-  private fillSince2019(rule: Rule, place: Place): void {
-    rule.allOf = rule.allOf.concat(this.referred("$dynamicRef", place));
+  #fillSince2019(rule: Rule, place: Place): void {
+    rule.allOf = rule.allOf.concat(this.#referred("$dynamicRef", place));
     rule.dependents = rule.dependents.concat(
-      this.named("dependentRequired", place),
-      this.named("dependentSchemas", place),
+      this.#named("dependentRequired", place),
+      this.#named("dependentSchemas", place),
     );
-    rule.unevaluatedProperties = this.one("unevaluatedProperties", place);
-    rule.unevaluatedItems = this.one("unevaluatedItems", place);
+    rule.unevaluatedProperties = this.#one("unevaluatedProperties", place);
+    rule.unevaluatedItems = this.#one("unevaluatedItems", place);
   }
 
-  private referred(keyword: "$ref" | "$dynamicRef", { schema, resource, bindings }: Place): Rule[] {
+  #referred(keyword: "$ref" | "$dynamicRef", { schema, resource, bindings }: Place): Rule[] {
     const reference = schema[keyword];
     if (reference === undefined) return [];
-    if (typeof reference !== "string") return this.skipSubschemas(malformed(keyword, "a string", reference));
-    let target = this.references.resolve(reference, resource);
+    if (typeof reference !== "string") return this.#skipSubschemas(malformed(keyword, "a string", reference));
+    let target = this.#references.resolve(reference, resource);
     if (!target)
-      return this.skipSubschemas(
+      return this.#skipSubschemas(
         `the reference ${show(reference)} leads to nothing in the schema, and nothing is fetched`,
         false,
       );
     const anchor = keyword === "$dynamicRef" && isRecord(target.schema) && target.schema.$dynamicAnchor;
     if (typeof anchor === "string" && reference.endsWith(`#${anchor}`)) target = bindings.anchors.get(anchor) ?? target;
-    return [this.ruleFor(keyword, target.schema, { resource: target.resource, bindings })];
+    return [this.#ruleFor(keyword, target.schema, { resource: target.resource, bindings })];
   }
 
-  private one(keyword: string, place: Place): Rule | undefined {
+  #one(keyword: string, place: Place): Rule | undefined {
     const schema = place.schema[keyword];
-    return schema === undefined ? undefined : this.ruleFor(keyword, schema, place);
+    return schema === undefined ? undefined : this.#ruleFor(keyword, schema, place);
   }
 
-  private list(keyword: string, place: Place): Rule[] {
+  #list(keyword: string, place: Place): Rule[] {
     const { [keyword]: schemas = [] } = place.schema;
-    if (!Array.isArray(schemas)) return this.skipSubschemas(malformed(keyword, "an array", schemas));
-    return schemas.map((schema) => this.ruleFor(keyword, schema, place));
+    if (!Array.isArray(schemas)) return this.#skipSubschemas(malformed(keyword, "an array", schemas));
+    return schemas.map((schema) => this.#ruleFor(keyword, schema, place));
   }
 
-  private named(keyword: string, place: Place): [string, Rule][] {
+  #named(keyword: string, place: Place): [string, Rule][] {
     const schemas = place.schema[keyword];
     if (schemas === undefined) return [];
     // PHP writes an empty object as `[]`.
     const isEmptyList = Array.isArray(schemas) && schemas.length === 0;
-    if (!isRecord(schemas)) return this.skipSubschemas(malformed(keyword, "an object", schemas), !isEmptyList);
-    const keys = this.meter.keysOf(schemas).filter((key) => schemas[key] !== undefined);
+    if (!isRecord(schemas)) return this.#skipSubschemas(malformed(keyword, "an object", schemas), !isEmptyList);
+    const keys = this.#meter.keysOf(schemas).filter((key) => schemas[key] !== undefined);
     return keys.map((key) => {
       const schema = schemas[key];
       const isNames = Array.isArray(schema) && keyword.startsWith("dependen");
-      return [key, this.ruleFor(keyword, isNames ? { required: schema } : schema, place)];
+      return [key, this.#ruleFor(keyword, isNames ? { required: schema } : schema, place)];
     });
   }
 
-  private names(keyword: string, names: unknown): string[] {
+  #names(keyword: string, names: unknown): string[] {
     if (!Array.isArray(names) || names.some((name) => typeof name !== "string")) {
-      return this.skip(malformed(keyword, "an array of names", names)) ?? [];
+      return this.#skip(malformed(keyword, "an array of names", names)) ?? [];
     }
-    this.meter.spend(names.length);
+    this.#meter.spend(names.length);
     return [...names];
   }
 }

@@ -46,19 +46,19 @@ export const NAME_SCHEMAS = new Set([
 /** The `$id`s and anchors of one schema. References resolve only within that schema: nothing is fetched or shared. */
 export class References {
   readonly root: Resource;
-  private readonly byUri = new Map<string, Resource>();
-  private readonly byRoot = new Map<unknown, Resource>();
+  readonly #byUri = new Map<string, Resource>();
+  readonly #byRoot = new Map<unknown, Resource>();
 
   constructor(
     schema: JsonSchema,
     private readonly draft7: boolean,
     private readonly meter: WorkMeter,
   ) {
-    this.root = this.add("schema://local/", schema);
+    this.root = this.#add("schema://local/", schema);
     // The Map serves as a queue: iteration also visits what is added meanwhile, once each, without recursion.
     const queue = new Map([[schema, this.root]]);
     for (const [parent, outer] of queue) {
-      const resource = this.identify(parent, outer);
+      const resource = this.#identify(parent, outer);
       for (const keyword of meter.keysOf(parent)) {
         for (const child of childrenAt(keyword, parent[keyword])) {
           meter.spend(5);
@@ -70,18 +70,18 @@ export class References {
 
   /** The resource whose root is `schema`, or else the enclosing resource. */
   resourceOf(schema: unknown, outer: Resource): Resource {
-    return this.byRoot.get(schema) ?? outer;
+    return this.#byRoot.get(schema) ?? outer;
   }
 
   /** The target of a reference, or `undefined` if the schema does not contain it. */
   resolve(reference: string, from: Resource): Target | undefined {
-    const [address, fragment] = this.split(reference);
-    const resource = address === "" ? from : this.byUri.get(this.absolute(address, from));
-    const target = resource && this.find(resource, fragment);
+    const [address, fragment] = this.#split(reference);
+    const resource = address === "" ? from : this.#byUri.get(this.#absolute(address, from));
+    const target = resource && this.#find(resource, fragment);
     return target?.schema === undefined ? undefined : target;
   }
 
-  private find(start: Resource, fragment: string): Target {
+  #find(start: Resource, fragment: string): Target {
     if (fragment !== "" && !fragment.startsWith("/")) return { schema: start.anchors.get(fragment), resource: start };
     let resource = start;
     let schema: unknown = start.root;
@@ -94,12 +94,12 @@ export class References {
     return { schema, resource };
   }
 
-  private identify(schema: JsonSchema, outer: Resource): Resource {
+  #identify(schema: JsonSchema, outer: Resource): Resource {
     const { $id, $anchor, $dynamicAnchor } = schema;
     let resource = outer;
     if (typeof $id === "string" && !(this.draft7 && schema.$ref !== undefined)) {
-      const [address, fragment] = this.split($id);
-      if (address !== "") resource = this.add(this.absolute(address, outer), schema);
+      const [address, fragment] = this.#split($id);
+      if (address !== "") resource = this.#add(this.#absolute(address, outer), schema);
       if (fragment !== "") resource.anchors.set(fragment, schema);
     }
     if (typeof $anchor === "string") resource.anchors.set($anchor, schema);
@@ -110,15 +110,15 @@ export class References {
     return resource;
   }
 
-  private add(uri: string, root: JsonSchema): Resource {
+  #add(uri: string, root: JsonSchema): Resource {
     const resource: Resource = { uri, root, anchors: new Map(), dynamicAnchors: new Map() };
     // Schema generators repeat a subschema together with its `$id`. The first copy is used for all references.
-    if (!this.byUri.has(uri)) this.byUri.set(uri, resource);
-    this.byRoot.set(root, resource);
+    if (!this.#byUri.has(uri)) this.#byUri.set(uri, resource);
+    this.#byRoot.set(root, resource);
     return resource;
   }
 
-  private split(uri: string): [address: string, fragment: string] {
+  #split(uri: string): [address: string, fragment: string] {
     this.meter.spend(10 + uri.length);
     const hash = uri.indexOf("#");
     if (hash < 0) return [uri, ""];
@@ -131,7 +131,7 @@ export class References {
     }
   }
 
-  private absolute(address: string, base: Resource): string {
+  #absolute(address: string, base: Resource): string {
     // Parsing an international host name is quadratic in its length.
     this.meter.spend(100 + base.uri.length + (address.length * address.length) / 256);
     return URL.canParse(address, base.uri) ? new URL(address, base.uri).href : address;
