@@ -9,7 +9,7 @@ export type { InputResult };
 /**
  * Checks arguments where a tool runs, against the application's own schema. A zod schema also converts them.
  * It never throws or rejects. It returns a promise only for an asynchronous schema, a zod/mini transform, or the first
- * arguments in a browser that fail their JSON Schema.
+ * arguments in a browser that fail their schema.
  */
 export function checkInput(
   { input, inputSchema, coerceArgs }: Pick<Tool, "input" | "inputSchema" | "coerceArgs">,

@@ -1,9 +1,8 @@
 import { type $ZodType, clone, type ParsePayload } from "zod/v4/core";
 import type { StandardResult, StandardSchema } from "../../protocol/tool.js";
-import { listOf, MAX_PROBLEMS, type Path, placeOf, show } from "../schema/wording.js";
+import { lacksWords, linesOf } from "./issues.js";
+import { loadMisfits } from "./load-misfits.js";
 import { andThen, type Eventually, type InputResult, refuse } from "./result.js";
-
-type Issue = NonNullable<StandardResult<unknown>["issues"]>[number];
 
 /** Throws or rejects with whatever the check does. */
 export function checkStandard(schema: StandardSchema, args: unknown): Eventually<InputResult> {
@@ -28,67 +27,9 @@ function runZod(schema: $ZodType, args: unknown): Eventually<StandardResult<unkn
   return andThen(schema._zod.run({ value: args, issues: [] }, { async: true }), finish);
 }
 
-function resultOf(result: StandardResult<unknown>, args: unknown): InputResult {
-  return result.issues ? refuse(linesOf(result.issues, args, [])) : { ok: true, args: result.value };
-}
-
-function linesOf(issues: readonly Issue[], args: unknown, outer: Path): string[] {
-  return issues.slice(0, MAX_PROBLEMS + 1).map((issue) => {
-    const path = [...outer, ...(issue.path ?? []).map((key) => (typeof key === "object" ? key.key : key))];
-    const text = issue.message === "Invalid input" ? wordIssue(issue as ZodIssue, args, path) : issue.message;
-    return `${placeOf(path)}: ${text}`;
-  });
-}
-
-/**
- * The fields of zod's issues. Without a locale, as in zod/mini, every message is "Invalid input", and only these
- * differ.
- */
-interface ZodIssue extends Issue {
-  expected?: string;
-  values?: unknown[];
-  options?: unknown[];
-  keys?: string[];
-  errors?: Issue[][];
-  origin?: string;
-  minimum?: number;
-  maximum?: number;
-  inclusive?: boolean;
-  divisor?: number;
-  format?: string;
-  pattern?: string;
-  prefix?: string;
-  suffix?: string;
-  includes?: string;
-}
-
-function wordIssue(issue: ZodIssue, args: unknown, path: Path): string {
-  if (issue.keys) return `unknown properties ${listOf(issue.keys)}`;
-  if (issue.errors?.length) {
-    const options = issue.errors.map((issues, i) => `(${i + 1}) ${linesOf(issues, args, path).join(", and ")}`);
-    return `fits none of the alternatives. Correct one: ${options.join("; or ")}`;
-  }
-  const value = valueAt(args, path);
-  const got = value === undefined ? "nothing" : show(value);
-  const expected = expectationOf(issue);
-  return expected ? `expected ${expected}, got ${got}` : `${got} is not allowed`;
-}
-
-function expectationOf(issue: ZodIssue): string | undefined {
-  const { values = issue.options, minimum, maximum, inclusive = true, format } = issue;
-  const measure = /string|array/.test(issue.origin ?? "") ? "a length of " : "";
-  const part = issue.prefix ?? issue.suffix ?? issue.includes;
-  if (values) return `one of ${listOf(values)}`;
-  if (minimum !== undefined) return `${measure}${inclusive ? "at least" : "more than"} ${minimum}`;
-  if (maximum !== undefined) return `${measure}${inclusive ? "at most" : "less than"} ${maximum}`;
-  if (issue.divisor) return `a multiple of ${issue.divisor}`;
-  if (part !== undefined) return `text that ${format?.replace("_", " ")} ${show(part)}`;
-  if (format === "regex") return `a match for ${issue.pattern}`;
-  return issue.expected ?? (format && `the format ${format}`);
-}
-
-function valueAt(args: unknown, path: Path): unknown {
-  let value = args;
-  for (const key of path) value = Object.hasOwn(Object(value), key) ? Object(value)[key] : undefined;
-  return value;
+function resultOf(result: StandardResult<unknown>, args: unknown): Eventually<InputResult> {
+  if (!result.issues) return { ok: true, args: result.value };
+  const { issues } = result;
+  const loading = issues.some(lacksWords) ? loadMisfits() : undefined;
+  return andThen(loading, (misfits) => refuse(misfits?.wordedLines(issues, args) ?? linesOf(issues, [])));
 }
