@@ -38,6 +38,12 @@ const unruled = (prepared: Prepared): Ruling => ({ prepared, left: prepared });
 const denied = (category: string, message: string, output?: unknown): ToolError =>
   new ToolError(message, { code: "denied", category, output });
 
+/** In a browser the matcher is a chunk of its own, whose download can fail. No call runs without its rules. */
+function rulesUnavailable(cause: unknown): never {
+  const message = "The client could not load the code that applies its rules, so the call was not run.";
+  throw new ToolError(message, { code: "unavailable", ran: "no", cause });
+}
+
 /**
  * Applies the listener's own trust rules to one call, asking the person if needed. A refusal is thrown as a
  * `ToolError`.
@@ -148,7 +154,7 @@ export class Gate {
     // Rules go by the arguments that the tool will get, unless its schema has turned those into something else.
     const info = { conversationId, callId, name: tool.name, args: [args, raw].find(isRecord) ?? {} };
     try {
-      const check = await (await import("./ruled-call.js")).screen(lists, tool, info);
+      const check = await (await import("./ruled-call.js").catch(rulesUnavailable)).screen(lists, tool, info);
       const given = await this.#askTool(args);
       return await check.rule(readPreparation(given, tool.effect), supportOf(given)[NAMED_FILES]);
     } catch (thrown) {
