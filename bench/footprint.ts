@@ -9,13 +9,22 @@ const KiB = 1024;
 const IDLE_CLIENTS = 10_000;
 const FINISHED_CALLS = 200_000;
 
-/** Whether a chunk is loaded only on first use, as the matcher of a listener's rules is. */
-const isLazy = ({ entryPoint }: Metafile["outputs"][string]): boolean => ![undefined, "<stdin>"].includes(entryPoint);
+/** The chunks that every page loads: the entry, and all that it imports other than by `import()`. */
+function firstLoad({ outputs }: Metafile): string[] {
+  const loaded = new Set(Object.keys(outputs).filter((name) => outputs[name]?.entryPoint === "<stdin>"));
+  for (const name of loaded) {
+    const { imports = [] } = outputs[name] ?? {};
+    for (const { path, kind, external } of imports) if (kind === "import-statement" && !external) loaded.add(path);
+  }
+  return [...loaded];
+}
 
-/** The size of the chunks that every page loads. */
-function gzippedKiB({ outputFiles, metafile }: { outputFiles: OutputFile[]; metafile: Metafile }): number {
-  const loaded = Object.entries(metafile.outputs).flatMap(([name, output]) => (isLazy(output) ? [] : resolve(name)));
-  const files = outputFiles.filter(({ path }) => loaded.includes(path));
+/** Each chunk is compressed by itself, as a web server would send it. */
+function gzippedKiB(
+  built: { outputFiles: OutputFile[]; metafile: Metafile },
+  chunks = firstLoad(built.metafile),
+): number {
+  const files = built.outputFiles.filter(({ path }) => chunks.some((name) => resolve(name) === path));
   return files.reduce((sum, { contents }) => sum + gzipSync(contents, { level: 9 }).length / KiB, 0);
 }
 
@@ -116,11 +125,10 @@ export const footprintMeasures: Record<string, () => Promise<void>> = {
       write: false,
       metafile: true,
     } as const;
-    const { outputFiles, metafile } = await build(options);
+    const split = await build(options);
+    const { metafile } = split;
     const parts = new Map<string, number>();
-    const inputs = Object.values(metafile.outputs).flatMap((output) =>
-      isLazy(output) ? [] : Object.entries(output.inputs),
-    );
+    const inputs = firstLoad(metafile).flatMap((name) => Object.entries(metafile.outputs[name]?.inputs ?? {}));
     for (const [file, { bytesInOutput }] of inputs) {
       const owner = /node_modules\/((@[^/]+\/)?[^/]+)/.exec(file)?.[1] ?? "toolferry";
       parts.set(owner, (parts.get(owner) ?? 0) + bytesInOutput);
@@ -131,6 +139,12 @@ export const footprintMeasures: Record<string, () => Promise<void>> = {
     printTable("The browser client (connect and defineTool), KiB minified", ["From", "Size"], rows);
     const own = await build({ ...options, packages: "external" });
     console.log(`\nWithout its libraries it is ${gzippedKiB(own).toFixed(1)} KiB gzipped.`);
-    target("Browser client, minified and gzipped", gzippedKiB({ outputFiles, metafile }), " KiB", "≤", 40);
+    for (const [name, { entryPoint = "<stdin>" }] of Object.entries(metafile.outputs)) {
+      if (entryPoint !== "<stdin>")
+        console.log(`On first use, ${entryPoint} adds ${gzippedKiB(split, [name]).toFixed(1)} KiB.`);
+    }
+    const unsplit = await build({ ...options, splitting: false });
+    console.log(`As one file, from a bundler that does not split, it is ${gzippedKiB(unsplit).toFixed(1)} KiB.`);
+    target("Browser client, minified and gzipped", gzippedKiB(split), " KiB", "≤", 40);
   },
 };
