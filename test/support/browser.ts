@@ -35,11 +35,15 @@ export async function bundle(entry: string, define: Record<string, string> = {})
   return outputFiles[0].text;
 }
 
-/** Serves a page that runs `script` under a Content-Security-Policy, until the test ends. Resolves with its origin. */
-export async function servePage(script: string, policy: string): Promise<string> {
+/**
+ * Serves a page that runs `script` under a Content-Security-Policy, until the test ends. Resolves with its origin.
+ * @param chunks more scripts, by their paths
+ */
+export async function servePage(script: string, policy: string, chunks: Record<string, string> = {}): Promise<string> {
+  const scripts = { ...chunks, "/page.js": script };
   const server = createServer(({ url }, response) => {
     const html = '<!doctype html><title>Test</title><body><script type="module" src="/page.js"></script>';
-    const [type, body] = url === "/page.js" ? ["text/javascript", script] : ["text/html", html];
+    const [type, body] = url in scripts ? ["text/javascript", scripts[url]] : ["text/html", html];
     response.writeHead(200, { "content-type": `${type}; charset=utf-8`, "content-security-policy": policy }).end(body);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
