@@ -68,7 +68,7 @@ export class RuleCheck {
     const allow = (this.rules.allow ?? []).filter(applies(false));
     const ask = (this.rules.ask ?? []).filter(applies(unsandboxed));
     const deny = (this.rules.deny ?? []).filter(applies(unsandboxed));
-    const call = { ...this.#call, parts: prepared.parts };
+    const call = { ...this.#call, parts: prepared.parts, command: prepared.command };
     const named = namedFiles && [...ask, ...deny].some(isOnPaths) ? this.#asFileCalls(await namedFiles()) : [];
     this.refuseIfDenied(deny, call, named);
 

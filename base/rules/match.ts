@@ -19,6 +19,8 @@ export interface RuledCall<Call extends Info> {
   readonly args: Readonly<Args>;
   /** What its command line does, if its tool has said so. */
   readonly parts: readonly CommandPart[] | undefined;
+  /** The shell text that it runs or types, if its tool has said so. */
+  readonly command?: string | undefined;
   readonly leadsTo?: CallPattern["leadsTo"];
   /** The call as a rule's `when` is given it, with a copy of the arguments. */
   info(): Call;
@@ -38,12 +40,18 @@ export function namesTool<Call>(list: RuleList, rule: Rule<Call>, name: string, 
 export function catches<Call extends Info>(rule: Rule<Call>, call: RuledCall<Call>, fits: NameTest): boolean {
   const { command } = fieldsOf(rule);
   const pattern = patternOf("deny", rule, call, fits);
-  if (command === undefined) return mayCover(pattern, call.tool, call.args);
-  const { parts } = call;
-  if (!(parts ? [command].flat().some((each) => mayRun(each, parts)) : hasCommand(call))) return false;
-  // What is typed into a task may reach a shell.
-  const names = (name: string): boolean => pattern.names(name) || (name === "task_input" && pattern.names("bash"));
-  return mayCover({ ...pattern, names }, call.tool, call.args);
+  const { tool, args, parts } = call;
+  if (command !== undefined && !(parts ? [command].flat().some((each) => mayRun(each, parts)) : hasCommand(call)))
+    return false;
+  return mayCover(pattern, tool, args) || (tool.name === "task_input" && coversTyping(pattern, call));
+}
+
+/** What is typed into a task may reach a shell, so a rule on `bash` covers it. `when` gets the line as its `command`. */
+function coversTyping({ names, holds }: CallPattern, { tool, args, parts, command }: RuledCall<Info>): boolean {
+  if (!tool.prepares || !names("bash")) return false;
+  // Only the client knows the unfinished line that the text continues. Empty `parts` ask for the best case.
+  if (holds && command === undefined) return parts === undefined;
+  return holds?.({ ...args, command }) ?? true;
 }
 
 const hasCommand = ({ tool, args }: RuledCall<Info>): boolean =>

@@ -56,6 +56,24 @@ describe.each(["client", "server"])("on the %s", (side) => {
     expect([await type("git status\ngit pu"), await type("sh\n")]).toEqual(["ran", "rule"]);
   });
 
+  test("a rule on bash that has no command holds for typing too, and its test gets the whole line", async () => {
+    const when = ({ command }) => command.includes("git push");
+    const { call, fate, person } = await start("full", { deny: [{ tool: "bash", when }], ask: ["bash"] });
+    person.answer = true;
+    const { task_id } = (await call("bash", { command: "bash", background: true })).output;
+    const type = (text: string) => fate("task_input", { task_id, text });
+    expect([await type("git push\n"), await type("git pu"), await type("sh\n")]).toEqual(["rule", "asked", "rule"]);
+  });
+
+  test("typing is not held up by a test on bash that it passes, nor let through by one that asks", async () => {
+    const { call, fate } = await start("full", {
+      ask: [{ tool: "bash", when: ({ command }) => /push/.test(command) }],
+    });
+    const { task_id } = (await call("bash", { command: "cat", background: true })).output;
+    const type = (text: string) => fate("task_input", { task_id, text });
+    expect([await type("y\n"), await type("pu"), await type("sh\n")]).toEqual(["ran", "ran", "asked"]);
+  });
+
   test("a line is allowed only if every part is a reader, allowed or granted", async () => {
     const { fates, person } = await start("ask", { allow: [bash(["npm test", "npx tsc", "rm"])] });
     const allowed = ["npm test -- a", "CI=1 timeout 9 npm test | tail -1", "npx tsc -w", "rm -f none; npm test"];

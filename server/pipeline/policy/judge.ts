@@ -11,7 +11,7 @@ import { decide, type Facts, groundsFor, type Layer, overruled, type Ruling, una
 import { readTaint, tracksTaint } from "./taint.js";
 
 /** What each call's command line was last said to do. It holds until a person edits the arguments. */
-const describedParts = new WeakMap<Call, { args: unknown; parts: CommandPart[] }>();
+const describedParts = new WeakMap<Call, { args: unknown; parts: CommandPart[]; command: string | undefined }>();
 
 /** The policies on one call, as they stood when they were read. */
 export class Judge {
@@ -50,7 +50,7 @@ export class Judge {
       effect: worstEffect(described.effect, least),
     });
     const parts = prepared.parts?.map(raised);
-    if (parts) describedParts.set(this.call, { args: this.call.args, parts });
+    if (parts) describedParts.set(this.call, { args: this.call.args, parts, command: prepared.command });
     return { ...raised(prepared), ...(parts && { parts }) };
   }
 
@@ -101,9 +101,9 @@ export class Judge {
     const { call } = this;
     const args = call.args as Record<string, unknown>;
     const described = prepared.parts ? undefined : describedParts.get(call);
-    const parts = prepared.parts ?? (described?.args === args ? described.parts : undefined);
+    const { parts, command } = described?.args === args ? described : prepared;
     return {
-      call: { args, parts, tool: call.spec, info: () => infoOf(call) },
+      call: { args, parts, command, tool: call.spec, info: () => infoOf(call) },
       prepared,
       taint: this.#taint,
     };
