@@ -11,10 +11,15 @@ export interface FileSupport {
   searches?: boolean;
 }
 
-/** On what `prepare` returns for a command: the files that the command names. */
+/** On what `prepare` returns: the files that a command names, or those inside a folder that is moved or deleted. */
 export const NAMED_FILES: unique symbol = Symbol.for("toolferry.namedFiles");
 
-export type NamedFiles = () => Promise<{ read: string[]; changed: string[] }>;
+export type NamedFiles = () => Promise<{
+  read?: string[];
+  changed?: string[];
+  /** `to` is unset for a deletion. */
+  inside?: { from: string; to?: string | undefined }[];
+}>;
 
 /** On `context.prepared`: whether the rules keep a file out of a search. */
 export const HIDES: unique symbol = Symbol.for("toolferry.hides");

@@ -20,6 +20,8 @@ export interface Ruling {
   left: Prepared;
 }
 
+type Named = Awaited<ReturnType<NamedFiles>>;
+
 const fileTool = (name: string): ToolSpec => ({ name, description: "", inputSchema: {}, effect: "read" });
 const READ = fileTool("read");
 const CHANGES = ["write", "edit", "delete"].map(fileTool);
@@ -56,7 +58,7 @@ export class RuleCheck {
     this.#searches = supportOf(tool)[FILES]?.searches === true;
   }
 
-  refuseIfDenied(deny: readonly ListenerRule[], call = this.#call, named: RuledCall<ListenerRuleCall>[] = []): void {
+  refuseIfDenied(deny: readonly ListenerRule[], call = this.#call, named: Named = {}): void {
     const rule = this.#find(deny, call, named);
     if (rule !== undefined) throw new ToolError(denialText(rule, call), { code: "denied", category: "rule" });
   }
@@ -69,7 +71,7 @@ export class RuleCheck {
     const ask = (this.rules.ask ?? []).filter(applies(unsandboxed));
     const deny = (this.rules.deny ?? []).filter(applies(unsandboxed));
     const call = { ...this.#call, parts: prepared.parts, command: prepared.command };
-    const named = namedFiles && [...ask, ...deny].some(isOnPaths) ? this.#asFileCalls(await namedFiles()) : [];
+    const named = namedFiles && [...ask, ...deny].some(isOnPaths) ? await namedFiles() : {};
     this.refuseIfDenied(deny, call, named);
 
     const asking = this.#find(ask, call, named);
@@ -83,14 +85,26 @@ export class RuleCheck {
     return { verdict: index < 0 ? undefined : "allow", prepared: shown, left: remainder(prepared, left) };
   }
 
-  /** The first rule that catches the call, or that is about a file which the call searches or its command names. */
-  #find(rules: readonly ListenerRule[], call: RuledCall<ListenerRuleCall>, named: RuledCall<ListenerRuleCall>[]) {
-    const others = this.#searches ? [{ ...call, tool: READ }] : named;
-    const catchesOther = (rule: ListenerRule) => others.some((other) => catches(rule, other, matchesName));
+  /** The first rule that catches the call, or that is about a file which the call searches, names or finds in its folder. */
+  #find(rules: readonly ListenerRule[], call: RuledCall<ListenerRuleCall>, named: Named) {
+    const others = this.#searches ? [{ ...call, tool: READ }] : this.#asFileCalls(named);
+    const catchesOther = (rule: ListenerRule) =>
+      others.some((other) => catches(rule, other, matchesName)) || this.#catchesInside(rule, named);
     return rules.find((rule) => catches(rule, call, matchesName) || (isOnPaths(rule) && catchesOther(rule)));
   }
 
-  #asFileCalls({ read, changed }: Awaited<ReturnType<NamedFiles>>): RuledCall<ListenerRuleCall>[] {
+  /** A folder may move with a file that the rule covers under both names, as one on `**\/.env` does. */
+  #catchesInside(rule: ListenerRule, { inside = [] }: Named): boolean {
+    const own = fileTool(this.#call.tool.name);
+    const tools = [own, ...(this.#call.tool.changesFiles ? [READ, ...CHANGES] : [])].filter(({ name }) =>
+      namesTool("deny", rule, name, matchesName),
+    );
+    const covers = (path: string | undefined): boolean =>
+      path !== undefined && tools.some((tool) => catches(rule, this.#onFile(tool, path), matchesName));
+    return inside.some(({ from, to }) => covers(from) !== covers(to));
+  }
+
+  #asFileCalls({ read = [], changed = [] }: Named): RuledCall<ListenerRuleCall>[] {
     return [
       ...read.map((path) => this.#onFile(READ, path)),
       ...changed.flatMap((path) => CHANGES.map((tool) => this.#onFile(tool, path))),

@@ -40,6 +40,20 @@ test.each(["deny", "ask"])("a search of a folder leaves out what a rule in %s is
   expect(await fate("grep", { pattern: "KEY", path: "src/vault" })).toBe(list === "deny" ? "rule" : "asked");
 });
 
+test("a rule holds for the files inside a folder that is moved or deleted", async () => {
+  const files = { "src/lib/a.pem": "", "src/web/.env": "", "src/doc/a.md": "", "old/deep/b.pem": "", "tmp/x/c.db": "" };
+  const deny = [on(["read", "write"], ["src/**/*.pem", "**/.env"]), on("delete", "**/*.db")];
+  const { fate } = await startRules({ files, rules: { deny } });
+  const move = (from: string, to: string) => fate("move", { from, to });
+  const remove = (path: string) => fate("delete", { path, recursive: true });
+  expect([await move("src/lib", "lib"), await move("old", "src/old"), await remove("tmp")]).toEqual(
+    Array(3).fill("rule"),
+  );
+  // These leave every covered file covered.
+  const kept = [await move("src/lib", "src/keys"), await move("src/web", "web"), await move("src/doc", "doc")];
+  expect([...kept, await remove("old")]).toEqual(Array(4).fill("ran"));
+});
+
 test("a denied edit does not tell whether its text is in the file", async () => {
   const { call } = await start({ deny: [on("edit", "keys")] });
   await call("read", { path: "keys/a.pem" });

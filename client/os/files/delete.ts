@@ -10,6 +10,7 @@ import { checkPreviewed, type FileAccess } from "./file-access.js";
 import { changesToApprove } from "./file-changes.js";
 import { changedSince, counted, showLocation, showPath } from "./refusals.js";
 import type { Location, Roots } from "./roots.js";
+import { folderContents } from "./rule-support.js";
 
 /** A deletion that is worked out in full, but not made. */
 interface Plan {
@@ -45,6 +46,7 @@ export function deleteTool(files: FileAccess): Tool<DeleteArgs> {
         else passedAsOwn.delete(args);
         const [dotted] = targets.find(([real]) => basename(real).startsWith(".")) ?? [];
         return {
+          ...folderContents(files.roots, targets),
           effect: own ? "write" : "destructive",
           summary: `Delete ${describe(top, targets)}${own ? ", which this conversation created" : ""}`,
           preview: await preview(files.roots, targets),

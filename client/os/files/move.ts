@@ -14,6 +14,7 @@ import { checkPreviewed, type FileAccess } from "./file-access.js";
 import { changesToApprove } from "./file-changes.js";
 import { counted, errorCode, explained, invalid, refusal, showLocation, showPath } from "./refusals.js";
 import { below, type Location } from "./roots.js";
+import { folderContents } from "./rule-support.js";
 
 /** A move that is worked out in full, but not made. */
 interface Plan {
@@ -47,6 +48,7 @@ export function moveTool(files: FileAccess): Tool<MoveArgs> {
           source ? { line: `Moved ${shown(source[0])} to ${shown(real)}\n` } : [],
         );
         return {
+          ...folderContents(roots, sources, to.real),
           summary: `Move ${describe(move)}`,
           preview: await listParts(parts),
           changes: await changesToApprove(roots, changes),

@@ -1,9 +1,9 @@
 // Tells a listener's own rules and grants what only the file tools know: where a path leads, and which calls are edits.
 
-import { join, sep } from "node:path";
+import { join, relative, sep } from "node:path";
 import type { Tool } from "../../../protocol/tool.js";
-import { FILES, type FileSupport, HIDES, type RuleSupport, supportOf } from "../../rule-support.js";
-import { lstatIfThere } from "./entries.js";
+import { FILES, type FileSupport, HIDES, NAMED_FILES, type RuleSupport, supportOf } from "../../rule-support.js";
+import { lstatIfThere, type PathEntry } from "./entries.js";
 import type { Scope } from "./path-pattern.js";
 import type { Roots } from "./roots.js";
 import { meantPath } from "./typed-path.js";
@@ -43,6 +43,16 @@ export function withRuleSupport(tool: Tool, roots: Roots): Tool & RuleSupport {
   const supported = { ...tool, [FILES]: support };
   if (!prepare || tool.effect !== "write") return supported;
   return { ...supported, prepare: async (args, context) => ({ ...(await prepare(args, context)), editsFiles: true }) };
+}
+
+/** What is inside a folder that a call removes, or moves to `target`. `entries` start with the folder itself. */
+export function folderContents(roots: Roots, [top, ...entries]: PathEntry[], target?: string): RuleSupport {
+  if (!top || entries.length === 0) return {};
+  const nameOf = (real: string): string => slashed(roots.nameOf(real));
+  const moved = (real: string) => target && nameOf(join(target, relative(top[0], real)));
+  return {
+    [NAMED_FILES]: async () => ({ inside: entries.map(([real]) => ({ from: nameOf(real), to: moved(real) })) }),
+  };
 }
 
 /** A search's scope without the files that the rules hide, or `undefined` if they hide none. */
