@@ -104,10 +104,14 @@ function readCheck(check: string | Check, index: number): Check {
   if (typeof check === "string") {
     const name = check.trim();
     if (name === "") throw new TypeError(`${owner} is an empty command.`);
-    // A run does not count if it sets variables, which can make a command do anything, or is in the background, with no
-    // exit code yet.
-    const when: Check["when"] = ({ command, env, background }) =>
-      typeof command === "string" && command.trim() === name && Object.keys(env ?? {}).length === 0 && !background;
+    // A run does not count if it sets variables or starts in another folder, which can make a command do anything, or is
+    // in the background, with no exit code yet.
+    const when: Check["when"] = ({ command, env, cwd, background }) =>
+      typeof command === "string" &&
+      command.trim() === name &&
+      Object.keys(env ?? {}).length === 0 &&
+      (!cwd || cwd === "." || cwd === "./") &&
+      !background;
     return { name, tool: "bash", when };
   }
   checkKeys(owner, check, CHECK_KEYS);

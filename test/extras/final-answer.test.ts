@@ -163,6 +163,9 @@ test("with the real shell, only the very command is the check, and one that only
   expect(await after("bash check.sh || true")).not.toBe("accepted");
   await after("echo true > check.sh");
   expect(await after("bash check.sh", { env: { SKIP: "1" } })).not.toBe("accepted");
+  await after("mkdir elsewhere; echo true > elsewhere/check.sh");
+  expect(await after("bash check.sh", { cwd: "elsewhere" })).not.toBe("accepted");
+  expect(await after("bash check.sh", { cwd: "." })).toBe("accepted");
   expect(await after("bash check.sh")).toBe("accepted");
   expect(await after("cat check.sh")).toBe("accepted");
   expect(await after("touch other")).toContain("since the last change");
