@@ -64,6 +64,12 @@ test("an ask rule on write asks about a patch", async () => {
   expect((await call(...CALLS.create)).error).toMatchObject({ category: "no_approver" });
 });
 
+test("what overrules edit holds for a patch and a move, unless it loosens", async () => {
+  const { conversation } = await start({ overrule: { edit: { effect: "destructive", clearance: "private" } } });
+  const held = (await conversation.tools()).filter(({ changesFiles }) => changesFiles);
+  expect(held.map(({ effect, clearance }) => [effect, clearance])).toEqual(Array(2).fill(["destructive", undefined]));
+});
+
 test("an allow rule must name the tool, and cover every path", async () => {
   const paths = { path: "src/**" };
   const inside = envelope(...update("src/a"), "*** Add File: src/b");

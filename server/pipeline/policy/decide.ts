@@ -168,7 +168,9 @@ export function overruled(
   for (const { level, policy } of layers) {
     if (!policy.overrule) continue;
     for (const [pattern, overrule] of Object.entries(policy.overrule)) {
-      if (!fits(pattern, claimed.name)) continue;
+      const isOwn = fits(pattern, claimed.name);
+      // A patch or a move is no way round what is held of `write` or `edit`.
+      if (!isOwn && !(claimed.changesFiles && (fits(pattern, "write") || fits(pattern, "edit")))) continue;
       const { effect = "read", idempotent, sensitivity, outbound, clearance } = overrule;
       floor = worstEffect(floor, effect);
       spec = { ...spec, effect: worstEffect(spec.effect, effect) };
@@ -177,7 +179,8 @@ export function overruled(
       if (idempotent === false || (spec.effect !== claimed.effect && spec.idempotent)) spec.idempotent = false;
       if (outbound) spec.outbound = true;
       if (rank(sensitivity) > rank(spec.sensitivity)) spec.sensitivity = sensitivity;
-      if (clearance && (level === "server" || rank(clearance) < rank(spec.clearance))) spec.clearance = clearance;
+      if (clearance && ((isOwn && level === "server") || rank(clearance) < rank(spec.clearance)))
+        spec.clearance = clearance;
     }
   }
   return { spec, floor };

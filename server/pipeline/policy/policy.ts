@@ -24,7 +24,7 @@ export interface Policy {
   deny?: readonly Rule[];
   /** `trust` leaves the calls that `allow` does not match to the trust mode. */
   unmatched?: "deny" | "trust";
-  /** By tool name or pattern. */
+  /** By tool name or pattern. What tightens `write` or `edit` also holds for `patch` and `move`. */
   overrule?: Record<string, Overrule>;
   /** Tracks how secret the conversation's results have been, and guards outbound tools. */
   taint?: boolean;
