@@ -33,6 +33,8 @@ export interface WatchedCall {
   approvedBy?: { subject?: string; name?: string };
   /** Set when this event is a progress update. */
   progress?: unknown;
+  /** Numbers a call's progress updates from 1. A jump means that the server dropped some, as it does for a slow watcher. */
+  progressSeq?: number;
   /** Set once the call is `finished`. A command that failed is `ok`, with an `exitCode` other than 0. */
   outcome?: { ok: boolean; error?: CallError; content: Block[]; durationMs: number; exitCode?: number };
 }

@@ -55,6 +55,7 @@ const callState = s.object({
   endedBy: s.optional(person),
   finishedAt: s.optional(count),
   progress: value,
+  progressSeq: s.optional(count),
   outcome: s.optional(object),
 });
 

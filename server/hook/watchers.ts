@@ -18,6 +18,9 @@ type OnProgress = (update: unknown) => void;
 /** For each call that watchers have seen: the key under which they track it, and the arguments last sent to them. */
 const shown = new WeakMap<Call, { key: string; args: Value | undefined }>();
 
+/** How many of each call's progress updates have been sent to watchers. */
+const progressCounts = new WeakMap<Call, number>();
+
 /** Tells of each call's life: to the listeners that watch its conversation, its dispatchers, and the hook's owner. */
 export class Watchers {
   /** The `onProgress` callbacks of the dispatches that have joined a call. */
@@ -53,7 +56,11 @@ export class Watchers {
   }
 
   progress(call: Call, progress: unknown): void {
-    if (call.conversation.watchers > 0) broadcast(call, { ...describe(call), args: undefined, progress });
+    if (call.conversation.watchers > 0) {
+      const progressSeq = (progressCounts.get(call) ?? 0) + 1;
+      progressCounts.set(call, progressSeq);
+      broadcast(call, { ...describe(call), args: undefined, progress, progressSeq });
+    }
     const fields = { conversationId: call.conversation.id, callId: call.id };
     const report = (error: unknown): void =>
       this.log.error({ ...fields, ...errorFields(error) }, "an onProgress callback failed");

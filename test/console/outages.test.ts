@@ -117,6 +117,27 @@ describe.skipIf(!CHROMIUM).each(BROWSERS)("outages in %s", (browser) => {
     await reads(".output", /^one\ntwo\nthree$/);
   });
 
+  test("output that the server dropped for a slow page is marked", async () => {
+    const { page, link, connected, call, lend, reads } = await openConsole({ visit: false });
+    let dropped = 0;
+    await page.routeWebSocket(/./, (socket) =>
+      socket.connectToServer().onMessage((frame) => (frame.includes("dropped\n") ? dropped++ : socket.send(frame))),
+    );
+    await page.goto(link).then(() => connected());
+    const build = steered();
+    await lend([build.tool]);
+    const built = call("build");
+    await build.started;
+    for (const line of ["one\n", "two\n"]) build.progress(line);
+    await reads(".output", "two");
+    build.progress("dropped\n");
+    await expect.poll(() => dropped).toBe(1);
+    build.progress("four\n");
+    await reads(".output", /^one\ntwo\n\[Output may be missing here]\nfour$/);
+    build.finish("Built.");
+    await built;
+  });
+
   test("a command's state is unknown while its host is lost", async () => {
     const { serve, id, call, reads } = await openConsole();
     const proxy = await startProxy(serve.port);

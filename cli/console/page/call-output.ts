@@ -20,15 +20,19 @@ export class CallOutput {
   #cut = false;
   /** Whether output may have been lost since the last that came. */
   #hole = false;
+  /** The `progressSeq` of the last update. */
+  #seq = 0;
   #frame: number | undefined;
 
-  progress(update: unknown): void {
+  progress(update: unknown, seq = this.#seq + 1): void {
+    if (seq !== this.#seq + 1) this.markHole();
+    this.#seq = seq;
     if (this.#hole && this.#streamed === "") this.#cut = true;
     this.#hole = false;
     this.#append(progressText(update));
   }
 
-  /** Progress is not sent again after an outage, so the place where some may be missing is marked. */
+  /** Progress that was lost or dropped is not sent again, so the place where some may be missing is marked. */
   markHole(): void {
     if (!this.#hole && this.#streamed !== "") this.#append(this.#streamed.endsWith("\n") ? HOLE : `\n${HOLE}`);
     this.#hole = true;

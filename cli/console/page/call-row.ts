@@ -84,7 +84,7 @@ export class CallRow {
     this.#facts.textContent = factsOf(call, this.#device);
     if (call.finishedAt) this.#facts.append(` · ${clockTime(call.finishedAt)}`);
     if (outcome) this.output.finish(resultText(call.name, outcome.ok, outcome.content), outcome.content);
-    else if (progress !== undefined) this.output.progress(progress);
+    else if (progress !== undefined) this.output.progress(progress, call.progressSeq);
     const isLive = call.finishedAt === undefined;
     if (!this.#touched && isLive && (progress !== undefined || this.output.imageBytes > 0)) this.#details.open = true;
     this.#draw();
