@@ -1,6 +1,8 @@
 // The `${...}` variables that VS Code, Cursor and Claude Code fill into an MCP server's settings.
+
 import { homedir } from "node:os";
 import { basename, sep } from "node:path";
+import { expandHome } from "../../base/paths/home.js";
 import { isRecord } from "../../protocol/value.js";
 
 /** What a file's variables stand for, besides the environment. */
@@ -30,7 +32,7 @@ export function expanded(value: unknown, scope: Scope): unknown {
 /** Reads a leading `~` in a path, or in each of a list, as the home folder, since no shell will. */
 export function withHome(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withHome);
-  return typeof value === "string" ? value.replace(/^~(?=$|[\\/])/, () => homedir()) : value;
+  return typeof value === "string" ? expandHome(value, homedir(), true) : value;
 }
 
 function variableValue(variable: string, scope: Scope): string {

@@ -2,6 +2,7 @@
 
 import { homedir } from "node:os";
 import { win32 } from "node:path";
+import { expandHome } from "../../../base/paths/home.js";
 import { DRIVE } from "../../../base/paths/spelling.js";
 import { invalid, showPath } from "./refusals.js";
 
@@ -16,9 +17,8 @@ const DEVICE = /^(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[1-9¹²³]) *(?
 
 /** Expands `~`, and on Windows a drive as Git Bash or a URL writes it. Throws for a name that Windows cannot have. */
 export function nativePath(path: string, { windows, home }: PathSystem): string {
-  if (!windows) return path.replace(/^~(?=\/|$)/, () => home);
-  const slashed = path
-    .replace(/^~(?=[\\/]|$)/, () => home)
+  if (!windows) return expandHome(path, home);
+  const slashed = expandHome(path, home, true)
     .replaceAll("\\", "/")
     .replace(/^\/\/\?\/UNC\//i, "//");
   const [prefix = "", letter, bashLetter] = DRIVE.exec(slashed) ?? [];

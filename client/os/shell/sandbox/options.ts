@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { checkFlag, checkFunction, checkOptions, isText, mustBe, type OptionChecks } from "../../../../base/options.js";
+import { expandHome } from "../../../../base/paths/home.js";
 import { realFolder } from "../../files/roots.js";
 
 /** How commands are confined. A path is absolute, starts with `~`, or is relative to the root. */
@@ -64,11 +65,7 @@ export function sandboxSettings(given: true | SandboxOptions, root: string): San
   const options = given === true ? {} : given;
   checkOptions("sandbox", options, CHECKS, "sandbox.");
   const { network = false, writable = [], readOnly = [], hidden = [], wrap } = options;
-  const absolute = (path: string) =>
-    resolve(
-      root,
-      path.replace(/^~(?=\/|$)/, () => homedir()),
-    );
+  const absolute = (path: string) => resolve(root, expandHome(path, homedir()));
   return {
     network,
     writable: writable.map((path, index) => realFolder(`sandbox.writable[${index}]`, absolute(path))),

@@ -2,6 +2,7 @@ import { readdirSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
+import { expandHome } from "../../../../base/paths/home.js";
 import { askGit } from "../../git.js";
 import type { Guarded } from "./guards.js";
 import { entryAt, ifThere, realPath, smallText } from "./paths.js";
@@ -102,11 +103,7 @@ function ownsGitDir({ workTree, gitDir, commonDir }: Repository, settings: Setti
 
 /** What tells git which programs to run. */
 function guardedIn({ workTree, commonDir }: Repository, settings: Setting[]): Guarded[] {
-  const named = (from: string, path: string) =>
-    resolve(
-      from,
-      path.replace(/^~(?=\/)/, () => homedir()),
-    );
+  const named = (from: string, path: string) => resolve(from, expandHome(path, homedir()));
   const values = (key: RegExp) => settings.filter((setting) => key.test(setting.key) && setting.value !== "");
   const hookFolders = [
     join(commonDir, "hooks"),

@@ -1,4 +1,5 @@
 import { relative } from "node:path";
+import { expandHome } from "../../../../../base/paths/home.js";
 import type { Findings, Use } from "../findings.js";
 import type { StateTracker } from "../state-tracker.js";
 import { isKnown } from "../value.js";
@@ -67,7 +68,7 @@ export class Call {
       const paths = [arg, ...inner.flatMap((pattern) => pattern.exec(arg)?.[1] ?? [])];
       // Many programs expand a tilde that bash left alone.
       const home = this.shell.tracker.get("HOME");
-      const expanded = paths.map((path) => path.replace(/^~(?=\/|$)/, () => home));
+      const expanded = paths.map((path) => expandHome(path, home));
       this.notePaths(expanded, use);
     }
   }
