@@ -9,6 +9,7 @@ import { openaiResponsesToolResults, openaiResponsesTools } from "toolferry/open
 import { osTools } from "toolferry/os";
 import { describe, expect, test } from "vitest";
 import { folderWith } from "../os/files/workspace.js";
+import { noBubblewrap } from "../os/sandbox/start-sandbox.js";
 import { person } from "../support/approvals.js";
 import { startPair } from "../support/pair.js";
 
@@ -16,9 +17,9 @@ const native = { native: true };
 const EDITOR = "str_replace_based_edit_tool";
 const DENY_ENV = { policy: { deny: [{ tool: ["read", "write", "delete"], paths: { path: ".env" } }] } };
 
-async function start(files = {}, { server, listen = { trust: "full" } }: any = {}) {
+async function start(files = {}, { server, sandbox, listen = { trust: "full" } }: any = {}) {
   const root = folderWith(files);
-  const { conversation } = await startPair({ tools: osTools({ root }), server, listen });
+  const { conversation } = await startPair({ tools: osTools({ root, sandbox }), server, listen });
   /** The text of each result, after "!" if it is an error. */
   async function claude(calls: [name: string, input: object][], stop_reason = "tool_use") {
     const content = calls.map(([name, input], index) => ({ type: "tool_use", id: `t${index}`, name, input }));
@@ -176,6 +177,12 @@ describe("OpenAI", () => {
       [exit(126, "", has("commands"))],
       [exit(126, "", has("cut off"))],
     ]);
+  });
+
+  test.skipIf(noBubblewrap)("a command that the sandbox stops is not to be repeated with unsandboxed", async () => {
+    const { gpt } = await start({ kept: "" }, { sandbox: { readOnly: ["kept"] } });
+    const [{ output }] = await gpt(shell(["touch kept", "echo hi"]));
+    expect(output).toEqual([exit(1, "", has("cannot set unsandboxed")), exit(0, "hi\n")]);
   });
 
   test("the model gets the text that the server has shaped, and not the raw output", async () => {

@@ -2,7 +2,7 @@ import { excerpt } from "../../../base/text/excerpt.js";
 import { MAX_TIMEOUT_MS } from "../../../protocol/builtin/shell.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 import { isRecord } from "../../../protocol/value.js";
-import { envelopeFor, malformed, type NativeTool, withShellNote } from "./native.js";
+import { envelopeFor, malformed, type NativeTool, withNote, withShellNote } from "./native.js";
 import { callOf, type TurnCall } from "./turn.js";
 
 /** One of OpenAI's own tools, which the client runs. */
@@ -41,10 +41,16 @@ export function shellOutput(
 ): { output: CommandOutput[]; max_output_length?: number } {
   const { commands, max_output_length: most } = fieldsOf(action);
   const output = outcomes.map((outcome, index) =>
-    commandOutput(withShellNote(outcome, Array.isArray(commands) && commands[index])),
+    commandOutput(withSandboxNote(withShellNote(outcome, Array.isArray(commands) && commands[index]))),
   );
   if (typeof most !== "number" || most < 1) return { output };
   return { output: output.map((each) => shortened(each, most)), max_output_length: most };
+}
+
+/** A client's sandbox advises an argument of `bash` that a shell call has no place for. */
+function withSandboxNote(outcome: Outcome): Outcome {
+  if (!/^\[The sandbox .* unsandboxed: true/m.test(outcome.text)) return outcome;
+  return withNote(outcome, "[This shell tool cannot set unsandboxed. Tell the user what the work needs instead.]");
 }
 
 function commandOutput(outcome: Outcome): CommandOutput {
