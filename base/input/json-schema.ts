@@ -19,10 +19,13 @@ const rules = new WeakMap<JsonSchema, Rule>();
 /** Checks arguments against the application's own JSON Schema. */
 export function checkJsonSchema(schema: JsonSchema, args: unknown): Eventually<InputResult> {
   const rule = ruleFor(schema);
-  if (new Evaluation(UNLIMITED).passes(rule, args as Value)) return { ok: true, args };
+  return new Evaluation(UNLIMITED).passes(rule, args as Value) ? { ok: true, args } : refusal(rule, args as Value);
+}
+
+function refusal(rule: Rule, args: Value): Eventually<InputResult> {
   return andThen(loadMisfits(), (misfits) => ({
     ok: false,
-    message: misfits?.explain(rule, args as Value, new Evaluation(EXPLAINING)) ?? UNEXPLAINED,
+    message: misfits?.explain(rule, args, new Evaluation(EXPLAINING)) ?? UNEXPLAINED,
   }));
 }
 
