@@ -43,6 +43,7 @@ export async function screen(rules: ListenerRules, tool: Tool, info: ListenerRul
   return check;
 }
 
+/** Matches one call against its listener's deny, ask and allow rules. */
 export class RuleCheck {
   readonly #call: RuledCall<ListenerRuleCall>;
   readonly #searches: boolean;

@@ -1,4 +1,4 @@
-/** Why a socket was closed. docs/protocol.md says after which codes a client should reconnect. */
+/** Why a socket was closed. docs/reference/protocol.md says after which codes a client should reconnect. */
 export const closeCodes = {
   normal: 1000,
   message_too_large: 1009,

@@ -1,7 +1,7 @@
 import type { ClientFrame, ServerFrame } from "./frame-schemas.js";
 
 /**
- * What a client can opt into through `Hello.features`. docs/protocol.md says what each feature requires of the client.
+ * What a client can opt into through `Hello.features`. docs/reference/protocol.md says what each feature requires.
  */
 export const FEATURES = [
   "tickets",

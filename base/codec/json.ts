@@ -10,7 +10,7 @@ import { toUtf8 } from "./utf8.js";
 const HOLE = `hole ${Math.random().toString(36)}`;
 const OPEN_ARRAY = 91;
 
-/** Frames as JSON text, for other languages and for debugging. docs/codecs.md defines the format. */
+/** Frames as JSON text, for other languages and for debugging. docs/reference/protocol.md defines the format. */
 export const jsonCodec: Codec = {
   name: "json",
   subprotocol: "toolferry.v1.json",

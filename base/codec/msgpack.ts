@@ -12,7 +12,7 @@ import { toMsgpack } from "./msgpack-write.js";
 import { isPacked, pack, unpack } from "./packed.js";
 import { toUtf8 } from "./utf8.js";
 
-/** Frames as MessagePack, the default. docs/codecs.md defines the format. */
+/** Frames as MessagePack, the default. docs/reference/protocol.md defines the format. */
 export const msgpackCodec: Codec = {
   name: "msgpack",
   subprotocol: "toolferry.v1.msgpack",

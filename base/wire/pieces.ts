@@ -1,4 +1,4 @@
-// What the sender and the receiver of chunks and pieces agree on. docs/protocol.md states the same rules.
+// What the sender and the receiver of chunks and pieces agree on. docs/reference/protocol.md states the same rules.
 import type { ClientFrame, Frame } from "../../protocol/frames.js";
 import type { WireLimits } from "../../protocol/limits.js";
 

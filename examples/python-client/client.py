@@ -2,7 +2,7 @@
 
     TOOLFERRY_TOKEN=... python3 client.py ws://127.0.0.1:8787 CONVERSATION
 
-It follows docs/protocol.md and docs/codecs.md, and lends two tools. It does not resume, so it exits when its socket closes.
+It follows docs/reference/protocol.md, and lends two tools. It does not resume, so it exits when its socket closes.
 """
 
 import asyncio

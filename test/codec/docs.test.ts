@@ -5,7 +5,7 @@ import { codecs } from "../../base/codec/index.js";
 import { defaultLimits } from "../../protocol/limits.js";
 import { hex } from "./samples.js";
 
-const page = readFileSync(new URL("../../docs/codecs.md", import.meta.url), "utf8");
+const page = readFileSync(new URL("../../docs/reference/protocol.md", import.meta.url), "utf8");
 
 test("the page's JSON examples are what is written", () => {
   const rows = [...page.matchAll(/^\| the (bytes|object) `(.+)` \| `(.+)` \|$/gm)];

@@ -3,7 +3,7 @@ import { defaultLimits } from "toolferry/protocol";
 import { createToolServer } from "toolferry/server";
 import { expect, test } from "vitest";
 
-const page = readFileSync(new URL("../../docs/limits.md", import.meta.url), "utf8");
+const page = readFileSync(new URL("../../docs/reference/limits.md", import.meta.url), "utf8");
 const UNITS = { KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30, s: 1000 };
 
 function amount(cell: string) {

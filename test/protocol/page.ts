@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 
 export const readDoc = (name: string) => readFileSync(new URL(`../../docs/${name}.md`, import.meta.url), "utf8");
 
-export const page = readDoc("protocol");
+export const page = readDoc("reference/protocol");
 
 /** The cells of each table row between a heading and the next. */
 export function rowsUnder(heading: string, text = page): string[][] {

@@ -1,4 +1,5 @@
-// The released build, from the archive that make/build.ts wrote.
+// The released build, from the archive that make/build.ts wrote. The archive is committed because a shallow clone or a
+// source archive has no history to build it from.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";

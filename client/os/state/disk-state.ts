@@ -14,7 +14,7 @@ import { RecordFile } from "./record-file.js";
 import { savedHistory } from "./saved-history.js";
 import { SessionKeeper } from "./session-keeper.js";
 
-/** The most that each file keeps. docs/limits.md lists these. */
+/** The most that each file keeps. docs/reference/limits.md lists these. */
 const MAX_MIB = { calls: 256, grants: 16, reads: 16, undo: 256 };
 
 /** A full disk fails every write, so the same failure is reported only this often. */

@@ -1,6 +1,7 @@
 // Finds what a program written against one build's types would miss in another's.
 // Assignability cannot tell: it overlooks a removed option and a method's narrowed parameter, and it rejects a new
 // error code and any class with a private member. So the two builds' types are walked side by side.
+// `readonly` on a property is not compared.
 import { loadDeclarations, ts } from "./declarations.js";
 
 const { SymbolFlags, TypeFlags } = ts;
