@@ -1,4 +1,4 @@
-// The two recipes of docs/approvals.md, "Asking once".
+// The setups in docs/guides/approvals.md, "Choose where the person answers".
 import { readFileSync } from "node:fs";
 import { osTools } from "toolferry/os";
 import { describe, expect, test } from "vitest";

@@ -86,7 +86,7 @@ test("with --conversation it has a state, and then a name, only if asked", async
   expect(existsSync(home("kept/reads.state"))).toBe(true);
 });
 
-const MANUAL = readFileSync(new URL("../../docs/host-service.md", import.meta.url), "utf8");
+const MANUAL = readFileSync(new URL("../../docs/guides/unattended.md", import.meta.url), "utf8");
 const launchdArray = /<array>(.*)<\/array>/s.exec(MANUAL)[1];
 
 test.each([

@@ -59,6 +59,9 @@ export const launchBrowser = () => chromium.launch({ executablePath: CHROMIUM, a
 
 /**
  * The ordinary Firefox that TEST_FIREFOX names, headless and driven over WebDriver BiDi, for the caller to close. ESR 153
- * lacks a command that Playwright 1.66 always sends, so docs/console.md runs it with Playwright 1.63.
+ * lacks a command that Playwright 1.66 always sends, so run the console's Firefox tests with an older Playwright:
+ *
+ *     npm install --no-save playwright-core@1.63
+ *     TEST_FIREFOX=/usr/bin/firefox-esr npx vitest run test/console -t Firefox
  */
 export const launchFirefox = () => firefox.launch({ channel: "moz-firefox", executablePath: process.env.TEST_FIREFOX });

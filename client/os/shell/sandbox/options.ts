@@ -6,7 +6,10 @@ import { realFolder } from "../../files/roots.js";
 
 /** How commands are confined. A path is absolute, starts with `~`, or is relative to the root. */
 export interface SandboxOptions {
-  /** Lets commands use the host's network, its loopback included. `false` by default. */
+  /**
+   * Lets commands use the host's network, its loopback included. A socket file that a command makes outside `/tmp` then
+   * counts as the host's, and is blocked. `false` by default.
+   */
   network?: boolean;
   /** More folders that commands may change, such as a package cache. They must exist. */
   writable?: readonly string[];
@@ -27,9 +30,9 @@ export interface SandboxRules {
   cwd: string;
   /** The environment that the wrapping program gets, and must hand on. */
   env: Record<string, string | undefined>;
-  /** Whether the network may be used. */
+  /** Whether the network may be used. The host's Unix sockets must be blocked in either case. */
   network: boolean;
-  /** The only folders that may be changed. */
+  /** The only folders that may be changed. The last is a temporary folder, which `TMPDIR` names. */
   writable: string[];
   /** Paths inside `writable` that may not be changed, such as git's hooks. */
   readOnly: string[];
