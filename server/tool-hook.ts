@@ -73,7 +73,10 @@ export class ToolHook extends Emitter<ToolHookEvents> {
     return this.#hook.router.offered(this.#hook.conversations.find(conversationId), name) !== undefined;
   }
 
-  /** Adds a listener. What this returns stands for it in the other methods. */
+  /**
+   * Adds a listener. What this returns stands for it in the other methods. If its `send` throws or rejects, the listener
+   * has left.
+   */
   registerListener(conversationId: string, options: ListenerOptions): ListenerInfo {
     checkId("A conversation id", conversationId);
     checkKeys("registerListener", options, ["tools", "send", "subject", "name", "can", "watch"]);

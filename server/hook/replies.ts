@@ -55,7 +55,7 @@ const NOT_ASKED = refused("not_asked", "The call was not routed to this listener
 /** In `usedIds`, the first use of an id that had no forward. */
 const NO_TICKET = "";
 
-/** Matches replies to calls, whichever comes first. docs/dispatch.md has the table of these races. */
+/** Matches replies to calls, whichever comes first. docs/reference/server.md has the table of these races. */
 export class Replies {
   readonly #abandonedTickets = boundedCache<string, Abandoned>(ABANDONED);
   /** For replies without a ticket, which may come through a new listener after a reconnection. */

@@ -1,5 +1,5 @@
 // The encodings that the SQLite and Redis stores share. What a release has written must stay readable: see
-// docs/stores.md.
+// docs/reference/stores.md.
 import { DecodeMeter } from "../../base/codec/decode-meter.js";
 import { writeHot } from "../../base/codec/hot-write.js";
 import { fromMsgpack } from "../../base/codec/msgpack-read.js";

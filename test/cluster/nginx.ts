@@ -17,7 +17,7 @@ export const nginx = needs("nginx", "/usr/sbin/nginx");
 /** Runs the manual's nginx block, with only its addresses and its certificate's files changed. */
 export async function startDocumentedNginx(ports: number[]) {
   const [path, port, { files, ca }] = [folderWith(), await reservePort(), certificatesFor("IP:127.0.0.1")];
-  const [, block] = /```nginx\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/deployment.md"), "utf8"));
+  const [, block] = /```nginx\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/guides/production.md"), "utf8"));
   expect(block.match(/10\.0\.0\.\d:8787/g)).toHaveLength(ports.length);
   const site = block
     .replace(/10\.0\.0\.(\d):8787/g, (_, n) => `127.0.0.1:${ports[n - 1]}`)

@@ -40,10 +40,11 @@ test("every relative link leads to a file, and every anchor to a heading", () =>
 });
 
 test("a missing file or heading is found", () => {
-  const links = "[a](#a-b) [b](#a-b-1) [c](#a-b-2) [d](tools.md#results) [e](tools.md#none) [f](none.md) [g](../cli)";
+  const links =
+    "[a](#a-b) [b](#a-b-1) [c](#a-b-2) [d](reference/client.md#results) [e](reference/client.md#none) [f](none.md) [g](../cli)";
   expect(brokenLinks(parsePage("docs/x.md", `# A \`b\`\n## A b\n${links}`))).toEqual([
     "docs/x.md: #a-b-2",
-    "docs/x.md: tools.md#none",
+    "docs/x.md: reference/client.md#none",
     "docs/x.md: none.md",
   ]);
 });

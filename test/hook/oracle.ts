@@ -1,6 +1,6 @@
 /**
- * The rules of docs/dispatch.md for one conversation and one tool, written apart from the hook and sharing no code
- * with it. Each method is one thing that can happen; `seen` is all that an observer should have seen so far.
+ * The rules of docs/reference/server.md for one conversation and one tool, written apart from the hook and sharing no
+ * code with it. Each method is one thing that can happen; `seen` is all that an observer should have seen so far.
  */
 export class Oracle {
   readonly seen = {

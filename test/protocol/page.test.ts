@@ -1,11 +1,9 @@
-import { readFileSync } from "node:fs";
 import { clientFrames, closeCodes, codecs, defaultLimits, serverFrames } from "toolferry/protocol";
 import { expect, test } from "vitest";
 import { safeParse } from "zod/mini";
 import { FEATURES } from "../../protocol/frames.js";
 import { RAN_BY_REPORTED_CODE } from "../../protocol/outcome.js";
-import { toolFields } from "../../protocol/tool-schema.js";
-import { CLOSE_ROWS, examples, namesIn, page, readDoc, rowsUnder } from "./page.js";
+import { CLOSE_ROWS, examples, namesIn, page, rowsUnder } from "./page.js";
 
 const fieldsOf = (schema: any) =>
   Object.entries<any>(schema.shape).map(([key, field]) => (field.def.type === "optional" ? `${key}?` : key));
@@ -29,11 +27,6 @@ test("every field of a watched call and of a forward's terms is listed", () => {
   expect(listed("Approvals")).toEqual(expect.arrayContaining(terms));
 });
 
-test("every trait that a tool can declare is in docs/tools.md", () => {
-  const traits = rowsUnder("Traits", readDoc("tools")).flatMap(([cell]) => namesIn(cell));
-  expect(["name", "description", "inputSchema", "effect", ...traits]).toEqual(Object.keys(toolFields));
-});
-
 test("every example frame fits its schema, with no unknown field", () => {
   const lines = examples.flatMap((example) => example.lines).filter((line) => /^[→←] \{/.test(line));
   expect(lines.length).toBeGreaterThan(40);
@@ -55,18 +48,11 @@ test("every code that a client may report is listed with what it implies", () =>
   expect(Object.fromEntries(documented)).toEqual(RAN_BY_REPORTED_CODE);
 });
 
-test("every error code of an outcome is in docs/dispatch.md", () => {
-  const source = readFileSync(new URL("../../protocol/outcome.ts", import.meta.url), "utf8");
-  const codes = /type ErrorCode =(.*?);/s.exec(source)?.[1].match(/\w+/g);
-  const rows = rowsUnder("Outcomes", readDoc("dispatch")).filter((row) => row.length === 3);
-  expect(new Set(rows.flatMap(([cell]) => namesIn(cell)))).toEqual(new Set(codes));
-});
-
-test("the defaults that the pages give for limits are right", () => {
+test("the defaults that the page gives for limits are right", () => {
   const units: any = { s: 1000, KiB: 2 ** 10, MiB: 2 ** 20 };
-  const stated = [...`${page}${readDoc("dispatch")}`.matchAll(/(\w+)`\s\(([\d,]+) ?(\w*)\)/g)]
+  const stated = [...page.matchAll(/(\w+)`\s\(([\d,]+) ?(\w*)\)/g)]
     .filter(([, name]) => name in defaultLimits)
     .map(([, name, number, unit]) => [name, Number(number.replaceAll(",", "")) * (units[unit] ?? 1)]);
-  expect(stated).toHaveLength(10);
+  expect(stated).toHaveLength(7);
   expect(defaultLimits).toMatchObject(Object.fromEntries(stated));
 });

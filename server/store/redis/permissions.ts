@@ -4,7 +4,7 @@ import { describeThrown } from "../../../protocol/errors.js";
 /** The Redis user may not do all that the store does. */
 class PermissionError extends Error {}
 
-/** Every command that the store or its scripts run, with sample arguments. docs/stores.md lists them for operators. */
+/** Every command that the store or its scripts run, with sample arguments. docs/reference/stores.md lists them. */
 const commandsOn = (key: string): string[] => [
   "ping",
   "time",

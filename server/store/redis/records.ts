@@ -14,7 +14,7 @@ const LISTED: Record<ListedTable, true> = {
 };
 const NEWLINE = 0x0a;
 
-/** A store's records, as keys and fields of Redis. docs/stores.md defines the format. */
+/** A store's records, as keys and fields of Redis. docs/reference/stores.md defines the format. */
 export function records(
   batches: Batches,
   root: string,
