@@ -43,7 +43,15 @@ export interface McpHost {
 const LIST_REFUSALS = ["limit_reached", "too_large", "invalid_message"];
 
 /**
- * Starts stdio MCP servers, and restarts each that stops.
+ * Starts stdio MCP servers, and restarts each that stops. Conversations share the host's server processes.
+ *
+ * A lent tool is `idempotent` if it reads or has `idempotentHint`, and `outbound` unless it has `openWorldHint: false`.
+ * Its `source` is the server's name, so a server's tools share a circuit breaker. A listener's own tool wins over an MCP
+ * tool of the same name. A malformed tool, or one that can be called only as an MCP task, is left out with a warning, and
+ * a list may have 100 pages. A result's `structuredContent` is the outcome's `output`.
+ *
+ * On closing, a server's input is closed. After half a second it and its processes get SIGTERM, and a second later
+ * SIGKILL. If this process is killed, a watchdog process kills them, except on Windows.
  * @example
  * const mcp = mcpHost((await readMcpConfig("mcp.json")).servers);
  * await mcp.listen(client, "c1", { tools: osTools({ root }), trust: "ask", approve });

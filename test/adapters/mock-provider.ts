@@ -89,6 +89,8 @@ const PATHS = {
 /** All four APIs on a loopback port. A request that keeps its provider's rules gets the script's next response. */
 export async function startProvider(script: Said[]) {
   const requests: any[] = [];
+  /** Each response's output, which a request to the Responses API may name in place of repeating it. */
+  const outputs = new Map<string, unknown[]>();
   const server = createServer(async (request, response) => {
     const raw = await readText(request);
     const body = JSON.parse(raw);
@@ -96,10 +98,12 @@ export async function startProvider(script: Said[]) {
     const model = body.model ?? /models\/(.*):/.exec(request.url)?.[1];
     try {
       if (/(?<!\\)\\ud[89a-f]/.test(raw)) throw new Error("the request body is not valid JSON: lone surrogate");
-      RULES[api](body, model);
+      const previous = body.previous_response_id;
+      RULES[api](previous ? { ...body, input: [...outputs.get(previous), ...body.input] } : body, model);
       const said = script[requests.push(body) - 1];
       if (!said) throw new Error("the script has ended");
       const answer = RESPONSES[api](said, model);
+      outputs.set(answer.id, answer.output);
       response.setHeader("content-type", body.stream ? "text/event-stream" : "application/json");
       response.end(body.stream ? STREAMS[api](answer).join("") : json(answer));
     } catch (error) {

@@ -49,17 +49,26 @@ export function scratchFolder(): string {
   return folder;
 }
 
+/** Gives a project's `node_modules` a link to `target`, unless it has something of that name. */
+export function linkInto(project: string, name: string, target = join(ROOT, "node_modules", name)): void {
+  const link = join(project, "node_modules", name);
+  mkdirSync(dirname(link), { recursive: true });
+  if (!existsSync(link)) symlinkSync(target, link);
+}
+
+/** Puts the packed package and its dependencies in a project's `node_modules`. */
+export async function installPacked(project: string): Promise<void> {
+  cpSync(await unpacked(), join(project, "node_modules/toolferry"), { recursive: true });
+  for (const name of INSTALLED) linkInto(project, name);
+}
+
 /** A user's project: the files of `programs/`, and the packed package with its dependencies and `more` packages. */
 export async function projectWith(...more: string[]): Promise<string> {
   const project = scratchFolder();
-  cpSync(await unpacked(), join(project, "node_modules/toolferry"), { recursive: true });
+  await installPacked(project);
   cpSync(join(ROOT, "test/hosts/programs"), project, { recursive: true });
   writeFileSync(join(project, "package.json"), "{}");
-  for (const name of new Set([...INSTALLED, ...more])) {
-    const link = join(project, "node_modules", name);
-    mkdirSync(dirname(link), { recursive: true });
-    symlinkSync(join(ROOT, "node_modules", name), link);
-  }
+  for (const name of more) linkInto(project, name);
   return project;
 }
 

@@ -1,5 +1,5 @@
-// The endpoint that the official conformance suite is run against (see docs/mcp.md). Its tools run on a real client,
-// across a WebSocket. Usage: npx tsx test/mcp/conformance-server.ts [PORT]
+// The endpoint that the official conformance suite is run against (see docs/guides/mcp.md). Its tools run on a real
+// client, across a WebSocket. Usage: npx tsx test/mcp/conformance-server.ts [PORT]
 import { setTimeout as delay } from "node:timers/promises";
 import { serve } from "@hono/node-server";
 import { connect, content, defineTool } from "toolferry/client";

@@ -1,4 +1,4 @@
-// The bytes of a state file: a header, and then records in the order of writing. docs/restarts.md describes them.
+// The bytes of a state file: a header, and then records in the order of writing. See docs/reference/runtimes.md.
 
 import { createHash } from "node:crypto";
 import { fstatSync, readSync } from "node:fs";

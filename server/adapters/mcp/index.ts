@@ -26,6 +26,15 @@ const METHODS = ["GET", "POST", "DELETE"];
 
 /**
  * Lets any MCP client use a conversation's tools.
+ *
+ * A tool's `effect`, `idempotent` and `outbound` become MCP's annotations, and no `outputSchema` is listed. Each request
+ * gets a call id of its own, which is in the result's `_meta["toolferry/callId"]`. Where `maxStructuredBytes` leaves an
+ * output out, `_meta["toolferry/omittedBytes"]` gives its size. A progress update `{ progress, total?, message? }` passes
+ * as it is while `progress` grows; any other update is counted, and becomes the `message`. A reader who is 1 MiB behind
+ * loses notifications, never a result.
+ *
+ * Refused are JSON-RPC batches, a body that is not UTF-8, a `cursor`, and a call with `args`, `input`, `parameters` or
+ * `params` in place of `arguments`.
  * @example
  * const mcp = mcpHandler(server);
  * app.all("/mcp/:id", requireAgent, (c) => mcp.fetch(c.req.raw, c.req.param("id")));

@@ -5,7 +5,10 @@ import { checkFlag, checkKeys } from "../../../base/options.js";
 import type { Outcome } from "../../../protocol/outcome.js";
 import type { ProviderTool, ToolsOptions } from "./offer.js";
 
-/** Turns on the tools that a provider's models were trained on. */
+/**
+ * Turns on the tools that a provider's models were trained on. One native call may become several dispatched calls, as
+ * `onOutcome` and `onProgress` see: each further one has `~` and a suffix after the model's id.
+ */
 export interface NativeOption {
   /** Offers, or runs, the provider's own shell and editor tools in place of the built-in ones. Pass it to both functions. */
   native: boolean;

@@ -52,7 +52,12 @@ function miss(request: Request, expected: CallLine | undefined, torn: boolean): 
 
 /**
  * Offers the tools of a file made by `record`, and answers calls with its outcomes, in order, with no client connected.
- * Each conversation replays it from the start. Add it after the server's own tools.
+ * Each conversation replays it from the start, and `conversation.forget()` rewinds it. Add it after the server's own tools.
+ *
+ * Call ids and the order of keys do not matter, and a miss uses nothing up. Each sub-agent has an order of its own. A
+ * server tool is replayed whole, unless it is in `rerun`. Give the server the same extras as when you recorded, but leave
+ * out a final answer's `checks`, which cannot see replayed calls. Progress, messages and later changes to a tool's
+ * definition are not recorded.
  * @throws ToolferryError with the code `invalid_recording` or `too_large`.
  * @example
  * const server = createToolServer({ hooks: replay("test/fixtures/refund.jsonl") });
