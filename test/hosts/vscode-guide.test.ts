@@ -29,13 +29,12 @@ test.skipIf(!CODE_SERVER || !CHROMIUM || !VSCE)(
     linkInto(extension.folder, ".bin/vsce", VSCE);
     await (await extension.run(GUIDE, "vsce package")).succeeds();
 
-    const { page, command, type } = await openVsCode({
+    const { page, type } = await openVsCode({
       home: join(extension.folder, "home"),
       vsix: join(extension.folder, "my-agent.vsix"),
       folder: join(backend.folder, "project"),
     });
-    await page.locator(".explorer-folders-view").getByText("greeting.txt").waitFor();
-    await command("My Agent: Sign In");
+    await page.locator(".statusbar-item", { hasText: "My Agent" }).click();
     await type("Token", backend.read("token.txt").trim());
     const dialog = page.locator(".monaco-dialog-box", { hasText: "Buy milk." });
     await dialog.getByRole("button", { name: "Allow" }).click();
