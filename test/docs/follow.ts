@@ -1,14 +1,12 @@
 // Follows a page of the manual as its reader would: saves its files in a folder, and types its commands in terminals.
-import { randomInt } from "node:crypto";
-import { once } from "node:events";
 import { chmodSync, readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { spawn } from "@lydell/node-pty";
 import { expect, onTestFinished, vi } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { installPacked, linkInto, scratchFolder } from "../hosts/packed.js";
+import { reservePort } from "../support/ports.js";
 import { manual } from "./pages.js";
 
 export const TUTORIAL = "tutorial.md";
@@ -22,20 +20,6 @@ const PROGRAMS = ["tsx", "esbuild"];
 const REPORT_EXIT = 'echo "[exit $?]"; read';
 
 export const blocksOf = (page: string) => manual.find(({ path }) => path === `docs/${page}`).blocks;
-
-/** A free port below those that the system hands out, so that no other test is given it before a page's program starts. */
-async function unusedPort(): Promise<number> {
-  const port = randomInt(20_000, 32_000);
-  const probe = createServer().listen(port, "127.0.0.1");
-  try {
-    await once(probe, "listening");
-  } catch (error) {
-    if (error.code !== "EADDRINUSE") throw error;
-    return unusedPort();
-  }
-  await once(probe.close(), "close");
-  return port;
-}
 
 /** A terminal that runs `commands`, and stops at the first that fails. Its processes are killed when the test ends. */
 function openTerminal(commands: string, cwd: string, env: object) {
@@ -83,7 +67,7 @@ function openTerminal(commands: string, cwd: string, env: object) {
  */
 export async function emptyProject(serversPort?: number) {
   const folder = scratchFolder();
-  const port = serversPort ?? (await unusedPort());
+  const port = serversPort ?? (await reservePort());
   const withPort = (code: string) => code.replaceAll("8787", String(port));
 
   async function install(names: string[]) {
