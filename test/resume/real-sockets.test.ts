@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { appendFileSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join as joinPath } from "node:path";
@@ -6,6 +7,9 @@ import { expect, onTestFinished, test } from "vitest";
 import { startServer, until } from "../support/pair.js";
 import { startProxy } from "../support/tcp-proxy.js";
 import { heldTool, nextState, record } from "./rig.js";
+
+/** Text that deflates by a quarter at most. A link that seems slow, as on a busy machine, has its text deflated. */
+const noise = (length: number) => randomBytes(length * 0.75).toString("base64");
 
 async function throughProxy(options: object, tools: unknown[], plan?: () => object) {
   const started = await startServer(options);
@@ -45,7 +49,7 @@ test("with no resume window, a client that reconnects ends the half-open socket 
 });
 
 test("a large result that is cut between its chunks arrives whole", async () => {
-  const text = "0123456789".repeat(600_000);
+  const text = noise(6_000_000);
   let runs = 0;
   const plans = [{ cut: { after: 3_000_000, direction: "toServer", told: "both" } }];
   const tools = [defineTool({ name: "dump", run: () => ++runs && text })];
@@ -54,7 +58,7 @@ test("a large result that is cut between its chunks arrives whole", async () => 
 });
 
 test("one message that takes ten heartbeats to upload is not taken for death", async () => {
-  const tools = [defineTool({ name: "dump", run: () => "x".repeat(1_000_000) })];
+  const tools = [defineTool({ name: "dump", run: () => noise(1_000_000) })];
   const { call, states } = await throughProxy({ heartbeatMs: 150 }, tools, () => ({ uploadRate: 6500 }));
   expect([(await call("dump")).output.length, states]).toEqual([1_000_000, []]);
 });
