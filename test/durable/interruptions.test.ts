@@ -116,10 +116,11 @@ onEachStore((kind) => {
     const operations = await tell(Infinity);
     expect(operations).toBeGreaterThan(40);
     const points = upTo(operations).values();
-    await Promise.all(
-      upTo(STORIES_AT_ONCE).map(async () => {
-        for (const at of points) await tell(at);
-      }),
-    );
+    const tellers = upTo(STORIES_AT_ONCE).map(async () => {
+      for (const at of points) await tell(at);
+    });
+    // Even after a failure, no story may run on into the next test file.
+    await Promise.allSettled(tellers);
+    await Promise.all(tellers);
   });
 });
