@@ -2,8 +2,11 @@ import { MAX_TIMER_MS } from "../../protocol/limits.js";
 import { FairQueue } from "./fair-queue.js";
 import type { Input, Tenant } from "./tenants.js";
 
-/** How long input is handled before the event loop gets to read other sockets, the store's included. */
-const SLICE_MS = 2;
+/**
+ * How long input is handled before the event loop gets to read other sockets, the store's included. Beside a flood, a
+ * call on Redis waits for one slice at each of its round trips.
+ */
+const SLICE_MS = 1;
 /** The least that a step is charged, which stands for what the socket and ws spent on it beforehand. */
 const LEAST_STEP_MS = 0.002;
 /** A smaller message cannot hold the event loop for long, and so never waits for a rest to end. */
@@ -12,7 +15,7 @@ const LARGE_MESSAGE_BYTES = 4096;
  * Decoding one message cannot be interrupted. If it takes this long, its subject's large messages rest for as long
  * again, because a call needs several turns of the event loop and would otherwise meet a stall in each.
  */
-const STALL_MS = { shared: 10, alone: 100 };
+const STALL_MS = { shared: 4, alone: 100 };
 
 // Captured at load, so that an application's fake timers cannot hold input back.
 const real = { setImmediate, clearImmediate, setTimeout, clearTimeout };
