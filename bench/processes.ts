@@ -107,7 +107,10 @@ export async function startRedis(): Promise<{ url: string; stop(): void } | unde
   const redis = spawn("redis-server", ["--port", String(port), "--bind", "127.0.0.1", "--save", ""], {
     stdio: ["ignore", "pipe", "ignore"],
   });
-  const stop = (): void => void redis.kill();
+  const stop = (): void => {
+    process.off("exit", stop);
+    redis.kill();
+  };
   process.on("exit", stop);
   return new Promise((resolve) => {
     redis.on("error", () => resolve(undefined)).on("exit", () => resolve(undefined));
