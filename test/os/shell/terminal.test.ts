@@ -1,7 +1,10 @@
 import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { person } from "../../support/approvals.js";
+import { runScript } from "../../support/run-example.js";
 import { transpiled } from "../../support/transpiled.js";
 import { CHILDREN, emptyFolder, living, pidsIn, startShell, startTask } from "./start-shell.js";
 
@@ -15,6 +18,19 @@ test("a command with tty has a terminal, and its result is the screen's text", a
     text: `${screen}\n[exit code 3]`,
     output: { stdout: screen, stderr: "", exit_code: 3 },
   });
+});
+
+test("a program that is run through tsx has terminals too", async () => {
+  const root = emptyFolder();
+  const program = `
+    import { osTools } from "toolferry/os";
+    import { createTestPair } from "toolferry/testing";
+    const pair = await createTestPair({ tools: osTools({ root: process.argv[2] }), listen: { trust: "full" } });
+    const args = { command: "stty size", tty: true };
+    console.log((await pair.conversation.dispatch({ id: "1", name: "bash", args })).text);
+    await pair.close();`;
+  writeFileSync(join(root, "program.mts"), program);
+  expect((await runScript(join(root, "program.mts"), [root])).stdout).toBe("40 120\n");
 });
 
 test("without the optional packages, the message says what to install and what to do instead", () => {

@@ -113,7 +113,8 @@ async function loadPeers() {
     // A bundler lets a missing package pass only where its import is awaited directly in a `try`.
     const pty = await import("@lydell/node-pty");
     const xterm = await import("@xterm/headless");
-    return { spawnPty: pty.default.spawn, Terminal: xterm.default.Terminal };
+    // xterm is CommonJS: Node has its exports only under `default`, and tsx only at the top.
+    return { spawnPty: pty.spawn, Terminal: xterm.Terminal ?? xterm.default.Terminal };
   } catch (cause) {
     const [why] = describeThrown(cause).split("\n");
     const install = "ask the user to install them beside toolferry: npm install @lydell/node-pty @xterm/headless";
