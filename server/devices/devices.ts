@@ -1,5 +1,5 @@
 import { smallValue } from "../../base/values.js";
-import type { ToolferryError } from "../../protocol/errors.js";
+import { ToolferryError } from "../../protocol/errors.js";
 import type { ClientFrame } from "../../protocol/frames.js";
 import type { Value } from "../../protocol/value.js";
 import type { Hook } from "../hook/hook.js";
@@ -82,6 +82,7 @@ export class Devices implements DeviceDesk {
 
   invite(conversationId: string, options: InviteOptions): Promise<void> {
     checkInvitee("invite", options, ["context"]);
+    if (this.#closed) throw new ToolferryError("closed", "The server has closed.");
     const { subject, device } = options;
     const context = smallValue("invite: context", options.context);
     return this.#change(conversationId, (noted) => inviting(noted, { subject, device, context }));

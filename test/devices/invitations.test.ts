@@ -24,6 +24,12 @@ onEachStore((start) => {
     ]);
   });
 
+  test("a closed server refuses an invitation", async () => {
+    const { server, conversation } = await start();
+    await server.close();
+    await expect(conversation.invite(ADA)).rejects.toMatchObject({ code: "closed" });
+  });
+
   test("tools, send and waitForListener each bring the device in", async () => {
     const { server, standBy } = await start();
     const { device } = await standBy("laptop", { tools: [probe("edit").tool] });
