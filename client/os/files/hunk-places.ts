@@ -63,12 +63,11 @@ function startsOf(file: LineIndex, hunk: Hunk, previous: PlacedHunk | undefined,
   if (hunk.atEnd && file.hasAt(old, last)) return [last];
 
   const from = previous ? firstAfter(previous, hunk) : 0;
-  let found: number | undefined;
-  for (const text of hunk.anchors ?? []) found = file.findAnchor(text, found ?? 0) ?? found;
+  const { anchors, allFound } = anchorsOf(file, hunk);
   // An anchor before the previous hunk, such as the class that both are in, says nothing of where this hunk goes.
-  const anchor = found !== undefined && found >= from ? found : undefined;
+  const anchor = anchors[0] !== undefined && anchors[0] >= from ? anchors[0] : undefined;
   if (old.length === 0) {
-    if (anchor !== undefined) return [anchor + 1];
+    if (anchor !== undefined && allFound) return anchors.map((each) => each + 1);
     if (last === 0 || hunk.lines.length === 0) return [from];
     if (hunk.start !== undefined)
       throw refuse("no_match", `It adds after line ${hunk.start}, but the file has ${counted(last, "line")}.`);
@@ -79,8 +78,30 @@ function startsOf(file: LineIndex, hunk: Hunk, previous: PlacedHunk | undefined,
   if (all.length === 0) throw refuse("no_match", whyMissing(file, hunk));
   const later = all.filter((start) => start >= (anchor ?? from));
   if (anchor === undefined) return later.length > 0 ? later : all;
-  if (later.length > 0) return later.slice(0, 1);
+  if (later.length > 0) return allFound ? firstFromEach(anchors, later) : later;
   throw refuse("no_match", `Its lines are not after its @@ line, which is line ${anchor + 1} of the file.`);
+}
+
+/** The lines that a hunk's `@@` lines can lead to, each inside the one before. One that is not in the file is passed over. */
+function anchorsOf(file: LineIndex, hunk: Hunk): { anchors: number[]; allFound: boolean } {
+  let anchors: number[] = [];
+  let allFound = true;
+  for (const text of hunk.anchors ?? []) {
+    const found = file.findAnchors(text, anchors[0] ?? 0);
+    if (found.length === 0) allFound = false;
+    else anchors = anchors.length > 0 ? firstFromEach(anchors, found) : found;
+  }
+  return { anchors, allFound };
+}
+
+/** For each of `starts`, the first of `places` that is not before it. Both lists ascend, and so does the result. */
+function firstFromEach(starts: readonly number[], places: readonly number[]): number[] {
+  let passed = 0;
+  return places.filter((place) => {
+    const before = passed;
+    while ((starts[passed] ?? Infinity) <= place) passed++;
+    return passed > before;
+  });
 }
 
 /** The first start at which `hunk` follows `previous`. Neighbours may share their context. */

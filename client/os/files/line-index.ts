@@ -32,15 +32,18 @@ export class LineIndex {
     return exact.length > 0 ? exact : starts;
   }
 
-  /** The first line from `start` on that is `text`, however indented, or else the first that starts with it. */
-  findAnchor(text: string, start: number): number | undefined {
-    let partly: number | undefined;
+  /**
+   * The lines from `start` on that are `text`, however indented. If there are none, those that start with its whole
+   * words, or else those that start with it at all.
+   */
+  findAnchors(text: string, start: number): number[] {
+    const [whole, words, letters]: [number[], number[], number[]] = [[], [], []];
     for (let index = start; index < this.lines.length; index++) {
       const line = this.#line(index)?.trim();
-      if (line === text) return index;
-      if (line?.startsWith(text)) partly ??= index;
+      if (line === text) whole.push(index);
+      else if (line?.startsWith(text)) (/\w/.test(line.charAt(text.length)) ? letters : words).push(index);
     }
-    return partly;
+    return [whole, words].find((found) => found.length > 0) ?? letters;
   }
 
   #line(index: number): string | undefined {

@@ -87,6 +87,18 @@ describe("where a hunk goes", () => {
   const SECOND = lines("def a():", "  return 1", "def b():", "  return 2");
 
   test.each([
+    [["@@ class B", "@@ def get("], 2],
+    [["@@ class A:", "@@ def get"], 1],
+    [["@@ def get_a"], 0],
+  ])("%j picks one of three like methods", async (anchors, changed) => {
+    const heads = ["class A:\n def get_all():", " def get(x):", "class B(A):\n def get(x):"];
+    const source = (at: number) => lines(...heads.flatMap((head, i) => [head, `  return ${i === at ? 2 : 1}`]));
+    const { patch, text } = await startWorkspace({ f: source(-1) });
+    await patch(envelope("*** Update File: f", ...anchors, ...CHANGE));
+    expect(text("f")).toBe(source(changed));
+  });
+
+  test.each([
     [["@@ def b():", ...CHANGE], SECOND],
     [["@@ def b", ...CHANGE], SECOND],
     [["@@ -4 +4 @@", ...CHANGE], SECOND],
@@ -119,6 +131,10 @@ describe("where a hunk goes", () => {
     [["@@ def b():", "-def a():", "+a"], "no_match", "not after its @@ line"],
     [["-def a():", "+a", "@@", "-def a():", "+b"], "no_match", "line 1 changed by hunks 1 and 2"],
     [["@@ -2,0 +3 @@", "+x"], "not_read", "has not been read"],
+    [["@@ def", ...CHANGE], "ambiguous", "2 places, at lines 2, 4"],
+    [["@@ def", "+  x"], "ambiguous", "2 places, at lines 2, 4"],
+    [["@@ class B:", "@@ def a():", ...CHANGE], "ambiguous", "2 places, at lines 2, 4"],
+    [["@@ def a():", "@@ if b:", "+  x"], "ambiguous", "does not say where"],
   ])("%j is refused", async (hunks, category, message) => {
     const { patch, text } = await startWorkspace({ f: TWINS });
     expect(await patch(envelope("*** Update File: f", ...hunks))).toMatchObject(failure(category, message));
