@@ -62,6 +62,10 @@ async function plan(files: FileAccess, file: HeldFile, args: EditArgs, context: 
   const [before, after] = plainStrings(args);
   const decoded = await decodeText(file.name, file.bytes);
   await files.checkChangeable(file, context);
+  // A CR stands for a whole line end, so taking out what was meant as half of a CRLF would join two lines.
+  if (args.old_string.endsWith("\r") && !args.new_string.endsWith("\r") && decoded.text.includes("\n")) {
+    throw invalid("old_string ends in a carriage return, but edit keeps line ends. Convert them in a shell.");
+  }
 
   const text = withPlainEnds(decoded.text);
   const starts = findStarts(file.name, text, before, args.replace_all === true);

@@ -93,7 +93,8 @@ async function plan(
   const isFolder = sources[0]?.[1].kind === "folder";
   if (there.kind === "folder" || (!isFolder && cleanPath(args.to).endsWith("/"))) {
     const whole = showPath(join(to.name, basename(from.real)));
-    throw refusal("exists", to.name, `is a folder. to is the whole new path, such as ${whole}.`);
+    const verb = there.kind === "folder" ? "is" : "names";
+    throw refusal("exists", to.name, `${verb} a folder. to is the whole new path, such as ${whole}.`);
   }
   if (there.kind !== "none") throw refusal("exists", to.name, "exists already. To replace it, delete it first.");
   await files.checkCreatable(to);

@@ -17,6 +17,8 @@ import { checkStorable, type DecodedText, decodeText, encodeText } from "./text-
 /** Far more than a model writes in one call, and little enough to take apart line by line. */
 const MAX_CONTENT_CHARS = 5_000_000;
 
+const BUT_FOR_LINE_ENDS = ", but with carriage returns in its line ends, which write keeps. Convert them in a shell";
+
 /** A write that is worked out in full, but not made. */
 interface Plan {
   /** The file's text before the write, if the file exists. */
@@ -47,7 +49,10 @@ export function writeTool(files: FileAccess): Tool<WriteArgs> {
     run: (args, context) =>
       files.holdOrMissing(args.path, context, async (file) => {
         const { before, after, bytes } = await plan(files, file, args, context);
-        if (before === after) return `${showPath(file.name)} already has this content. Nothing was changed.`;
+        if (before === after) {
+          const butEnds = after.includes("\r") && !args.content.includes("\r") ? BUT_FOR_LINE_ENDS : "";
+          return `${showPath(file.name)} already has this content${butEnds}. Nothing was changed.`;
+        }
         await commit(files, [writeStep(file, bytes)], context);
         return `${file.bytes ? "Overwrote" : "Created"} ${showPath(file.name)}: ${extent(withPlainEnds(after))}.`;
       }),

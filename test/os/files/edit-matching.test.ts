@@ -76,3 +76,10 @@ test("refuses a string over the limit", async () => {
   const { error } = await edit("f", "a", "b".repeat(5_000_001));
   expect(error).toMatchObject({ code: "invalid_arguments", message: expect.stringContaining("5000000") });
 });
+
+test.each(["a\r\nb\r\n", "a\nb\r\nc\n"])("taking the carriage returns out of %j joins no lines", async (contents) => {
+  const { edit, text } = await startWithFile(contents);
+  expect((await edit("f", "\r", "", { replace_all: true })).text).toContain("Convert them in a shell");
+  expect((await edit("f", "b\r", "b")).text).toContain("Convert them in a shell");
+  expect(text("f")).toBe(contents);
+});

@@ -91,3 +91,10 @@ test("the person is shown a diff, and in auto only for dotfiles", async () => {
   expect(await auto("plain")).toMatchObject({ ok: true, request: undefined });
   expect((await auto(".git/hooks/pre-commit")).request.reason).toContain(".git");
 });
+
+test("content that differs only in line ends is not said to be there already", async () => {
+  const { write, text } = await startWithFile("a\r\nb\r\n");
+  expect((await write("f", "a\nb\n")).text).toContain("but with carriage returns");
+  expect((await write("f", "a\r\nb\r\n")).text).toBe("f already has this content. Nothing was changed.");
+  expect(text("f")).toBe("a\r\nb\r\n");
+});
