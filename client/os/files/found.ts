@@ -4,7 +4,10 @@ import { showPath } from "./refusals.js";
 import type { Location } from "./roots.js";
 
 export const IGNORED_NOTE = "What .gitignore names is left out unless you set include_ignored.";
+export const GIT_NOTE = ".git is left out unless you give it as path.";
 export const UNREADABLE_NOTE = "Some files or folders could not be read.";
+
+export const namesGit = (glob: string): boolean => /(^|\/)\.git(\/|$)/.test(glob);
 
 /** A path as ripgrep prints it, without its `./` and with forward slashes. */
 export function foundPath(printed: string): string {

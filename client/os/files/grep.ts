@@ -3,7 +3,7 @@ import { fileToolSpecs, type GrepArgs } from "../../../protocol/builtin/files.js
 import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { lstatIfThere } from "./entries.js";
 import type { FileAccess } from "./file-access.js";
-import { IGNORED_NOTE, type Note, namesNote, Rows, showFound, UNREADABLE_NOTE } from "./found.js";
+import { GIT_NOTE, IGNORED_NOTE, type Note, namesGit, namesNote, Rows, showFound, UNREADABLE_NOTE } from "./found.js";
 import { type Findings, SIZE_FLAG, searchFolder } from "./grep-folder.js";
 import { type Hit, isContext, searchTexts } from "./grep-text.js";
 import { withPlainEnds } from "./lines.js";
@@ -50,9 +50,11 @@ export function grepTool(files: FileAccess): Tool<GrepArgs> {
       }
       const results = `${rows.count} ${output_mode === "content" ? "matches" : "files"}`;
       const more = rows.capped || stopped;
+      const none = hits.length === 0 && !more;
       return rows.text(
         more && `Output stops after the first ${results}, and there is more. Narrow the pattern, path or glob.`,
-        hits.length === 0 && !more && "No matches.",
+        none && "No matches.",
+        none && syntaxNote(args),
         ...notes,
       );
     },
@@ -60,6 +62,13 @@ export function grepTool(files: FileAccess): Tool<GrepArgs> {
 }
 
 type Query = GrepArgs & { limit: number };
+
+/** Names the cause where a pattern looks like GNU grep's, or like code with its parentheses left unescaped. */
+function syntaxNote({ pattern, literal }: GrepArgs): Note {
+  if (literal) return false;
+  if (/\w\\[|+{]/.test(pattern)) return "A backslash makes |, + and { plain text: for alternatives, write a|b.";
+  return /(?<!\\)\w\([^|?()]*\)(?![*+?{])/.test(pattern) && "Parentheses only group. To find them, set literal.";
+}
 
 const needsEncoding = ({ pattern }: GrepArgs): boolean => /[^\t -~]|\\[xupP]/.test(pattern);
 
@@ -122,6 +131,7 @@ async function whyNone(files: FileAccess, scope: Scope, walk: Walk, query: Query
   }
   return [
     !anyFile && "No file matches glob.",
+    namesGit(query.glob ?? "") && GIT_NOTE,
     named("Not searched, as binary or in an unsupported encoding", findings.notText),
     needsEncoding(query) && named(GUESSED, findings.guessed),
     named("Over 50 MB, so searched only as UTF-8 text", wanted(large)),

@@ -1,5 +1,13 @@
 import { isAbsolute, join, relative, sep } from "node:path";
-import { anyOf, compileSource, literalSource, sourcesOf, splitSource, usualSource } from "../../../base/paths/glob.js";
+import {
+  anyOf,
+  compileSource,
+  listItems,
+  literalSource,
+  sourcesOf,
+  splitSource,
+  usualSource,
+} from "../../../base/paths/glob.js";
 import { foldLookAlikes, unwrap } from "../../../base/paths/spelling.js";
 import { describeThrown } from "../../../protocol/errors.js";
 import { isToolError, type ToolError } from "../../../protocol/tool-error.js";
@@ -49,9 +57,25 @@ interface Request {
  * A glob's leading folders are read as any path is, and held against the roots.
  */
 export async function scopeOf(files: FileAccess, request: Request): Promise<Scope> {
+  const items = listItems(unwrap(request.glob));
+  // A name can hold " !" too, so only a glob with a wildcard is read as a list, such as `*.ts, !*.test.ts`.
+  if (!request.glob.includes("*") || !items.slice(1).some(isExclusion)) return scopeOfOne(files, request);
+  const wanted = items.filter((item) => !isExclusion(item));
+  const glob = wanted.length > 1 ? `{${wanted.join(",")}}` : (wanted[0] ?? "**");
+  const { folder, matching, note } = await scopeOfOne(files, { ...request, glob });
+  const filters = [matching];
+  for (const glob of items.filter(isExclusion)) {
+    filters.push((await scopeOfOne(files, { ...request, glob, folder })).matching);
+  }
+  return { folder, matching: (found) => filters.reduce((left, filter) => filter(left), found), note };
+}
+
+const isExclusion = (glob: string): boolean => /^!(?!\()/.test(glob);
+
+async function scopeOfOne(files: FileAccess, request: Request): Promise<Scope> {
   const { argument, glob } = request;
   const unquoted = /^["'`]!/.test(glob) ? unwrap(glob) : glob;
-  const negated = /^!(?!\()/.test(unquoted);
+  const negated = isExclusion(unquoted);
   const { branches, note } = await branchesOf(files, request, negated ? unquoted.slice(1) : glob);
   const [first] = branches;
   const allApart = !negated && branches.every(({ start, apart }) => apart && start.real === first?.start.real);
@@ -84,10 +108,13 @@ async function branchesOf(files: FileAccess, request: Request, glob: string) {
   const branches: Branch[] = [];
   const accepted: string[] = [];
   const refused: { folders: string; error: ToolError }[] = [];
-  for (const { folders, rests } of sourcesOf(glob).map(parts)) {
+  for (const source of sourcesOf(glob)) {
+    const { folders, rests } = parts(source);
     try {
       const start = await startOf(files, request, folders);
       if (start) branches.push(...rests.map((rest) => ({ ...start, rest })));
+      // Where `tests/` is not at the top, it means such a folder at any depth, as in .gitignore.
+      else if (/^[^/]+\/$/.test(source)) branches.push({ start: request.folder, apart: false, rest: `**/${source}**` });
       accepted.push(folders);
     } catch (error) {
       if (!isToolError(error)) throw error;
@@ -103,20 +130,25 @@ async function branchesOf(files: FileAccess, request: Request, glob: string) {
     ({ folders, error }) =>
       (branches.length === 0 || error.details.code === "denied") && !accepted.some((each) => each.startsWith(folders)),
   );
-  return { branches, note: worthNoting?.error.message };
+  const absent = branches.length === 0 ? accepted[0] : undefined;
+  const noFolder = absent && `There is no folder ${showPath(absent)}. To look at any depth, start with **/.`;
+  return { branches, note: worthNoting?.error.message ?? noFolder };
 }
 
 /** A source's leading folders as a path, and the sources for what it matches from there. */
 function parts(source: string): { folders: string; rests: string[] } {
-  if (!source.includes("/") && source !== "." && source !== "~") {
-    // A name without a wildcard may be a folder's, and then stands for its files.
-    const isName = splitSource(source).rest.length === 0;
-    return { folders: "", rests: [`**/${source}`, ...(isName ? [`**/${source}/**`] : [])] };
-  }
+  if (!source.includes("/") && source !== "." && source !== "~")
+    return { folders: "", rests: withFiles(`**/${source}`) };
   const { fixed, rest } = splitSource(source.replace(/(\/|(?<=^[.~]|\/\.\.?))$/, "/**"));
   const last = rest.length === 0 ? literalSource(fixed.pop() ?? "") : undefined;
   const tail = rest.filter((name) => name !== "" && name !== ".").join("/");
-  return { folders: fixed.map((name) => `${name}/`).join(""), rests: last ? [last, `${last}/**`] : [tail] };
+  return { folders: fixed.map((name) => `${name}/`).join(""), rests: last ? [last, `${last}/**`] : withFiles(tail) };
+}
+
+/** A last name without a wildcard may be a folder's, and then stands for its files too. */
+function withFiles(source: string): string[] {
+  const name = source.slice(source.lastIndexOf("/") + 1).replace(/\\./gs, "");
+  return /^$|[*?[]|[!+]\(/.test(name) ? [source] : [source, `${source}/**`];
 }
 
 const isAnchoredElsewhere = (folders: string): boolean => isAbsolute(folders) || /^(~|[a-z]:)\//i.test(folders);

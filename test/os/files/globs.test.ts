@@ -33,6 +33,10 @@ test("glob, grep and a deny rule agree on what a glob covers", async () => {
     "*.(md|js)": [resume, "src/deep/b.js"],
     "src/**.ts": ["src/a.ts", "src/deep/c.ts"],
     deep: ["src/deep/b.js", "src/deep/c.ts"],
+    "deep/": ["src/deep/b.js", "src/deep/c.ts"],
+    "**/deep": ["src/deep/b.js", "src/deep/c.ts"],
+    "*/deep": ["src/deep/b.js", "src/deep/c.ts"],
+    "{deep,other}": ["src/deep/b.js", "src/deep/c.ts"],
     "src/deep": ["src/deep/b.js", "src/deep/c.ts"],
   };
   for (const [glob, paths] of Object.entries(found)) {
@@ -77,4 +81,30 @@ test("a glob goes through a link in its leading folders, and an empty result nam
   expect(await glob("*.MD")).toContain("differ only in case: site/guide/a.md, src/b.md.");
   expect((await call("grep", { pattern: "absent" })).text).toContain("unless you give one as path: lib.");
   expect((await call("grep", { pattern: "needle", glob: "*.py" })).text).toContain("No file matches glob.");
+});
+
+test.each([
+  ["*.ts,!*.test.ts", ["a.ts", "lib/gen/c.ts"]],
+  ["*.ts *.md !lib/** !*.test.ts", ["a.ts", "b.md"]],
+  ["!*.md, !*.test.ts", ["a.ts", "lib/gen/c.ts", "wow !.txt"]],
+  ["**/*.ts !gen", ["a.test.ts", "a.ts"]],
+  ["wow !.txt", ["wow !.txt"]],
+  ...["!**/gen", "!gen/", "!{gen,out}"].map((glob) => [glob, ["a.test.ts", "a.ts", "b.md", "wow !.txt"]]),
+])("%s leaves out what it excludes", async (glob, paths) => {
+  const { call } = await startWorkspace(withNeedle(["a.test.ts", "a.ts", "b.md", "lib/gen/c.ts", "wow !.txt"]));
+  expect((await call("glob", { pattern: glob })).text.split("\n")).toEqual(paths);
+  expect((await call("grep", { pattern: "needle", glob, output_mode: "files" })).text.split("\n")).toEqual(paths);
+});
+
+test("a search that finds nothing names the likely cause", async () => {
+  const { call } = await startWorkspace({ "packages/one/a.js": "run(1)\n", ".git/HEAD": "main\n" });
+  const said = async (name: string, args: object) => (await call(name, args)).text;
+  expect(await said("glob", { pattern: "packages/*" })).toContain("end with /**");
+  expect(await said("glob", { pattern: "one/*.js" })).toContain("There is no folder one/. To look at any depth");
+  expect(await said("glob", { pattern: ".git/HEAD" })).toContain(".git is left out unless you give it as path");
+  expect(await said("grep", { pattern: "main", glob: ".git/*" })).toContain(".git is left out");
+  expect(await said("glob", { pattern: "HEAD", path: ".git" })).toBe(".git/HEAD");
+  expect(await said("grep", { pattern: "run\\|walk" })).toContain("for alternatives, write a|b");
+  expect(await said("grep", { pattern: "run(1)", path: "packages/one/a.js" })).toContain("set literal");
+  expect(await said("grep", { pattern: "run(2|3)", path: "packages/one/a.js" })).toBe("[No matches.]");
 });
