@@ -36,12 +36,14 @@ export class Supervision implements Supervisor {
 
   /** Resolves with the number of calls that were stopped, on all servers. Stopping all also ends background tasks. */
   async stop(order: StopOrder): Promise<number> {
-    const [here, elsewhere = 0] = await Promise.all([
-      stopCalls(this.parts.pending, order),
-      this.parts.cluster?.stop(order),
-    ]);
+    const { conversations, pending, cluster } = this.parts;
     const { conversationId, key, callId } = order;
-    if (key === undefined && callId === undefined) stopTasks(this.parts.conversations.find(conversationId).listeners);
-    return here + elsewhere;
+    try {
+      const [here, elsewhere = 0] = await Promise.all([stopCalls(pending, order), cluster?.stop(order)]);
+      return here + elsewhere;
+    } finally {
+      // This server's clients can be told even while the store is down.
+      if (key === undefined && callId === undefined) stopTasks(conversations.find(conversationId).listeners);
+    }
   }
 }

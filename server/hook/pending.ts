@@ -104,7 +104,11 @@ export class Pending {
   /** Ends some of a conversation's open calls, and resolves with their number once they have their outcomes. */
   async interrupt(conversationId: string, which: (call: Call) => boolean, why: Interruption): Promise<number> {
     const calls = [...this.parts.conversations.find(conversationId).calls.values()].filter(which);
-    for (const call of calls) call.interrupt(why);
+    for (const call of calls) {
+      // A person's stop is recorded as their refusal is, so that repeating the turn does not start the call.
+      if (why.by) call.acted = true;
+      call.interrupt(why);
+    }
     // A call whose dispatch is still on the stack has no promise yet.
     await Promise.resolve();
     await Promise.all(calls.map((call) => call.outcome));

@@ -1,11 +1,14 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { httpHandler } from "toolferry/http";
 import { osTools } from "toolferry/os";
 import { expect, test } from "vitest";
 import { onEachStore, type Site, startSite } from "../devices/start.js";
 import { folderWith } from "../os/files/workspace.js";
-import { freshPath, openSqlite } from "../store/stores.js";
+import { freshPath, openRedis, openSqlite } from "../store/stores.js";
 import { person, probe } from "../support/approvals.js";
 import { until } from "../support/pair.js";
+import { redisServer, startRedis } from "../support/redis.js";
 
 const listen = async (site: Site, subject: string, options: object, can?: string[]) =>
   (await site.join(subject, { conversations: "*", can })).listen("c1", options);
@@ -35,6 +38,19 @@ onEachStore((start) => {
     expect([await watcher.stop("no such key"), await watcher.stop()]).toEqual([0, 2]);
     await until(() => expect([aborted(), finished.length]).toEqual([3, 3]));
     expect(finished.map(({ endedBy }) => endedBy)).toEqual(Array(3).fill({ subject: "ada", name: "phone" }));
+  });
+
+  test("a call that was stopped before it reached a tool stays stopped when its turn is repeated", async () => {
+    const site = await start({ waitForClientMs: 60_000 });
+    await site.conversation.invite({ subject: "ada" });
+    const dispatch = () => site.conversation.dispatch({ id: "1", name: "edit" }, { turnId: "t1" });
+    const first = dispatch();
+    await until(() => expect(site.needed).toHaveLength(1));
+    await site.conversation.stop();
+    const edit = probe("edit");
+    await site.standBy("laptop", { tools: [edit.tool] });
+    const stopped = { error: { code: "cancelled", ran: "no" } };
+    expect([await first, await dispatch(), edit.runs]).toMatchObject([stopped, stopped, []]);
   });
 
   test("stopping all ends background tasks, also on a host that is away, and stopping one call does not", async () => {
@@ -149,4 +165,17 @@ test("over HTTP, a client's token stops a call, and an agent's token or a misspe
   expect(await (await post(["answer"], { callId: "call_1" })).json()).toEqual({ stopped: 1 });
   await until(() => expect(finished).toMatchObject([{ endedBy: { subject: "bob" } }]));
   await handler.close();
+});
+
+test.skipIf(!redisServer)("stopping all ends this server's background tasks while Redis is down", async () => {
+  const redis = await startRedis();
+  const site = await startSite([openRedis(redis.url, { timeoutMs: 5000 })]);
+  const root = folderWith({});
+  await listen(site, "host", { tools: osTools({ root }), trust: "full" });
+  await site.call("bash", { command: "echo $$ > pid; exec sleep 600", background: true });
+  const pid = await until(() => Number(readFileSync(join(root, "pid"), "utf8")) || expect.fail("It has not begun."));
+  await redis.stop();
+  await expect(site.conversation.stop()).rejects.toThrow();
+  await redis.restart();
+  await until(() => expect(() => process.kill(pid, 0)).toThrow("ESRCH"));
 });
