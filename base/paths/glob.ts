@@ -36,12 +36,9 @@ export function sourcesOf(glob: string): string[] {
   return [...new Set(sources)].filter(isValid);
 }
 
-/** Splits at the commas, spaces and the like that are outside braces and parentheses. */
-export const listItems = (glob: string): string[] => glob.match(/(?:\{[^{}]*\}|\([^()]*\)|[^\s,;|])+/g) ?? [];
-
 /** The globs in a list such as `*.ts, *.js`. Each needs a wildcard, since a name can hold commas and spaces too. */
-function listed(glob: string): string[] {
-  const parts = listItems(glob);
+export function listed(glob: string): string[] {
+  const parts = glob.match(/(?:\{[^{}]*\}|\([^()]*\)|[^\s,;|])+/g) ?? [];
   return parts.every((part) => /\*[./]|\/\*/.test(part)) ? parts : [];
 }
 

@@ -63,7 +63,7 @@ async function plan(files: FileAccess, file: HeldFile, args: EditArgs, context: 
   const decoded = await decodeText(file.name, file.bytes);
   await files.checkChangeable(file, context);
   // A CR stands for a whole line end, so taking out what was meant as half of a CRLF would join two lines.
-  if (args.old_string.endsWith("\r") && !args.new_string.endsWith("\r") && decoded.text.includes("\n")) {
+  if (args.old_string.endsWith("\r") && !after.endsWith("\n") && decoded.text.includes("\n")) {
     throw invalid("old_string ends in a carriage return, but edit keeps line ends. Convert them in a shell.");
   }
 

@@ -7,7 +7,7 @@ export const IGNORED_NOTE = "What .gitignore names is left out unless you set in
 export const GIT_NOTE = ".git is left out unless you give it as path.";
 export const UNREADABLE_NOTE = "Some files or folders could not be read.";
 
-export const namesGit = (glob: string): boolean => /(^|\/)\.git(\/|$)/.test(glob);
+export const namesGit = (glob: string): boolean => /^([^!]*\/)?\.git(\/|$)/.test(glob);
 
 /** A path as ripgrep prints it, without its `./` and with forward slashes. */
 export function foundPath(printed: string): string {

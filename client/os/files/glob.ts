@@ -29,7 +29,7 @@ export function globTool(files: FileAccess): Tool<GlobArgs> {
         scope.note,
         none && namesNote("These differ only in case", inOtherCase.map(show)),
         none && (await linksNote(files.roots, scope, walk, (await skippedBy(walk, [])).ignored, true)),
-        none && /(?<!\*\*)\/\*$/.test(pattern) && "For the files in subfolders, end with /**.",
+        none && !scope.note && /(?<!\*\*)\/\*$/.test(pattern) && "For the files in subfolders, end with /**.",
         none && namesGit(pattern) && GIT_NOTE,
         none && !include_ignored && IGNORED_NOTE,
         unreadable && UNREADABLE_NOTE,

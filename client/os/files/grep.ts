@@ -66,8 +66,8 @@ type Query = GrepArgs & { limit: number };
 /** Names the cause where a pattern looks like GNU grep's, or like code with its parentheses left unescaped. */
 function syntaxNote({ pattern, literal }: GrepArgs): Note {
   if (literal) return false;
-  if (/\w\\[|+{]/.test(pattern)) return "A backslash makes |, + and { plain text: for alternatives, write a|b.";
-  return /(?<!\\)\w\([^|?()]*\)(?![*+?{])/.test(pattern) && "Parentheses only group. To find them, set literal.";
+  if (/\w\\\|\w/.test(pattern)) return "A backslash makes | plain text: for alternatives, write a|b.";
+  return /(?<!\\)\w\([\w ,"']*\)(?![*+?{])/.test(pattern) && "Parentheses only group. To find them, set literal.";
 }
 
 const needsEncoding = ({ pattern }: GrepArgs): boolean => /[^\t -~]|\\[xupP]/.test(pattern);

@@ -63,11 +63,11 @@ function startsOf(file: LineIndex, hunk: Hunk, previous: PlacedHunk | undefined,
   if (hunk.atEnd && file.hasAt(old, last)) return [last];
 
   const from = previous ? firstAfter(previous, hunk) : 0;
-  const { anchors, allFound } = anchorsOf(file, hunk);
+  const { anchors, lastFound } = anchorsOf(file, hunk);
   // An anchor before the previous hunk, such as the class that both are in, says nothing of where this hunk goes.
   const anchor = anchors[0] !== undefined && anchors[0] >= from ? anchors[0] : undefined;
   if (old.length === 0) {
-    if (anchor !== undefined && allFound) return anchors.map((each) => each + 1);
+    if (anchor !== undefined && lastFound) return anchors.map((each) => each + 1);
     if (last === 0 || hunk.lines.length === 0) return [from];
     if (hunk.start !== undefined)
       throw refuse("no_match", `It adds after line ${hunk.start}, but the file has ${counted(last, "line")}.`);
@@ -78,20 +78,20 @@ function startsOf(file: LineIndex, hunk: Hunk, previous: PlacedHunk | undefined,
   if (all.length === 0) throw refuse("no_match", whyMissing(file, hunk));
   const later = all.filter((start) => start >= (anchor ?? from));
   if (anchor === undefined) return later.length > 0 ? later : all;
-  if (later.length > 0) return allFound ? firstFromEach(anchors, later) : later;
+  if (later.length > 0) return lastFound ? firstFromEach(anchors, later) : later;
   throw refuse("no_match", `Its lines are not after its @@ line, which is line ${anchor + 1} of the file.`);
 }
 
 /** The lines that a hunk's `@@` lines can lead to, each inside the one before. One that is not in the file is passed over. */
-function anchorsOf(file: LineIndex, hunk: Hunk): { anchors: number[]; allFound: boolean } {
+function anchorsOf(file: LineIndex, hunk: Hunk): { anchors: number[]; lastFound: boolean } {
   let anchors: number[] = [];
-  let allFound = true;
+  let lastFound = false;
   for (const text of hunk.anchors ?? []) {
     const found = file.findAnchors(text, anchors[0] ?? 0);
-    if (found.length === 0) allFound = false;
-    else anchors = anchors.length > 0 ? firstFromEach(anchors, found) : found;
+    lastFound = found.length > 0;
+    if (lastFound) anchors = anchors.length > 0 ? firstFromEach(anchors, found) : found;
   }
-  return { anchors, allFound };
+  return { anchors, lastFound };
 }
 
 /** For each of `starts`, the first of `places` that is not before it. Both lists ascend, and so does the result. */

@@ -41,7 +41,7 @@ export class LineIndex {
     for (let index = start; index < this.lines.length; index++) {
       const line = this.#line(index)?.trim();
       if (line === text) whole.push(index);
-      else if (line?.startsWith(text)) (/\w/.test(line.charAt(text.length)) ? letters : words).push(index);
+      else if (line?.startsWith(text)) (/^\w\w/.test(line.slice(text.length - 1)) ? letters : words).push(index);
     }
     return [whole, words].find((found) => found.length > 0) ?? letters;
   }

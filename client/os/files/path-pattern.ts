@@ -2,7 +2,7 @@ import { isAbsolute, join, relative, sep } from "node:path";
 import {
   anyOf,
   compileSource,
-  listItems,
+  listed,
   literalSource,
   sourcesOf,
   splitSource,
@@ -57,40 +57,52 @@ interface Request {
  * A glob's leading folders are read as any path is, and held against the roots.
  */
 export async function scopeOf(files: FileAccess, request: Request): Promise<Scope> {
-  const items = listItems(unwrap(request.glob));
-  // A name can hold " !" too, so only a glob with a wildcard is read as a list, such as `*.ts, !*.test.ts`.
-  if (!request.glob.includes("*") || !items.slice(1).some(isExclusion)) return scopeOfOne(files, request);
+  const items = itemsOf(request.glob);
+  if (!items) return scopeOfOne(files, request);
   const wanted = items.filter((item) => !isExclusion(item));
   const glob = wanted.length > 1 ? `{${wanted.join(",")}}` : (wanted[0] ?? "**");
-  const { folder, matching, note } = await scopeOfOne(files, { ...request, glob });
-  const filters = [matching];
+  const scope = await scopeOfOne(files, { ...request, glob });
+  const filters = [scope.matching];
   for (const glob of items.filter(isExclusion)) {
-    filters.push((await scopeOfOne(files, { ...request, glob, folder })).matching);
+    filters.push((await scopeOfOne(files, { ...request, glob }, scope.folder)).matching);
   }
-  return { folder, matching: (found) => filters.reduce((left, filter) => filter(left), found), note };
+  return { ...scope, matching: (found) => filters.reduce((left, filter) => filter(left), found) };
+}
+
+/** The globs of a list with exclusions, such as `*.ts, !*.test.ts`. Nothing for any other glob. */
+function itemsOf(glob: string): string[] | undefined {
+  const pieces = unwrap(glob)
+    .replace(/^\{([^{}]*)\}$/, "$1")
+    .split(/(?<![\s,;])[\s,;]+(?=![^(])/);
+  // A name can hold " !" too, so there must be another sign of a list.
+  if (pieces.length === 1 || !/^!|[*,]/.test(glob)) return undefined;
+  return pieces.flatMap((piece) => (listed(piece).length > 0 ? listed(piece) : piece));
 }
 
 const isExclusion = (glob: string): boolean => /^!(?!\()/.test(glob);
 
-async function scopeOfOne(files: FileAccess, request: Request): Promise<Scope> {
+/** `walkedFolder` is given where another glob has already chosen it. */
+async function scopeOfOne(files: FileAccess, request: Request, walkedFolder?: Location): Promise<Scope> {
   const { argument, glob } = request;
   const unquoted = /^["'`]!/.test(glob) ? unwrap(glob) : glob;
   const negated = isExclusion(unquoted);
-  const { branches, note } = await branchesOf(files, request, negated ? unquoted.slice(1) : glob);
+  const { branches, note, absent } = await branchesOf(files, request, negated ? unquoted.slice(1) : glob);
   const [first] = branches;
   const allApart = !negated && branches.every(({ start, apart }) => apart && start.real === first?.start.real);
-  const folder = first && allApart ? first.start : request.folder;
+  const folder = walkedFolder ?? (first && allApart ? first.start : request.folder);
 
   const sources = branches.map(({ start, rest }) => foldLookAlikes(`${prefixOf(start.real)}${rest}`));
   const walked = foldLookAlikes(withSlash(folder.real));
   const filter = (pattern: RegExp): PathFilter =>
     timed(argument, (path) => pattern.test(walked + foldLookAlikes(path)) !== negated);
   const missed = branches.find(({ start, apart }) => apart && !negated && !isWithin(folder.real, start.real));
+  const unsearched = missed && `${showPath(missed.start.alias)} was not searched. Give it as path.`;
+  const noFolder = absent && `There is no folder ${showPath(absent)}. To look at any depth, start with **/.`;
   return {
     folder,
     matching: filter(anyOf(sources)),
     ...(!negated && { matchingAnyCase: filter(anyOf(sources, { ignoreCase: true })) }),
-    note: note ?? (missed && `${showPath(missed.start.alias)} was not searched. Give it as path.`),
+    note: note ?? unsearched ?? (negated ? undefined : noFolder),
   };
 }
 
@@ -130,9 +142,7 @@ async function branchesOf(files: FileAccess, request: Request, glob: string) {
     ({ folders, error }) =>
       (branches.length === 0 || error.details.code === "denied") && !accepted.some((each) => each.startsWith(folders)),
   );
-  const absent = branches.length === 0 ? accepted[0] : undefined;
-  const noFolder = absent && `There is no folder ${showPath(absent)}. To look at any depth, start with **/.`;
-  return { branches, note: worthNoting?.error.message ?? noFolder };
+  return { branches, note: worthNoting?.error.message, absent: branches.length === 0 ? accepted[0] : undefined };
 }
 
 /** A source's leading folders as a path, and the sources for what it matches from there. */

@@ -88,12 +88,24 @@ test.each([
   ["*.ts *.md !lib/** !*.test.ts", ["a.ts", "b.md"]],
   ["!*.md, !*.test.ts", ["a.ts", "lib/gen/c.ts", "wow !.txt"]],
   ["**/*.ts !gen", ["a.test.ts", "a.ts"]],
+  ["{*.ts,!*.test.ts}", ["a.ts", "lib/gen/c.ts"]],
+  ["!lib/, !dist/, !b.md", ["a.test.ts", "a.ts", "wow !.txt"]],
   ["wow !.txt", ["wow !.txt"]],
   ...["!**/gen", "!gen/", "!{gen,out}"].map((glob) => [glob, ["a.test.ts", "a.ts", "b.md", "wow !.txt"]]),
 ])("%s leaves out what it excludes", async (glob, paths) => {
   const { call } = await startWorkspace(withNeedle(["a.test.ts", "a.ts", "b.md", "lib/gen/c.ts", "wow !.txt"]));
   expect((await call("glob", { pattern: glob })).text.split("\n")).toEqual(paths);
   expect((await call("grep", { pattern: "needle", glob, output_mode: "files" })).text.split("\n")).toEqual(paths);
+});
+
+test("a list with exclusions copes with spaces, symlinks and folders that are not there", async () => {
+  const { call, at } = await startWorkspace(withNeedle(["my dir/a.ts", "my dir/sub/b.ts", "c.ts"]));
+  symlinkSync(at("my dir"), at("link"));
+  const found = async (pattern: string) => (await call("glob", { pattern })).text;
+  expect(await found("my dir/**/*.ts, !b.ts")).toBe("my dir/a.ts");
+  expect(await found("*.ts, !my dir/**")).toBe("c.ts");
+  expect(await found("link/**/*.ts, !link/sub/**")).toBe("my dir/a.ts");
+  expect(await found("!dist/**")).toBe("c.ts\nmy dir/a.ts\nmy dir/sub/b.ts");
 });
 
 test("a search that finds nothing names the likely cause", async () => {
@@ -106,5 +118,7 @@ test("a search that finds nothing names the likely cause", async () => {
   expect(await said("glob", { pattern: "HEAD", path: ".git" })).toBe(".git/HEAD");
   expect(await said("grep", { pattern: "run\\|walk" })).toContain("for alternatives, write a|b");
   expect(await said("grep", { pattern: "run(1)", path: "packages/one/a.js" })).toContain("set literal");
-  expect(await said("grep", { pattern: "run(2|3)", path: "packages/one/a.js" })).toBe("[No matches.]");
+  for (const pattern of ["run(2|3)", "run(\\w+)", "c\\+\\+"]) {
+    expect(await said("grep", { pattern, path: "packages/one/a.js" }), pattern).toBe("[No matches.]");
+  }
 });

@@ -98,9 +98,16 @@ describe("where a hunk goes", () => {
     expect(text("f")).toBe(source(changed));
   });
 
+  test("an @@ line that ends in punctuation names each line that starts with it", async () => {
+    const { patch } = await startWorkspace({ f: lines("save(x) {", "  return 1", "}", "save();", "  return 1") });
+    const outcome = await patch(envelope("*** Update File: f", "@@ save(", ...CHANGE));
+    expect(outcome).toMatchObject(failure("ambiguous", "at lines 2, 5"));
+  });
+
   test.each([
     [["@@ def b():", ...CHANGE], SECOND],
     [["@@ def b", ...CHANGE], SECOND],
+    [["@@ class B:", "@@ def a():", ...CHANGE], TWINS.replace("1", "2")],
     [["@@ -4 +4 @@", ...CHANGE], SECOND],
     [[...CHANGE, "*** End of File"], SECOND],
     [[...CHANGE, "@@", ...CHANGE], TWINS.replaceAll("1", "2")],
@@ -133,7 +140,7 @@ describe("where a hunk goes", () => {
     [["@@ -2,0 +3 @@", "+x"], "not_read", "has not been read"],
     [["@@ def", ...CHANGE], "ambiguous", "2 places, at lines 2, 4"],
     [["@@ def", "+  x"], "ambiguous", "2 places, at lines 2, 4"],
-    [["@@ class B:", "@@ def a():", ...CHANGE], "ambiguous", "2 places, at lines 2, 4"],
+    [["@@ class B:", "@@ def", ...CHANGE], "ambiguous", "2 places, at lines 2, 4"],
     [["@@ def a():", "@@ if b:", "+  x"], "ambiguous", "does not say where"],
   ])("%j is refused", async (hunks, category, message) => {
     const { patch, text } = await startWorkspace({ f: TWINS });
