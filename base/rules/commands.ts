@@ -40,14 +40,36 @@ export function remainder(prepared: Prepared, left: CommandPart[] | undefined): 
 
 /** Whether some part may be this command, in any spelling. */
 export function mayRun(command: string, parts: readonly CommandPart[]): boolean {
-  const [program = "", ...rest] = wordsOf(command);
-  const flags = rest.filter(isFlag).flatMap(eachFlag);
-  const operands = rest.filter((word) => !isFlag(word));
-  return parts.some(({ words: [name, ...args] }) => {
-    if (name === null || name === undefined) return name === null;
-    return programOf(name) === programOf(program) && mayHave(flags, args) && mayLead(operands, args);
-  });
+  const words = wordsOf(command);
+  const given = parts.flatMap((part) => withScript(part.words));
+  const wanted = isFlag(words[1]) ? [words] : withScript(words);
+  return wanted.some((rule) => given.some((each) => mayBe(rule, each)));
 }
+
+const INTERPRETER = /^(\.|source|(ba|da|z|k)?sh|node|python[\d.]*|ruby|perl)$/;
+
+/** The words, and for `bash deploy.sh now` also `deploy.sh now`, which runs the same. */
+function withScript<Word extends string | null>(words: readonly Word[]): (readonly Word[])[] {
+  const at = words.findIndex((word, index) => index > 0 && !isFlag(word));
+  const isInline = words.slice(1, at).some((flag) => /^-\w*c$/.test(flag ?? ""));
+  const runsScript = INTERPRETER.test(programOf(words[0] ?? "")) && typeof words[at] === "string" && !isInline;
+  return runsScript ? [words, words.slice(at)] : [words];
+}
+
+function mayBe([program = "", ...rest]: readonly string[], [name, ...args]: Readonly<Words>): boolean {
+  if (name === null || name === undefined) return name === null;
+  if (programOf(name) !== programOf(program) || !mayHave(rest.filter(isFlag).flatMap(eachFlag), args)) return false;
+  const operands = rest.filter((word) => !isFlag(word));
+  // A flag's value may go wherever the flag does, as in `deploy app --env=prod`.
+  const withoutValues = rest.filter((word, at) => !isFlag(word) && !hasValue(args, rest[at - 1], word));
+  return mayLead(operands, args) || mayLead(withoutValues, args);
+}
+
+const hasValue = (args: Words, flag: string | undefined, value: string): boolean =>
+  isFlag(flag) && args.some((arg, at) => arg === `${flag}=${value}` || (arg === flag && args[at + 1] === value));
+
+/** `./data/` is `data`. */
+const plainPath = (word: string): string => word.replace(/^(\.\/)+(?=.)|(?<=[^/])\/+$/g, "");
 
 /** On macOS and Windows, `/bin/RM` and `rm.exe` are `rm`. */
 const programOf = (name: string): string => name.replace(/^.*\/|\.exe$/gis, "").toLowerCase();
@@ -73,7 +95,8 @@ function mayLead(operands: string[], args: Words): boolean {
     if (matched.has(operands.length) || (arg === null && matched.size > 0)) return true;
     // Cargo and its kin take a toolchain, such as `+nightly`, before the subcommand.
     const mayBeSkipped = /^[-+]./s.test(arg ?? "") || isFlag(args[index - 1]);
-    const advanced = [...matched].filter((count) => operands[count] === arg).map((count) => count + 1);
+    const isNext = (count: number): boolean => arg !== null && plainPath(operands[count] ?? "") === plainPath(arg);
+    const advanced = [...matched].filter(isNext).map((count) => count + 1);
     matched = new Set([...(mayBeSkipped ? matched : []), ...advanced]);
   }
   return matched.has(operands.length);

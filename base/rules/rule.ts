@@ -36,7 +36,10 @@ export function checkRuleLists(
   for (const list of RULE_LISTS) {
     const rules = lists[list] ?? [];
     if (!Array.isArray(rules)) throw new TypeError(`${owner}.${list} must be a list of rules.`);
-    for (const [index, rule] of rules.entries()) checkRule(`${owner}.${list}[${index}]`, rule, moreKeys);
+    for (const [index, rule] of rules.entries()) {
+      checkRule(`${owner}.${list}[${index}]`, rule, moreKeys);
+      if (list !== "allow" && typeof rule !== "string") checkNoVariable(`${owner}.${list}[${index}]`, rule.paths);
+    }
   }
 }
 
@@ -53,6 +56,13 @@ function checkRule(owner: string, rule: string | RuleFields<never>, moreKeys: st
     if ([globs].flat().every((glob) => isText(glob) && !glob.startsWith("!"))) continue;
     throw new TypeError(`${owner}.paths.${name} must be a glob or a list of globs, none starting with "!".`);
   }
+}
+
+/** A rule on such a path would match nothing, and so stop nothing. */
+function checkNoVariable(owner: string, paths: RuleFields<never>["paths"] = {}): void {
+  const globs = Object.values(paths).flat();
+  if (!globs.some((glob) => /^\$(\{(?!HOME\})|PWD\/)/.test(glob))) return;
+  throw new TypeError(`${owner}.paths takes no variables but $HOME. Write each glob from the root.`);
 }
 
 function checkPatterns(owner: string, patterns: string | readonly string[]): void {

@@ -119,6 +119,7 @@ test.each([
   [{ deny: ["bash(rm *)"] }, "policy.deny[0] must be a tool's name"],
   [{ deny: [{ tool: "edit", path: "a" }] }, 'Did you mean "paths"'],
   [{ deny: [{ tool: "edit", paths: "a" }] }, "paths must name arguments"],
+  [{ deny: [{ tool: "read", paths: { path: "$PWD/secrets" } }] }, "takes no variables"],
   [{ allow: [{ tool: "edit", paths: { path: "!a" } }] }, 'none starting with "!"'],
   [{ overrule: { edit: { outbound: false } } }, "outbound must be true"],
   [{ taintOverride: true }, "must say why"],

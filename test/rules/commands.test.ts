@@ -48,6 +48,16 @@ describe.each(["client", "server"])("on the %s", (side) => {
     expect(await call("bash", { command: "git $1" })).toMatchObject(denial("rule", "in plain words"));
   });
 
+  test.each([
+    ["./deploy.sh", ["bash deploy.sh", "sh -e ./deploy.sh", ". ./deploy.sh"], ["bash other.sh", "cat deploy.sh"]],
+    ["bash deploy.sh", ["bash ./deploy.sh", "./deploy.sh"], ["bash other.sh deploy.sh"]],
+    ["touch data", ["touch ./data", "touch data/"], ["touch ../data/x", "touch database"]],
+    ["echo --env prod", ["echo --env=prod", "echo app --env prod"], ["echo --env=test", "echo --env test"]],
+  ])("a deny rule on %s holds for other ways to write it", async (command, denied, others) => {
+    const { fates } = await start("full", { deny: [bash(command)] });
+    expect(await fates([...denied, ...others])).toEqual({ ...all(denied, "rule"), ...all(others, "ran") });
+  });
+
   test("a deny rule on bash holds for what is typed into a shell, piece by piece too", async () => {
     const { call, fate } = await start("full", { deny: [bash("git push")] });
     const { task_id } = (await call("bash", { command: "bash", background: true })).output;

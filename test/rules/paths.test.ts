@@ -64,6 +64,7 @@ test("a rule on a file tool holds for a command that names the file", async () =
   const { fates } = await start({ deny: [on("read", ".env"), on("write", "keys/**")] });
   const denied = [
     "cat api/.env",
+    "git show HEAD:api/.env",
     "cd api && head < .env",
     "cat src/settings",
     "cat api/.e*",

@@ -11,8 +11,8 @@ import { example, isKnown, UNKNOWN } from "./value.js";
 export function namedFiles(paths: readonly PathUse[], roots: Roots): NamedFiles {
   return async () => {
     const [read, changed] = [new Set<string>(), new Set<string>()];
-    for (const { path, folder, use } of paths) {
-      const named = example(path);
+    const uses = paths.flatMap((each) => readingsOf(example(each.path), each.use).map((named) => ({ ...each, named })));
+    for (const { named, folder, use } of uses) {
       if (named === "" || isStream(named) || named.includes(UNKNOWN) || !(isAbsolute(named) || isKnown(folder)))
         continue;
       const whole = isAbsolute(named) ? named : `${folder}${sep}${named}`;
@@ -26,3 +26,7 @@ export function namedFiles(paths: readonly PathUse[], roots: Roots): NamedFiles 
     return { read: [...read], changed: [...changed] };
   };
 }
+
+/** `git show HEAD:.env` names `.env`. */
+const readingsOf = (word: string, use: PathUse["use"]): string[] =>
+  use === "read" && word.includes(":") ? [word, word.slice(word.lastIndexOf(":") + 1)] : [word];
