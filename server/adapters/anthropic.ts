@@ -102,7 +102,9 @@ export async function anthropicToolResults(
   options: ToolResultsOptions & Partial<NativeOption> = {},
 ): Promise<AnthropicResult[]> {
   const blocks = typeof response?.content === "string" ? [] : response?.content;
-  if (!blocks?.filter) throw new TypeError("anthropicToolResults takes the model's message, which has `content`.");
+  if (!blocks?.filter || Object(response).tool_calls?.length > 0) {
+    throw new TypeError("anthropicToolResults takes the model's message, which has `content`.");
+  }
   const uses: ResponseBlock[] = [];
   const calls = blocks.flatMap((block, index) => {
     if (block.type !== "tool_use") return [];

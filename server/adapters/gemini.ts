@@ -72,7 +72,10 @@ export async function geminiToolResults(
   options: ToolResultsOptions = {},
 ): Promise<GeminiResult[]> {
   // A response to a blocked prompt has only `promptFeedback`.
-  if (!["candidates", "promptFeedback", "parts", "role"].some((key) => key in Object(response))) {
+  if (
+    !["candidates", "promptFeedback", "parts", "role"].some((key) => key in Object(response)) ||
+    "content" in response
+  ) {
     throw new TypeError("geminiToolResults takes a response, which has `candidates`, or its content.");
   }
   const { content = response, finishReason } = response.candidates?.[0] ?? {};

@@ -114,11 +114,13 @@ export async function openaiChatToolResults(
   response: OpenAIChatResponse,
   options: ToolResultsOptions = {},
 ): Promise<OpenAIChatResult[]> {
-  if (!["choices", "role"].some((key) => key in Object(response))) {
+  const has = (key: string): boolean => key in Object(response);
+  if (!(has("choices") || has("role")) || has("parts") || Object(response).type === "message") {
     throw new TypeError("openaiChatToolResults takes a completion, which has `choices`, or its message.");
   }
   const { id, choices }: Completion = "choices" in response ? response : { choices: [{ message: response }] };
   const [choice] = choices;
+  if (choice && !choice.message) throw new TypeError("openaiChatToolResults takes a whole completion, not a chunk.");
   const toolCalls = choice?.message.tool_calls ?? [];
   const functionCall = toolCalls.length === 0 && choice?.message.function_call;
   const calls = (functionCall ? [{ function: functionCall }] : toolCalls).map((call, index, all) =>
@@ -139,8 +141,9 @@ export async function openaiChatToolResults(
 /** `finishReason` is given for the last call only, since the model finished the calls that it went on from. */
 function chatCall({ id, function: called, custom }: ChatCall, finishReason: string | null | undefined): BatchCall {
   if (custom && !called) return callOf(id, foreignName("custom", custom.name), {});
-  // A stream that is still open has a null reason. Half of its JSON fails to parse, but none at all would mean `{}`.
-  if (finishReason === null && isBlank(called?.arguments)) return callOf(id, called?.name, CUT_OFF);
+  // A stream that is still open has no reason yet. Half of its JSON fails to parse, but none at all would mean `{}`.
+  if ((finishReason === null || finishReason === "") && isBlank(called?.arguments))
+    return callOf(id, called?.name, CUT_OFF);
   const isWhole = !finishReason || WHOLE.includes(finishReason.toLowerCase());
   return callOf(id, called?.name, isWhole ? called?.arguments : CUT_OFF);
 }

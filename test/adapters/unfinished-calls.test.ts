@@ -63,7 +63,7 @@ test.each([
 
 test.each([
   ...["stop", "tool_calls", "STOP", "eos", undefined].map((reason) => [reason, "", "ab"]),
-  ...["length", "content_filter", "error", "a_new_reason", null].map((reason) => [reason, "", "a"]),
+  ...["length", "content_filter", "error", "a_new_reason", null, ""].map((reason) => [reason, "", "a"]),
   ["length", " ", "a"],
   ["content_filter", JSON_ARGS, "a"],
   [null, JSON_ARGS, "ab"],
@@ -100,3 +100,19 @@ test.each([
   const parts = [{ id: "a" }, { id: "b", ...last }].map((call) => ({ functionCall: { name: "delete", ...call } }));
   expect(await ranOf(geminiToolResults, { candidates: [{ finishReason, content: { parts } }] })).toBe(ran);
 });
+
+const CHAT_MESSAGE = { role: "assistant", content: "", tool_calls: [{ id: "a", function: { name: "delete" } }] };
+
+test.each([
+  [openaiChatToolResults, { type: "message", role: "assistant", content: [use("a")] }],
+  [openaiChatToolResults, { role: "model", parts: [{ functionCall: { name: "delete" } }] }],
+  [openaiChatToolResults, { choices: [{ delta: CHAT_MESSAGE }] }],
+  [anthropicToolResults, CHAT_MESSAGE],
+  [geminiToolResults, CHAT_MESSAGE],
+])(
+  "a chunk or another provider's message is refused, and does not pass for one without calls (%#)",
+  async (answer: any, response) => {
+    const { conversation } = await startPair({ tools: [] });
+    await expect(answer(conversation, response)).rejects.toThrow(`${answer.name} takes`);
+  },
+);
