@@ -42,6 +42,7 @@ export function readPreparation(given: unknown, usual: Effect): Prepared {
     const text = fields[key];
     if (typeof text === "string" && text !== "") prepared[key] = text;
   }
+  if (fields.caution === true) prepared.caution = "The tool asks for care.";
   if (Array.isArray(fields.parts)) prepared.parts = fields.parts.map(readPart);
   if (fields.editsFiles === true) prepared.editsFiles = true;
   if (fields.unsandboxed === true) {

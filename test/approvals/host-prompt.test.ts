@@ -89,3 +89,12 @@ test("a host that leaves while it asks has not run the call", async () => {
   await laptop.close();
   expect((await outcome).error).toMatchObject({ code: "disconnected", ran: "no" });
 });
+
+test("a caution that is given as true, without its text, is asked about too", async () => {
+  const { call, device } = await startDevices();
+  await device("laptop", { tools: [probe("edit", SELF_DESCRIBING).tool], trust: "auto", approve: () => false });
+  expect([await call("edit", {}), await call("edit", { caution: true })]).toMatchObject([
+    { ok: true },
+    denial("refused"),
+  ]);
+});
