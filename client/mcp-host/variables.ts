@@ -12,6 +12,8 @@ export interface Scope {
   inputs: unknown;
 }
 
+/** A default may hold variables of its own, as in `${DATA:-${HOME}/data}`. */
+const VARIABLE = /\$\{((?:\$\{[^{}]*\}|[^{}])*(?:\{[^}]*)?)\}/g;
 const FROM_ENVIRONMENT = /^(?:env:([^:]+)|([A-Za-z_]\w*))(?::-(.*))?$/s;
 
 /** Windows ignores the case of a variable's name. */
@@ -26,7 +28,7 @@ export function expanded(value: unknown, scope: Scope): unknown {
   if (isRecord(value)) return Object.fromEntries(Object.entries(value).map(([key, v]) => [key, expanded(v, scope)]));
   if (typeof value === "number" || typeof value === "boolean") return String(value);
   if (typeof value !== "string") return value;
-  return value.replace(/\$\{([^}]*)\}/g, (_whole, variable: string) => variableValue(variable, scope));
+  return value.replace(VARIABLE, (_whole, variable: string) => variableValue(variable, scope));
 }
 
 /** Reads a leading `~` in a path, or in each of a list, as the home folder, since no shell will. */
@@ -56,7 +58,7 @@ function variableValue(variable: string, scope: Scope): string {
   const [, prefixed, name = prefixed, fallback] = FROM_ENVIRONMENT.exec(variable) ?? [];
   if (name === undefined) throw new Error(`\${${variable}} is not supported; write \${NAME} for a variable`);
   if (isHostSecret(name)) throw new Error(`${name} is never passed to an MCP server`);
-  const found = fallback === undefined ? process.env[name] : process.env[name] || fallback;
+  const found = fallback === undefined ? process.env[name] : process.env[name] || expanded(fallback, scope);
   if (typeof found !== "string") throw new Error(`the variable ${name} is not set`);
   return found;
 }

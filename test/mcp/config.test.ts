@@ -65,11 +65,11 @@ test("variables are filled in, but never the host's token", async () => {
   vi.stubEnv("TOOLFERRY_TOKEN", "t");
   const using = (...names: string[]) => ({ command: "x", args: names.map(variable) });
   const { servers, warnings } = await readServers({
-    good: using("MCP_KEY", "env:MCP_KEY", "MCP_UNSET:-else"),
+    good: using("MCP_KEY", "env:MCP_KEY", "MCP_UNSET:-else", `MCP_UNSET:-${variable("MCP_KEY")}/x`),
     unset: using("MCP_UNSET"),
     asks: using("input:key"),
     token: using("TOOLFERRY_TOKEN"),
   });
-  expect(servers).toEqual({ good: { command: "x", args: ["$&k", "$&k", "else"] } });
+  expect(servers).toEqual({ good: { command: "x", args: ["$&k", "$&k", "else", "$&k/x"] } });
   expect(warnings.join("\n")).toMatch(/MCP_UNSET is not set.*\n.*input:key} is not supported.*\n.*never passed/);
 });
