@@ -59,8 +59,8 @@ function checkRule(owner: string, rule: string | RuleFields<never>, moreKeys: st
 }
 
 /** A rule on such a path would match nothing, and so stop nothing. */
-function checkNoVariable(owner: string, paths: RuleFields<never>["paths"] = {}): void {
-  const globs = Object.values(paths).flat();
+function checkNoVariable(owner: string, paths: RuleFields<never>["paths"]): void {
+  const globs = Object.values(paths ?? {}).flat();
   if (!globs.some((glob) => /^\$(\{(?!HOME\})|PWD\/)/.test(glob))) return;
   throw new TypeError(`${owner}.paths takes no variables but $HOME. Write each glob from the root.`);
 }

@@ -116,3 +116,8 @@ test("a page loads the matcher of globs only when it uses rules, and never the b
   expect(chunksWith("picomatch").map(({ entryPoint }) => entryPoint)).toEqual(["client/ruled-call.ts"]);
   expect(chunksWith("unbash")).toEqual([]);
 });
+
+test("a rule whose paths are null, as JSON has them, is accepted", async () => {
+  const { fate } = await start({ deny: [{ tool: "write", paths: null }] });
+  expect(await fate("read", { path: "src/a.js" })).toBe("ran");
+});
