@@ -42,6 +42,7 @@ export function remainder(prepared: Prepared, left: CommandPart[] | undefined): 
 export function mayRun(command: string, parts: readonly CommandPart[]): boolean {
   const words = wordsOf(command);
   const given = parts.flatMap((part) => withScript(part.words));
+  // A rule on `python -m pip` names no script.
   const wanted = isFlag(words[1]) ? [words] : withScript(words);
   return wanted.some((rule) => given.some((each) => mayBe(rule, each)));
 }

@@ -4,10 +4,7 @@ import { showPath } from "./refusals.js";
 import type { Location } from "./roots.js";
 
 export const IGNORED_NOTE = "What .gitignore names is left out unless you set include_ignored.";
-export const GIT_NOTE = ".git is left out unless you give it as path.";
 export const UNREADABLE_NOTE = "Some files or folders could not be read.";
-
-export const namesGit = (glob: string): boolean => /^([^!]*\/)?\.git(\/|$)/.test(glob);
 
 /** A path as ripgrep prints it, without its `./` and with forward slashes. */
 export function foundPath(printed: string): string {
@@ -29,6 +26,10 @@ export function inPathOrder<Item extends { path: string }>(items: Item[]): Item[
 
 /** A sentence for the end of a result, if it applies. */
 export type Note = string | false | undefined;
+
+/** For a search that found nothing, if its glob asks for what is in `.git`. */
+export const gitNote = (glob = ""): Note =>
+  /^([^!]*\/)?\.git(\/|$)/.test(glob) && ".git is left out unless you give it as path.";
 
 const MAX_NAMED = 3;
 /** With a few names cut to this, notes fit in the room that a full page leaves. */

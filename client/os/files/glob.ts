@@ -2,7 +2,7 @@ import { defineTool } from "../../../base/define-tool.js";
 import { fileToolSpecs, type GlobArgs } from "../../../protocol/builtin/files.js";
 import type { Tool } from "../../../protocol/tool.js";
 import type { FileAccess } from "./file-access.js";
-import { GIT_NOTE, IGNORED_NOTE, inPathOrder, namesGit, namesNote, Rows, showFound, UNREADABLE_NOTE } from "./found.js";
+import { gitNote, IGNORED_NOTE, inPathOrder, namesNote, Rows, showFound, UNREADABLE_NOTE } from "./found.js";
 import { type Scope, scopeOf } from "./path-pattern.js";
 import { linksNote } from "./skipped-links.js";
 import { isPlainFile } from "./tracked-files.js";
@@ -30,7 +30,7 @@ export function globTool(files: FileAccess): Tool<GlobArgs> {
         none && namesNote("These differ only in case", inOtherCase.map(show)),
         none && (await linksNote(files.roots, scope, walk, (await skippedBy(walk, [])).ignored, true)),
         none && !scope.note && /(?<!\*\*)\/\*$/.test(pattern) && "For the files in subfolders, end with /**.",
-        none && namesGit(pattern) && GIT_NOTE,
+        none && gitNote(pattern),
         none && !include_ignored && IGNORED_NOTE,
         unreadable && UNREADABLE_NOTE,
       );

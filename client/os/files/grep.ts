@@ -3,7 +3,7 @@ import { fileToolSpecs, type GrepArgs } from "../../../protocol/builtin/files.js
 import type { Tool, ToolContext } from "../../../protocol/tool.js";
 import { lstatIfThere } from "./entries.js";
 import type { FileAccess } from "./file-access.js";
-import { GIT_NOTE, IGNORED_NOTE, type Note, namesGit, namesNote, Rows, showFound, UNREADABLE_NOTE } from "./found.js";
+import { gitNote, IGNORED_NOTE, type Note, namesNote, Rows, showFound, UNREADABLE_NOTE } from "./found.js";
 import { type Findings, SIZE_FLAG, searchFolder } from "./grep-folder.js";
 import { type Hit, isContext, searchTexts } from "./grep-text.js";
 import { withPlainEnds } from "./lines.js";
@@ -131,7 +131,7 @@ async function whyNone(files: FileAccess, scope: Scope, walk: Walk, query: Query
   }
   return [
     !anyFile && "No file matches glob.",
-    namesGit(query.glob ?? "") && GIT_NOTE,
+    gitNote(query.glob),
     named("Not searched, as binary or in an unsupported encoding", findings.notText),
     needsEncoding(query) && named(GUESSED, findings.guessed),
     named("Over 50 MB, so searched only as UTF-8 text", wanted(large)),

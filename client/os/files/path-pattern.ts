@@ -76,7 +76,10 @@ function itemsOf(glob: string): string[] | undefined {
     .split(/(?<![\s,;])[\s,;]+(?=![^(])/);
   // A name can hold " !" too, so there must be another sign of a list.
   if (pieces.length === 1 || !/^!|[*,]/.test(glob)) return undefined;
-  return pieces.flatMap((piece) => (listed(piece).length > 0 ? listed(piece) : piece));
+  return pieces.flatMap((piece) => {
+    const globs = listed(piece);
+    return globs.length > 0 ? globs : piece;
+  });
 }
 
 const isExclusion = (glob: string): boolean => /^!(?!\()/.test(glob);
